@@ -1,0 +1,144 @@
+/* Queues. A serial queue runs one task at a time, in order of due time (submit time plus delay),
+ * ties in submit order. A concurrent queue starts tasks by priority, then due time.
+ * Until a task starts it can be cancelled, is counted and can be overtaken.
+ *
+ * Every call here returns -EINVAL for a bad argument, and -ESTALE in a forked child for a queue
+ * that its parent made. */
+#ifndef RINGQ_QUEUE_H
+#define RINGQ_QUEUE_H
+
+#include <ringq/task.h>
+#include <ringq/types.h>
+#include <ringq/watchdog.h>
+
+#define RQ_CONCURRENCY_MAX (1 << 20)
+
+typedef struct rq_queue_opts {
+    const char *name; /**< at most RQ_NAME_MAX bytes */
+    /**
+     * 0 makes a serial queue. Otherwise the queue is concurrent, and this many of its tasks may
+     * be started and unfinished at once, up to RQ_CONCURRENCY_MAX.
+     */
+    int concurrency;
+    rq_qos qos;
+    size_t capacity; /**< how many tasks may wait, delayed ones included; 0 is no limit */
+    rq_fn on_drop;   /**< for dropped tasks that have no `on_drop` of their own */
+    /** In place of `on_drop`, where the task's function tells what its argument is. */
+    void (*on_drop_with_fn)(rq_fn fn, void *arg);
+    uint64_t watchdog_ns;     /**< the limit of each task; see watchdog.h */
+    rq_overrun_fn on_overrun; /**< see watchdog.h */
+    void *context;            /**< for `on_overrun` and `on_destroyed` */
+    rq_fn on_destroyed; /**< called with `context` once destroyed, after every other callback */
+    /**
+     * A due task counts as started from the moment that a slot is free for it, even if no worker
+     * has reached it yet: it can no longer be cancelled or overtaken, and is not counted.
+     */
+    bool eager;
+} rq_queue_opts;
+
+RQ_API int rq_queue_create_sized(rq_queue **queue, const rq_queue_opts *opts, size_t opts_size);
+RQ_API int rq_submit_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
+                           size_t opts_size, rq_task **handle);
+RQ_API int rq_submit_wait_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
+                                size_t opts_size, rq_task **handle, uint64_t deadline_ns);
+
+/**
+ * Create a queue. The first one starts the runtime. On failure *queue is NULL.
+ * Return: 0
+ *         -EINVAL        a bad option, or a bad RINGQ_* value in the environment
+ *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
+ *         -E2BIG         an option is set that this version of the library lacks
+ *         -EPERM         the runtime would start under an identity that is not the main thread's
+ *         -ENOMEM, -EAGAIN, -EMFILE  no memory, thread or descriptor was to be had
+ */
+static inline int rq_queue_create(rq_queue **queue, const rq_queue_opts *opts)
+{
+    return rq_queue_create_sized(queue, opts, sizeof *opts);
+}
+
+/**
+ * Close @p queue, drop its delayed tasks, run those that are due (even if it is paused), and free
+ * it. Its tasks, its callbacks and calls already waiting on it may go on using it; nothing else
+ * may. NULL is ignored.
+ * Blocking: until its tasks and callbacks have returned. From one of those, or from any watchdog
+ *           callback, it returns at once and the rest happens later.
+ * Return: 0, or -EAGAIN as rq_task_wait() does; then too the rest happens later.
+ */
+RQ_API int rq_queue_destroy(rq_queue *queue);
+
+/**
+ * Submit fn(arg) with no options and no handle: the fastest call. After any failure the task has
+ * not been accepted: nothing is called for it, and @p arg stays the caller's.
+ * Return: 0
+ *         -EAGAIN     the queue is at its capacity
+ *         -ESHUTDOWN  the queue is closed or being destroyed
+ *         -ENOMEM
+ */
+RQ_API int rq_post(rq_queue *queue, rq_fn fn, void *arg);
+
+/**
+ * Submit fn(arg) with options. Unless @p handle is NULL it receives a handle, before the task can
+ * start, to be given up with rq_task_release(); or NULL on failure.
+ * Return: as rq_post(); also -ENAMETOOLONG and -E2BIG as rq_queue_create().
+ */
+static inline int rq_submit(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
+                            rq_task **handle)
+{
+    return rq_submit_sized(queue, fn, arg, opts, sizeof *opts, handle);
+}
+
+/**
+ * As rq_submit(), but wait for room in a full queue. A delay counts from when there is room.
+ * Blocking: until there is room, the queue closes, or @p deadline_ns.
+ * Return: as rq_submit(); also -ETIMEDOUT, and -EDEADLK from a task of a full queue that runs one
+ *         task at a time. -EAGAIN means what it does for rq_task_wait().
+ */
+static inline int rq_submit_wait(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
+                                 rq_task **handle, uint64_t deadline_ns)
+{
+    return rq_submit_wait_sized(queue, fn, arg, opts, sizeof *opts, handle, deadline_ns);
+}
+
+/**
+ * Wait until every task submitted before this call, delayed ones included, has its outcome.
+ * Later tasks are not waited for.
+ * Blocking: until then or @p deadline_ns; a past deadline only polls.
+ * Return: 0           their writes are visible to the caller
+ *         -ETIMEDOUT  some are unfinished; none was cancelled
+ *         -EDEADLK    the caller is a task or an `on_drop` of @p queue
+ *         -EAGAIN     as rq_task_wait()
+ */
+RQ_API int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns);
+
+/**
+ * Start no more tasks until rq_queue_resume(). Running ones go on, submits are accepted and
+ * waiting tasks can expire. Pauses do not nest. A queue that is being destroyed ignores them.
+ */
+RQ_API int rq_queue_pause(rq_queue *queue);
+RQ_API int rq_queue_resume(rq_queue *queue);
+
+/** Refuse new tasks for good, with -ESHUTDOWN. Accepted ones are not affected. */
+RQ_API int rq_queue_close(rq_queue *queue);
+
+/**
+ * Drop every waiting task, delayed ones included, or those named exactly @p name. Their
+ * `on_drop` calls run before this returns.
+ * Return: how many were dropped, or a negative errno.
+ */
+RQ_API int64_t rq_queue_cancel_all(rq_queue *queue);
+RQ_API int64_t rq_queue_cancel_named(rq_queue *queue, const char *name);
+
+/**
+ * Count the waiting tasks, delayed ones included, or those named exactly @p name.
+ * Return: the count, or a negative errno.
+ */
+RQ_API int64_t rq_queue_count(rq_queue *queue);
+RQ_API int64_t rq_queue_count_named(rq_queue *queue, const char *name);
+
+/** The queue's number, counted from 1 in order of creation; 0 for NULL. */
+RQ_API uint64_t rq_queue_id(const rq_queue *queue);
+
+/** The queue's name; "" if it has none, and for NULL. */
+RQ_API const char *rq_queue_name(const rq_queue *queue);
+
+#endif

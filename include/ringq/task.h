@@ -1,0 +1,83 @@
+/* A task's options, and the handle that follows it. */
+#ifndef RINGQ_TASK_H
+#define RINGQ_TASK_H
+
+#include <ringq/types.h>
+#include <ringq/watchdog.h>
+
+/** A task's rank within a concurrent queue. A serial queue ignores it. */
+typedef enum rq_priority {
+    RQ_PRIORITY_IDLE = -1,
+    RQ_PRIORITY_NORMAL,
+    RQ_PRIORITY_HIGH,
+    RQ_PRIORITY_IMMEDIATE,
+} rq_priority;
+
+/** The last three are outcomes: every accepted task reaches exactly one, and keeps it. */
+typedef enum rq_task_state {
+    RQ_TASK_WAITING,   /**< not started; it may be delayed */
+    RQ_TASK_RUNNING,   /**< it, or its `on_drop`, is running */
+    RQ_TASK_DONE,      /**< it ran */
+    RQ_TASK_CANCELLED, /**< dropped by a cancel call, or by its queue's destruction */
+    RQ_TASK_EXPIRED,   /**< dropped because it had not started in time */
+} rq_task_state;
+
+typedef struct rq_task_opts {
+    const char *name;     /**< at most RQ_NAME_MAX bytes; for reports and rq_queue_cancel_named() */
+    rq_priority priority; /**< its rank in a concurrent queue */
+    rq_qos qos;           /**< run in this class, not the queue's; its place in line is the same */
+    uint64_t delay_ns;    /**< it is due this long after the submit, and never starts earlier */
+    uint64_t expire_ns;   /**< drop it if it has not started this long after it was due */
+    /**
+     * Called with the task's argument if the task is dropped, in place of the queue's. It runs on
+     * the thread that cancels or destroys, or for an expiry on a worker, so possibly alongside a
+     * task of a serial queue. It may call ringq.
+     */
+    rq_fn on_drop;
+    uint64_t watchdog_ns;        /**< its own limit; see watchdog.h */
+    rq_overrun_fn on_overrun;    /**< its own callback; see watchdog.h */
+    void *context;               /**< for `on_overrun`; must last as long as the queue */
+    rq_completions *completions; /**< announce its outcome there; see completions.h */
+    bool at_head;                /**< once due, go before every waiting task of its priority */
+} rq_task_opts;
+
+/**
+ * Wait until @p task has run, or has been dropped and its `on_drop` has returned. Any number of
+ * threads may wait, any number of times, also after the queue is gone.
+ * Blocking: until then or @p deadline_ns; a past deadline only polls. A waiting task keeps its
+ *           thread, and another worker takes its place.
+ * Return: 0           it ran, and its writes are visible to the caller
+ *         -ECANCELED  it was dropped; rq_task_get_state() says why
+ *         -ETIMEDOUT  it is still waiting or running
+ *         -EDEADLK    it is the caller, or is behind the caller in a one-at-a-time queue
+ *         -EAGAIN     every thread of the caller's class is waiting, and no other can be had
+ */
+RQ_API int rq_task_wait(rq_task *task, uint64_t deadline_ns);
+
+/**
+ * Drop @p task if it has not started. Its `on_drop` runs before this returns.
+ * Return: 0          this call dropped it
+ *         -EBUSY     it is running
+ *         -EALREADY  it has run, or was dropped by someone else
+ */
+RQ_API int rq_task_cancel(rq_task *task);
+
+/** Where @p task is now; RQ_TASK_CANCELLED for NULL. */
+RQ_API rq_task_state rq_task_get_state(const rq_task *task);
+
+/** A number that no other task of the process has; it rises within one thread. 0 for NULL. */
+RQ_API uint64_t rq_task_id(const rq_task *task);
+
+/**
+ * Add a reference to a handle, or give one up. Releasing neither cancels nor waits.
+ * Return: the count before the change, in which ringq has one until the outcome; 0 for NULL.
+ */
+RQ_API unsigned rq_task_retain(rq_task *task);
+RQ_API unsigned rq_task_release(rq_task *task);
+
+/** The calling task's id, queue and class. Outside a task: 0, NULL and RQ_QOS_UNSET. */
+RQ_API uint64_t rq_current_task_id(void);
+RQ_API rq_queue *rq_current_queue(void);
+RQ_API rq_qos rq_current_qos(void);
+
+#endif
