@@ -1,0 +1,12 @@
+cmocka_dep = dependency('cmocka')
+tests_include = include_directories('..')
+
+test_support = static_library('test_support',
+  'capture.c', 'child.c', 'gate.c', 'proc.c', 'random.c', 'suite.c', 'wait.c',
+  include_directories: tests_include,
+  dependencies: [cmocka_dep, threads_dep])
+
+# Gives "support/support.h".
+test_support_dep = declare_dependency(link_with: test_support,
+  include_directories: tests_include,
+  dependencies: [cmocka_dep, threads_dep])
