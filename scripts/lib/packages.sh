@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# Installs missing Debian packages. Source this file, then call need_packages.
+
+# missing_packages PKG...: print those that are not installed, one a line.
+missing_packages() {
+    local package
+    for package in "$@"; do
+        # A package that is installed for several architectures has a line for each.
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            echo "$package"
+    done
+}
+
+# need_packages PKG...: install those that are missing, or name them and fail.
+# Writes nothing to stdout and reads nothing from stdin.
+need_packages() {
+    local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+    if ! command -v dpkg-query >/dev/null; then
+        echo "Not a Debian system: assuming that the equivalents of these are installed: $*" >&2
+        return 0
+    fi
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]})) || return 0
+
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    echo "Installing ${missing[*]}" >&2
+    # One unreachable source fails the update, though the others may have all that is needed.
+    "${apt[@]}" update </dev/null >&2 || true
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2 && return 0
+    echo "Cannot install the missing packages. As root, run: apt-get install ${missing[*]}" >&2
+    return 1
+}
