@@ -1,0 +1,25 @@
+/* FFRT's extensions to queues. "Waiting" includes delayed tasks. Names are compared exactly. */
+#ifndef RINGQ_FFRT_QUEUE_EXT_H
+#define RINGQ_FFRT_QUEUE_EXT_H
+
+#include <ffrt/queue.h>
+
+/** Whether a waiting task has this name; false for NULL. */
+FFRT_C_API bool ffrt_queue_has_task(ffrt_queue_t queue, const char *name);
+
+/** Cancel every waiting task of this name. Return: 0 if there was any, 1 if none, -1 for NULL. */
+FFRT_C_API int ffrt_queue_cancel_by_name(ffrt_queue_t queue, const char *name);
+
+/** Cancel every waiting task. Running ones are not waited for, and the queue stays usable. */
+FFRT_C_API void ffrt_queue_cancel_all(ffrt_queue_t queue);
+
+/**
+ * Close the queue for good and cancel every waiting task. It must still be destroyed.
+ * Blocking: until the running tasks have returned, unless the caller is one of them.
+ */
+FFRT_C_API void ffrt_queue_cancel_and_wait(ffrt_queue_t queue);
+
+/** Whether no task is waiting, though some may be running; false for NULL. */
+FFRT_C_API bool ffrt_queue_is_idle(ffrt_queue_t queue);
+
+#endif

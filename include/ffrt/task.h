@@ -1,0 +1,81 @@
+/* FFRT's task attributes, function storage and handles. Times are microseconds.
+ * A call that returns nothing ignores a NULL object. */
+#ifndef RINGQ_FFRT_TASK_H
+#define RINGQ_FFRT_TASK_H
+
+#include <ffrt/type_def.h>
+
+/**
+ * Set every property to its default. A submit copies the attribute, which may then be changed or
+ * destroyed at once.
+ * Return: 0, or -1 for NULL.
+ */
+FFRT_C_API int ffrt_task_attr_init(ffrt_task_attr_t *attr);
+FFRT_C_API void ffrt_task_attr_destroy(ffrt_task_attr_t *attr);
+
+/** Default "". The name is copied, and NULL is ignored. */
+FFRT_C_API void ffrt_task_attr_set_name(ffrt_task_attr_t *attr, const char *name);
+FFRT_C_API const char *ffrt_task_attr_get_name(const ffrt_task_attr_t *attr);
+
+/**
+ * Default ffrt_qos_default which, like ffrt_qos_inherit, leaves a task in its queue's class.
+ * Values below the range become ffrt_qos_inherit, and those above it ffrt_qos_default.
+ */
+FFRT_C_API void ffrt_task_attr_set_qos(ffrt_task_attr_t *attr, ffrt_qos_t qos);
+FFRT_C_API ffrt_qos_t ffrt_task_attr_get_qos(const ffrt_task_attr_t *attr);
+
+/** How long after the submit the task is due. Default 0; at most 100 years. */
+FFRT_C_API void ffrt_task_attr_set_delay(ffrt_task_attr_t *attr, uint64_t delay_us);
+FFRT_C_API uint64_t ffrt_task_attr_get_delay(const ffrt_task_attr_t *attr);
+
+/** Default low. 4 is kept and runs as low; other values outside the enum are ignored. */
+FFRT_C_API void ffrt_task_attr_set_queue_priority(ffrt_task_attr_t *attr,
+                                                  ffrt_queue_priority_t priority);
+FFRT_C_API ffrt_queue_priority_t ffrt_task_attr_get_queue_priority(const ffrt_task_attr_t *attr);
+
+/** In bytes; default 1 MiB. It is only stored: tasks run on their worker thread's stack. */
+FFRT_C_API void ffrt_task_attr_set_stack_size(ffrt_task_attr_t *attr, uint64_t size);
+FFRT_C_API uint64_t ffrt_task_attr_get_stack_size(const ffrt_task_attr_t *attr);
+
+/**
+ * The callback runs once if the task has not started this long after it was due. The task is not
+ * cancelled. Off by default; any value that is set, even 0, is clamped to 100 ms .. 100 years.
+ */
+FFRT_C_API void ffrt_task_attr_set_timeout(ffrt_task_attr_t *attr, uint64_t timeout_us);
+FFRT_C_API uint64_t ffrt_task_attr_get_timeout(const ffrt_task_attr_t *attr);
+
+/**
+ * Hand over function storage as the timeout's callback; NULL is ignored. The attribute and the
+ * tasks made from it share the storage, and its `destroy` runs when the last has done with it.
+ */
+FFRT_C_API void ffrt_task_attr_set_timeout_callback(ffrt_task_attr_t *attr,
+                                                    ffrt_function_header_t *callback);
+FFRT_C_API ffrt_function_header_t *
+ffrt_task_attr_get_timeout_callback(const ffrt_task_attr_t *attr);
+
+/**
+ * Allocate ffrt_auto_managed_function_storage_size bytes, aligned to 16, for a header and the
+ * caller's data. Either kind serves every purpose. There is no call to free the storage: submit
+ * it once, or set it as a callback.
+ * Return: the storage, or NULL when out of memory.
+ */
+FFRT_C_API void *ffrt_alloc_auto_managed_function_storage_base(ffrt_function_kind_t kind);
+
+/**
+ * Add a reference to a handle, or give one up. A handle may outlive its queue.
+ * Return: the count before the change, in which an unfinished task has one; UINT_MAX for NULL.
+ */
+FFRT_C_API uint32_t ffrt_task_handle_inc_ref(ffrt_task_handle_t handle);
+FFRT_C_API uint32_t ffrt_task_handle_dec_ref(ffrt_task_handle_t handle);
+
+/** Give up one reference. This neither cancels nor waits. */
+FFRT_C_API void ffrt_task_handle_destroy(ffrt_task_handle_t handle);
+
+/** A number that no other task of the process has; 0 for NULL. */
+FFRT_C_API uint64_t ffrt_task_handle_get_id(ffrt_task_handle_t handle);
+
+/** The calling task's id and class. Outside a task: 0 and ffrt_qos_default. */
+FFRT_C_API uint64_t ffrt_this_task_get_id(void);
+FFRT_C_API ffrt_qos_t ffrt_this_task_get_qos(void);
+
+#endif

@@ -1,0 +1,80 @@
+/* The types that the FFRT face's calls share. Their sizes and values are FFRT's own. */
+#ifndef RINGQ_FFRT_TYPE_DEF_H
+#define RINGQ_FFRT_TYPE_DEF_H
+
+/* Programs written for FFRT count on getting all of these. */
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#ifdef __cplusplus
+#define FFRT_C_API extern "C" __attribute__((visibility("default")))
+#else
+#define FFRT_C_API __attribute__((visibility("default")))
+#endif
+
+typedef enum {
+    ffrt_error = -1,
+    ffrt_success = 0,
+    ffrt_error_nomem = ENOMEM,
+    ffrt_error_timedout = ETIMEDOUT,
+    ffrt_error_busy = EBUSY,
+    ffrt_error_inval = EINVAL,
+} ffrt_error_t;
+
+/** A class of workers; each is ringq's class of the same name. */
+typedef int ffrt_qos_t;
+
+typedef enum {
+    ffrt_qos_inherit = -1,
+    ffrt_qos_background,
+    ffrt_qos_utility,
+    ffrt_qos_default,
+    ffrt_qos_user_initiated,
+    ffrt_qos_deadline_request,
+    ffrt_qos_user_interactive,
+    ffrt_qos_max = ffrt_qos_user_interactive,
+} ffrt_qos_default_t;
+
+/** A task's rank within a concurrent queue, best first. */
+typedef enum {
+    ffrt_queue_priority_immediate,
+    ffrt_queue_priority_high,
+    ffrt_queue_priority_low,
+    ffrt_queue_priority_idle,
+} ffrt_queue_priority_t;
+
+typedef void (*ffrt_function_t)(void *);
+
+/** The start of a block of function storage. Both functions receive the header's address. */
+typedef struct {
+    ffrt_function_t exec;
+    ffrt_function_t destroy; /**< called once when `exec` is no longer needed; may be NULL */
+    uint64_t reserve[2];     /**< ignored */
+} ffrt_function_header_t;
+
+typedef enum {
+    ffrt_function_kind_general,
+    ffrt_function_kind_queue,
+} ffrt_function_kind_t;
+
+/** In bytes. */
+typedef enum {
+    ffrt_task_attr_storage_size = 128,
+    ffrt_queue_attr_storage_size = 128,
+    ffrt_auto_managed_function_storage_size = 64 + sizeof(ffrt_function_header_t),
+} ffrt_storage_size_t;
+
+typedef struct {
+    uint32_t storage[ffrt_task_attr_storage_size / sizeof(uint32_t)];
+} ffrt_task_attr_t;
+
+typedef struct {
+    uint32_t storage[ffrt_queue_attr_storage_size / sizeof(uint32_t)];
+} ffrt_queue_attr_t;
+
+typedef void *ffrt_task_handle_t;
+
+#endif
