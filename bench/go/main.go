@@ -1,0 +1,52 @@
+// The Go driver: the workloads of ../workloads that Go leads, with the same sizes, checks and
+// command line. A queue is a buffered channel, and goroutines that receive from it.
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+)
+
+const maxScale = 1000
+
+var rows = map[string]struct {
+	unit  string
+	run   func(count int) (elapsed time.Duration, done int)
+	count int // at scale 1
+}{
+	"serial":      {"ns/task", runSerial, 400000},
+	"producers":   {"ns/task", runProducers, 400000},
+	"many_queues": {"ns/task", runManyQueues, 400000},
+	"concurrent":  {"ns/task", runConcurrent, 400000},
+	"hops":        {"ns/task", runHops, 400000},
+	"cancel":      {"ns/pair", runCancel, 20000},
+}
+
+func fail(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "bench-go: "+format+"\n", args...)
+	os.Exit(1)
+}
+
+func main() {
+	if len(os.Args) < 2 || len(os.Args) > 3 {
+		fail("usage: bench-go ROW [SCALE]")
+	}
+	row, known := rows[os.Args[1]]
+	if !known {
+		fail("no row is called %q", os.Args[1])
+	}
+	count := row.count
+	if len(os.Args) == 3 {
+		scale, err := strconv.ParseFloat(os.Args[2], 64)
+		if err != nil || !(scale > 0 && scale <= maxScale) {
+			fail("SCALE must be a number above 0 and at most %d, not %q", maxScale, os.Args[2])
+		}
+		if count = int(float64(count) * scale); count == 0 {
+			count = 1
+		}
+	}
+	elapsed, done := row.run(count)
+	fmt.Printf("%s %.2f %s\n", os.Args[1], float64(elapsed)/float64(done), row.unit)
+}

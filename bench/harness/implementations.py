@@ -1,0 +1,40 @@
+"""The implementations: ringq's interfaces, and its peers."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from . import builds
+from .rows import Row
+
+
+class Role(enum.Enum):
+    JUDGED = "judged"  # ringq, held to the targets
+    BESIDE = "beside"  # ringq, only reported
+    PEER = "peer"
+
+
+@dataclass(frozen=True)
+class Implementation:
+    name: str
+    summary: str
+    role: Role
+    build: builds.Recipe
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    def runs(self, row: Row) -> bool:
+        return self.role is not Role.PEER or self.name in row.peers
+
+
+IMPLEMENTATIONS = (
+    Implementation("native", "ringq's own API",
+                   Role.JUDGED, builds.in_tree("native")),
+    Implementation("ffrt_f", "ringq's FFRT C face, `_f` calls",
+                   Role.JUDGED, builds.in_tree("ffrt_f")),
+    Implementation("ffrt_header", "ringq's FFRT C face, function headers",
+                   Role.BESIDE, builds.in_tree("ffrt_header")),
+    Implementation("libdispatch", "from conda-forge; needs micromamba",
+                   Role.PEER, builds.libdispatch),
+    Implementation("go", "goroutines and buffered channels",
+                   Role.PEER, builds.go),
+)

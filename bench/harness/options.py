@@ -1,0 +1,86 @@
+"""The command line."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from .builds import ROOT
+from .implementations import IMPLEMENTATIONS, Implementation
+from .rows import ROWS, Row
+
+MAX_SCALE = 1000  # as in the drivers
+
+Named = TypeVar("Named", Row, Implementation)
+
+
+@dataclass(frozen=True)
+class Options:
+    rows: list[Row]
+    implementations: list[Implementation]
+    runs: int
+    scale: float
+    build_dir: Path
+    build_only: bool
+    json_path: Path
+
+
+def listing(title: str, entries: Iterable[Row | Implementation]) -> str:
+    return "".join([f"{title}:\n", *(f"  {entry.name:14}{entry.summary}\n"
+                                     for entry in entries)])
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="Time ringq beside its peers. The exit status is 1 if a "
+        "build or a run fails,\nbut not for a missed target or a skipped "
+        "peer.",
+        epilog="\n".join([
+            listing("rows", ROWS), listing("implementations", IMPLEMENTATIONS),
+            "One run by hand: DIR/bench/bench-IMPLEMENTATION ROW [SCALE]"]))
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help="default: all")
+    add("-i", "--implementations", action="append", default=[],
+        metavar="A,B", help="default: all")
+    add("-r", "--runs", type=int, default=5, metavar="N",
+        help="runs of each implementation on each row (default: 5)")
+    add("-s", "--scale", type=float, default=1,
+        help="multiplies the size of each row (default: 1)")
+    add("--build-dir", type=Path, default=ROOT / "build-bench", metavar="DIR",
+        help="default: build-bench in the source tree")
+    add("--build-only", action="store_true",
+        help="build the drivers and print their paths")
+    add("--json", type=Path, metavar="FILE", help="default: DIR/results.json")
+    return parser
+
+
+def choose(parser: argparse.ArgumentParser, kind: str, typed: Sequence[str],
+           entries: Sequence[Named]) -> list[Named]:
+    names = " ".join(typed).lower().replace(",", " ").replace("-", "_").split()
+    known = [entry.name for entry in entries]
+    for name in names:
+        if name not in known:
+            parser.error(f"no {kind} is called {name!r}; "
+                         f"choose from {', '.join(known)}")
+    return [entry for entry in entries if not names or entry.name in names]
+
+
+def parse() -> Options:
+    parser = make_parser()
+    args = parser.parse_intermixed_args()
+    if args.runs < 1:
+        parser.error("--runs must be at least 1")
+    if not 0 < args.scale <= MAX_SCALE:
+        parser.error(f"--scale must be above 0 and at most {MAX_SCALE}")
+    if args.json and (args.json.is_dir() or not args.json.parent.is_dir()):
+        parser.error(f"--json: cannot make a file at {args.json}")
+    build_dir = args.build_dir.resolve()
+    return Options(
+        choose(parser, "row", args.rows, ROWS),
+        choose(parser, "implementation", args.implementations,
+               IMPLEMENTATIONS),
+        args.runs, args.scale, build_dir, args.build_only,
+        args.json or build_dir / "results.json")

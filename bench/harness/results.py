@@ -1,0 +1,79 @@
+"""What was measured, and the comparisons that follow from it."""
+
+import statistics
+from dataclasses import dataclass, field
+
+from .implementations import Implementation, Role
+from .rows import Row
+
+REFERENCE_PEER = "libdispatch"
+
+
+@dataclass(frozen=True)
+class Sample:
+    figure: float
+    unit: str
+    details: dict[str, float]  # such as the other percentiles
+
+
+@dataclass
+class Series:
+    """The runs of one implementation on one row. A failure ends them."""
+
+    implementation: Implementation
+    samples: list[Sample] = field(default_factory=list)
+    failure: str | None = None
+
+    @property
+    def figures(self) -> list[float]:
+        return [sample.figure for sample in self.samples]
+
+    @property
+    def median(self) -> float | None:
+        return None if self.failure else statistics.median(self.figures)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Ratios are the peer's median over this one's: above 1 is a win."""
+
+    to_reference: float | None
+    to_best_peer: float | None
+    target_met: bool | None  # None where it does not apply or is unknown
+
+
+@dataclass
+class RowResult:
+    row: Row
+    series: list[Series]
+
+    @property
+    def unit(self) -> str:
+        return next((s.samples[0].unit for s in self.series if s.samples), "")
+
+    @property
+    def peers(self) -> dict[str, float]:
+        return {s.implementation.name: s.median for s in self.series
+                if s.implementation.role is Role.PEER and s.median is not None}
+
+    @property
+    def limit(self) -> float | None:
+        return self.row.target.limit(self.peers)
+
+    def compare(self, series: Series) -> Comparison:
+        def ratio(peer: float | None) -> float | None:
+            return peer / series.median if peer and series.median else None
+
+        return Comparison(ratio(self.peers.get(REFERENCE_PEER)),
+                          ratio(min(self.peers.values(), default=None)),
+                          self._meets_target(series))
+
+    def _meets_target(self, series: Series) -> bool | None:
+        if (series.implementation.role is not Role.JUDGED
+                or series.median is None or self.limit is None):
+            return None
+        if series.median > self.limit:
+            return False
+        # A peer that did not run might have set a lower limit.
+        rivals = self.row.target.rivals(self.row.peers)
+        return True if rivals <= self.peers.keys() else None

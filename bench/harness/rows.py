@@ -1,0 +1,91 @@
+"""The rows: what each measures, who runs it, and ringq's target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class Target(Protocol):
+    def limit(self, peers: Mapping[str, float]) -> float | None:
+        """The highest figure that meets it, given the peers' medians."""
+
+    def rivals(self, peers: frozenset[str]) -> frozenset[str]:
+        """Those of the row's peers that the limit depends on."""
+
+
+@dataclass(frozen=True)
+class Beat:
+    """Be `factor` times better than `peer`, or than the best peer."""
+
+    factor: float
+    peer: str | None = None
+
+    def limit(self, peers: Mapping[str, float]) -> float | None:
+        figures = [figure for name, figure in peers.items()
+                   if self.peer in (None, name)]
+        return min(figures) / self.factor if figures else None
+
+    def rivals(self, peers: frozenset[str]) -> frozenset[str]:
+        return frozenset({self.peer}) if self.peer else peers
+
+    def __str__(self) -> str:
+        return f"{self.factor:g}x {self.peer or 'best peer'}"
+
+
+@dataclass(frozen=True)
+class AtMost:
+    figure: float
+
+    def limit(self, peers: Mapping[str, float]) -> float | None:
+        return self.figure
+
+    def rivals(self, peers: frozenset[str]) -> frozenset[str]:
+        return frozenset()
+
+    def __str__(self) -> str:
+        return f"at most {self.figure:g}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """Lower is better in every row. Sizes and units are the drivers'."""
+
+    name: str
+    summary: str
+    peers: frozenset[str]
+    target: Target
+
+
+DISPATCH = frozenset({"libdispatch"})
+DISPATCH_AND_GO = DISPATCH | {"go"}
+
+ROWS = (
+    Row("serial", "one thread posts tiny tasks to a serial queue",
+        DISPATCH_AND_GO, Beat(2)),
+    Row("producers", "four threads post to one serial queue",
+        DISPATCH_AND_GO, Beat(2)),
+    Row("many_queues", "one thread posts to 1,000 serial queues",
+        DISPATCH_AND_GO, Beat(2)),
+    Row("concurrent", "one thread posts to a queue of concurrency 2",
+        DISPATCH_AND_GO, Beat(2)),
+    Row("hops", "each task posts the next to another of 100 queues",
+        DISPATCH_AND_GO, Beat(2)),
+    Row("round_trip", "submit one task and wait for it, repeatedly",
+        DISPATCH, Beat(20, "libdispatch")),
+    Row("idle_wake", "submit to start, one task each millisecond",
+        DISPATCH, Beat(1)),
+    Row("trickle_cpu", "process CPU time, one task each millisecond",
+        DISPATCH, Beat(1)),
+    Row("late_sparse", "lateness of delays, 500 a second",
+        DISPATCH, Beat(1.8)),
+    Row("late_dense", "lateness of delays, 100,000 a second",
+        DISPATCH, Beat(2)),
+    Row("cancel", "arm timeouts, then cancel them in scattered order",
+        DISPATCH_AND_GO, Beat(2)),
+    Row("task_bytes", "memory per waiting task without a handle",
+        DISPATCH, Beat(2)),
+    Row("queue_bytes", "memory per idle queue that has run a task",
+        DISPATCH, AtMost(512)),
+    Row("urgent", "delay of 200 us requests beside 8 background tasks",
+        DISPATCH, Beat(50, "libdispatch")),
+)

@@ -1,0 +1,72 @@
+"""Runs the drivers: interleaved, each run in a fresh process."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+
+from .builds import Driver
+from .implementations import Implementation
+from .results import RowResult, Sample, Series
+from .rows import Row
+
+# A lost task shows as a driver that never ends.
+TIME_LIMIT_SECONDS = 30
+
+
+class RunFailed(Exception):
+    """A driver's check failed, or it crashed or hung."""
+
+
+def parse_line(line: str, row: Row) -> Sample:
+    """Read "ROW FIGURE UNIT [NAME=FIGURE...]"."""
+    try:
+        name, figure, unit, *rest = line.split()
+        if name != row.name:
+            raise ValueError(name)
+        pairs = (word.split("=") for word in rest)
+        return Sample(float(figure), unit,
+                      {key: float(value) for key, value in pairs})
+    except ValueError:
+        raise RunFailed(f"unexpected output {line!r}") from None
+
+
+def run_once(driver: Driver, environment: Mapping[str, str], row: Row,
+             scale: float) -> Sample:
+    time_limit = TIME_LIMIT_SECONDS * max(1, scale)
+    try:
+        result = subprocess.run(
+            [driver.path, row.name, str(scale)], stdin=subprocess.DEVNULL,
+            env={**os.environ, **environment}, capture_output=True, text=True,
+            errors="replace", timeout=time_limit)
+    except subprocess.TimeoutExpired:
+        raise RunFailed(f"not done after {time_limit:g} s") from None
+    if result.returncode:
+        status = (signal.strsignal(-result.returncode) if result.returncode < 0
+                  else f"exit status {result.returncode}")
+        raise RunFailed(f"{status}: {result.stderr}".strip(": \n"))
+    sys.stderr.write(result.stderr)
+    return parse_line(result.stdout, row)
+
+
+def measure_row(row: Row, implementations: Sequence[Implementation],
+                drivers: Mapping[str, Driver], runs: int,
+                scale: float) -> RowResult:
+    everyone = [Series(each) for each in implementations if each.runs(row)]
+    for run in range(runs if everyone else 0):
+        # Take turns at going first, so that none always follows another.
+        first = run % len(everyone)
+        for series in everyone[first:] + everyone[:first]:
+            if series.failure:
+                continue
+            implementation = series.implementation
+            try:
+                series.samples.append(
+                    run_once(drivers[implementation.name],
+                             implementation.environment, row, scale))
+            except RunFailed as failure:
+                series.failure = str(failure)
+            print("!" if series.failure else ".", end="", file=sys.stderr,
+                  flush=True)
+    return RowResult(row, everyone)

@@ -1,0 +1,56 @@
+"""Results as a table for people."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from .implementations import Role
+from .results import REFERENCE_PEER, RowResult, Series
+
+HEADINGS = ("", "median", "min", "max", f"vs {REFERENCE_PEER}",
+            "vs best peer", "target")
+WIDTHS = (14, 9, 9, 9, 16, 14, 9)
+VERDICTS = {True: "met", False: "MISSED", None: "unknown"}
+LEGEND = ("Lower is better. A ratio is the peer's median over this one's, "
+          "so above 1 is a win.")
+
+
+def figure(value: float) -> str:
+    return f"{value:.1f}" if value < 1000 else f"{value:.0f}"
+
+
+def ratio(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}x"
+
+
+def columns(name: str, *cells: str) -> str:
+    padded = (cell.rjust(width) for cell, width in zip(cells, WIDTHS[1:]))
+    return (name.ljust(WIDTHS[0]) + "".join(padded)).rstrip()
+
+
+def series_line(result: RowResult, series: Series) -> str:
+    name = f"  {series.implementation.name}"
+    if series.median is None:
+        return f"{name:{WIDTHS[0]}}FAILED: {series.failure}"
+    cells = [figure(series.median), figure(min(series.figures)),
+             figure(max(series.figures))]
+    comparison = result.compare(series)
+    if series.implementation.role is not Role.PEER:
+        cells += [ratio(comparison.to_reference),
+                  ratio(comparison.to_best_peer)]
+    if series.implementation.role is Role.JUDGED:
+        cells.append(VERDICTS[comparison.target_met])
+    return columns(name, *cells)
+
+
+def lines(results: Sequence[RowResult],
+          skipped: Mapping[str, str]) -> Iterator[str]:
+    yield columns(*HEADINGS)
+    for result in results:
+        row = result.row
+        limit = "" if result.limit is None else f" ({figure(result.limit)})"
+        yield f"{row.name}, {result.unit}; target: {row.target}{limit}"
+        for series in result.series:
+            yield series_line(result, series)
+    yield ""
+    yield LEGEND
+    for name, reason in skipped.items():
+        yield f"Skipped {name}: {reason}"

@@ -1,0 +1,23 @@
+# The drivers that need no peer. bench/harness builds the others from the same sources.
+bench_support = files('support/support.c')
+bench_workloads = files(
+  'workloads/common.c',
+  'workloads/latency.c',
+  'workloads/main.c',
+  'workloads/memory.c',
+  'workloads/throughput.c',
+  'workloads/timers.c',
+  'workloads/urgent.c',
+)
+
+bench_adapters = {'native': ringq_dep}
+if is_variable('ringq_ffrt_dep')
+  bench_adapters += {'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep}
+endif
+
+foreach adapter, library_dep : bench_adapters
+  executable('bench-' + adapter, bench_workloads, bench_support,
+    c_args: '-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter),
+    build_by_default: false,
+    dependencies: [library_dep, threads_dep])
+endforeach

@@ -1,0 +1,53 @@
+/* The steps that several workloads take. */
+#include "workloads/workloads.h"
+
+struct event finished;
+
+void signal_finished(void *arg)
+{
+    (void)arg;
+    event_signal(&finished);
+}
+
+struct queue *started_queue(int concurrency, enum urgency urgency)
+{
+    struct queue *queue = queue_create(concurrency, urgency);
+    queue_post(queue, signal_finished, NULL);
+    event_wait(&finished);
+    return queue;
+}
+
+void create_serial_queues(struct queue **queues, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        queues[i] = queue_create(SERIAL, URGENCY_DEFAULT);
+}
+
+static struct {
+    struct sequence hops;
+    struct queue **queues;
+    size_t queue_count;
+    size_t position;
+} chain;
+
+static void hop(void *arg)
+{
+    size_t number = as_number(arg);
+    if (sequence_step(&chain.hops, number)) {
+        event_signal(&finished);
+        return;
+    }
+    if (++chain.position == chain.queue_count)
+        chain.position = 0;
+    queue_post(chain.queues[chain.position], hop, as_arg(number + 1));
+}
+
+void run_chain(struct queue **queues, size_t queue_count, size_t hops)
+{
+    chain.hops = (struct sequence){.length = hops};
+    chain.queues = queues;
+    chain.queue_count = queue_count;
+    chain.position = 0;
+    queue_post(queues[0], hop, as_arg(0));
+    event_wait(&finished);
+}
