@@ -141,4 +141,7 @@ RQ_API uint64_t rq_queue_id(const rq_queue *queue);
 /** The queue's name; "" if it has none, and for NULL. */
 RQ_API const char *rq_queue_name(const rq_queue *queue);
 
+/** The `context` that the queue was created with; NULL for NULL. */
+RQ_API void *rq_queue_context(const rq_queue *queue);
+
 #endif

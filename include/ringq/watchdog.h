@@ -16,7 +16,8 @@
 
 #include <ringq/types.h>
 
-/** One report. It and its strings last until the callback returns. Later versions may add fields. */
+/** One report. It and its strings last until the callback returns. Later versions may add fields.
+ */
 typedef struct rq_overrun {
     const char *message;     /**< all of the below as one line, with the names escaped */
     const char *queue_name;  /**< "" if it has none */

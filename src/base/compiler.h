@@ -1,0 +1,63 @@
+/* compiler.h - what the compiler and the CPU spell in their own ways. */
+#ifndef RQ_BASE_COMPILER_H
+#define RQ_BASE_COMPILER_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define rq_likely(x) __builtin_expect(!!(x), 1)
+#define rq_unlikely(x) __builtin_expect(!!(x), 0)
+#define RQ_NOINLINE __attribute__((noinline))
+#define RQ_ALWAYS_INLINE inline __attribute__((always_inline))
+#define RQ_OWN_LINE _Alignas(64)
+
+/* Lets other files reach a variable directly, not through the global offset table. */
+#define RQ_HIDDEN __attribute__((visibility("hidden")))
+
+/* One instruction to reach. dlopen() must find room for all of these, so keep them small. */
+#define RQ_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+
+#define RQ_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define rq_container_of(pointer, type, member) \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+#define rq_min(a, b) ((a) < (b) ? (a) : (b))
+#define rq_max(a, b) ((a) > (b) ? (a) : (b))
+
+/* For hints and counters, which order nothing. Plain atomic_load() and friends are seq_cst. */
+#define rq_peek(object) atomic_load_explicit(object, memory_order_relaxed)
+#define rq_poke(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+#define rq_acquire(object) atomic_load_explicit(object, memory_order_acquire)
+#define rq_release(object, value) atomic_store_explicit(object, value, memory_order_release)
+
+/* Add to a counter that only the caller writes and that others peek at. */
+#define rq_bump(object, amount) rq_poke(object, rq_peek(object) + (amount))
+
+#ifdef __has_feature
+#define RQ_HAS_FEATURE(name) __has_feature(name)
+#else
+#define RQ_HAS_FEATURE(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || RQ_HAS_FEATURE(address_sanitizer)
+#define RQ_ASAN 1
+#else
+#define RQ_ASAN 0
+#endif
+#if defined(__SANITIZE_THREAD__) || RQ_HAS_FEATURE(thread_sanitizer)
+#define RQ_TSAN 1
+#else
+#define RQ_TSAN 0
+#endif
+
+static inline void rq_cpu_relax(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb" ::: "memory");
+#endif
+}
+
+#endif

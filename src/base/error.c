@@ -1,0 +1,39 @@
+/* error.c - each thread's latest failure. */
+#include "base/error.h"
+
+#include "base/compiler.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static RQ_THREAD_LOCAL const char *latest;
+static RQ_THREAD_LOCAL char formatted[192];
+
+void rq_set_error(const char *cause)
+{
+    latest = cause;
+}
+
+void rq_set_errorf(const char *format, ...)
+{
+    char raw[sizeof formatted];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(raw, sizeof raw, format, args);
+    va_end(args);
+    rq_escape(formatted, sizeof formatted, raw, "");
+    latest = formatted;
+}
+
+const char *rq_last_error(void)
+{
+    return latest ? latest : "";
+}
+
+const char *rq_errno_text(int code)
+{
+    const char *text = strerrordesc_np(code); /* unlike strerror(), it takes no lock */
+    return text ? text : "Unknown error";
+}

@@ -1,0 +1,251 @@
+/* pool.c - rq_alloc() and rq_free(), with no lock that a preempted thread could hold.
+ *
+ * A thread owns one slab for each size that it uses, and works in it without atomics. Any other
+ * slab takes a freed block with one compare-and-swap on its ledger.
+ *
+ *   OWNED --used up--> FULL --a quarter is free again--> LISTED --a thread needs one--> OWNED
+ *
+ * Whoever moves a slab to LISTED pushes it on its size's stack. */
+#include "base/pool.h"
+
+#include "base/slab.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+    GRAIN = 32,
+    LARGEST_BLOCK = 4096,
+    SIZE_CLASSES = 13,
+    NO_BLOCK = UINT16_MAX
+};
+enum slab_state {
+    OWNED,
+    FULL,
+    LISTED
+};
+
+/* A large block follows this many bytes of its own mapping, which tells it from a small one. */
+enum {
+    LARGE_HEADER = GRAIN / 2
+};
+
+static const uint16_t block_sizes[SIZE_CLASSES] = {32,  64,  96,  128,  192,  256, 320,
+                                                   384, 448, 512, 1024, 2048, 4096};
+
+struct block {
+    struct block *next;
+};
+
+union ledger {
+    uint64_t word;
+    struct {
+        uint16_t first; /* the offset of the latest freed block, or NO_BLOCK */
+        uint16_t spare; /* blocks in that list; with those never carved, unless OWNED */
+        uint32_t state;
+    };
+};
+
+struct cache {
+    struct block *free;
+    rq_slab_id slab;
+    uint32_t room; /* bytes at the slab's end that were never carved */
+};
+
+static RQ_THREAD_LOCAL struct cache caches[SIZE_CLASSES];
+static struct rq_slab_stack listed[SIZE_CLASSES];
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+static atomic_bool needs_sweep; /* a hint for whoever set the alarm */
+static _Atomic(void (*)(void)) sweep_alarm;
+
+static inline unsigned size_class_of(size_t size)
+{
+    if (size <= 128)
+        return size ? (unsigned)(size - 1) / 32 : 0;
+    if (size <= 512)
+        return (unsigned)(size - 1) / 64 + 2;
+    return size <= 1024 ? 10 : size <= 2048 ? 11 : 12;
+}
+
+static struct block *block_at(rq_slab_id id, unsigned offset)
+{
+    return offset == NO_BLOCK ? NULL : (struct block *)(void *)(rq_slab_memory(id) + offset);
+}
+
+/* Count @spare more blocks as free, @block among them unless it is NULL; with NULL, the owner is
+ * giving the slab up. The exchange publishes the blocks' last use; it pairs with adopt(). */
+static void credit(rq_slab_id id, struct block *block, unsigned spare)
+{
+    struct rq_slab *slab = rq_slab(id);
+    unsigned capacity = slab->capacity; /* read now: after the exchange the slab may be reused */
+    union ledger old = {rq_peek(&slab->ledger)}, new;
+    do {
+        new = old;
+        new.spare = (uint16_t)(old.spare + spare);
+        if (block) {
+            block->next = block_at(id, old.first);
+            new.first = (uint16_t)((uintptr_t)block % RQ_SLAB_BYTES);
+        } else {
+            new.state = FULL;
+        }
+        if (new.state == FULL &&new.spare >= capacity / 4)
+            new.state = LISTED;
+    } while (!atomic_compare_exchange_weak(&slab->ledger, &old.word, new.word));
+
+    if (new.state == LISTED && old.state != LISTED)
+        rq_slab_push(&listed[slab->size_class], id);
+    if (new.spare == capacity && !rq_peek(&needs_sweep)) {
+        atomic_store(&needs_sweep, true);
+        void (*alarm)(void) = atomic_load(&sweep_alarm);
+        if (alarm)
+            alarm();
+    }
+}
+
+static void give_up(struct cache *cache, unsigned size)
+{
+    for (struct block *block = cache->free, *next; block; block = next) {
+        next = block->next;
+        credit(cache->slab, block, 1);
+    }
+    rq_slab(cache->slab)->carved = (uint32_t)RQ_SLAB_BYTES - cache->room;
+    credit(cache->slab, NULL, cache->room / size);
+    *cache = (struct cache){0};
+}
+
+static void give_up_all(void *unused)
+{
+    (void)unused;
+    for (unsigned i = 0; i < SIZE_CLASSES; i++)
+        if (caches[i].slab)
+            give_up(&caches[i], block_sizes[i]);
+}
+
+static void create_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, give_up_all) == 0;
+}
+
+/* Return: whether the calling thread now owns a slab with a free block. */
+static bool adopt(struct cache *cache, unsigned size_class)
+{
+    const union ledger owned = {.first = NO_BLOCK, .state = OWNED};
+    rq_slab_id id = rq_slab_pop(&listed[size_class]);
+    bool is_new = !id;
+    if (is_new && !(id = rq_slab_get()))
+        return false;
+    struct rq_slab *slab = rq_slab(id);
+    union ledger ledger = {atomic_exchange(&slab->ledger, owned.word)}; /* pairs with credit() */
+    if (is_new) {
+        slab->size_class = (uint8_t)size_class;
+        slab->capacity = (uint16_t)(RQ_SLAB_BYTES / block_sizes[size_class]);
+    }
+    /* Carving a wholly free slab anew goes in address order, and reads none of it. */
+    if (is_new || ledger.spare == slab->capacity)
+        *cache = (struct cache){.slab = id, .room = RQ_SLAB_BYTES};
+    else
+        *cache = (struct cache){block_at(id, ledger.first), id, RQ_SLAB_BYTES - slab->carved};
+    return true;
+}
+
+static inline void *take(struct cache *cache, unsigned size)
+{
+    struct block *block = cache->free;
+    if (block) {
+        cache->free = block->next;
+    } else if (cache->room >= size) {
+        block = block_at(cache->slab, RQ_SLAB_BYTES - cache->room);
+        cache->room -= size;
+    }
+    return block;
+}
+
+static RQ_NOINLINE void *take_from_another_slab(unsigned size_class)
+{
+    struct cache *cache = &caches[size_class];
+    struct cache used = *cache;
+    if (!used.slab) {
+        pthread_once(&exit_key_once, create_exit_key);
+        if (has_exit_key)
+            pthread_setspecific(exit_key, caches);
+    }
+    /* Adopt first: other threads are likely still freeing into the slab that is used up. */
+    bool adopted = adopt(cache, size_class);
+    if (used.slab)
+        give_up(adopted ? &used : cache, block_sizes[size_class]);
+    return adopted || adopt(cache, size_class) ? take(cache, block_sizes[size_class]) : NULL;
+}
+
+static RQ_NOINLINE void *map_large(size_t size)
+{
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    size_t *area =
+        mmap(NULL, size + LARGE_HEADER, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
+        return NULL;
+    *area = size + LARGE_HEADER;
+    return (char *)area + LARGE_HEADER;
+}
+
+void *rq_alloc(size_t size)
+{
+    if (RQ_ASAN) { /* so that it sees each block's bounds, lifetime and leaks */
+        void *block;
+        return posix_memalign(&block, 64, size) ? NULL : block;
+    }
+    if (rq_unlikely(size > LARGEST_BLOCK))
+        return map_large(size);
+    unsigned size_class = size_class_of(size);
+    void *block = take(&caches[size_class], block_sizes[size_class]);
+    return rq_likely(block) ? block : take_from_another_slab(size_class);
+}
+
+void rq_free(void *block)
+{
+    if (RQ_ASAN) {
+        free(block);
+    } else if (rq_unlikely((uintptr_t)block % GRAIN)) {
+        size_t *area = (void *)((char *)block - LARGE_HEADER);
+        munmap(area, *area);
+    } else if (block) {
+        rq_slab_id id = rq_slab_id_of(block);
+        struct cache *cache = &caches[rq_slab(id)->size_class];
+        if (cache->slab == id) {
+            ((struct block *)block)->next = cache->free;
+            cache->free = block;
+        } else {
+            credit(id, block, 1);
+        }
+    }
+}
+
+void rq_pool_set_alarm(void (*alarm)(void))
+{
+    atomic_store(&sweep_alarm, alarm);
+}
+
+bool rq_pool_needs_sweep(void)
+{
+    return atomic_load(&needs_sweep);
+}
+
+void rq_pool_sweep(void)
+{
+    atomic_store(&needs_sweep, false);
+    for (unsigned i = 0; i < SIZE_CLASSES; i++) {
+        struct rq_slab_stack in_use = {0};
+        for (rq_slab_id id; (id = rq_slab_pop(&listed[i]));) {
+            union ledger ledger = {rq_acquire(&rq_slab(id)->ledger)}; /* pairs with credit() */
+            if (ledger.spare == rq_slab(id)->capacity)
+                rq_slab_put(id);
+            else
+                rq_slab_push(&in_use, id);
+        }
+        for (rq_slab_id id; (id = rq_slab_pop(&in_use));)
+            rq_slab_push(&listed[i], id);
+    }
+}

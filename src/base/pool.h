@@ -1,0 +1,15 @@
+/* pool.h - the upkeep of rq_alloc()'s memory.
+ * A block whose size is a multiple of 64, up to 4 KiB, starts on a cache line. */
+#ifndef RQ_BASE_POOL_H
+#define RQ_BASE_POOL_H
+
+#include <ringq/memory.h>
+
+/* Have @alarm called, from any thread, when a sweep becomes worth while. */
+void rq_pool_set_alarm(void (*alarm)(void));
+bool rq_pool_needs_sweep(void);
+
+/* Hand wholly free slabs back, for rq_slab_release_some(). */
+void rq_pool_sweep(void);
+
+#endif

@@ -1,0 +1,53 @@
+/* slab.h - 64 KiB pieces of memory, and lock-free stacks of them, for the pool to cut blocks from.
+ * A slab stays mapped for good, so a stale pointer to its descriptor can always be read. */
+#ifndef RQ_BASE_SLAB_H
+#define RQ_BASE_SLAB_H
+
+#include "base/compiler.h"
+
+#define RQ_SLAB_BYTES ((uintptr_t)1 << 16)
+#define RQ_SEGMENT_BYTES (64 * RQ_SLAB_BYTES)
+
+/* A slab's address divided by its size; 0 is none. */
+typedef uint32_t rq_slab_id;
+
+/* The descriptors of a segment's slabs fill its first page, so a released slab keeps no memory. */
+struct rq_slab {
+    RQ_OWN_LINE _Atomic uint64_t ledger; /* the pool's */
+    _Atomic rq_slab_id below;            /* in a stack */
+    uint32_t carved;                     /* the pool's, as are the rest */
+    uint16_t capacity;
+    uint8_t size_class;
+};
+
+struct rq_slab_stack {
+    _Atomic uint64_t top; /* an id, under a count of changes that unmasks a recycled one */
+};
+
+static inline rq_slab_id rq_slab_id_of(const void *address)
+{
+    return (rq_slab_id)((uintptr_t)address / RQ_SLAB_BYTES);
+}
+
+static inline char *rq_slab_memory(rq_slab_id id)
+{
+    return (char *)(id * RQ_SLAB_BYTES); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static inline struct rq_slab *rq_slab(rq_slab_id id)
+{
+    rq_slab_id index = id % (RQ_SEGMENT_BYTES / RQ_SLAB_BYTES);
+    return (struct rq_slab *)(void *)rq_slab_memory(id - index) + index;
+}
+
+void rq_slab_push(struct rq_slab_stack *stack, rq_slab_id id);
+rq_slab_id rq_slab_pop(struct rq_slab_stack *stack);
+
+/* Return: an unused slab, or 0 when out of memory. */
+rq_slab_id rq_slab_get(void);
+void rq_slab_put(rq_slab_id id);
+
+/* Give the pages of a few unused slabs back to the kernel. Return: whether more may be left. */
+bool rq_slab_release_some(void);
+
+#endif

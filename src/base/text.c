@@ -1,0 +1,43 @@
+/* text.c - escapes text. */
+#include "base/text.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Return: the length of the printable UTF-8 character at @text, or 0 if there is none. */
+static size_t printable_length(const unsigned char *text)
+{
+    if (*text < 0x80)
+        return *text >= ' ' && *text != 0x7f;
+    if (*text < 0xc2 || *text > 0xf4)
+        return 0;
+    size_t length = *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : 4;
+    uint32_t code = *text & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3f);
+    }
+    static const uint32_t lowest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000}; /* C1 is control */
+    return code < lowest[length] || code > 0x10ffff || (code >> 11) == (0xd800 >> 11) ? 0 : length;
+}
+
+size_t rq_escape(char *out, size_t size, const char *text, const char *special)
+{
+    size_t used = 0;
+    while (*text && used + RQ_ESCAPE_GROWTH < size) {
+        size_t length = printable_length((const unsigned char *)text);
+        if (!length) {
+            used += (size_t)snprintf(out + used, size - used, "\\x%02x", (unsigned char)*text++);
+            continue;
+        }
+        if (strchr(special, *text))
+            out[used++] = '\\';
+        memcpy(out + used, text, length);
+        used += length;
+        text += length;
+    }
+    out[used] = '\0';
+    return used;
+}

@@ -1,0 +1,60 @@
+ringq_sources = files(
+  'base/clock.c',
+  'base/env.c',
+  'base/error.c',
+  'base/heap.c',
+  'base/lock.c',
+  'base/log.c',
+  'base/options.c',
+  'base/pool.c',
+  'base/slab.c',
+  'base/text.c',
+  'observe/stats.c',
+  'os/identity.c',
+  'os/nice.c',
+  'os/proc.c',
+  'os/thread.c',
+  'queue/annex.c',
+  'queue/completions.c',
+  'queue/drop.c',
+  'queue/fifo.c',
+  'queue/order.c',
+  'queue/outcome.c',
+  'queue/queue.c',
+  'queue/record.c',
+  'queue/scope.c',
+  'queue/settle.c',
+  'queue/submit.c',
+  'queue/turn.c',
+  'queue/wait.c',
+  'sched/dispatch.c',
+  'sched/idle.c',
+  'sched/park.c',
+  'sched/priority.c',
+  'sched/reporter.c',
+  'sched/runtime.c',
+  'sched/spin.c',
+  'sched/staffing.c',
+  'sched/supervisor.c',
+  'sched/timer.c',
+  'sched/watchdog.c',
+  'sched/worker.c',
+)
+
+ringq_lib = library('ringq', ringq_sources, uring_sources,
+  include_directories: [public_include, include_directories('.', '..')],
+  c_args: library_args + ['-fno-semantic-interposition'],
+  # nodelete: workers may still be running the library's code after dlclose().
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
+  dependencies: [liburing_dep, threads_dep],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true)
+
+ringq_dep = declare_dependency(link_with: ringq_lib, include_directories: public_include,
+  dependencies: threads_dep)
+meson.override_dependency('ringq', ringq_dep)
+
+install_subdir('../include/ringq', install_dir: get_option('includedir'))
+pkgconfig.generate(ringq_lib,
+  description: 'Task queues whose priorities the kernel enforces')

@@ -1,0 +1,50 @@
+/* nice.c - nice values and slices. */
+#include "os/nice.h"
+
+#include "base/clock.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SHORT_SLICE_NS RQ_US(300)
+
+/* The kernel's struct sched_attr; its header clashes with <sched.h>. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+int rq_nice_get(int tid)
+{
+    return getpriority(PRIO_PROCESS, (id_t)tid);
+}
+
+int rq_nice_set(int tid, int nice)
+{
+    return setpriority(PRIO_PROCESS, (id_t)tid, nice) ? -errno : 0;
+}
+
+int rq_nice_enter(int nice, bool short_slice)
+{
+    struct scheduling wanted = {.size = sizeof wanted,
+                                .policy = SCHED_OTHER,
+                                .nice = nice,
+                                .runtime = short_slice ? SHORT_SLICE_NS : 0};
+    /* Sandboxes deny this call more often than setpriority(), and the nice value matters most. */
+    return syscall(SYS_sched_setattr, 0, &wanted, 0) ? rq_nice_set(0, nice) : 0;
+}
+
+int rq_nice_take_best(void)
+{
+    /* Trying covers RLIMIT_NICE, capabilities, user namespaces and security modules alike. */
+    int current = rq_nice_get(0), nice = RQ_NICE_BEST;
+    while (nice < current && rq_nice_set(0, nice))
+        nice++;
+    (void)rq_nice_enter(nice, true);
+    return nice;
+}

@@ -1,0 +1,24 @@
+/* nice.h - a thread's standing with the kernel's fair scheduler. A @tid of 0 is the caller. */
+#ifndef RQ_OS_NICE_H
+#define RQ_OS_NICE_H
+
+#include <stdbool.h>
+
+enum {
+    RQ_NICE_BEST = -20,
+    RQ_NICE_WORST = 19
+};
+
+int rq_nice_get(int tid);
+
+/* Return: 0 or a negative errno. */
+int rq_nice_set(int tid, int nice);
+
+/* Put the caller under SCHED_OTHER at @nice. With a short slice it preempts others sooner when it
+ * wakes; kernels before 6.12 ignore that. Return: 0 or a negative errno. */
+int rq_nice_enter(int nice, bool short_slice);
+
+/* Give the caller the best nice value that the kernel allows it, and return that. */
+int rq_nice_take_best(void);
+
+#endif

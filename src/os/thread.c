@@ -1,0 +1,68 @@
+/* thread.c - threads as the kernel sees them. */
+#include "os/thread.h"
+
+#include "base/clock.h"
+#include "base/compiler.h"
+#include "os/proc.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The kernel refuses a mask smaller than its own, which holds at most 8192 CPUs. */
+struct affinity {
+    cpu_set_t sets[8192 / CPU_SETSIZE];
+};
+
+int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg)
+{
+    /* Crash handlers and profilers need these on the thread that they are about. */
+    static const int own_signals[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,
+                                      SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < RQ_COUNT(own_signals); i++)
+        sigdelset(&blocked, own_signals[i]);
+
+    pthread_attr_t attr;
+    pthread_attr_init(&attr);
+    int err = pthread_attr_setsigmask_np(&attr, &blocked);
+    if (!err && stack_size)
+        err = pthread_attr_setstacksize(&attr, stack_size);
+    if (!err)
+        err = pthread_create(thread, &attr, body, arg);
+    pthread_attr_destroy(&attr);
+    return -err;
+}
+
+uint64_t rq_thread_cpu_ns(pthread_t thread)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (pthread_getcpuclockid(thread, &clock) || clock_gettime(clock, &time))
+        return 0;
+    return rq_from_timespec(time);
+}
+
+bool rq_thread_is_blocked(int tid)
+{
+    char stat[64]; /* "tid (name) state ...", where the name may hold a bracket itself */
+    const char *name_end = rq_proc_read(tid, "stat", stat, sizeof stat) ? NULL : strrchr(stat, ')');
+    return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'D');
+}
+
+int rq_thread_cpu_count(void)
+{
+    struct affinity mask;
+    return sched_getaffinity(0, sizeof mask, mask.sets) ? 1 : CPU_COUNT_S(sizeof mask, mask.sets);
+}
+
+int rq_thread_adopt_main_affinity(void)
+{
+    struct affinity mask;
+    if (sched_getaffinity(getpid(), sizeof mask, mask.sets) ||
+        sched_setaffinity(0, sizeof mask, mask.sets))
+        return -errno;
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* thread.h - starts threads, and asks the kernel what one is doing. */
+#ifndef RQ_OS_THREAD_H
+#define RQ_OS_THREAD_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Start a joinable thread that takes none of the program's asynchronous signals.
+ * A @stack_size of 0 is the default. Return: 0 or a negative errno. */
+int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg);
+
+/* The CPU time of a thread that has not been joined; 0 once it has ended. */
+uint64_t rq_thread_cpu_ns(pthread_t thread);
+
+/* Whether it is asleep in the kernel. A preempted or throttled thread is not. */
+bool rq_thread_is_blocked(int tid);
+
+/* How many CPUs the calling thread may run on. */
+int rq_thread_cpu_count(void);
+
+/* Take on the main thread's affinity. Return: 0 or a negative errno. */
+int rq_thread_adopt_main_affinity(void);
+
+#endif

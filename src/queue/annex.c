@@ -1,0 +1,78 @@
+/* annex.c - keeps one of the scheduler's timers armed for a queue's earliest deadline. */
+#include "queue/annex.h"
+
+#include "queue/turn.h"
+
+/* Timeouts are mostly cancelled. Keeping a timer this long after the last one spares the next
+ * timeout a worker's wake-up, yet soon leaves an idle runtime with nothing armed. */
+#define LINGER_NS RQ_MS(50)
+
+bool rq_annex_ensure(rq_queue *queue)
+{
+    if (queue->annex)
+        return true;
+    if (!(queue->annex = rq_alloc(sizeof *queue->annex)))
+        return false;
+    *queue->annex = (struct rq_queue_annex){.timer_qos = queue->qos};
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
+        struct rq_annex_class *part = rq_annex_class(queue, qos);
+        part->turn = rq_call_new(queue, RQ_CALL_TURN);
+        part->fired = rq_call_new(queue, RQ_CALL_TIMER);
+        part->timer.runnable = &part->fired.runnable;
+    }
+    return true;
+}
+
+void rq_annex_free_if_unused(rq_queue *queue)
+{
+    struct rq_queue_annex *annex = queue->annex;
+    uint32_t own_calls = RQ_CALL_BIT(RQ_CALL_TURN, queue->qos) | RQ_CALL_BITS(RQ_CALL_HELPER);
+    if (annex->deadlines.count || annex->expired.first || annex->guests ||
+        (queue->calls_out & ~own_calls))
+        return;
+    rq_free(annex);
+    queue->annex = NULL;
+}
+
+static bool is_armed(const rq_queue *queue, rq_qos qos)
+{
+    return queue->calls_out & RQ_CALL_BIT(RQ_CALL_TIMER, qos);
+}
+
+static bool keeps_time(const rq_queue *queue, rq_qos qos)
+{
+    return qos == queue->annex->timer_qos && (queue->annex->deadlines.count || !queue->fate);
+}
+
+bool rq_timer_needs_tending(const rq_queue *queue, rq_qos qos)
+{
+    const struct rq_queue_annex *annex = queue->annex;
+    if (!is_armed(queue, qos))
+        return qos == annex->timer_qos && annex->deadlines.count;
+    uint64_t armed_for = rq_annex_class(queue, qos)->armed_for;
+    if (!armed_for || !keeps_time(queue, qos))
+        return armed_for != 0;
+    return annex->deadlines.count ? armed_for > rq_heap_earliest(&annex->deadlines)
+                                  : !annex->lingering;
+}
+
+void rq_tend_timer(rq_queue *queue, struct rq_worker *worker)
+{
+    rq_qos qos = worker->cls->qos;
+    if (!rq_timer_needs_tending(queue, qos))
+        return;
+    struct rq_queue_annex *annex = queue->annex;
+    struct rq_annex_class *part = rq_annex_class(queue, qos);
+    if (is_armed(queue, qos) && !rq_timer_cancel(worker, &part->timer)) {
+        part->armed_for = 0; /* its visit is on the way, and will see to the rest */
+        return;
+    }
+    queue->calls_out &= ~RQ_CALL_BIT(RQ_CALL_TIMER, qos);
+    if (!keeps_time(queue, qos))
+        return;
+    annex->lingering = !annex->deadlines.count;
+    part->armed_for = annex->lingering ? rq_after(LINGER_NS) : rq_heap_earliest(&annex->deadlines);
+    /* If memory is short it still needs tending, so another visit will try again. */
+    if (rq_timer_arm(worker, &part->timer, part->armed_for) == 0)
+        queue->calls_out |= RQ_CALL_BIT(RQ_CALL_TIMER, qos);
+}

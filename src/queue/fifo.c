@@ -1,0 +1,45 @@
+/* fifo.c - the chunks of a FIFO. They double, so a short backlog takes little memory and a long one
+ * few allocations. */
+#include "queue/fifo.h"
+
+enum {
+    SMALLEST_CHUNK = 128,
+    LARGEST_CHUNK = 4096
+};
+
+bool rq_fifo_grow(struct rq_fifo_writer *writer)
+{
+    size_t last = sizeof(struct rq_chunk) + writer->size * sizeof(struct rq_post);
+    size_t bytes = writer->chunk ? rq_min(2 * last, LARGEST_CHUNK) : SMALLEST_CHUNK;
+    struct rq_chunk *chunk = rq_alloc(bytes);
+    if (!chunk)
+        return false;
+    chunk->size = (uint32_t)((bytes - sizeof *chunk) / sizeof(struct rq_post));
+    *(writer->chunk ? &writer->chunk->next : &writer->first) = chunk;
+    writer->chunk = chunk;
+    writer->used = 0;
+    writer->size = chunk->size;
+    return true;
+}
+
+void rq_fifo_advance(struct rq_fifo_reader *reader, const struct rq_fifo_writer *writer)
+{
+    struct rq_chunk *spent = reader->chunk;
+    reader->chunk = spent ? spent->next : writer->first;
+    reader->used = 0;
+    reader->size = reader->chunk->size;
+    if (spent)
+        rq_free(spent);
+}
+
+struct rq_fifo_reader rq_fifo_detach(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer)
+{
+    rq_fifo_refresh(reader, writer);
+    if (!reader->chunk && writer->chunk)
+        rq_fifo_advance(reader, writer);
+    struct rq_fifo_reader detached = *reader;
+    *reader = (struct rq_fifo_reader){.popped = detached.seen, .seen = detached.seen};
+    writer->chunk = NULL;
+    writer->used = writer->size = 0;
+    return detached;
+}

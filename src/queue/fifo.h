@@ -1,0 +1,73 @@
+/* fifo.h - plain posts in order, 16 bytes each, in a chain of chunks.
+ * One writer and one reader at a time, each with its own half and its own lock. Zero is empty. */
+#ifndef RQ_QUEUE_FIFO_H
+#define RQ_QUEUE_FIFO_H
+
+#include "base/compiler.h"
+
+#include <ringq/memory.h>
+
+struct rq_post {
+    rq_fn fn;
+    void *arg;
+};
+
+struct rq_chunk {
+    struct rq_chunk *next;
+    uint32_t size;
+    struct rq_post posts[];
+};
+
+struct rq_fifo_writer {
+    struct rq_chunk *chunk;
+    struct rq_chunk *first;  /* where a reader that has no chunk begins */
+    _Atomic uint64_t pushed; /* publishes the posts and chunks; pairs with rq_fifo_refresh() */
+    uint32_t used, size;
+};
+
+struct rq_fifo_reader {
+    struct rq_chunk *chunk;
+    uint64_t popped;
+    uint64_t seen; /* a copy of .pushed, since each read of that slows the writer */
+    uint32_t used, size;
+};
+
+/* Return: false when out of memory. */
+bool rq_fifo_grow(struct rq_fifo_writer *writer);
+
+static inline bool rq_fifo_has_space(const struct rq_fifo_writer *writer)
+{
+    return writer->used < writer->size;
+}
+
+static inline void rq_fifo_push(struct rq_fifo_writer *writer, struct rq_post post)
+{
+    writer->chunk->posts[writer->used++] = post;
+    rq_release(&writer->pushed, rq_peek(&writer->pushed) + 1);
+}
+
+/* Return: how many posts the reader may now pop. */
+static inline uint64_t rq_fifo_refresh(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer)
+{
+    reader->seen = rq_acquire(&writer->pushed);
+    return reader->seen - reader->popped;
+}
+
+void rq_fifo_advance(struct rq_fifo_reader *reader, const struct rq_fifo_writer *writer);
+
+/* .popped must be below .seen. */
+static inline struct rq_post rq_fifo_pop(struct rq_fifo_reader *reader,
+                                         const struct rq_fifo_writer *writer)
+{
+    if (rq_unlikely(reader->used == reader->size))
+        rq_fifo_advance(reader, writer);
+    reader->popped++;
+    return reader->chunk->posts[reader->used++];
+}
+
+/* With both locks held: leave the FIFO empty and without memory.
+ * Return: a reader of what it held, for which rq_fifo_pop() needs no writer. Free its last chunk.
+ */
+struct rq_fifo_reader rq_fifo_detach(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer);
+
+#endif

@@ -1,0 +1,152 @@
+/* order.c - lanes, delays, expiry and boosts. */
+#include "queue/order.h"
+
+#include "queue/annex.h"
+#include "queue/record.h"
+
+RQ_THREAD_LOCAL char rq_thread_mark;
+
+struct rq_task *rq_first_ready_record(rq_queue *queue)
+{
+    for (int lane = 0; lane < RQ_LANE_NORMAL; lane++)
+        if (queue->lanes[lane].first)
+            return rq_task_of(queue->lanes[lane].first);
+    struct rq_task *normal = rq_task_of(queue->lanes[RQ_LANE_NORMAL].first);
+    if (normal && normal->posts_before <= queue->fifo.popped)
+        return normal;
+    return rq_has_posts(queue) ? NULL : rq_task_of(queue->lanes[RQ_LANE_IDLE].first);
+}
+
+rq_qos rq_boosted_class(const rq_queue *queue, rq_qos own)
+{
+    for (rq_qos qos = RQ_QOS_END - 1; queue->annex->guests && qos > own; qos--)
+        if (rq_annex_class(queue, qos)->boosted)
+            return qos;
+    return own;
+}
+
+static void count_boost(rq_queue *queue, const struct rq_task *task, int change)
+{
+    if (task->boost && rq_peek(&task->place) == RQ_READY)
+        rq_annex_class(queue, task->boost)->boosted += (size_t)change;
+}
+
+static void make_ready(rq_queue *queue, struct rq_task *task)
+{
+    if (task->at_head) {
+        task->posts_before = 0;
+        rq_list_prepend(&queue->lanes[task->lane], &task->link);
+    } else {
+        task->posts_before = rq_peek(&queue->tail.fifo.pushed);
+        rq_list_append(&queue->lanes[task->lane], &task->link);
+    }
+    rq_poke(&task->place, RQ_READY);
+    queue->ready_records++;
+    count_boost(queue, task, 1);
+}
+
+static int add_deadline(rq_queue *queue, struct rq_task *task, uint64_t time)
+{
+    struct rq_queue_annex *annex = queue->annex;
+    if (rq_heap_add(&annex->deadlines, &task->node, time))
+        return -ENOMEM;
+    if (annex->deadlines.count == 1 || task->qos > annex->timer_qos)
+        annex->timer_qos = task->qos;
+    return 0;
+}
+
+int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_t expire_ns,
+               uint64_t now)
+{
+    bool timed = delay_ns || expire_ns, guest = task->qos != queue->qos;
+    if ((timed || guest) && !rq_annex_ensure(queue))
+        return -ENOMEM;
+    task->node.order = RQ_RECORD_TICKET(queue->records_submitted);
+    if (timed) {
+        uint64_t due = rq_time_add(now ? now : rq_now(), delay_ns);
+        if (expire_ns)
+            task->annex->expires_at = rq_time_add(due, expire_ns);
+        if (add_deadline(queue, task, delay_ns ? due : task->annex->expires_at))
+            return -ENOMEM;
+    }
+    if (guest)
+        queue->annex->guests++;
+    queue->records_submitted++;
+    queue->waiting_records++;
+    if (!delay_ns)
+        make_ready(queue, task);
+    return 0;
+}
+
+void rq_take(rq_queue *queue, struct rq_task *task)
+{
+    if (rq_peek(&task->place) == RQ_READY) {
+        rq_list_remove(&queue->lanes[task->lane], &task->link);
+        queue->ready_records--;
+        count_boost(queue, task, -1);
+    }
+    if (task->node.place)
+        rq_heap_remove(&queue->annex->deadlines, &task->node);
+    queue->waiting_records--;
+    task->dropper = NULL;
+    rq_poke(&task->place, RQ_TAKEN);
+}
+
+void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos)
+{
+    if (qos <= rq_max(task->qos, task->boost) || !rq_annex_ensure(queue))
+        return;
+    if (!rq_is_guest(task))
+        queue->annex->guests++;
+    count_boost(queue, task, -1);
+    task->boost = (uint8_t)qos;
+    count_boost(queue, task, 1);
+    if (task->node.place && qos > queue->annex->timer_qos)
+        queue->annex->timer_qos = qos;
+}
+
+uint64_t rq_pass_deadlines(rq_queue *queue)
+{
+    struct rq_heap *deadlines = &queue->annex->deadlines;
+    uint64_t now = rq_now();
+    while (rq_heap_earliest(deadlines) <= now) {
+        struct rq_task *task = rq_container_of(deadlines->entries->node, struct rq_task, node);
+        if (rq_peek(&task->place) == RQ_READY) {
+            rq_take(queue, task);
+            task->dropper = queue->annex; /* until a worker's scope takes it over */
+            queue->dropping++;
+            rq_list_append(&queue->annex->expired, &task->link);
+            continue;
+        }
+        make_ready(queue, task);
+        if (task->has_annex && task->annex->expires_at != RQ_FOREVER)
+            rq_heap_move(deadlines, &task->node, task->annex->expires_at);
+        else
+            rq_heap_remove(deadlines, &task->node);
+    }
+    return now;
+}
+
+/* Return: a TAKEN record for the next post. Without memory, NULL: the post just goes on waiting. */
+static struct rq_task *take_post_as_record(rq_queue *queue)
+{
+    struct rq_task *task = rq_record_new(queue, (struct rq_post){0}, &(rq_task_opts){0}, 0, false);
+    if (task) {
+        task->node.order = RQ_POST_TICKET(queue->fifo.popped);
+        task->post = rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
+        rq_poke(&task->place, RQ_TAKEN);
+    }
+    return task;
+}
+
+void rq_claim_for_free_slots(rq_queue *queue)
+{
+    for (; rq_has_free_slot(queue); queue->started++) {
+        struct rq_task *task = rq_next_record(queue);
+        if (task)
+            rq_take(queue, task);
+        else if (!rq_has_posts(queue) || !(task = take_post_as_record(queue)))
+            return;
+        rq_list_append(&queue->claimed, &task->link);
+    }
+}

@@ -1,0 +1,77 @@
+/* order.h - the waiting tasks, and which comes next. Every call needs the queue's lock. */
+#ifndef RQ_QUEUE_ORDER_H
+#define RQ_QUEUE_ORDER_H
+
+#include "queue/state.h"
+
+/* Its address tells threads apart. */
+extern RQ_HIDDEN RQ_THREAD_LOCAL char rq_thread_mark;
+
+/* A batch of posts this large pays for reading the tail. */
+enum {
+    RQ_AMPLE_BATCH = 256
+};
+
+static inline bool rq_has_posts(rq_queue *queue)
+{
+    if (rq_likely(queue->fifo.popped != queue->fifo.seen))
+        return true;
+    uint64_t batch = rq_fifo_refresh(&queue->fifo, &queue->tail.fifo);
+    queue->streaming =
+        batch > 1 && batch < RQ_AMPLE_BATCH && rq_peek(&queue->tail.poster) != &rq_thread_mark;
+    return batch > 0;
+}
+
+struct rq_task *rq_first_ready_record(rq_queue *queue);
+
+/* Return: the record that comes next; NULL if a plain post does, or nothing. */
+static inline struct rq_task *rq_next_record(rq_queue *queue)
+{
+    return rq_likely(!queue->ready_records) ? NULL : rq_first_ready_record(queue);
+}
+
+static inline bool rq_has_free_slot(const rq_queue *queue)
+{
+    return queue->started < queue->width && !queue->paused;
+}
+
+rq_qos rq_boosted_class(const rq_queue *queue, rq_qos own);
+
+/* The class in which the next task must run: @task, or a plain post if that is NULL. */
+static inline rq_qos rq_class_for(const rq_queue *queue, const struct rq_task *task)
+{
+    rq_qos own = task ? rq_max(task->qos, task->boost) : queue->qos;
+    return rq_likely(!queue->annex) ? own : rq_boosted_class(queue, own);
+}
+
+/* Add a new record. @now is 0 or the time. Return: 0 or -ENOMEM. */
+int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_t expire_ns,
+               uint64_t now);
+
+/* Move a DELAYED or READY record to TAKEN. The caller counts it as started or dropping. */
+void rq_take(rq_queue *queue, struct rq_task *task);
+
+/* Have @task, and whatever is ahead of it, run in class @qos or better. */
+void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos);
+
+void rq_claim_for_free_slots(rq_queue *queue);
+uint64_t rq_pass_deadlines(rq_queue *queue);
+
+/* An eager queue does not hand a post to a slot, which would slow every post. Instead, whoever
+ * could tell the difference first does what should have happened. */
+static inline void rq_claim(rq_queue *queue)
+{
+    if (queue->eager && rq_has_free_slot(queue))
+        rq_claim_for_free_slots(queue);
+}
+
+/* Bring the order up to date. Lanes are in order of due time with no time stamps, because every
+ * task that is due gets in line before a new one does. Return: the time if it was read, else 0. */
+static inline uint64_t rq_catch_up(rq_queue *queue)
+{
+    uint64_t now = queue->annex && queue->annex->deadlines.count ? rq_pass_deadlines(queue) : 0;
+    rq_claim(queue);
+    return now;
+}
+
+#endif

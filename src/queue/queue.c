@@ -1,0 +1,164 @@
+/* queue.c - creates, pauses, closes and destroys queues. */
+#include "base/options.h"
+#include "queue/drop.h"
+#include "queue/order.h"
+#include "queue/scope.h"
+#include "queue/turn.h"
+#include "sched/reporter.h"
+#include "sched/runtime.h"
+
+#include <string.h>
+
+_Static_assert(sizeof(struct rq_tail) == 64, "a post must touch one line of the queue");
+
+static int check_opts(const rq_queue_opts *opts)
+{
+    if (opts->concurrency < 0 || opts->concurrency > RQ_CONCURRENCY_MAX)
+        return rq_failf(EINVAL, "concurrency is %d, but must be 0 (serial) to %d",
+                        opts->concurrency, RQ_CONCURRENCY_MAX);
+    if (!rq_qos_is_valid(opts->qos))
+        return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
+    if (opts->on_drop && opts->on_drop_with_fn)
+        return rq_fail(EINVAL, "on_drop and on_drop_with_fn are both set");
+    return 0;
+}
+
+static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length)
+{
+    static _Atomic uint64_t created;
+    uint8_t qos = opts->qos ? opts->qos : RQ_QOS_DEFAULT;
+    *queue = (rq_queue){
+        .tail = {.generation = rq_runtime.generation, .qos = qos},
+        .width = opts->concurrency ? (uint32_t)opts->concurrency : 1,
+        .qos = qos,
+        .watchdog_ns = opts->watchdog_ns,
+        .capacity = opts->capacity ? opts->capacity : SIZE_MAX,
+        .serial = !opts->concurrency,
+        .eager = opts->eager,
+        .turn = rq_call_new(queue, RQ_CALL_TURN),
+        .helper = rq_call_new(queue, RQ_CALL_HELPER),
+        .on_drop = opts->on_drop,
+        .on_drop_with_fn = opts->on_drop_with_fn,
+        .on_overrun = opts->on_overrun,
+        .references = 1,
+        .context = opts->context,
+        .on_destroyed = opts->on_destroyed,
+        .id = atomic_fetch_add_explicit(&created, 1, memory_order_relaxed) + 1,
+    };
+    memcpy(queue->name, opts->name ? opts->name : "", name_length + 1);
+
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
+    rq_settle(queue, &effects);
+}
+
+int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts_size)
+{
+    if (!out)
+        return rq_fail(EINVAL, "the pointer for the new queue is NULL");
+    *out = NULL;
+    rq_queue_opts copy;
+    int err = rq_options_read(&opts, opts_size, &copy);
+    if (err || (err = check_opts(opts)))
+        return err;
+    int name_length = rq_name_length(opts->name);
+    if (name_length < 0)
+        return name_length;
+
+    size_t lines = (offsetof(rq_queue, name) + (size_t)name_length + 64) / 64;
+    rq_queue *queue = rq_alloc(lines * 64);
+    if (!queue)
+        return rq_fail(ENOMEM, "no memory for the queue");
+    if ((err = rq_runtime_join())) {
+        rq_free(queue);
+        return err;
+    }
+    init(queue, opts, (size_t)name_length);
+    *out = queue;
+    return 0;
+}
+
+int rq_queue_destroy(rq_queue *queue)
+{
+    int err = queue ? rq_queue_check(queue) : 0;
+    if (!queue || err)
+        return err;
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
+    if (queue->fate != RQ_OPEN) {
+        rq_settle(queue, &effects);
+        return rq_fail(EINVAL, "the queue is already being destroyed");
+    }
+    rq_runtime_wind_down();
+    queue->fate = RQ_DESTROYING;
+    queue->closed = true;
+    queue->paused = false;
+    rq_catch_up(queue);
+    rq_drop_delayed(queue, &effects);
+
+    /* The reporter would wait for reports that only it can deliver. */
+    bool may_wait = !rq_is_within(queue) && !rq_reporter_is_caller();
+    rq_lock(&queue->lock);
+    if (may_wait && !rq_is_quiet(queue)) {
+        err = rq_park(&(struct rq_waiter){0}, &queue->destroyer, &queue->lock, RQ_FOREVER,
+                      queue->qos);
+        rq_lock(&queue->lock);
+    }
+    rq_lock_tail(queue);
+    queue->fate = RQ_ABANDONED;
+    rq_settle(queue, &effects);
+    return err;
+}
+
+enum gate {
+    PAUSE,
+    RESUME,
+    CLOSE
+};
+
+static int set_gate(rq_queue *queue, enum gate gate)
+{
+    int err = rq_queue_check(queue);
+    if (err)
+        return err;
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
+    rq_catch_up(queue);
+    if (gate == CLOSE)
+        queue->closed = true;
+    else
+        queue->paused = gate == PAUSE && queue->fate == RQ_OPEN;
+    rq_claim(queue);
+    rq_settle(queue, &effects);
+    return 0;
+}
+
+int rq_queue_pause(rq_queue *queue)
+{
+    return set_gate(queue, PAUSE);
+}
+
+int rq_queue_resume(rq_queue *queue)
+{
+    return set_gate(queue, RESUME);
+}
+
+int rq_queue_close(rq_queue *queue)
+{
+    return set_gate(queue, CLOSE);
+}
+
+uint64_t rq_queue_id(const rq_queue *queue)
+{
+    return queue ? queue->id : 0;
+}
+
+const char *rq_queue_name(const rq_queue *queue)
+{
+    return queue ? queue->name : "";
+}
+
+void *rq_queue_context(const rq_queue *queue)
+{
+    return queue ? queue->context : NULL;
+}

@@ -1,0 +1,84 @@
+/* record.c - task records, their ids and their reference counts. */
+#include "queue/record.h"
+
+#include <string.h>
+
+enum {
+    IDS_PER_BLOCK = 1024
+};
+
+uint64_t rq_new_task_id(void)
+{
+    static _Atomic uint64_t issued; /* threads take blocks, so that they do not share this line */
+    static RQ_THREAD_LOCAL uint64_t latest;
+    if (latest % IDS_PER_BLOCK == 0)
+        latest = atomic_fetch_add_explicit(&issued, IDS_PER_BLOCK, memory_order_relaxed);
+    return ++latest;
+}
+
+struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_task_opts *opts,
+                              size_t name_length, bool has_handle)
+{
+    bool has_annex = opts->expire_ns || opts->watchdog_ns || opts->on_overrun || opts->completions;
+    struct rq_task *task = rq_alloc(sizeof *task + has_annex * sizeof *task->annex +
+                                    (name_length ? name_length + 1 : 0));
+    if (!task)
+        return NULL;
+    *task = (struct rq_task){
+        .queue = queue,
+        .post = post,
+        .on_drop = opts->on_drop,
+        .id = rq_new_task_id(),
+        .life = RQ_REFERENCE * (1 + has_handle),
+        .qos = opts->qos ? opts->qos : queue->tail.qos,
+        .lane = queue->serial ? RQ_LANE_NORMAL : RQ_LANE_NORMAL - opts->priority,
+        .at_head = opts->at_head,
+        .has_handle = has_handle,
+        .has_annex = has_annex,
+        .has_name = name_length > 0,
+    };
+    if (has_annex)
+        *task->annex = (struct rq_task_annex){RQ_FOREVER, opts->watchdog_ns, opts->on_overrun,
+                                              opts->context, opts->completions};
+    if (name_length)
+        memcpy(&task->annex[has_annex], opts->name, name_length + 1);
+    if (has_handle)
+        rq_queue_hold(queue);
+    return task;
+}
+
+void rq_record_free(struct rq_task *task)
+{
+    if (task->has_handle)
+        rq_queue_let_go(task->queue);
+    rq_free(task);
+}
+
+unsigned rq_task_retain(rq_task *task)
+{
+    return task ? atomic_fetch_add(&task->life, RQ_REFERENCE) / RQ_REFERENCE : 0;
+}
+
+unsigned rq_task_release(rq_task *task)
+{
+    /* Pairs with itself and with rq_conclude(): all use comes before the free. */
+    unsigned before = task ? atomic_fetch_sub(&task->life, RQ_REFERENCE) / RQ_REFERENCE : 0;
+    if (before == 1)
+        rq_record_free(task);
+    return before;
+}
+
+uint64_t rq_task_id(const rq_task *task)
+{
+    return task ? task->id : 0;
+}
+
+rq_task_state rq_task_get_state(const rq_task *task)
+{
+    if (!task)
+        return RQ_TASK_CANCELLED;
+    rq_task_state outcome = rq_task_outcome(task);
+    if (outcome)
+        return outcome;
+    return rq_peek(&task->place) == RQ_TAKEN ? RQ_TASK_RUNNING : RQ_TASK_WAITING;
+}

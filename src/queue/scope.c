@@ -1,0 +1,85 @@
+/* scope.c - answers questions about the running task, for itself and for the watchdog. */
+#include "queue/scope.h"
+
+#include "queue/record.h"
+#include "queue/settle.h"
+
+RQ_THREAD_LOCAL struct rq_scope *rq_this_scope;
+
+static struct rq_scope *task_scope(void)
+{
+    struct rq_scope *scope = rq_this_worker ? rq_this_scope : NULL;
+    while (scope && scope->drops)
+        scope = scope->outer;
+    return scope;
+}
+
+static uint64_t task_id_of(struct rq_scope *scope)
+{
+    if (scope->task)
+        return scope->task->id;
+    uint64_t id = atomic_load(&scope->post_id);
+    if (!id) /* the task and the supervisor may both ask */
+        atomic_compare_exchange_strong(&scope->post_id, &id, rq_new_task_id());
+    return atomic_load(&scope->post_id);
+}
+
+void rq_scope_describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
+{
+    struct rq_scope *scope = rq_container_of(subject, struct rq_scope, subject);
+    rq_queue *queue = scope->queue;
+    const struct rq_task *task = scope->task;
+    out->queue_name = queue->name;
+    out->queue_id = queue->id;
+    out->task_name = task ? rq_task_name(task) : "";
+    out->task_id = task_id_of(scope);
+
+    bool own = task && task->has_annex && task->annex->on_overrun;
+    if (callback_wanted && (own || queue->on_overrun)) {
+        out->callback = own ? task->annex->on_overrun : queue->on_overrun;
+        out->context = own ? task->annex->context : queue->context;
+        out->owner = queue;
+        out->release = rq_unpin;
+        atomic_fetch_add(&queue->pins, 1); /* the task still keeps the queue from going quiet */
+    }
+}
+
+bool rq_is_within(const rq_queue *queue)
+{
+    for (struct rq_scope *scope = rq_this_scope; scope; scope = scope->outer)
+        if (scope->queue == queue)
+            return true;
+    return false;
+}
+
+bool rq_holds_only_slot(const rq_queue *queue)
+{
+    return queue->width == 1 && rq_current_queue() == queue;
+}
+
+bool rq_is_behind_caller(const struct rq_task *task)
+{
+    if (rq_peek(&task->place) != RQ_TAKEN)
+        return rq_holds_only_slot(task->queue);
+    for (struct rq_scope *scope = rq_this_scope; scope; scope = scope->outer)
+        if (scope->task == task || task->dropper == scope)
+            return true;
+    return false;
+}
+
+uint64_t rq_current_task_id(void)
+{
+    struct rq_scope *scope = task_scope();
+    return scope ? task_id_of(scope) : 0;
+}
+
+rq_queue *rq_current_queue(void)
+{
+    struct rq_scope *scope = task_scope();
+    return scope ? scope->queue : NULL;
+}
+
+rq_qos rq_current_qos(void)
+{
+    return task_scope() ? rq_this_worker->cls->qos : RQ_QOS_UNSET;
+}

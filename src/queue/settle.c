@@ -1,0 +1,161 @@
+/* settle.c - decides which workers to call, whom to wake, and when a destroyed queue is gone. */
+#include "queue/settle.h"
+
+#include "queue/annex.h"
+#include "queue/completions.h"
+#include "queue/order.h"
+#include "sched/runtime.h"
+
+void rq_effects_apply(struct rq_effects *effects)
+{
+    if (effects->wakes.count)
+        rq_wake(&effects->wakes);
+    if (effects->completions)
+        rq_completions_signal(effects->completions);
+    effects->completions = NULL;
+}
+
+void rq_send_call(rq_queue *queue, unsigned index, rq_qos own_qos)
+{
+    rq_qos qos = index % 8;
+    if (index - qos == RQ_CALL_HELPER)
+        rq_sched_push_helper(qos, &queue->helper.runnable);
+    else if (qos == own_qos)
+        rq_sched_push(qos, &queue->turn.runnable);
+    else
+        rq_sched_push(qos, &rq_annex_class(queue, qos)->turn.runnable);
+}
+
+/* Return: the bit of the call that would bring a worker of class @qos; 0 if one is coming. */
+static uint32_t call_for(const rq_queue *queue, rq_qos qos)
+{
+    uint32_t turn = RQ_CALL_BIT(RQ_CALL_TURN, qos), helper = RQ_CALL_BIT(RQ_CALL_HELPER, qos);
+    if (queue->calls_out & (queue->runners ? turn | helper : turn))
+        return 0;
+    return queue->runners && !(queue->calls_out & RQ_CALL_BITS(RQ_CALL_HELPER)) ? helper : turn;
+}
+
+static uint32_t calls_for_tasks(rq_queue *queue)
+{
+    if (queue->claimed.first)
+        return call_for(queue, rq_class_for(queue, rq_task_of(queue->claimed.first)));
+    if (!rq_has_free_slot(queue))
+        return 0;
+    struct rq_task *next = rq_next_record(queue);
+    if (next || rq_has_posts(queue))
+        return call_for(queue, rq_class_for(queue, next));
+    uint32_t loan = queue->closed ? 0 : call_for(queue, queue->qos);
+    if (loan) {
+        queue->calls_out |= loan;
+        queue->tail.lent = (uint8_t)__builtin_ctz(loan);
+    }
+    return 0;
+}
+
+static uint32_t calls_for_deadlines(const rq_queue *queue)
+{
+    rq_qos keeper = queue->annex->timer_qos;
+    uint32_t calls = queue->annex->expired.first ? RQ_CALL_BIT(RQ_CALL_TURN, keeper) : 0;
+    uint32_t classes = queue->calls_out >> RQ_CALL_TIMER | UINT32_C(1) << keeper;
+    for (; classes; classes &= classes - 1)
+        if (rq_timer_needs_tending(queue, __builtin_ctz(classes)))
+            calls |= RQ_CALL_BIT(RQ_CALL_TURN, __builtin_ctz(classes));
+    return calls & ~queue->calls_out;
+}
+
+static void offer_room(rq_queue *queue, struct rq_effects *effects)
+{
+    size_t room = queue->closed ? SIZE_MAX : queue->capacity - rq_waiting_count(queue);
+    for (; room && queue->room_wanted.first; room--)
+        rq_pick(rq_waiter_of(queue->room_wanted.first), &queue->room_wanted, &effects->wakes);
+}
+
+/* Releases the tail's lock. Return: the calls to send, which are already counted as out. */
+static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
+{
+    struct rq_tail *tail = &queue->tail;
+    uint32_t calls = 0;
+    tail->next_due = RQ_FOREVER;
+    if (queue->annex) {
+        queue->calls_out |= calls = calls_for_deadlines(queue);
+        tail->next_due = rq_heap_earliest(&queue->annex->deadlines);
+    }
+    calls |= calls_for_tasks(queue);
+    queue->calls_out |= calls;
+    if (queue->annex)
+        rq_annex_free_if_unused(queue);
+    if (queue->room_wanted.first)
+        offer_room(queue, effects);
+
+    uint64_t room = queue->closed ? 0 : queue->capacity - queue->waiting_records;
+    tail->limit = rq_time_add(queue->fifo.popped, room);
+    if (tail->fifo.chunk && !queue->started && rq_peek(&tail->fifo.pushed) == queue->fifo.popped)
+        rq_free(rq_fifo_detach(&queue->fifo, &tail->fifo).chunk);
+    rq_unlock(&tail->lock);
+    return calls;
+}
+
+/* Each call keeps the queue alive until it is sent, so none may be read after the last. */
+static void send_calls(rq_queue *queue, uint32_t calls, rq_qos own_qos)
+{
+    for (; calls; calls &= calls - 1)
+        rq_send_call(queue, (unsigned)__builtin_ctz(calls), own_qos);
+}
+
+bool rq_is_quiet(rq_queue *queue)
+{
+    return !rq_waiting_count(queue) && !queue->started && !queue->dropping &&
+           !atomic_load(&queue->pins);
+}
+
+/* Return: the fate that the caller has moved the queue to and must act on, or RQ_OPEN. */
+static enum rq_fate advance_fate(rq_queue *queue, struct rq_effects *effects)
+{
+    if (queue->fate == RQ_DESTROYING && rq_is_quiet(queue))
+        rq_pick_all(&queue->destroyer, &effects->wakes);
+    if (queue->fate == RQ_ABANDONED && rq_is_quiet(queue)) {
+        if (queue->on_destroyed)
+            return queue->fate = RQ_FINALIZING;
+        queue->fate = RQ_FINALIZED;
+    }
+    if (queue->fate == RQ_FINALIZED && !queue->calls_out)
+        return queue->fate = RQ_RELEASED;
+    return RQ_OPEN;
+}
+
+void rq_settle(rq_queue *queue, struct rq_effects *effects)
+{
+    for (;;) {
+        uint32_t calls = plan(queue, effects);
+        enum rq_fate fate = rq_unlikely(queue->fate) ? advance_fate(queue, effects) : RQ_OPEN;
+        rq_qos own_qos = queue->qos;
+        rq_unlock(&queue->lock);
+        send_calls(queue, calls, own_qos);
+        if (rq_effects_are_pending(effects))
+            rq_effects_apply(effects);
+
+        if (fate == RQ_RELEASED) {
+            rq_queue_let_go(queue);
+            rq_runtime_leave();
+        }
+        if (fate != RQ_FINALIZING)
+            return;
+        queue->on_destroyed(queue->context);
+        rq_lock_both(queue, effects);
+        queue->fate = RQ_FINALIZED;
+    }
+}
+
+void rq_settle_keeping_head(rq_queue *queue, struct rq_effects *effects)
+{
+    send_calls(queue, plan(queue, effects), queue->qos);
+    rq_effects_apply(effects);
+}
+
+void rq_unpin(void *queue)
+{
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
+    atomic_fetch_sub(&((rq_queue *)queue)->pins, 1);
+    rq_settle(queue, &effects);
+}

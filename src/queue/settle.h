@@ -1,0 +1,60 @@
+/* settle.h - works out what a queue needs after a change, and sees to it once unlocked.
+ *
+ * Invariant, whenever the locks are free: if a task could start, a call is out in its class; if
+ * none waits and a slot is free, such a call is out or is lent to the next post. */
+#ifndef RQ_QUEUE_SETTLE_H
+#define RQ_QUEUE_SETTLE_H
+
+#include "queue/state.h"
+#include "sched/park.h"
+
+/* What must wait until the locks are released, because it may make a system call. */
+struct rq_effects {
+    rq_completions *completions; /* to signal and let go of */
+    struct rq_wakes wakes;
+};
+
+static inline void rq_effects_init(struct rq_effects *effects)
+{
+    effects->completions = NULL;
+    effects->wakes.count = 0;
+}
+
+static inline bool rq_effects_are_pending(const struct rq_effects *effects)
+{
+    return effects->completions || effects->wakes.count;
+}
+
+void rq_effects_apply(struct rq_effects *effects);
+
+/* With the head's lock held: take the tail's too, and take back the call that was lent. */
+static inline void rq_lock_tail(rq_queue *queue)
+{
+    rq_lock(&queue->tail.lock);
+    queue->calls_out &= ~(UINT32_C(1) << queue->tail.lent); /* bit 0 is no call's */
+    queue->tail.lent = 0;
+}
+
+static inline void rq_lock_both(rq_queue *queue, struct rq_effects *effects)
+{
+    rq_effects_init(effects);
+    rq_lock(&queue->lock);
+    rq_lock_tail(queue);
+}
+
+/* Restore the invariant, release both locks and apply @effects, which can then be used again.
+ * The queue may be gone on return, unless the caller holds it or one of its tasks. */
+void rq_settle(rq_queue *queue, struct rq_effects *effects);
+
+/* The same, but the head's lock stays held and nothing is finalized: for one who will park. */
+void rq_settle_keeping_head(rq_queue *queue, struct rq_effects *effects);
+
+/* Send the call whose bit has @index. */
+void rq_send_call(rq_queue *queue, unsigned index, rq_qos own_qos);
+
+/* Whether nothing waits, runs or is being reported on. */
+bool rq_is_quiet(rq_queue *queue);
+
+void rq_unpin(void *queue);
+
+#endif

@@ -1,0 +1,212 @@
+/* state.h - a queue and its tasks.
+ *
+ * A plain post is two words in the FIFO and touches only the tail, under the tail's lock. Any other
+ * task is a record, in a list for its priority. Workers use only the head's lock until the queue
+ * runs dry. Everything else takes both, the head's first.
+ *
+ * Fields: [C] constant   [H] under .lock   [T] under .tail.lock   [A] atomic */
+#ifndef RQ_QUEUE_STATE_H
+#define RQ_QUEUE_STATE_H
+
+#include "base/error.h"
+#include "base/list.h"
+#include "queue/fifo.h"
+#include "sched/timer.h"
+
+#include <ringq/queue.h>
+
+enum rq_lane {
+    RQ_LANE_IMMEDIATE,
+    RQ_LANE_HIGH,
+    RQ_LANE_NORMAL,
+    RQ_LANE_IDLE,
+    RQ_LANES
+};
+
+/*  DELAYED --due--> READY --a worker, or a free slot of an eager queue--> TAKEN --> its outcome
+ *     +---------------+----------------cancelled or expired----------------^
+ * A delayed task is in the heap only. A ready one is in its lane, and in the heap if it expires. */
+enum rq_place {
+    RQ_DELAYED,
+    RQ_READY,
+    RQ_TAKEN
+};
+
+/* A task's .life counts references in units of RQ_REFERENCE, above its outcome or 0. One word, so
+ * that whoever sees the outcome also sees the queue's reference gone. */
+enum {
+    RQ_REFERENCE = 8
+};
+
+/* Options that few tasks have. */
+struct rq_task_annex {
+    uint64_t expires_at; /* or RQ_FOREVER */
+    uint64_t watchdog_ns;
+    rq_overrun_fn on_overrun;
+    void *context;
+    rq_completions *completions;
+};
+
+struct rq_task {
+    union {
+        struct rq_link link; /* [H] until its outcome */
+        struct rq_item item; /* then, in its rq_completions */
+    };
+    struct rq_heap_node node; /* [H] its .order is the task's ticket */
+    union {
+        uint64_t posts_before; /* [H] while READY: its place among the plain posts */
+        const void *dropper;   /* [H] while TAKEN: the scope that will drop it, or NULL */
+    };
+    struct rq_list waiters; /* [H] */
+    rq_queue *queue;        /* [C] with a handle, this counts in the queue's .references */
+    struct rq_post post;    /* [C] */
+    rq_fn on_drop;          /* [C] */
+    uint64_t id;            /* [C] */
+    atomic_uint life;       /* [A] */
+    _Atomic uint8_t place;  /* [A] written under the lock */
+    uint8_t qos;            /* [C] */
+    uint8_t boost;          /* [H] the best class that has waited for it, if above its own */
+    uint8_t lane : 2, at_head : 1, has_handle : 1, has_annex : 1, has_name : 1; /* [C] */
+    struct rq_task_annex annex[]; /* [C] if .has_annex; the name comes last */
+};
+
+/* Posts and records are numbered apart, each from 0. A ticket says which, and the number. */
+#define RQ_POST_TICKET(n) ((n)*2 + 1)
+#define RQ_RECORD_TICKET(n) ((n)*2)
+
+/* A call asks a worker to visit the queue. It cannot be taken back, so a visit may find nothing to
+ * do. Each kind of call, for each class, has a bit in .calls_out until its visit begins. */
+enum rq_call_kind {
+    RQ_CALL_TURN = 0,
+    RQ_CALL_HELPER = 8,
+    RQ_CALL_TIMER = 16
+};
+#define RQ_CALL_BIT(kind, qos) (UINT32_C(1) << ((kind) + (qos)))
+#define RQ_CALL_BITS(kind) (UINT32_C(0xff) << (kind))
+
+struct rq_call {
+    struct rq_runnable runnable;
+    rq_queue *queue;
+};
+
+/* What a queue needs only while it has tasks with a deadline or in another class. All [H]. */
+struct rq_queue_annex {
+    struct rq_heap deadlines;
+    struct rq_list expired; /* TAKEN, and waiting for a worker to drop them */
+    size_t guests;          /* unfinished tasks that are boosted or in another class */
+    rq_qos timer_qos;       /* the best class among .deadlines since it was last empty */
+    bool lingering;         /* the timer is armed only in case another deadline comes */
+    struct rq_annex_class {
+        struct rq_call turn, fired;
+        struct rq_timer timer;
+        uint64_t armed_for; /* 0 once it is known to have fired */
+        size_t boosted;     /* READY tasks with this .boost */
+    } classes[RQ_QOS_END - 1];
+};
+
+/*  OPEN -> DESTROYING -> ABANDONED -> FINALIZING -> FINALIZED -> RELEASED
+ *          its destroyer   nobody      on_destroyed   calls are
+ *          waits           waits       runs           still out */
+enum rq_fate {
+    RQ_OPEN,
+    RQ_DESTROYING,
+    RQ_ABANDONED,
+    RQ_FINALIZING,
+    RQ_FINALIZED,
+    RQ_RELEASED
+};
+
+struct rq_queue {
+    RQ_OWN_LINE struct rq_tail {
+        struct rq_lock lock;
+        uint16_t generation; /* [C] the runtime's, when the queue was made */
+        uint8_t qos;         /* [C] */
+        uint8_t lent; /* [T] the index of a bit of .calls_out: the next post sends that call */
+        struct rq_fifo_writer fifo;   /* [T] */
+        uint64_t limit;               /* [T] a post beyond this count takes the slow path */
+        uint64_t next_due;            /* [T] and so does one from this time on */
+        _Atomic(const void *) poster; /* [A] hint: the thread that posted last */
+    } tail;
+
+    RQ_OWN_LINE struct rq_lock lock;
+    uint32_t calls_out;         /* [H] */
+    struct rq_fifo_reader fifo; /* [H] */
+    uint32_t started;           /* [H] tasks that hold a slot */
+    uint32_t runners;           /* [H] those of them that a worker is running */
+    uint32_t width;             /* [C] slots */
+    uint8_t qos;                /* [C] again, so that workers need not read the tail */
+    uint8_t fate;               /* [H] */
+    bool streaming;             /* [H] another thread posted a few tasks while the last ones ran */
+    bool paused;                /* [H] */
+    struct rq_queue_annex *annex; /* [H] */
+
+    size_t ready_records;       /* [H] */
+    struct rq_list claimed;     /* [H] TAKEN by a free slot, and waiting for a worker */
+    struct rq_list drainers;    /* [H] */
+    struct rq_list room_wanted; /* [H] */
+    uint64_t watchdog_ns;       /* [C] */
+    size_t capacity;            /* [C] or SIZE_MAX */
+    size_t waiting_records;     /* [H] DELAYED or READY */
+    bool closed;                /* [H] */
+    bool serial, eager;         /* [C] */
+    atomic_uint pins; /* [A] keep it from being finalized; only the supervisor adds without .lock */
+
+    struct rq_call turn, helper;
+    uint64_t records_submitted; /* [H] */
+    size_t dropping;            /* [H] TAKEN to be dropped, and without an outcome yet */
+
+    struct rq_list lanes[RQ_LANES]; /* [H] */
+    struct rq_list destroyer;       /* [H] */
+    rq_fn on_drop;                  /* [C], as are the rest */
+    void (*on_drop_with_fn)(rq_fn fn, void *arg);
+    rq_overrun_fn on_overrun;
+
+    atomic_size_t references; /* [A] keep the memory: one until RELEASED, handles, blocked calls */
+    void *context;
+    rq_fn on_destroyed;
+    uint64_t id;
+    char name[];
+};
+
+static inline int rq_queue_check(const rq_queue *queue)
+{
+    if (!queue)
+        return rq_fail(EINVAL, "the queue is NULL");
+    if (queue->tail.generation != rq_runtime.generation)
+        return rq_fail(ESTALE, "the queue belongs to the process that forked this one");
+    return 0;
+}
+
+static inline void rq_queue_hold(rq_queue *queue)
+{
+    atomic_fetch_add_explicit(&queue->references, 1, memory_order_relaxed);
+}
+
+static inline void rq_queue_let_go(rq_queue *queue)
+{
+    if (atomic_fetch_sub(&queue->references, 1) == 1) /* pairs with itself: all use comes first */
+        rq_free(queue);
+}
+
+/* With the lock held. Only with both is it exact. */
+static inline size_t rq_waiting_count(rq_queue *queue)
+{
+    return queue->waiting_records + (rq_peek(&queue->tail.fifo.pushed) - queue->fifo.popped);
+}
+
+static inline struct rq_task *rq_task_of(struct rq_link *link)
+{
+    return link ? rq_container_of(link, struct rq_task, link) : NULL;
+}
+
+static inline const char *rq_task_name(const struct rq_task *task)
+{
+    return task->has_name ? (const char *)&task->annex[task->has_annex] : "";
+}
+
+static inline rq_task_state rq_task_outcome(const struct rq_task *task)
+{
+    return rq_acquire(&task->life) % RQ_REFERENCE; /* pairs with rq_conclude() */
+}
+
+#endif

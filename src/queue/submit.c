@@ -1,0 +1,186 @@
+/* submit.c - accepts or refuses tasks. */
+#include "base/options.h"
+#include "queue/completions.h"
+#include "queue/order.h"
+#include "queue/record.h"
+#include "queue/scope.h"
+#include "queue/settle.h"
+
+/* One submit on the slow path. */
+struct submission {
+    struct rq_post post;
+    struct rq_task *record; /* NULL for a plain post */
+    const rq_task_opts *opts;
+    rq_task **handle;
+    bool waits;
+    uint64_t deadline;
+};
+
+static int check_target(const rq_queue *queue, rq_fn fn)
+{
+    int err = rq_queue_check(queue);
+    return err || fn ? err : rq_fail(EINVAL, "the task's function is NULL");
+}
+
+static int check_opts(const rq_task_opts *opts)
+{
+    if (opts->priority < RQ_PRIORITY_IDLE || opts->priority > RQ_PRIORITY_IMMEDIATE)
+        return rq_failf(EINVAL, "priority is %d, which is no RQ_PRIORITY_*", (int)opts->priority);
+    if (!rq_qos_is_valid(opts->qos))
+        return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
+    return 0;
+}
+
+static bool is_plain(const rq_task_opts *opts)
+{
+    return !(opts->name || opts->priority || opts->qos || opts->delay_ns || opts->expire_ns ||
+             opts->on_drop || opts->watchdog_ns || opts->on_overrun || opts->completions ||
+             opts->at_head);
+}
+
+static int add(rq_queue *queue, const struct submission *task, uint64_t now)
+{
+    struct rq_fifo_writer *fifo = &queue->tail.fifo;
+    const rq_task_opts *opts = task->opts;
+    if (task->record ? rq_enqueue(queue, task->record, opts->delay_ns, opts->expire_ns, now)
+                     : !rq_fifo_has_space(fifo) && !rq_fifo_grow(fifo))
+        return rq_fail(ENOMEM, "no memory to queue the task");
+    if (!task->record) {
+        rq_fifo_push(fifo, task->post);
+        return 0;
+    }
+    if (opts->completions)
+        rq_completions_hold(opts->completions);
+    if (task->handle)
+        *task->handle = task->record;
+    rq_claim(queue);
+    return 0;
+}
+
+/* With both locks held. Return: -EAGAIN if there is no room. */
+static int try_to_add(rq_queue *queue, const struct submission *task)
+{
+    if (queue->closed)
+        return rq_fail(ESHUTDOWN, "the queue is closed");
+    uint64_t now = rq_catch_up(queue);
+    if (rq_waiting_count(queue) >= queue->capacity)
+        return rq_fail(EAGAIN, "the queue is full");
+    return add(queue, task, now);
+}
+
+/* Called with both locks held, and releases them. */
+static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *task,
+                                    struct rq_effects *effects)
+{
+    if (rq_holds_only_slot(queue)) {
+        rq_settle(queue, effects);
+        return rq_fail(EDEADLK, "the queue is full, and the caller holds its only slot");
+    }
+    rq_queue_hold(queue);
+    int err;
+    for (;;) {
+        struct rq_waiter waiter;
+        rq_settle_keeping_head(queue, effects);
+        if ((err = rq_park(&waiter, &queue->room_wanted, &queue->lock, task->deadline, queue->qos)))
+            break;
+        rq_lock_both(queue, effects);
+        if ((err = try_to_add(queue, task)) != -EAGAIN) {
+            rq_settle(queue, effects);
+            break;
+        }
+    }
+    rq_queue_let_go(queue);
+    return err;
+}
+
+static int submit_slowly(rq_queue *queue, const struct submission *task)
+{
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
+    int err = try_to_add(queue, task);
+    if (err == -EAGAIN && task->waits)
+        return wait_and_add(queue, task, &effects);
+    rq_settle(queue, &effects);
+    return err;
+}
+
+/* With the tail's lock held and space in the FIFO; releases the lock. */
+static RQ_ALWAYS_INLINE void push_post(rq_queue *queue, struct rq_post post)
+{
+    struct rq_tail *tail = &queue->tail;
+    unsigned lent = tail->lent;
+    rq_poke(&tail->poster, &rq_thread_mark);
+    rq_fifo_push(&tail->fifo, post);
+    tail->lent = 0;
+    rq_unlock(&tail->lock);
+    if (rq_unlikely(lent))
+        rq_send_call(queue, lent, lent % 8);
+}
+
+/* With the tail's lock held; releases it. */
+static RQ_NOINLINE int post_carefully(rq_queue *queue, struct rq_post post, bool waits,
+                                      uint64_t deadline)
+{
+    struct rq_tail *tail = &queue->tail;
+    if (rq_peek(&tail->fifo.pushed) < tail->limit && !rq_has_passed(tail->next_due) &&
+        (rq_fifo_has_space(&tail->fifo) || rq_fifo_grow(&tail->fifo))) {
+        push_post(queue, post);
+        return 0;
+    }
+    rq_unlock(&tail->lock);
+    return submit_slowly(queue,
+                         &(struct submission){.post = post, .waits = waits, .deadline = deadline});
+}
+
+static RQ_ALWAYS_INLINE int post_plainly(rq_queue *queue, struct rq_post post, bool waits,
+                                         uint64_t deadline)
+{
+    struct rq_tail *tail = &queue->tail;
+    rq_lock(&tail->lock);
+    if (rq_unlikely(rq_peek(&tail->fifo.pushed) >= tail->limit || tail->next_due != RQ_FOREVER ||
+                    !rq_fifo_has_space(&tail->fifo)))
+        return post_carefully(queue, post, waits, deadline);
+    push_post(queue, post);
+    return 0;
+}
+
+int rq_post(rq_queue *queue, rq_fn fn, void *arg)
+{
+    int err = check_target(queue, fn);
+    return rq_unlikely(err) ? err : post_plainly(queue, (struct rq_post){fn, arg}, false, 0);
+}
+
+static int submit(rq_queue *queue, struct submission task, size_t opts_size)
+{
+    rq_task_opts copy;
+    if (task.handle)
+        *task.handle = NULL;
+    int err = check_target(queue, task.post.fn);
+    if (err || (err = rq_options_read(&task.opts, opts_size, &copy)))
+        return err;
+    if (!task.handle && is_plain(task.opts))
+        return post_plainly(queue, task.post, task.waits, task.deadline);
+
+    int name_length = rq_name_length(task.opts->name);
+    if (name_length < 0 || (err = check_opts(task.opts)))
+        return err ? err : name_length;
+    task.record = rq_record_new(queue, task.post, task.opts, (size_t)name_length, task.handle);
+    if (!task.record)
+        return rq_fail(ENOMEM, "no memory for the task");
+    if ((err = submit_slowly(queue, &task)))
+        rq_record_free(task.record);
+    return err;
+}
+
+int rq_submit_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
+                    size_t opts_size, rq_task **handle)
+{
+    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, false, 0}, opts_size);
+}
+
+int rq_submit_wait_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
+                         size_t opts_size, rq_task **handle, uint64_t deadline_ns)
+{
+    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, true, deadline_ns},
+                  opts_size);
+}

@@ -1,0 +1,185 @@
+/* turn.c - a worker's visit: it runs a queue's tasks, one at a time, until the next is not its to
+ * run or others deserve a turn. Each task stays in the queue until the moment that it starts. */
+#include "queue/turn.h"
+
+#include "queue/annex.h"
+#include "queue/drop.h"
+#include "queue/order.h"
+#include "queue/outcome.h"
+#include "queue/scope.h"
+#include "sched/worker.h"
+
+/* A worker on a poster's heels takes the tail's cache line from it for every few tasks, which
+ * slows both several times over. Hanging back this long lets a batch build up. */
+#define HANG_BACK_NS 1500
+
+struct visit {
+    struct rq_scope scope;
+    struct rq_effects effects;
+    struct rq_worker *worker;
+    rq_qos qos;
+};
+
+/* A task that has just been given a slot and a worker. */
+struct job {
+    struct rq_post post;
+    struct rq_task *record; /* or NULL */
+    uint64_t number;        /* of a plain post */
+};
+
+/* Return: whether it ran callbacks, so that time has passed. */
+static bool drop_expired(rq_queue *queue, struct visit *visit)
+{
+    struct rq_list expired = queue->annex->expired;
+    if (!expired.first)
+        return false;
+    queue->annex->expired.first = NULL;
+    atomic_fetch_add(&queue->pins, 1);
+    visit->scope.task = NULL;
+    visit->scope.drops = true;
+    rq_task_begin(visit->worker, &visit->scope.subject, 0);
+    rq_lock_tail(queue);
+    rq_drop_records(queue, expired, RQ_TASK_EXPIRED, &visit->effects);
+    rq_task_end(visit->worker);
+    rq_lock(&queue->lock);
+    rq_task_forget(visit->worker);
+    visit->scope.drops = false;
+    atomic_fetch_sub(&queue->pins, 1);
+    return true;
+}
+
+static RQ_NOINLINE void tend_deadlines(rq_queue *queue, struct visit *visit)
+{
+    do {
+        if (queue->annex->deadlines.count)
+            rq_pass_deadlines(queue);
+        rq_tend_timer(queue, visit->worker);
+    } while (drop_expired(queue, visit) && queue->annex);
+}
+
+static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, rq_qos qos, struct job *job)
+{
+    struct rq_task *record = rq_task_of(queue->claimed.first);
+    if (rq_unlikely(record)) {
+        if (rq_class_for(queue, record) != qos)
+            return false;
+        rq_list_remove(&queue->claimed, &record->link);
+    } else {
+        if (!rq_has_free_slot(queue))
+            return false;
+        record = rq_next_record(queue);
+        if ((!record && !rq_has_posts(queue)) || rq_class_for(queue, record) != qos)
+            return false;
+        if (record)
+            rq_take(queue, record);
+        queue->started++;
+    }
+    queue->runners++;
+    job->record = record;
+    job->number = queue->fifo.popped;
+    job->post = record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
+    return true;
+}
+
+/* Whether the start of a task may have broken settle.h's invariant, or made room for a submit. */
+static inline bool needs_settling(const rq_queue *queue)
+{
+    if (rq_unlikely(queue->room_wanted.first))
+        return true;
+    if (queue->started == queue->width && !queue->claimed.first)
+        return false;
+    uint32_t usual =
+        RQ_CALL_BIT(RQ_CALL_TURN, queue->qos) | RQ_CALL_BIT(RQ_CALL_HELPER, queue->qos);
+    return !(queue->calls_out & usual) || queue->annex;
+}
+
+static inline uint64_t limit_of(const rq_queue *queue, const struct rq_task *record)
+{
+    bool own = record && record->has_annex && record->annex->watchdog_ns;
+    return own ? record->annex->watchdog_ns : queue->watchdog_ns;
+}
+
+/* Called and returns with the lock held. */
+static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struct job job)
+{
+    struct rq_worker *worker = visit->worker;
+    bool ends_batch = queue->fifo.popped == queue->fifo.seen && queue->streaming && !job.record;
+    bool has_deadlines = queue->annex;
+    if (rq_unlikely(needs_settling(queue))) {
+        rq_lock_tail(queue);
+        rq_settle(queue, &visit->effects);
+    } else {
+        rq_unlock(&queue->lock);
+        if (rq_unlikely(rq_effects_are_pending(&visit->effects)))
+            rq_effects_apply(&visit->effects);
+    }
+    if (rq_unlikely(has_deadlines))
+        rq_timers_cover(worker->cls);
+
+    visit->scope.task = job.record;
+    rq_poke(&visit->scope.post_id, 0);
+    rq_task_begin(worker, &visit->scope.subject, limit_of(queue, job.record));
+    job.post.fn(job.post.arg);
+    rq_task_end(worker);
+    if (ends_batch && !rq_worker_has_other_work(worker))
+        rq_busy_wait(HANG_BACK_NS);
+
+    rq_lock(&queue->lock);
+    rq_task_forget(worker);
+    queue->started--;
+    queue->runners--;
+    if (job.record)
+        rq_conclude(queue, job.record, RQ_TASK_DONE, &visit->effects);
+    else if (rq_unlikely(queue->drainers.first))
+        rq_tell_drainers(queue, RQ_POST_TICKET(job.number), 1, &visit->effects);
+}
+
+static void pay_visit(struct rq_runnable *runnable, struct rq_worker *worker,
+                      enum rq_call_kind kind)
+{
+    rq_queue *queue = rq_container_of(runnable, struct rq_call, runnable)->queue;
+    struct visit visit;
+    visit.worker = worker;
+    visit.qos = worker->cls->qos;
+    rq_effects_init(&visit.effects);
+    rq_scope_enter(&visit.scope, queue, false);
+
+    rq_lock(&queue->lock);
+    queue->calls_out &= ~RQ_CALL_BIT(kind, visit.qos);
+    for (unsigned tasks = 1;; tasks++) {
+        struct job job;
+        if (rq_unlikely(queue->annex))
+            tend_deadlines(queue, &visit);
+        if (!start_next(queue, visit.qos, &job))
+            break;
+        run_job(queue, &visit, job);
+        if (rq_turn_is_over(worker, tasks))
+            break;
+    }
+    rq_scope_leave(&visit.scope);
+    rq_lock_tail(queue);
+    rq_settle(queue, &visit.effects);
+}
+
+static void answer_turn(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    pay_visit(runnable, worker, RQ_CALL_TURN);
+}
+
+static void answer_helper(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    pay_visit(runnable, worker, RQ_CALL_HELPER);
+}
+
+static void answer_timer(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    pay_visit(runnable, worker, RQ_CALL_TIMER);
+}
+
+struct rq_call rq_call_new(rq_queue *queue, enum rq_call_kind kind)
+{
+    return (struct rq_call){.queue = queue,
+                            .runnable.run = kind == RQ_CALL_TURN     ? answer_turn
+                                            : kind == RQ_CALL_HELPER ? answer_helper
+                                                                     : answer_timer};
+}

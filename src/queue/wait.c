@@ -1,0 +1,71 @@
+/* wait.c - waits for one task, or for all that a queue has. */
+#include "queue/order.h"
+#include "queue/outcome.h"
+#include "queue/scope.h"
+
+/* A waiting task lends its class, or it would wait for a worker that anyone can preempt. */
+static void lend_class(rq_queue *queue, struct rq_task *task)
+{
+    rq_qos qos = rq_current_qos();
+    if (qos <= task->qos)
+        return;
+    struct rq_effects effects;
+    rq_effects_init(&effects);
+    rq_lock_tail(queue);
+    rq_boost(queue, task, qos);
+    rq_settle_keeping_head(queue, &effects);
+}
+
+/* Return: 0 once @task has its outcome. */
+static int await_outcome(struct rq_task *task, uint64_t deadline)
+{
+    rq_queue *queue = task->queue;
+    int err = rq_queue_check(queue);
+    if (err)
+        return err;
+    rq_lock(&queue->lock);
+    bool finished = rq_task_outcome(task);
+    if (finished || rq_is_behind_caller(task)) {
+        rq_unlock(&queue->lock);
+        return finished ? 0 : rq_fail(EDEADLK, "the task cannot finish before the caller does");
+    }
+    if (!rq_has_passed(deadline))
+        lend_class(queue, task);
+    return rq_park(&(struct rq_waiter){0}, &task->waiters, &queue->lock, deadline,
+                   rq_max(task->qos, task->boost));
+}
+
+int rq_task_wait(rq_task *task, uint64_t deadline_ns)
+{
+    if (!task)
+        return rq_fail(EINVAL, "the task is NULL");
+    int err = rq_task_outcome(task) ? 0 : await_outcome(task, deadline_ns);
+    if (err || rq_task_outcome(task) == RQ_TASK_DONE)
+        return err;
+    return rq_fail(ECANCELED, rq_task_outcome(task) == RQ_TASK_EXPIRED
+                                  ? "the task expired before it could start"
+                                  : "the task was cancelled");
+}
+
+int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns)
+{
+    int err = rq_queue_check(queue);
+    if (err)
+        return err;
+    if (rq_is_within(queue))
+        return rq_fail(EDEADLK, "a queue cannot be drained from its own task or on_drop");
+
+    rq_lock(&queue->lock);
+    struct rq_drainer drainer = {.posts = rq_peek(&queue->tail.fifo.pushed),
+                                 .records = queue->records_submitted};
+    drainer.remaining = (drainer.posts - queue->fifo.popped) + queue->waiting_records +
+                        queue->started + queue->dropping;
+    if (!drainer.remaining) {
+        rq_unlock(&queue->lock);
+        return 0;
+    }
+    rq_queue_hold(queue);
+    err = rq_park(&drainer.waiter, &queue->drainers, &queue->lock, deadline_ns, queue->qos);
+    rq_queue_let_go(queue);
+    return err;
+}

@@ -1,0 +1,188 @@
+/* dispatch.c - where runnables go, in which order a worker takes them, and who is woken.
+ *
+ * A worker pushes to its own list; every other thread pushes to the class's inbox, lock-free.
+ * Invariant: after a push, a searching worker will see it, or an idle one is woken, or as many are
+ * awake as are allowed and each of those searches before it sleeps. The pusher writes the work,
+ * then reads .searching and .awake; idle.c does the reverse. */
+#include "sched/dispatch.h"
+
+#include "base/clock.h"
+#include "sched/supervisor.h"
+#include "sched/timer.h"
+
+#include <sched.h>
+
+enum {
+    TURNS_BETWEEN_FAIR_ONES = 32
+};
+
+static bool has_helpers(struct rq_class *cls)
+{
+    return rq_inbox_has_items(&cls->helper_inbox) || rq_runlist_settled_count(&cls->helpers);
+}
+
+enum rq_backlog rq_class_backlog(struct rq_class *cls, bool count_lone)
+{
+    if (rq_inbox_has_items(&cls->inbox) || rq_has_passed(atomic_load(&cls->next_deadline)))
+        return RQ_BACKLOG_WORK;
+    bool lone = false;
+    rq_each_worker (worker, cls) {
+        size_t count = rq_runlist_settled_count(&worker->runlist);
+        if (count > 1 || (count && atomic_load(&worker->stalled)))
+            return RQ_BACKLOG_WORK;
+        lone |= count && count_lone;
+    }
+    return lone ? RQ_BACKLOG_LONE : has_helpers(cls) ? RQ_BACKLOG_HELPERS : RQ_BACKLOG_NONE;
+}
+
+bool rq_class_has_room(struct rq_class *cls, enum rq_backlog backlog)
+{
+    atomic_int *allowed = backlog == RQ_BACKLOG_HELPERS ? &cls->helper_allowance : &cls->allowance;
+    return backlog != RQ_BACKLOG_NONE && atomic_load(&cls->awake) < atomic_load(allowed);
+}
+
+/* Every waker picks the same one, so wakes merge; the lowest, so spare workers get to retire. */
+bool rq_class_wake_idle(struct rq_class *cls)
+{
+    struct rq_worker *keeper = rq_peek(&cls->keeper), *choice = NULL;
+    int slots = rq_acquire(&cls->slots);
+    for (int word = 0; word * 64 < slots && (!choice || choice == keeper); word++) {
+        uint64_t bits = atomic_load(&cls->idle[word]); /* pairs with fall_asleep() */
+        for (; bits && (!choice || choice == keeper); bits &= bits - 1)
+            choice = cls->workers[word * 64 + __builtin_ctzll(bits)];
+    }
+    if (!choice)
+        return false;
+    rq_ring_wake(&choice->ring);
+    rq_supervisor_rouse(); /* so that the worker need not, on its way to the task */
+    return true;
+}
+
+void rq_class_notify(struct rq_class *cls, enum rq_backlog backlog)
+{
+    if (atomic_load(&cls->searching) || !rq_class_has_room(cls, backlog) || rq_class_wake_idle(cls))
+        return;
+    atomic_store(&cls->wants_worker, true);
+    rq_supervisor_alert();
+}
+
+void rq_sched_push(rq_qos qos, struct rq_runnable *runnable)
+{
+    struct rq_class *cls = rq_class_of(qos);
+    struct rq_worker *self = rq_this_worker;
+    if (!self || self->cls != cls) {
+        rq_inbox_add(&cls->inbox, &runnable->item);
+        rq_poke(&cls->pusher_cpu, sched_getcpu());
+        rq_class_notify(cls, RQ_BACKLOG_WORK);
+    } else if (rq_runlist_append(&self->runlist, rq_chain_of(&runnable->item)) > 1) {
+        rq_class_notify(cls, RQ_BACKLOG_WORK);
+    } else if (rq_peek(&cls->futile_tick) != rq_peek(&rq_runtime.tick)) {
+        /* In a chain of short tasks this wake-up is wasted, so waste one a tick. If the pusher
+         * then runs long after all, the supervisor marks it stalled. */
+        rq_class_notify(cls, RQ_BACKLOG_LONE);
+    }
+}
+
+void rq_sched_push_helper(rq_qos qos, struct rq_runnable *runnable)
+{
+    struct rq_class *cls = rq_class_of(qos);
+    rq_inbox_add(&cls->helper_inbox, &runnable->item);
+    rq_class_notify(cls, RQ_BACKLOG_HELPERS);
+}
+
+void rq_worker_abandon_list(struct rq_worker *worker)
+{
+    if (rq_peek(&worker->runlist.count)) {
+        atomic_store(&worker->stalled, true); /* pairs with rq_class_backlog() */
+        rq_poke(&worker->cls->stranded, true);
+    }
+}
+
+static bool is_over(struct rq_class *cls, atomic_int *allowance)
+{
+    return rq_peek(&cls->awake) > rq_peek(allowance);
+}
+
+/* Return: the oldest of @list and @inbox. The rest of the inbox joins the list. */
+static struct rq_runnable *take_oldest(struct rq_class *cls, struct rq_runlist *list,
+                                       struct rq_inbox *inbox, enum rq_backlog kind)
+{
+    struct rq_runnable *oldest = rq_runlist_pop(list);
+    if (!rq_inbox_has_items(inbox))
+        return oldest;
+    struct rq_chain arrivals = rq_inbox_take(inbox);
+    if (!oldest)
+        oldest = rq_runnable_of(rq_chain_pop(&arrivals));
+    if (arrivals.count) {
+        rq_runlist_append(list, arrivals);
+        rq_class_notify(cls, kind); /* a searcher may have missed them on their way here */
+    }
+    return oldest;
+}
+
+static struct rq_runnable *take_helper(struct rq_class *cls)
+{
+    if (is_over(cls, &cls->helper_allowance))
+        return NULL;
+    return take_oldest(cls, &cls->helpers, &cls->helper_inbox, RQ_BACKLOG_HELPERS);
+}
+
+static struct rq_runnable *take_stranded(struct rq_worker *self)
+{
+    struct rq_class *cls = self->cls;
+    if (!rq_peek(&cls->stranded))
+        return NULL;
+    int slots = rq_acquire(&cls->slots);
+    for (int i = 0; i < slots; i++) {
+        struct rq_worker *peer = cls->workers[(self->rota + (unsigned)i) % (unsigned)slots];
+        struct rq_runnable *runnable;
+        if (peer != self && rq_peek(&peer->stalled) && (runnable = rq_runlist_pop(&peer->runlist)))
+            return runnable;
+    }
+    rq_poke(&cls->stranded, false); /* if that overwrites news, the supervisor repeats it */
+    return NULL;
+}
+
+/* Now and then each source gets to go first, so that none starves behind a busy one. */
+static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
+{
+    struct rq_class *cls = self->cls;
+    self->tick = rq_peek(&rq_runtime.tick);
+    if (rq_timers_fire(self) && rq_peek(&self->runlist.count) > 1)
+        rq_class_notify(cls, RQ_BACKLOG_WORK);
+
+    struct rq_runnable *runnable = NULL;
+    if (++self->rota % 2)
+        runnable = self->rota % 4 == 1 ? take_helper(cls) : take_stranded(self);
+    return runnable ? runnable : take_oldest(cls, &self->runlist, &cls->inbox, RQ_BACKLOG_WORK);
+}
+
+struct rq_runnable *rq_worker_next(struct rq_worker *self)
+{
+    struct rq_class *cls = self->cls;
+    if (rq_unlikely(is_over(cls, &cls->allowance)))
+        return NULL;
+    struct rq_runnable *runnable = NULL;
+    if (rq_unlikely(self->tick != rq_peek(&rq_runtime.tick) ||
+                    rq_peek(&self->turns) % TURNS_BETWEEN_FAIR_ONES == 0))
+        runnable = next_in_fairness(self);
+    if (!runnable)
+        runnable = rq_runlist_pop(&self->runlist);
+    if (!runnable) {
+        rq_timers_fire(self);
+        runnable = take_oldest(cls, &self->runlist, &cls->inbox, RQ_BACKLOG_WORK);
+        if (runnable && rq_peek(&self->runlist.count))
+            rq_class_notify(cls, RQ_BACKLOG_WORK);
+    }
+    return runnable ? runnable : take_helper(cls);
+}
+
+bool rq_worker_should_yield(struct rq_worker *self)
+{
+    struct rq_class *cls = self->cls;
+    bool yield = rq_worker_has_other_work(self) || rq_peek(&cls->stranded) || has_helpers(cls) ||
+                 is_over(cls, &cls->helper_allowance) ||
+                 rq_has_passed(rq_peek(&cls->next_deadline));
+    self->tick = rq_peek(&rq_runtime.tick) - yield; /* a stale tick makes the next turn fair */
+    return yield;
+}

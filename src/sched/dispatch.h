@@ -1,0 +1,42 @@
+/* dispatch.h - gets runnables to workers. */
+#ifndef RQ_SCHED_DISPATCH_H
+#define RQ_SCHED_DISPATCH_H
+
+#include "sched/state.h"
+
+/* What is waiting in a class, the most pressing last. */
+enum rq_backlog {
+    RQ_BACKLOG_NONE,
+    RQ_BACKLOG_HELPERS,
+    RQ_BACKLOG_LONE, /* one runnable, in the list of a worker that will likely get to it at once */
+    RQ_BACKLOG_WORK,
+};
+
+/* Look everywhere. With @count_lone false, a lone runnable is overlooked. */
+enum rq_backlog rq_class_backlog(struct rq_class *cls, bool count_lone);
+
+/* Whether one more worker may be awake for such a backlog. */
+bool rq_class_has_room(struct rq_class *cls, enum rq_backlog backlog);
+
+/* Return: false if no worker is idle. */
+bool rq_class_wake_idle(struct rq_class *cls);
+
+/* After the caller has added work, or stopped looking for it: get another worker if one is due. */
+void rq_class_notify(struct rq_class *cls, enum rq_backlog backlog);
+
+/* The caller is about to stop taking turns; have others take what is in its list. */
+void rq_worker_abandon_list(struct rq_worker *worker);
+
+/* Return: the next runnable from @worker's own list or its class's, or NULL. */
+struct rq_runnable *rq_worker_next(struct rq_worker *worker);
+
+/* A quick look, which may miss some. */
+static inline bool rq_worker_has_other_work(struct rq_worker *worker)
+{
+    return rq_peek(&worker->runlist.count) || rq_inbox_has_items(&worker->cls->inbox);
+}
+
+/* Whether to end a turn that could go on, for the sake of other work or to shed a worker. */
+bool rq_worker_should_yield(struct rq_worker *worker);
+
+#endif

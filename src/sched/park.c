@@ -1,0 +1,129 @@
+/* park.c - waits. A worker sleeps on its ring and gives its place to another; any other thread
+ * sleeps on a futex. */
+#include "sched/park.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "sched/dispatch.h"
+#include "sched/timer.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/*  SPINNING --waiter--> SLEEPING      Each arrow is one read-modify-write of .state. Only the move
+ *      +-----waker--> PICKED <--+     from SLEEPING to PICKED needs a system call. */
+enum {
+    SPINNING,
+    SLEEPING,
+    PICKED
+};
+
+static RQ_THREAD_LOCAL struct rq_spin_habit habit;
+
+static bool is_picked(struct rq_waiter *waiter)
+{
+    return atomic_load(&waiter->state) == PICKED; /* pairs with rq_pick() */
+}
+
+static int sleep_on_futex(struct rq_waiter *waiter, uint64_t deadline)
+{
+    int saved_errno = errno;
+    struct timespec when = rq_to_timespec(deadline);
+    while (!is_picked(waiter) && !rq_has_passed(deadline))
+        syscall(SYS_futex, &waiter->state, FUTEX_WAIT_BITSET_PRIVATE, SLEEPING,
+                deadline == RQ_FOREVER ? NULL : &when, NULL, FUTEX_BITSET_MATCH_ANY);
+    errno = saved_errno;
+    return -ETIMEDOUT;
+}
+
+static int sleep_on_ring(struct rq_worker *self, struct rq_waiter *waiter, uint64_t deadline)
+{
+    struct rq_class *cls = self->cls;
+    rq_poke(&self->must_give_up, false);
+    rq_worker_abandon_list(self);
+    atomic_store(&self->activity, RQ_PARKED);
+    atomic_fetch_add(&cls->parked, 1);
+    atomic_fetch_sub(&cls->awake, 1); /* then read the backlog; pairs with dispatch.c */
+    rq_class_notify(cls, rq_class_backlog(cls, true));
+
+    bool over;
+    do {
+        rq_ring_announce(&self->ring);
+        over = is_picked(waiter) || atomic_load(&self->must_give_up) || rq_has_passed(deadline);
+        if (!over)
+            rq_ring_sleep(&self->ring, deadline);
+        rq_ring_rise(&self->ring);
+    } while (!over);
+
+    atomic_fetch_add(&cls->awake, 1);
+    atomic_fetch_sub(&cls->parked, 1);
+    atomic_store(&self->activity, RQ_AWAKE);
+    return rq_peek(&self->must_give_up) ? -EAGAIN : -ETIMEDOUT;
+}
+
+/* Return: what the wait ends with, unless the waiter turns out to have been picked. */
+static int await(struct rq_waiter *waiter, uint64_t deadline, rq_qos waker)
+{
+    struct rq_worker *self = rq_this_worker;
+    struct rq_spin spin = rq_spin_begin(&habit, waker ? &rq_class_of(waker)->worker_cpu : NULL);
+    spin.end = rq_min(spin.end, deadline);
+    while (!is_picked(waiter) && rq_spin_on(&spin)) {
+    }
+
+    int err = 0;
+    bool sleeps = atomic_compare_exchange_strong(&waiter->state, &(unsigned){SPINNING}, SLEEPING);
+    if (sleeps)
+        err = self ? sleep_on_ring(self, waiter, deadline) : sleep_on_futex(waiter, deadline);
+    rq_spin_end(&spin, sleeps);
+    return err;
+}
+
+int rq_park(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock, uint64_t deadline,
+            rq_qos waker)
+{
+    int err = -ETIMEDOUT;
+    if (!rq_has_passed(deadline)) {
+        rq_poke(&waiter->state, SPINNING);
+        waiter->ring = rq_this_worker ? &rq_this_worker->ring : NULL;
+        rq_list_append(list, &waiter->link);
+        rq_unlock(lock);
+        err = await(waiter, deadline, waker);
+        if (is_picked(waiter))
+            return 0;
+        rq_lock(lock);
+        if (is_picked(waiter))
+            err = 0;
+        else
+            rq_list_remove(list, &waiter->link);
+    }
+    rq_unlock(lock);
+    if (err == -EAGAIN)
+        return rq_fail(EAGAIN, "every worker of this class is waiting, and no more can be started");
+    return err ? rq_fail(ETIMEDOUT, "the deadline passed") : 0;
+}
+
+void rq_pick(struct rq_waiter *waiter, struct rq_list *list, struct rq_wakes *wakes)
+{
+    struct rq_ring *ring = waiter->ring;
+    rq_list_remove(list, &waiter->link);
+    if (atomic_exchange(&waiter->state, PICKED) != SLEEPING)
+        return;
+    if (wakes->count == RQ_COUNT(wakes->sleepers))
+        rq_wake(wakes);
+    wakes->sleepers[wakes->count].ring = ring;
+    wakes->sleepers[wakes->count++].futex = &waiter->state;
+}
+
+/* The waiter may have left by now. Its ring outlives it, and whoever reuses the futex's address
+ * must expect stray wake-ups, as every user of futexes must. */
+void rq_wake(struct rq_wakes *wakes)
+{
+    for (unsigned i = 0; i < wakes->count; i++) {
+        if (wakes->sleepers[i].ring)
+            rq_ring_wake(wakes->sleepers[i].ring);
+        else
+            syscall(SYS_futex, wakes->sleepers[i].futex, FUTEX_WAKE_PRIVATE, 1);
+    }
+    wakes->count = 0;
+}

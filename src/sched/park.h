@@ -1,0 +1,55 @@
+/* park.h - the one way to wait for another thread.
+ *
+ * Waiters stand in a list that belongs to the awaited object and is guarded by its lock. A waker
+ * picks them under that lock, and makes the system calls after releasing it. */
+#ifndef RQ_SCHED_PARK_H
+#define RQ_SCHED_PARK_H
+
+#include "base/list.h"
+#include "base/lock.h"
+
+#include <ringq/types.h>
+
+struct rq_ring;
+
+/* It lives on the waiter's stack. */
+struct rq_waiter {
+    struct rq_link link;
+    atomic_uint state;
+    struct rq_ring *ring; /* the sleeper's, or NULL for a thread of the program's */
+};
+
+/* Sleepers that have been picked and are yet to be woken. Set .count to 0 to start. */
+struct rq_wakes {
+    unsigned count;
+    struct {
+        struct rq_ring *ring;
+        atomic_uint *futex;
+    } sleepers[4];
+};
+
+static inline struct rq_waiter *rq_waiter_of(struct rq_link *link)
+{
+    return rq_container_of(link, struct rq_waiter, link);
+}
+
+/* Join the end of @list, release @lock, and wait to be picked. @waker is the class whose worker
+ * will likely do that, or RQ_QOS_UNSET.
+ * Return: 0 if picked, else -ETIMEDOUT or -EAGAIN. Either way the waiter is out of the list and
+ *         the lock is not held; the caller keeps both alive until then. */
+int rq_park(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock, uint64_t deadline,
+            rq_qos waker);
+
+/* With the list's lock held: end one wait, or all. The waiter may be gone on return. */
+void rq_pick(struct rq_waiter *waiter, struct rq_list *list, struct rq_wakes *wakes);
+
+static inline void rq_pick_all(struct rq_list *list, struct rq_wakes *wakes)
+{
+    while (list->first)
+        rq_pick(rq_waiter_of(list->first), list, wakes);
+}
+
+/* Wake those that were picked. It touches neither the object nor the waiters. */
+void rq_wake(struct rq_wakes *wakes);
+
+#endif

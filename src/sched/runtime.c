@@ -1,0 +1,166 @@
+/* runtime.c - configures, starts and stops the runtime, and gives a forked child a fresh one. */
+#include "sched/runtime.h"
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/error.h"
+#include "base/options.h"
+#include "os/identity.h"
+#include "sched/reporter.h"
+#include "sched/supervisor.h"
+#include "sched/watchdog.h"
+
+#include <string.h>
+
+#define RUNNING (UINT64_C(1) << 63)
+
+enum {
+    SMALLEST_STACK = 64 * 1024
+};
+
+struct rq_runtime rq_runtime;
+
+static pthread_mutex_t lifecycle_lock = PTHREAD_MUTEX_INITIALIZER;
+static rq_config configured;   /* under lifecycle_lock */
+static bool handles_fork;      /* likewise */
+static _Atomic uint64_t users; /* with RUNNING, which changes only under lifecycle_lock */
+static _Atomic uint64_t users_in_service; /* those not winding down */
+
+static int check_config(const rq_config *config)
+{
+    if (config->cpus < 0 || config->cpus > RQ_THREADS_MAX)
+        return rq_failf(EINVAL, "cpus is %d, but must be 0 to %d", config->cpus, RQ_THREADS_MAX);
+    if (config->max_threads < 0 || config->max_threads > RQ_THREADS_MAX)
+        return rq_failf(EINVAL, "max_threads is %d, but must be 0 to %d", config->max_threads,
+                        RQ_THREADS_MAX);
+    if (config->thread_stack_size && config->thread_stack_size < SMALLEST_STACK)
+        return rq_failf(EINVAL, "thread_stack_size is %zu, but must be at least %d",
+                        config->thread_stack_size, SMALLEST_STACK);
+    return 0;
+}
+
+int rq_configure_sized(const rq_config *config, size_t config_size)
+{
+    rq_config copy;
+    int err = rq_options_read(&config, config_size, &copy);
+    if (err || (err = check_config(config)))
+        return err;
+    pthread_mutex_lock(&lifecycle_lock);
+    if (atomic_load(&users) & RUNNING)
+        err = rq_fail(EBUSY, "the runtime is running; configure it before the first queue");
+    else
+        configured = *config;
+    pthread_mutex_unlock(&lifecycle_lock);
+    return err;
+}
+
+static void forget_service(struct rq_service *service)
+{
+    if (rq_peek(&service->is_open))
+        rq_ring_forget(&service->ring);
+    memset(service, 0, sizeof *service);
+}
+
+/* Only the forking thread lives on. What the others were using is left as it lies. */
+static void start_afresh_in_child(void)
+{
+    if (rq_this_worker)
+        rq_this_worker->orphaned = true;
+    rq_this_worker = NULL;
+    rq_each_class (cls) {
+        rq_each_worker (worker, cls)
+            if (rq_peek(&worker->tid))
+                rq_ring_forget(&worker->ring);
+        memset(cls, 0, offsetof(struct rq_class, workers));
+    }
+    forget_service(&rq_runtime.supervisor);
+    forget_service(&rq_runtime.reporter);
+    rq_reporter_forget();
+    rq_watchdog_forget();
+    rq_runtime.generation++;
+    rq_poke(&rq_runtime.stopping, false);
+    rq_poke(&users, 0);
+    rq_poke(&users_in_service, 0);
+    lifecycle_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+/* Before any thread can hold lifecycle_lock, which a child would inherit locked. */
+__attribute__((constructor(101))) static void handle_forks(void)
+{
+    handles_fork = pthread_atfork(NULL, NULL, start_afresh_in_child) == 0;
+}
+
+static int start(void)
+{
+    static const struct rq_env_choice backends[] = {
+        {"auto", true}, {"io_uring", true}, {"uring", true}, {"poll", false}, {NULL, 0}};
+    int use_uring = true;
+    int err = rq_env_choice("RINGQ_BACKEND", backends, "\"auto\" or \"poll\"", &use_uring);
+    if (err || (err = rq_watchdog_read_environment()) || (err = rq_identity_check_is_main()))
+        return err;
+    if (!handles_fork)
+        return rq_fail(ENOMEM, "no memory to register a fork handler");
+    rq_runtime.config = configured;
+    rq_runtime.use_uring = use_uring;
+    rq_poke(&rq_runtime.supervisor.ring.doorbells, 0);
+    rq_poke(&rq_runtime.supervisor.ring.timeouts, 0);
+    return rq_supervisor_start();
+}
+
+static bool try_join(void)
+{
+    uint64_t count = atomic_load(&users);
+    while (count & RUNNING) {
+        if (atomic_compare_exchange_weak(&users, &count, count + 1)) { /* pairs with try_stop() */
+            atomic_fetch_add(&users_in_service, 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+int rq_runtime_join(void)
+{
+    if (try_join())
+        return 0;
+    int err = 0;
+    pthread_mutex_lock(&lifecycle_lock);
+    while (!try_join() && !(err = start()))
+        atomic_store(&users, RUNNING);
+    pthread_mutex_unlock(&lifecycle_lock);
+    return err;
+}
+
+void rq_runtime_wind_down(void)
+{
+    atomic_fetch_sub(&users_in_service, 1);
+}
+
+void rq_runtime_leave(void)
+{
+    atomic_fetch_sub(&users, 1);
+}
+
+/* Return: whether the runtime is stopped now. */
+static bool try_stop(void)
+{
+    pthread_mutex_lock(&lifecycle_lock);
+    if (!rq_reporter_is_busy() && atomic_compare_exchange_strong(&users, &(uint64_t){RUNNING}, 0))
+        rq_supervisor_stop();
+    bool stopped = !(atomic_load(&users) & RUNNING);
+    pthread_mutex_unlock(&lifecycle_lock);
+    return stopped;
+}
+
+int rq_shutdown(uint64_t deadline_ns)
+{
+    if (rq_this_worker || rq_reporter_is_caller())
+        return rq_fail(EDEADLK, "rq_shutdown() was called on one of the threads that it would end");
+    for (unsigned round = 0; !try_stop(); rq_back_off(&round)) {
+        if (atomic_load(&users_in_service))
+            return rq_fail(EBUSY, "a queue has not been destroyed");
+        if (rq_has_passed(deadline_ns))
+            return rq_fail(ETIMEDOUT, "a task or callback is still running");
+    }
+    return 0;
+}

@@ -1,0 +1,164 @@
+/* state.h - the runtime, its classes and their workers.
+ *
+ * Fields: [C] constant while the runtime runs   [W] the worker only   [S] the supervisor only
+ *         [A] atomic; the comment says who writes it
+ *
+ * No lock here is shared between classes, and the supervisor takes none. */
+#ifndef RQ_SCHED_STATE_H
+#define RQ_SCHED_STATE_H
+
+#include "base/heap.h"
+#include "sched/runlist.h"
+#include "sched/spin.h"
+#include "uring/ring.h"
+
+#include <pthread.h>
+#include <ringq/runtime.h>
+
+/*  VACANT --supervisor starts a thread--> AWAKE <--> IDLE    asleep for want of work
+ *    ^                                     |  ^
+ *    +--supervisor joins it-- ENDED <------+  +----> PARKED  its task is in a ringq wait */
+enum rq_activity {
+    RQ_VACANT,
+    RQ_AWAKE,
+    RQ_IDLE,
+    RQ_PARKED,
+    RQ_ENDED
+};
+
+/* What the supervisor has seen of a worker. */
+struct rq_sighting {
+    uint64_t progress, turns;
+    uint64_t since;       /* when it first saw this progress: the task started no later */
+    uint64_t cpu_ns;      /* at the last sample, or 0 if that did not read it */
+    uint64_t task_cpu_ns; /* the first such reading in this task, or 0 */
+    uint64_t reported_at; /* the latest report on the process-wide limit, or 0 */
+    bool own_limit_reported;
+    bool blocked;
+};
+
+struct rq_subject;
+
+/* A worker's struct is never freed, because late wakers may still look at its ring. */
+struct rq_worker {
+    _Atomic uint64_t progress;            /* [A] worker: odd while a task runs */
+    _Atomic uint64_t limit_ns;            /* [A] worker: that task's own limit, or 0 */
+    _Atomic(struct rq_subject *) subject; /* [A] worker: describes that task */
+    atomic_bool inspected;                /* [A] supervisor: it is reading .subject */
+    bool orphaned;                        /* [W] its task forked, and this is the child */
+    unsigned tick;                        /* [W] the runtime's tick when it last played fair */
+    unsigned rota;                        /* [W] whose turn it is when it plays fair */
+    struct rq_spin_habit habit;           /* [W] */
+    struct rq_class *cls;                 /* [C] */
+    int index;                            /* [C] */
+
+    RQ_OWN_LINE struct rq_runlist runlist; /* the worker appends; its class takes */
+    _Atomic uint64_t turns;                /* [A] worker: runnables begun */
+    atomic_bool stalled; /* [A] others should take from .runlist; the worker clears it */
+
+    RQ_OWN_LINE _Atomic(enum rq_activity) activity; /* [A] see the diagram */
+    atomic_int tid;                                 /* [A] worker; 0 without a thread */
+    atomic_int start_error;                         /* [A] worker: why it ended at once */
+    atomic_bool must_give_up;                       /* [A] supervisor: end the wait, -EAGAIN */
+    _Atomic uint64_t keeps_until;                   /* [A] worker: what it wakes for as keeper */
+    struct rq_ring ring;
+    pthread_t thread;        /* [S] */
+    bool starting;           /* [S] its thread has not been seen to get a ring yet */
+    struct rq_sighting seen; /* [S] */
+};
+
+enum {
+    RQ_IDLE_WORDS = RQ_THREADS_MAX / 64
+};
+
+struct rq_class {
+    /* One line, because a push and a search each use all of these. */
+    RQ_OWN_LINE struct rq_inbox inbox;
+    atomic_int searching;  /* [A] workers that will look at everything again before they sleep */
+    atomic_int pusher_cpu; /* [A] hint: where the latest push from outside came from */
+    atomic_int worker_cpu; /* [A] hint: where the latest search ended */
+
+    /* Read on every turn, and seldom written. */
+    RQ_OWN_LINE atomic_int awake; /* [A] AWAKE workers */
+    atomic_int allowance;         /* [A] supervisor: how many may be awake */
+    atomic_int helper_allowance;  /* [A] supervisor: the same, for taking up helpers */
+    atomic_bool stranded;         /* [A] hint: a stalled worker holds runnables */
+    atomic_bool wants_worker;     /* [A] a push found no idle worker; the supervisor clears it */
+    atomic_uint futile_tick;      /* [A] hint: the tick in which waking for one runnable failed */
+    rq_qos qos;                   /* [C] */
+
+    RQ_OWN_LINE struct rq_inbox helper_inbox;
+    struct rq_runlist helpers;
+
+    RQ_OWN_LINE struct rq_lock timer_lock;
+    struct rq_heap timers;
+    uint64_t timers_armed;
+    _Atomic uint64_t next_deadline;     /* [A] a copy of the heap's earliest time */
+    _Atomic(struct rq_worker *) keeper; /* [A] the idle worker whose timeout SQE stands for it */
+
+    RQ_OWN_LINE atomic_int threads; /* [A] workers that have not decided to end */
+    atomic_int parked;              /* [A] PARKED workers */
+    atomic_int blocked;             /* [A] supervisor: AWAKE ones asleep in the kernel */
+    atomic_int nice;                /* [A] supervisor */
+    atomic_int slots;               /* [A] supervisor: publishes .workers up to here */
+    bool in_use;                    /* [S] it has had a worker */
+    uint64_t last_finish;           /* [S] when one of its tasks was last seen to have ended */
+    uint64_t starved_since;         /* [S] when starting a worker began to fail, or 0 */
+    _Atomic uint64_t idle[RQ_IDLE_WORDS]; /* [A] a bit for each IDLE worker, which it writes */
+    struct rq_worker *workers[RQ_THREADS_MAX];
+};
+
+/* A thread of the runtime's that runs no tasks. */
+struct rq_service {
+    struct rq_ring ring;
+    pthread_t thread;
+    atomic_bool is_open; /* [A] the thread: its ring is */
+};
+
+struct rq_runtime {
+    RQ_OWN_LINE atomic_uint tick; /* [A] supervisor: changes every few milliseconds of work */
+    uint16_t generation;          /* changes in a forked child */
+    atomic_bool stopping;         /* [A] rq_shutdown() */
+    atomic_bool dormant;          /* [A] supervisor: it has stopped ticking */
+    atomic_bool short_limit_seen; /* [A] workers set it, the supervisor clears it */
+    _Atomic uint64_t wakes_at;    /* [A] supervisor: when it next looks */
+    rq_config config;             /* [C] with the defaults filled in */
+    bool use_uring;               /* [C] */
+    int own_nice, best_nice;      /* [C] the main thread's, and the best that is allowed */
+
+    RQ_OWN_LINE atomic_bool alerted; /* [A] anyone sets it, the supervisor clears it */
+    struct rq_service supervisor, reporter;
+    struct rq_class classes[RQ_QOS_END - 1];
+};
+
+extern RQ_HIDDEN struct rq_runtime rq_runtime;
+
+/* The calling thread's worker, or NULL. */
+extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_worker *rq_this_worker;
+
+static inline struct rq_class *rq_class_of(rq_qos qos)
+{
+    return &rq_runtime.classes[qos - 1];
+}
+
+static inline bool rq_qos_is_valid(rq_qos qos)
+{
+    return (unsigned)qos < RQ_QOS_END;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first arguments are declared, not evaluated */
+
+/* The highest class first. */
+#define rq_each_class(cls)                                           \
+    for (struct rq_class *cls = rq_runtime.classes + RQ_QOS_END - 1; \
+         cls != rq_runtime.classes && (cls--, true);)
+
+/* Every slot, vacant ones too. */
+#define rq_each_worker(worker, cls)                                                         \
+    for (struct rq_worker **at_ = (cls)->workers, **end_ = at_ + rq_acquire(&(cls)->slots), \
+                          *worker;                                                          \
+         at_ != end_ && (worker = *at_, true); at_++)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

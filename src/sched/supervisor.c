@@ -1,0 +1,223 @@
+/* supervisor.c - when the supervisor looks, and when it sleeps.
+ *
+ * It ticks while anything runs, so that tasks need not read the clock. When nothing has run for a
+ * while it goes dormant, with no timer armed unless there is memory to give back. */
+#include "sched/supervisor.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/pool.h"
+#include "base/slab.h"
+#include "os/nice.h"
+#include "os/thread.h"
+#include "sched/reporter.h"
+#include "sched/staffing.h"
+#include "sched/timer.h"
+#include "sched/watchdog.h"
+#include "sched/worker.h"
+
+#include <semaphore.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* A task is first seen up to one tick after it starts, which is how late its report can be. */
+#define TICK_NS RQ_MS(4)
+#define FINE_TICK_NS RQ_MS(1)
+#define FINE_SPELL_NS RQ_MS(50)
+/* Rousing it costs a system call, so a trickle of tasks should not let it go dormant. */
+#define DORMANT_AFTER_NS RQ_MS(20)
+#define SWEEP_AFTER_NS RQ_SEC(1)
+
+struct schedule {
+    uint64_t sampled_at; /* the latest tick */
+    uint64_t active_at;  /* when something was last seen to be going on */
+    uint64_t fine_until;
+    uint64_t sweep_at; /* 0 if none is planned */
+    bool releasing;    /* slabs are being given back, a few each tick */
+    bool pressed;      /* a class is short of workers, and each tick may add some */
+};
+
+struct launch {
+    sem_t done;
+    int err;
+};
+
+void rq_supervisor_alert(void)
+{
+    atomic_store(&rq_runtime.alerted, true); /* pairs with doze() */
+    rq_ring_wake(&rq_runtime.supervisor.ring);
+}
+
+static uint64_t tick_length(struct schedule *plan, uint64_t now)
+{
+    /* While the flag is set workers send no alert, so clear it only with time in hand. */
+    if (now + FINE_SPELL_NS / 2 >= plan->fine_until &&
+        atomic_exchange(&rq_runtime.short_limit_seen, false))
+        plan->fine_until = now + FINE_SPELL_NS;
+    bool fine = now < plan->fine_until || plan->pressed || rq_watchdog_limit() < RQ_SHORT_LIMIT_NS;
+    return fine ? FINE_TICK_NS : TICK_NS;
+}
+
+/* Return: when it next has something to do. */
+static uint64_t tend_memory(struct schedule *plan, uint64_t now)
+{
+    if (plan->sweep_at && now >= plan->sweep_at) {
+        rq_pool_sweep();
+        plan->sweep_at = 0;
+        plan->releasing = true;
+    }
+    if (!plan->sweep_at && rq_pool_needs_sweep())
+        plan->sweep_at = now + SWEEP_AFTER_NS;
+    if (plan->releasing && (plan->releasing = rq_slab_release_some()))
+        return now + FINE_TICK_NS;
+    return plan->sweep_at ? plan->sweep_at : RQ_FOREVER;
+}
+
+/* Return: when it next has something to do, ticks aside. */
+static uint64_t look(struct schedule *plan)
+{
+    if (atomic_exchange(&rq_runtime.alerted, false))
+        plan->active_at = rq_now();
+
+    /* Alerts can come thick and fast, but a sample of CPU time needs a span to mean anything. */
+    uint64_t now = rq_now(), next = RQ_FOREVER;
+    uint64_t span = now - plan->sampled_at >= FINE_TICK_NS / 2 ? now - plan->sampled_at : 0;
+    if (span) {
+        plan->sampled_at = now;
+        plan->pressed = false;
+        rq_bump(&rq_runtime.tick, 1);
+    }
+    rq_each_class (cls) {
+        struct rq_staffing staffing = rq_staff(cls, now, span);
+        plan->pressed |= staffing.pressed;
+        if (staffing.active)
+            plan->active_at = now;
+        uint64_t overrun = rq_watchdog_check(cls);
+        next = rq_min(next, overrun);
+    }
+    if (!rq_reporter_attend())
+        plan->active_at = now;
+    uint64_t upkeep = tend_memory(plan, now);
+    return rq_min(next, upkeep);
+}
+
+/* Return: the earliest time at which a timer would be overdue. */
+static uint64_t timer_backstop(uint64_t now, bool dormant)
+{
+    uint64_t next = RQ_FOREVER;
+    rq_each_class (cls) {
+        uint64_t deadline = atomic_load(&cls->next_deadline);
+        /* A keeper that wakes will run tasks, so while there are any, trust none. */
+        if (dormant ? !rq_timers_are_kept(cls, deadline) : deadline != RQ_FOREVER)
+            next = rq_min(next, rq_time_add(rq_max(deadline, now), RQ_TIMER_GRACE_NS));
+    }
+    return next;
+}
+
+static bool is_anyone_awake(void)
+{
+    rq_each_class (cls)
+        if (atomic_load(&cls->awake))
+            return true;
+    return false;
+}
+
+static void doze(struct schedule *plan, uint64_t next)
+{
+    struct rq_ring *ring = &rq_runtime.supervisor.ring;
+    uint64_t now = rq_now(), tick = tick_length(plan, now);
+    bool dormant = now - plan->active_at > DORMANT_AFTER_NS;
+    if (!dormant)
+        next = rq_min(next, plan->sampled_at + tick);
+
+    /* Write the plan, then read what would change it. Pairs with rq_supervisor_alert(),
+     * rq_supervisor_rouse() and rq_timers_cover(), which do the reverse. */
+    rq_ring_announce(ring);
+    atomic_store(&rq_runtime.dormant, dormant);
+    atomic_store(&rq_runtime.wakes_at, next);
+    uint64_t backstop = timer_backstop(now, dormant);
+    if (backstop < next)
+        atomic_store(&rq_runtime.wakes_at, next = backstop);
+    if (dormant && is_anyone_awake())
+        plan->active_at = now;
+    else if (!atomic_load(&rq_runtime.alerted))
+        rq_ring_sleep(ring, next);
+    rq_ring_rise(ring);
+    if (dormant)
+        atomic_store(&rq_runtime.dormant, false);
+}
+
+/* The supervisor starts every other thread, so all inherit what it takes on here. */
+static void take_on_baseline(void)
+{
+    int err = rq_thread_adopt_main_affinity();
+    if (err)
+        rq_log("cannot take on the main thread's CPU affinity: %s", rq_errno_text(-err));
+    rq_config *config = &rq_runtime.config;
+    if (!config->cpus)
+        config->cpus = rq_thread_cpu_count();
+    if (!config->max_threads)
+        config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);
+
+    rq_runtime.own_nice = rq_nice_get(getpid());
+    rq_runtime.best_nice = rq_nice_take_best();
+    if (rq_runtime.best_nice > rq_runtime.own_nice)
+        rq_log("the first queue was created on a thread at nice %d, from where the main thread's "
+               "nice %d cannot be regained; workers start from the former",
+               rq_runtime.best_nice, rq_runtime.own_nice);
+}
+
+static void *supervise(void *argument)
+{
+    struct launch *launch = argument;
+    struct rq_service *self = &rq_runtime.supervisor;
+    prctl(PR_SET_NAME, "rq-supervisor");
+    int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &(int){0});
+    if (!err) {
+        atomic_store(&self->is_open, true);
+        rq_runtime.use_uring = rq_peek(&self->ring.has_uring);
+        take_on_baseline();
+        rq_each_class (cls)
+            rq_staffing_start(cls);
+    }
+    launch->err = err;
+    sem_post(&launch->done);
+    if (err)
+        return NULL;
+
+    struct schedule plan = {0};
+    for (uint64_t next = look(&plan); !atomic_load(&rq_runtime.stopping); next = look(&plan))
+        doze(&plan, next);
+
+    rq_each_class (cls)
+        rq_staffing_stop(cls);
+    rq_reporter_stop();
+    atomic_store(&self->is_open, false);
+    rq_ring_close(&self->ring);
+    return NULL;
+}
+
+int rq_supervisor_start(void)
+{
+    struct launch launch;
+    sem_init(&launch.done, 0, 0);
+    int err = rq_thread_start(&rq_runtime.supervisor.thread, 0, supervise, &launch);
+    if (!err) {
+        (void)TEMP_FAILURE_RETRY(sem_wait(&launch.done));
+        if ((err = launch.err))
+            pthread_join(rq_runtime.supervisor.thread, NULL);
+    }
+    sem_destroy(&launch.done);
+    if (err)
+        return rq_failf(-err, "cannot start the supervisor thread: %s", rq_errno_text(-err));
+    rq_pool_set_alarm(rq_supervisor_alert);
+    return 0;
+}
+
+void rq_supervisor_stop(void)
+{
+    atomic_store(&rq_runtime.stopping, true);
+    rq_supervisor_alert();
+    pthread_join(rq_runtime.supervisor.thread, NULL);
+    atomic_store(&rq_runtime.stopping, false);
+}

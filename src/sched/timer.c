@@ -1,0 +1,83 @@
+/* timer.c - keeps deadlines in memory, where any worker of the class can fire them.
+ *
+ * One idle worker, the keeper, sleeps with a timeout SQE for the earliest. Busy workers look
+ * between turns. The supervisor backs them up with an SQE of its own, so no deadline depends on
+ * the ring of a thread that is running user code. */
+#include "sched/timer.h"
+
+#include "sched/supervisor.h"
+
+enum {
+    FIRE_BATCH = 64
+}; /* bounds the time under the lock */
+
+static void publish_and_unlock(struct rq_class *cls)
+{
+    uint64_t earliest = rq_heap_earliest(&cls->timers);
+    if (earliest != rq_peek(&cls->next_deadline))
+        atomic_store(&cls->next_deadline, earliest); /* pairs with the supervisor's doze() */
+    rq_unlock(&cls->timer_lock);
+}
+
+int rq_timer_arm(struct rq_worker *worker, struct rq_timer *timer, uint64_t deadline)
+{
+    struct rq_class *cls = worker->cls;
+    rq_lock(&cls->timer_lock);
+    timer->node.order = cls->timers_armed++;
+    int err = rq_heap_add(&cls->timers, &timer->node, deadline);
+    publish_and_unlock(cls);
+    return err;
+}
+
+bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer)
+{
+    struct rq_class *cls = worker->cls;
+    rq_lock(&cls->timer_lock);
+    bool armed = timer->node.place != 0;
+    if (armed)
+        rq_heap_remove(&cls->timers, &timer->node);
+    publish_and_unlock(cls);
+
+    /* A keeper that would now wake for nothing, perhaps hours from now, thinks again. */
+    struct rq_worker *keeper = atomic_load(&cls->keeper);
+    if (armed && keeper && rq_peek(&cls->next_deadline) == RQ_FOREVER)
+        rq_ring_wake(&keeper->ring);
+    return armed;
+}
+
+bool rq_timers_fire(struct rq_worker *worker)
+{
+    struct rq_class *cls = worker->cls;
+    uint64_t earliest = rq_peek(&cls->next_deadline);
+    if (earliest == RQ_FOREVER)
+        return false;
+    uint64_t now = rq_now();
+    if (now < earliest)
+        return false;
+
+    struct rq_chain due = {0};
+    rq_lock(&cls->timer_lock);
+    while (due.count < FIRE_BATCH && rq_heap_earliest(&cls->timers) <= now) {
+        struct rq_timer *timer = rq_container_of(cls->timers.entries->node, struct rq_timer, node);
+        rq_heap_remove(&cls->timers, &timer->node);
+        rq_chain_append(&due, rq_chain_of(&timer->runnable->item));
+    }
+    publish_and_unlock(cls);
+    rq_runlist_append(&worker->runlist, due);
+    return due.count > 0;
+}
+
+bool rq_timers_are_kept(struct rq_class *cls, uint64_t deadline)
+{
+    struct rq_worker *keeper = atomic_load(&cls->keeper); /* pairs with idle.c */
+    return deadline == RQ_FOREVER || (keeper && rq_peek(&keeper->keeps_until) <= deadline);
+}
+
+void rq_timers_cover(struct rq_class *cls)
+{
+    /* Both loads pair with the supervisor's doze(): it sees the deadline, or we see its plan. */
+    uint64_t deadline = atomic_load(&cls->next_deadline);
+    if (rq_time_add(deadline, RQ_TIMER_GRACE_NS) < atomic_load(&rq_runtime.wakes_at) &&
+        !rq_timers_are_kept(cls, deadline) && !rq_has_passed(deadline))
+        rq_supervisor_alert();
+}

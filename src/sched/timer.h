@@ -1,0 +1,31 @@
+/* timer.h - a class's deadlines. Only that class's workers arm and cancel them, so no other class
+ * ever holds their lock; other threads push a runnable that does it. */
+#ifndef RQ_SCHED_TIMER_H
+#define RQ_SCHED_TIMER_H
+
+#include "sched/state.h"
+
+/* How long after a deadline the supervisor steps in, if no worker has seen to it. */
+#define RQ_TIMER_GRACE_NS RQ_MS(1)
+
+struct rq_timer {
+    struct rq_heap_node node;
+    struct rq_runnable *runnable; /* pushed when the time has come */
+};
+
+/* Arm a timer that is not armed. Return: 0 or -ENOMEM. */
+int rq_timer_arm(struct rq_worker *worker, struct rq_timer *timer, uint64_t deadline);
+
+/* Return: false if it has fired, and so its runnable has been or is being pushed. */
+bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer);
+
+/* Move the runnables of due timers to @worker's list. Return: whether there were any. */
+bool rq_timers_fire(struct rq_worker *worker);
+
+/* Whether an idle worker will wake by @deadline. */
+bool rq_timers_are_kept(struct rq_class *cls, uint64_t deadline);
+
+/* Before user code runs: see that some other thread will wake for the earliest deadline. */
+void rq_timers_cover(struct rq_class *cls);
+
+#endif

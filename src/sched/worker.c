@@ -1,0 +1,72 @@
+/* worker.c - a worker's thread, from its start to its end. */
+#include "sched/worker.h"
+
+#include "sched/idle.h"
+#include "sched/priority.h"
+#include "sched/supervisor.h"
+#include "sched/timer.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+RQ_THREAD_LOCAL struct rq_worker *rq_this_worker;
+
+void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE])
+{
+    (void)snprintf(name, RQ_THREAD_NAME_SIZE, "rq-%.7s-%u", rq_class_label(worker->cls->qos),
+                   (unsigned)worker->index % RQ_THREADS_MAX);
+}
+
+void rq_worker_note_short_limit(void)
+{
+    atomic_store(&rq_runtime.short_limit_seen, true);
+    rq_supervisor_alert();
+}
+
+void rq_worker_await_inspection(struct rq_worker *worker)
+{
+    for (unsigned round = 0; atomic_load(&worker->inspected);)
+        rq_back_off(&round);
+}
+
+static void take_turns(struct rq_worker *self)
+{
+    struct rq_class *cls = self->cls;
+    struct rq_runnable *runnable;
+    while ((runnable = rq_worker_await_work(self))) {
+        do {
+            rq_bump(&self->turns, 1);
+            if (rq_unlikely(rq_peek(&self->stalled)))
+                rq_poke(&self->stalled, false);
+            if (rq_unlikely(rq_peek(&cls->next_deadline) != RQ_FOREVER))
+                rq_timers_cover(cls);
+            runnable->run(runnable, self);
+        } while ((runnable = rq_worker_next(self)));
+        atomic_fetch_add(&cls->searching, 1);
+    }
+}
+
+void *rq_worker_main(void *worker)
+{
+    struct rq_worker *self = worker;
+    char name[RQ_THREAD_NAME_SIZE];
+    rq_worker_name(self, name);
+    prctl(PR_SET_NAME, name);
+
+    int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &(int){0});
+    if (err) {
+        rq_poke(&self->start_error, err);
+    } else {
+        atomic_store(&self->tid, gettid()); /* pairs with rq_priority_admit() */
+        rq_priority_enter(self->cls);
+        rq_this_worker = self;
+        take_turns(self);
+        rq_this_worker = NULL;
+        atomic_store(&self->tid, 0);
+        rq_ring_close(&self->ring);
+    }
+    atomic_store(&self->activity, RQ_ENDED); /* pairs with the supervisor's bury() */
+    rq_supervisor_alert();
+    return NULL;
+}

@@ -1,0 +1,1 @@
+uring_sources = files('poll.c', 'ring.c', 'uring.c')

@@ -1,0 +1,23 @@
+/* poll.c - sleeps in ppoll(), where io_uring is denied. */
+#include "base/clock.h"
+#include "uring/backend.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+void rq_poll_sleep(struct rq_ring *ring, uint64_t deadline)
+{
+    struct timespec span;
+    if (deadline != RQ_FOREVER) {
+        uint64_t now = rq_now();
+        span = rq_to_timespec(deadline > now ? deadline - now : 0);
+    }
+    struct pollfd bell = {.fd = ring->bell, .events = POLLIN};
+    int ready = ppoll(&bell, 1, deadline == RQ_FOREVER ? NULL : &span, NULL);
+    if (ready > 0) {
+        (void)eventfd_read(ring->bell, &(eventfd_t){0});
+        rq_bump(&ring->doorbells, 1);
+    } else if (ready == 0) {
+        rq_bump(&ring->timeouts, 1);
+    }
+}

@@ -1,0 +1,65 @@
+/* ring.c - the doorbell, and the choice between io_uring and poll. */
+#include "uring/ring.h"
+
+#include "base/lock.h"
+#include "uring/backend.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int rq_ring_open(struct rq_ring *ring, bool want_uring, int *refusal)
+{
+    ring->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (ring->bell < 0)
+        return -errno;
+    *refusal = want_uring ? rq_uring_open(ring) : 0;
+    rq_poke(&ring->has_uring, want_uring && !*refusal);
+    return 0;
+}
+
+static void close_uring(struct rq_ring *ring)
+{
+    if (atomic_exchange(&ring->has_uring, false))
+        io_uring_queue_exit(&ring->uring);
+}
+
+void rq_ring_close(struct rq_ring *ring)
+{
+    /* Pairs with rq_ring_wake(): a later waker sees that the nap is over, and leaves the bell. */
+    for (unsigned round = 0; atomic_load(&ring->ringers);)
+        rq_back_off(&round);
+    close_uring(ring);
+    close(ring->bell);
+}
+
+void rq_ring_forget(struct rq_ring *ring)
+{
+    if (rq_peek(&ring->has_uring))
+        close(ring->uring.ring_fd);
+    close(ring->bell);
+}
+
+void rq_ring_sleep(struct rq_ring *ring, uint64_t deadline)
+{
+    if (!rq_peek(&ring->has_uring))
+        rq_poll_sleep(ring, deadline);
+    else if (rq_uring_sleep(ring, deadline))
+        close_uring(ring); /* the program has installed a seccomp filter since the start */
+}
+
+void rq_ring_wake(struct rq_ring *ring)
+{
+    unsigned nap = atomic_load(&ring->nap);
+    if (nap % 2 == 0 || rq_peek(&ring->rung) == nap)
+        return;
+    atomic_fetch_add(&ring->ringers, 1);
+    if (atomic_load(&ring->nap) == nap) {
+        /* Mark the nap only after the write, so that no waker counts on one who is preempted
+         * half-way. syscall() and not write(), which is a cancellation point. */
+        syscall(SYS_write, ring->bell, &(uint64_t){1}, sizeof(uint64_t));
+        rq_poke(&ring->rung, nap);
+    }
+    atomic_fetch_sub(&ring->ringers, 1);
+}

@@ -1,0 +1,87 @@
+/* uring.c - sleeps in io_uring_enter, until the bell's poll or the one timeout SQE completes. */
+#include "base/clock.h"
+#include "uring/backend.h"
+
+#include <poll.h>
+
+enum {
+    DEPTH = 8
+};
+enum tag {
+    BELL = 1,
+    TIMEOUT,
+    TIMEOUT_UPDATE
+};
+
+/* The counter is never read: each write completes the poll anew, and 2^64 writes never come. */
+static void arm_bell(struct rq_ring *ring)
+{
+    struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
+    io_uring_prep_poll_multishot(sqe, ring->bell, POLLIN);
+    io_uring_sqe_set_data64(sqe, BELL);
+    ring->bell_armed = true;
+}
+
+/* An update fails only if the timeout has just expired; its completion then ends the sleep. */
+static void arm_timeout(struct rq_ring *ring, uint64_t deadline, struct __kernel_timespec *when)
+{
+    struct timespec time = rq_to_timespec(deadline);
+    *when = (struct __kernel_timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
+    struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
+    if (ring->armed_for) {
+        io_uring_prep_timeout_update(sqe, when, TIMEOUT, IORING_TIMEOUT_ABS);
+        io_uring_sqe_set_flags(sqe, IOSQE_CQE_SKIP_SUCCESS);
+    } else {
+        io_uring_prep_timeout(sqe, when, 0, IORING_TIMEOUT_ABS);
+    }
+    io_uring_sqe_set_data64(sqe, ring->armed_for ? TIMEOUT_UPDATE : TIMEOUT);
+    ring->armed_for = rq_max(deadline, 1);
+}
+
+static void reap(struct rq_ring *ring)
+{
+    unsigned head, count = 0;
+    struct io_uring_cqe *cqe;
+    io_uring_for_each_cqe(&ring->uring, head, cqe)
+    {
+        if (cqe->user_data == BELL) {
+            ring->bell_armed = cqe->flags & IORING_CQE_F_MORE;
+            rq_bump(&ring->doorbells, 1);
+        } else if (cqe->user_data == TIMEOUT) {
+            ring->armed_for = 0;
+            rq_bump(&ring->timeouts, 1);
+        }
+        count++;
+    }
+    io_uring_cq_advance(&ring->uring, count);
+}
+
+int rq_uring_open(struct rq_ring *ring)
+{
+    /* Any other kind of ring makes its completions interrupt the tasks' own system calls. */
+    int err = io_uring_queue_init(DEPTH, &ring->uring,
+                                  IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
+    if (err)
+        return err;
+    (void)io_uring_ring_dontfork(&ring->uring); /* a child never touches it in any case */
+    ring->armed_for = 0;
+    arm_bell(ring);
+    err = io_uring_submit(&ring->uring); /* a filter may allow set-up, yet deny this */
+    if (err < 0)
+        io_uring_queue_exit(&ring->uring);
+    return rq_min(err, 0);
+}
+
+int rq_uring_sleep(struct rq_ring *ring, uint64_t deadline)
+{
+    struct __kernel_timespec when; /* the kernel reads it at submission */
+    if (!ring->bell_armed)
+        arm_bell(ring);
+    if (deadline != (ring->armed_for ? ring->armed_for : RQ_FOREVER))
+        arm_timeout(ring, deadline, &when);
+    int result = io_uring_submit_and_wait(&ring->uring, 1);
+    if (io_uring_sq_ready(&ring->uring))
+        return result < 0 ? result : -EAGAIN;
+    reap(ring);
+    return result == -EINTR ? 0 : rq_min(result, 0);
+}
