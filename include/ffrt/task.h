@@ -34,7 +34,7 @@ FFRT_C_API void ffrt_task_attr_set_queue_priority(ffrt_task_attr_t *attr,
 FFRT_C_API ffrt_queue_priority_t ffrt_task_attr_get_queue_priority(const ffrt_task_attr_t *attr);
 
 /** In bytes; default 1 MiB. It is only stored: tasks run on their worker thread's stack. */
-FFRT_C_API void ffrt_task_attr_set_stack_size(ffrt_task_attr_t *attr, uint64_t size);
+FFRT_C_API void ffrt_task_attr_set_stack_size(ffrt_task_attr_t *attr, uint64_t stack_size);
 FFRT_C_API uint64_t ffrt_task_attr_get_stack_size(const ffrt_task_attr_t *attr);
 
 /**

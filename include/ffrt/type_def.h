@@ -52,7 +52,7 @@ typedef void (*ffrt_function_t)(void *);
 typedef struct {
     ffrt_function_t exec;
     ffrt_function_t destroy; /**< called once when `exec` is no longer needed; may be NULL */
-    uint64_t reserve[2];     /**< ignored */
+    uint64_t reserve[2];     /**< the library's; it need not be set */
 } ffrt_function_header_t;
 
 typedef enum {

@@ -1,0 +1,21 @@
+# Only the public headers are in reach, so the face cannot use ringq's internals.
+ringq_ffrt_lib = library('ringq-ffrt',
+  'abi.c', 'convert.c', 'function.c', 'queue.c', 'queue_attr.c', 'start_timeout.c', 'submit.c',
+  'task.c', 'task_attr.c', 'watchdog.c',
+  c_args: library_args,
+  # nodelete: ringq may still hold pointers to the face's functions after dlclose().
+  link_args: '-Wl,-z,nodelete',
+  dependencies: ringq_dep,
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true)
+
+ringq_ffrt_dep = declare_dependency(link_with: ringq_ffrt_lib,
+  include_directories: include_directories('../../include/ffrt/compat'),
+  dependencies: ringq_dep)
+meson.override_dependency('ringq-ffrt', ringq_ffrt_dep)
+
+install_subdir('../../include/ffrt', install_dir: get_option('includedir'))
+pkgconfig.generate(ringq_ffrt_lib,
+  description: 'OpenHarmony\'s FFRT interface on ringq',
+  subdirs: ['.', 'ffrt/compat'])

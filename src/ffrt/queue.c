@@ -1,0 +1,133 @@
+/* queue.c - creates and destroys queues, and acts on all of a queue's tasks. */
+#include "attr.h"
+#include "convert.h"
+#include "function.h"
+#include "queue_state.h"
+
+#include <ffrt/queue_ext.h>
+
+static void report_overrun(const rq_overrun *overrun, void *context)
+{
+    (void)overrun;
+    struct rq_ffrt_queue *state = context;
+    rq_ffrt_function_exec(state->overrun_callback);
+}
+
+static void free_state(void *context)
+{
+    struct rq_ffrt_queue *state = context;
+    rq_queue_destroy(state->timers); /* waits for the callbacks of tasks that started late */
+    rq_ffrt_callback_release(state->overrun_callback);
+    rq_free(state);
+}
+
+static int native_concurrency(ffrt_queue_type_t type, int max_concurrency)
+{
+    if (type == ffrt_queue_serial)
+        return 0;
+    return max_concurrency < RQ_CONCURRENCY_MAX ? max_concurrency : RQ_CONCURRENCY_MAX;
+}
+
+ffrt_queue_t ffrt_queue_create(ffrt_queue_type_t type, const char *name,
+                               const ffrt_queue_attr_t *attr)
+{
+    if (type != ffrt_queue_serial && type != ffrt_queue_concurrent) {
+        rq_log("ffrt_queue_create: type %d is neither serial nor concurrent", (int)type);
+        return NULL;
+    }
+    struct rq_ffrt_queue *state = rq_alloc(sizeof *state);
+    if (!state) {
+        rq_log("ffrt_queue_create: out of memory");
+        return NULL;
+    }
+    *state = (struct rq_ffrt_queue){0};
+
+    struct rq_ffrt_queue_attr fields = attr ? *rq_ffrt_queue_attr(attr) : RQ_FFRT_QUEUE_DEFAULTS;
+    struct rq_ffrt_name room;
+    rq_queue_opts opts = {
+        .name = rq_ffrt_native_name(name, &room),
+        .concurrency = native_concurrency(type, fields.max_concurrency),
+        .qos = rq_ffrt_native_qos(fields.qos),
+        .on_drop_with_fn = rq_ffrt_task_drop,
+        .context = state,
+        .on_destroyed = free_state,
+        .eager = true,
+    };
+    if (fields.timeout_us && fields.callback) {
+        state->overrun_callback = rq_ffrt_callback_retain(fields.callback);
+        opts.watchdog_ns = RQ_US(fields.timeout_us);
+        opts.on_overrun = report_overrun;
+    }
+
+    rq_queue *queue;
+    if (rq_queue_create(&queue, &opts)) {
+        rq_log("ffrt_queue_create: %s", rq_last_error());
+        free_state(state);
+    }
+    return queue;
+}
+
+static void close_and_cancel(rq_queue *queue)
+{
+    rq_queue_close(queue);
+    rq_queue_cancel_all(queue);
+}
+
+void ffrt_queue_destroy(ffrt_queue_t queue)
+{
+    if (!queue)
+        return;
+    close_and_cancel(queue);
+    if (rq_queue_destroy(queue))
+        rq_log("ffrt_queue_destroy did not wait: %s", rq_last_error());
+}
+
+void ffrt_queue_cancel_and_wait(ffrt_queue_t queue)
+{
+    if (!queue)
+        return;
+    close_and_cancel(queue);
+    if (rq_queue_drain(queue, RQ_FOREVER))
+        rq_log("ffrt_queue_cancel_and_wait did not wait: %s", rq_last_error());
+}
+
+void ffrt_queue_cancel_all(ffrt_queue_t queue)
+{
+    if (queue)
+        rq_queue_cancel_all(queue);
+}
+
+int ffrt_queue_cancel_by_name(ffrt_queue_t queue, const char *name)
+{
+    if (!queue || !name)
+        return ffrt_error;
+    struct rq_ffrt_name room;
+    return rq_queue_cancel_named(queue, rq_ffrt_native_name(name, &room)) > 0 ? 0 : 1;
+}
+
+bool ffrt_queue_has_task(ffrt_queue_t queue, const char *name)
+{
+    struct rq_ffrt_name room;
+    return queue && name && rq_queue_count_named(queue, rq_ffrt_native_name(name, &room)) > 0;
+}
+
+uint64_t ffrt_queue_get_task_cnt(ffrt_queue_t queue)
+{
+    int64_t count = queue ? rq_queue_count(queue) : 0;
+    return count > 0 ? (uint64_t)count : 0;
+}
+
+bool ffrt_queue_is_idle(ffrt_queue_t queue)
+{
+    return queue && rq_queue_count(queue) == 0;
+}
+
+ffrt_queue_t ffrt_get_main_queue(void)
+{
+    return NULL;
+}
+
+ffrt_queue_t ffrt_get_current_queue(void)
+{
+    return NULL;
+}

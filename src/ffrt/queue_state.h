@@ -1,0 +1,13 @@
+/* queue_state.h - what the face keeps for a queue, as the native queue's `context`. */
+#ifndef RQ_FFRT_QUEUE_STATE_H
+#define RQ_FFRT_QUEUE_STATE_H
+
+#include <ffrt/type_def.h>
+#include <ringq/ringq.h>
+
+struct rq_ffrt_queue {
+    ffrt_function_header_t *overrun_callback; /* NULL if the queue has no timeout */
+    _Atomic(rq_queue *) timers;               /* see start_timeout.c; NULL until needed */
+};
+
+#endif

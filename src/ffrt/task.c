@@ -1,0 +1,56 @@
+/* task.c - calls on one task: through its handle, which is the native one, or from inside it. */
+#include "convert.h"
+#include "start_timeout.h"
+
+#include <ffrt/queue.h>
+#include <ffrt/task_ext.h>
+
+void ffrt_queue_wait(ffrt_task_handle_t handle)
+{
+    int err = handle ? rq_task_wait(handle, RQ_FOREVER) : 0;
+    if (err && err != -ECANCELED)
+        rq_log("ffrt_queue_wait did not wait: %s", rq_last_error());
+}
+
+int ffrt_queue_cancel(ffrt_task_handle_t handle)
+{
+    if (!handle)
+        return ffrt_error;
+    return rq_task_cancel(handle) == 0 ? 0 : 1;
+}
+
+uint32_t ffrt_task_handle_inc_ref(ffrt_task_handle_t handle)
+{
+    return handle ? rq_task_retain(handle) : UINT32_MAX;
+}
+
+uint32_t ffrt_task_handle_dec_ref(ffrt_task_handle_t handle)
+{
+    return handle ? rq_task_release(handle) : UINT32_MAX;
+}
+
+void ffrt_task_handle_destroy(ffrt_task_handle_t handle)
+{
+    rq_task_release(handle);
+}
+
+uint64_t ffrt_task_handle_get_id(ffrt_task_handle_t handle)
+{
+    return rq_task_id(handle);
+}
+
+uint64_t ffrt_this_task_get_id(void)
+{
+    return rq_current_task_id();
+}
+
+ffrt_qos_t ffrt_this_task_get_qos(void)
+{
+    return rq_ffrt_face_qos(rq_current_qos());
+}
+
+int64_t ffrt_this_queue_get_id(void)
+{
+    const rq_queue *queue = rq_current_queue();
+    return queue && !rq_ffrt_is_timer_queue(queue) ? (int64_t)rq_queue_id(queue) : -1;
+}
