@@ -1,0 +1,4 @@
+# scripts/run finds an example by its file's name, and builds the target of that name.
+foreach name, dep : {'bank': ringq_ffrt_dep, 'hello': ringq_dep, 'priorities': ringq_dep}
+  executable(name, name + '.c', dependencies: dep)
+endforeach
