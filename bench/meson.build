@@ -10,14 +10,14 @@ bench_workloads = files(
   'workloads/urgent.c',
 )
 
-bench_adapters = {'native': ringq_dep}
-if is_variable('ringq_ffrt_dep')
-  bench_adapters += {'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep}
-endif
+bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep}
 
 foreach adapter, library_dep : bench_adapters
   executable('bench-' + adapter, bench_workloads, bench_support,
     c_args: '-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter),
-    build_by_default: false,
     dependencies: [library_dep, threads_dep])
 endforeach
+
+executable('ring-ownership', bench_support,
+  files('ownership/designs.c', 'ownership/main.c', 'ownership/threads.c'),
+  dependencies: [liburing_dep, threads_dep])

@@ -1,6 +1,7 @@
 """Recipes that install what a driver needs and build it."""
 
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -41,14 +42,18 @@ def run(*command: str | Path, cwd: Path = ROOT) -> str:
     return result.stdout.strip()
 
 
-def need_packages(*packages: str, programs: tuple[str, ...]) -> None:
-    script = 'source scripts/lib/packages.sh && need_packages "$@"'
-    if subprocess.run(["bash", "-c", script, "-", *packages],
-                      cwd=ROOT).returncode:
-        raise Unavailable(f"cannot install {' '.join(packages)}")
-    for program in programs:
-        if not shutil.which(program):
-            raise Unavailable(f"{program} is not on PATH")
+def shell(command: str, build_dir: Path) -> bool:
+    """Call a function of scripts/lib, which explains its own failures."""
+    return not subprocess.run(
+        ["bash", "-c", f"source scripts/lib/build.sh && {command}"], cwd=ROOT,
+        env={**os.environ, "RINGQ_BUILD_DIR": str(build_dir)}).returncode
+
+
+def need_program(program: str, package: str, build_dir: Path) -> None:
+    if not shutil.which(program):
+        shell(f"need_packages {package}", build_dir)
+    if not shutil.which(program):
+        raise Unavailable(f"cannot install {package}")
 
 
 def need_conda_package(package: str, build_dir: Path) -> tuple[Path, str]:
@@ -71,13 +76,9 @@ def need_conda_package(package: str, build_dir: Path) -> tuple[Path, str]:
 def in_tree(adapter: str) -> Recipe:
     """A driver of bench/meson.build, on the default build's shared library."""
     def build(build_dir: Path) -> Driver:
-        need_packages("gcc", "libc6-dev", "meson", "ninja-build", "pkgconf",
-                      "liburing-dev", "libcgroup-dev", "libcmocka-dev",
-                      programs=("meson", "ninja"))
-        if not (build_dir / "build.ninja").exists():
-            run("meson", "setup", build_dir)
         target = f"bench/bench-{adapter}"
-        run("ninja", "-C", build_dir, target)
+        if not shell(f"build {target}", build_dir):
+            raise BuildError(f"cannot build {target}")
         project = run("meson", "introspect", "--projectinfo", build_dir)
         return Driver(build_dir / target, json.loads(project)["version"])
     return build
@@ -90,7 +91,7 @@ def peer_driver_path(name: str, build_dir: Path) -> Path:
 
 def libdispatch(build_dir: Path) -> Driver:
     prefix, version = need_conda_package("libdispatch", build_dir)
-    need_packages("clang", programs=("clang",))  # its headers need clang
+    need_program("clang", "clang", build_dir)  # its headers need clang
     path = peer_driver_path("libdispatch", build_dir)
     run("clang", *C_FLAGS, "-I", BENCH, "-isystem", prefix / "include",
         '-DBENCH_ADAPTER="adapters/libdispatch.h"',
@@ -101,7 +102,7 @@ def libdispatch(build_dir: Path) -> Driver:
 
 
 def go(build_dir: Path) -> Driver:
-    need_packages("golang-go", programs=("go",))
+    need_program("go", "golang-go", build_dir)
     path = peer_driver_path("go", build_dir)
     run("go", "build", "-buildvcs=false", "-o", path, cwd=BENCH / "go")
     return Driver(path, run("go", "env", "GOVERSION").removeprefix("go"))
