@@ -1,2 +1,20 @@
 subdir('support')
+
+# Tests named promise_N_... cover that promise of the design. RINGQ_TEST_ONLY='promise_2*' picks
+# tests by name, and RINGQ_TEST_SEED repeats a random one.
+native_tests = {
+  'queue': ['arguments', 'capacity', 'completions', 'control', 'deadlock', 'destroy', 'handles',
+            'model', 'order', 'races', 'time'],
+  'runtime': ['environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
+              'rings', 'supervisor', 'watchdog', 'workers'],
+}
+
+foreach folder, topics : native_tests
+  foreach topic : topics
+    program = executable(f'@folder@_@topic@', folder / topic + '.c',
+      dependencies: native_support_dep)
+    test(topic, program, suite: folder, timeout: 300)
+  endforeach
+endforeach
+
 subdir('ffrt')

@@ -10,3 +10,10 @@ test_support = static_library('test_support',
 test_support_dep = declare_dependency(link_with: test_support,
   include_directories: tests_include,
   dependencies: [cmocka_dep, threads_dep])
+
+native_support = static_library('native_support', 'native.c',
+  dependencies: [test_support_dep, ringq_dep])
+
+# Gives "support/native.h", and links ringq.
+native_support_dep = declare_dependency(link_with: native_support,
+  dependencies: [test_support_dep, ringq_dep])

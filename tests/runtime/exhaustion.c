@@ -1,0 +1,217 @@
+/* exhaustion.c - with no memory, thread or descriptor to be had, calls fail or tasks are late;
+ * nothing aborts, and no accepted task is lost. */
+#include "support/native.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+static struct rlimit usual;
+
+static void impose_limit(int resource, rlim_t limit)
+{
+    assert_int_equal(getrlimit(resource, &usual), 0);
+    assert_int_equal(setrlimit(resource, &(struct rlimit){limit, usual.rlim_max}), 0);
+}
+
+static void lift_limit(int resource)
+{
+    assert_int_equal(setrlimit(resource, &usual), 0);
+}
+
+static void skip_under_sanitizers(void)
+{
+    skip_under_asan("it aborts when address space runs out");
+    skip_under_tsan("it aborts when address space runs out");
+}
+
+static void leave_little_memory(size_t bytes)
+{
+    impose_limit(RLIMIT_AS, process_bytes("VmSize") + bytes);
+}
+
+static _Atomic long runs, drops;
+
+static void count_run(void *unused)
+{
+    (void)unused;
+    runs++;
+}
+
+static void count_drop(void *unused)
+{
+    (void)unused;
+    drops++;
+}
+
+/* Return: how many tasks were accepted. NULL options make plain posts. */
+static long fill_memory(rq_queue *queue, const rq_task_opts *opts)
+{
+    long accepted = 0;
+    int result;
+    while (!(result = opts ? rq_submit(queue, count_run, NULL, opts, NULL)
+                           : rq_post(queue, count_run, NULL)))
+        accepted++;
+    assert_refused(result, -ENOMEM, "memory");
+    return accepted;
+}
+
+static void check_backlog_survives(const rq_task_opts *opts, bool cancel)
+{
+    skip_under_sanitizers();
+    rq_queue *queue = QUEUE(.concurrency = 2, .on_drop = count_drop);
+    run_on(queue, do_nothing, NULL);
+    assert_ok(rq_queue_pause(queue));
+    leave_little_memory(8 << 20);
+    long accepted = fill_memory(queue, opts);
+    assert_true(accepted > 0);
+    accepted += fill_memory(queue, NULL);
+    accepted += fill_memory(queue, &(rq_task_opts){.at_head = true});
+    assert_returns(rq_queue_count(queue), accepted);
+
+    if (cancel)
+        assert_returns(rq_queue_cancel_all(queue), accepted);
+    assert_ok(rq_queue_resume(queue));
+    drain(queue);
+    assert_int_equal(runs, cancel ? 0 : accepted);
+    assert_int_equal(drops, cancel ? accepted : 0);
+    lift_limit(RLIMIT_AS);
+    run_on(queue, do_nothing, NULL);
+    destroy(queue);
+}
+
+static void promise_8_posts_that_fill_memory_all_run(void)
+{
+    check_backlog_survives(NULL, false);
+}
+
+static void promise_8_delayed_tasks_that_fill_memory_all_run(void)
+{
+    check_backlog_survives(&(rq_task_opts){.name = "named", .delay_ns = 1, .expire_ns = AN_HOUR},
+                           false);
+}
+
+static void promise_8_tasks_that_fill_memory_can_be_cancelled(void)
+{
+    check_backlog_survives(&(rq_task_opts){.delay_ns = AN_HOUR}, true);
+}
+
+static void promise_8_queues_and_blocks_run_out_with_an_error(void)
+{
+    skip_under_sanitizers();
+    static rq_queue *queues[1 << 18];
+    queues[0] = new_queue(NULL);
+    leave_little_memory(1 << 20);
+    size_t count = 1;
+    int result;
+    while (!(result = rq_queue_create(&queues[count], NULL)))
+        assert_true(++count < COUNT(queues));
+    assert_refused(result, -ENOMEM, "memory");
+    assert_null(rq_alloc(2 << 20));
+    while (count)
+        destroy(queues[--count]);
+    lift_limit(RLIMIT_AS);
+}
+
+static void expect_no_start(int resource, rlim_t limit, int error, const char *cause)
+{
+    int descriptors = open_descriptors();
+    rq_queue *queue;
+    impose_limit(resource, limit);
+    assert_refused(rq_queue_create(&queue, NULL), error, cause);
+    assert_null(queue);
+    lift_limit(resource);
+    assert_int_equal(open_descriptors(), descriptors);
+
+    queue = new_queue(NULL);
+    run_on(queue, do_nothing, NULL);
+    destroy(queue);
+}
+
+static void promise_8_a_start_without_a_thread_fails_and_can_be_repeated(void)
+{
+    drop_privileges(); /* the limit does not bind root */
+    expect_no_start(RLIMIT_NPROC, 0, -EAGAIN, "thread");
+}
+
+static void promise_8_a_start_without_a_descriptor_fails_and_can_be_repeated(void)
+{
+    expect_no_start(RLIMIT_NOFILE, 0, -EMFILE, "files");
+}
+
+static void promise_8_completions_without_a_descriptor_are_an_error(void)
+{
+    rq_completions *set;
+    impose_limit(RLIMIT_NOFILE, 0);
+    assert_refused(rq_completions_create(&set), -EMFILE, "files");
+    lift_limit(RLIMIT_NOFILE);
+}
+
+static void expect_a_late_task(rq_queue *queue, int resource, rlim_t limit)
+{
+    capture_begin();
+    impose_limit(resource, limit);
+    rq_task *task = submit(queue, do_nothing, NULL, NULL);
+    assert_returns(rq_task_wait(task, rq_after(RQ_MS(GRACE_MS))), -ETIMEDOUT);
+    lift_limit(resource);
+    assert_int_equal(outcome(task), RQ_TASK_DONE);
+    capture_end();
+    destroy(queue);
+}
+
+static void promise_8_a_task_waits_until_its_worker_can_have_a_thread(void)
+{
+    drop_privileges();
+    expect_a_late_task(new_queue(NULL), RLIMIT_NPROC, 0);
+}
+
+static void promise_8_a_task_waits_until_its_worker_can_have_a_descriptor(void)
+{
+    expect_a_late_task(new_queue(NULL), RLIMIT_NOFILE, 0);
+}
+
+static void promise_8_a_task_waits_until_its_worker_can_have_a_stack(void)
+{
+    skip_under_sanitizers();
+    CONFIGURE(.thread_stack_size = 256 << 20);
+    rq_queue *queue = new_queue(NULL);
+    expect_a_late_task(queue, RLIMIT_AS, process_bytes("VmSize") + (128 << 20));
+}
+
+static void wait_with_no_thread_to_spare(void *other_queue)
+{
+    impose_limit(RLIMIT_NPROC, 0);
+    rq_task *task = submit(other_queue, note_run, "a", NULL);
+    assert_refused(rq_task_wait(task, patiently()), -EAGAIN, "worker");
+    rq_task_release(task);
+}
+
+static void promise_8_a_wait_that_no_thread_can_serve_fails_and_its_task_runs_later(void)
+{
+    drop_privileges();
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *queue = new_queue(NULL), *other = new_queue(NULL);
+    run_on(queue, wait_with_no_thread_to_spare, other);
+    drain(other);
+    assert_string_equal(ran(), "a");
+    lift_limit(RLIMIT_NPROC);
+    destroy(queue);
+    destroy(other);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(promise_8_posts_that_fill_memory_all_run),
+        ringq_test(promise_8_delayed_tasks_that_fill_memory_all_run),
+        ringq_test(promise_8_tasks_that_fill_memory_can_be_cancelled),
+        ringq_test(promise_8_queues_and_blocks_run_out_with_an_error),
+        ringq_test(promise_8_a_start_without_a_thread_fails_and_can_be_repeated),
+        ringq_test(promise_8_a_start_without_a_descriptor_fails_and_can_be_repeated),
+        ringq_test(promise_8_completions_without_a_descriptor_are_an_error),
+        ringq_test(promise_8_a_task_waits_until_its_worker_can_have_a_thread),
+        ringq_test(promise_8_a_task_waits_until_its_worker_can_have_a_descriptor),
+        ringq_test(promise_8_a_task_waits_until_its_worker_can_have_a_stack),
+        ringq_test(promise_8_a_wait_that_no_thread_can_serve_fails_and_its_task_runs_later),
+    };
+    return RUN_TESTS(tests);
+}

@@ -1,0 +1,98 @@
+/* idle.c - a runtime with nothing to do costs no wake-ups and little memory. */
+#include "support/native.h"
+
+/* Longer than any of the runtime's housekeeping intervals. */
+enum {
+    QUIET_MS = 1200,
+    LOOK_MS = 100
+};
+
+/* Return: the context switches of all ringq's threads so far, or -1 if one is awake. */
+static long switches_while_all_asleep(void)
+{
+    struct thread_list threads = threads_named("rq-");
+    assert_true(threads.count >= 2);
+    long switches = 0;
+    for (int i = 0; i < threads.count; i++) {
+        if (!thread_is_asleep(threads.tids[i]))
+            return -1;
+        switches += thread_switches(threads.tids[i]);
+    }
+    return switches;
+}
+
+static bool stays_quiet(void)
+{
+    long switches = switches_while_all_asleep();
+    for (int waited = 0; waited < QUIET_MS; waited += LOOK_MS) {
+        sleep_ms(LOOK_MS);
+        if (switches < 0 || switches_while_all_asleep() != switches)
+            return false;
+    }
+    return true;
+}
+
+static void open_gate_on_overrun(const rq_overrun *overrun, void *gate)
+{
+    (void)overrun;
+    gate_open(gate);
+}
+
+static void promise_7_an_idle_runtime_makes_no_wake_ups(void)
+{
+    /* Bring out spare workers, timers, a second class and the watchdog first. */
+    CONFIGURE(.cpus = 2);
+    struct hold hold = {0};
+    struct gate overran = {0};
+    rq_queue *queue = QUEUE(.concurrency = 6, .watchdog_ns = RQ_MS(5),
+                            .on_overrun = open_gate_on_overrun, .context = &overran);
+    for (int i = 0; i < 6; i++)
+        occupy(queue, &hold);
+    gate_wait(&overran);
+    gate_open(&hold.release);
+    POST(queue, do_nothing, NULL, .qos = RQ_QOS_UTILITY, .delay_ns = RQ_MS(1));
+    drain(queue);
+
+    /* Tasks that cannot start are no reason to wake up. */
+    rq_queue *paused = new_queue(NULL);
+    assert_ok(rq_queue_pause(paused));
+    post(paused, do_nothing, NULL);
+    POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
+
+    WAIT_UNTIL(stays_quiet());
+    assert_int_equal(outcome(SUBMIT(queue, do_nothing, NULL, .delay_ns = RQ_MS(1))), RQ_TASK_DONE);
+    destroy(queue);
+    destroy(paused);
+}
+
+static void promise_7_memory_goes_back_after_a_burst(void)
+{
+    skip_under_asan("freed memory stays resident");
+    skip_under_tsan("shadow memory is resident too");
+    rq_queue *queue = QUEUE(.concurrency = 2);
+    run_on(queue, do_nothing, NULL);
+    size_t before = process_bytes("VmRSS");
+
+    assert_ok(rq_queue_pause(queue));
+    for (int i = 0; i < 100000; i++) {
+        for (int plain = 0; plain < 10; plain++)
+            post(queue, do_nothing, NULL);
+        POST(queue, rq_free, rq_alloc(100), .name = "named", .delay_ns = i % 2);
+    }
+    size_t burst = process_bytes("VmRSS") - before;
+    assert_in_range(burst, 16 << 20, SIZE_MAX / 2);
+    assert_ok(rq_queue_resume(queue));
+    drain(queue);
+
+    WAIT_UNTIL(process_bytes("VmRSS") < before + burst / 10);
+    destroy(queue);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(promise_7_an_idle_runtime_makes_no_wake_ups),
+        ringq_test(promise_7_memory_goes_back_after_a_burst),
+    };
+    return RUN_TESTS(tests);
+}
