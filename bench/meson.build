@@ -1,5 +1,5 @@
 # The drivers that need no peer. bench/harness builds the others from the same sources.
-bench_support = files('support/support.c')
+bench_support = static_library('bench-support', 'support/support.c')
 bench_workloads = files(
   'workloads/common.c',
   'workloads/latency.c',
@@ -13,11 +13,13 @@ bench_workloads = files(
 bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep}
 
 foreach adapter, library_dep : bench_adapters
-  executable('bench-' + adapter, bench_workloads, bench_support,
+  executable('bench-' + adapter, bench_workloads,
     c_args: '-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter),
+    link_with: bench_support,
     dependencies: [library_dep, threads_dep])
 endforeach
 
-executable('ring-ownership', bench_support,
+executable('ring-ownership',
   files('ownership/designs.c', 'ownership/main.c', 'ownership/threads.c'),
+  link_with: bench_support,
   dependencies: [liburing_dep, threads_dep])

@@ -8,7 +8,8 @@
 
 struct thread submitter, idle_worker, supervisor;
 
-static struct thread *const threads[] = {&submitter, &idle_worker, &supervisor};
+#define THREADS 3
+static struct thread *const threads[THREADS] = {&submitter, &idle_worker, &supervisor};
 
 struct io_uring_sqe *sqe_for(struct io_uring *ring, step_fn step)
 {
@@ -67,7 +68,7 @@ static void *run(void *arg)
 
 void threads_start(void)
 {
-    for (size_t i = 0; i < LENGTH(threads); i++) {
+    for (size_t i = 0; i < THREADS; i++) {
         threads[i]->bell = eventfd(0, EFD_CLOEXEC);
         require(threads[i]->bell >= 0, "eventfd: %m");
         require(!pthread_create(&threads[i]->id, NULL, run, threads[i]), "cannot start a thread");
@@ -77,7 +78,7 @@ void threads_start(void)
 uint64_t threads_cpu_time(void)
 {
     uint64_t total = 0;
-    for (size_t i = 0; i < LENGTH(threads); i++) {
+    for (size_t i = 0; i < THREADS; i++) {
         clockid_t clock;
         require(!pthread_getcpuclockid(threads[i]->id, &clock), "a thread has ended");
         total += read_clock(clock);
