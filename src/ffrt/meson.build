@@ -8,6 +8,8 @@ ringq_ffrt_lib = library('ringq-ffrt',
   dependencies: ringq_dep,
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
+  # A program's own run path is not searched for what this library needs.
+  install_rpath: '$ORIGIN',
   install: true)
 
 ringq_ffrt_dep = declare_dependency(link_with: ringq_ffrt_lib,
@@ -18,4 +20,5 @@ meson.override_dependency('ringq-ffrt', ringq_ffrt_dep)
 install_subdir('../../include/ffrt', install_dir: get_option('includedir'))
 pkgconfig.generate(ringq_ffrt_lib,
   description: 'OpenHarmony\'s FFRT interface on ringq',
+  requires: ringq_lib,
   subdirs: ['.', 'ffrt/compat'])
