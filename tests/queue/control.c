@@ -90,11 +90,6 @@ static void promise_4_a_drain_never_times_out_early_and_cancels_nothing(void)
     destroy(queue);
 }
 
-static void drain_queue(void *queue)
-{
-    drain(queue);
-}
-
 static void a_drain_does_not_wait_for_later_tasks(void)
 {
     for (int concurrency = 0; concurrency <= 2; concurrency++) {

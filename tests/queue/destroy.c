@@ -142,11 +142,6 @@ static void a_task_on_the_only_worker_destroys_another_queue(void)
     destroy(queue);
 }
 
-static void drain_queue(void *queue)
-{
-    drain(queue);
-}
-
 static void a_drain_that_is_already_waiting_survives_the_destroy(void)
 {
     rq_queue *queue = new_queue(NULL), *drainer = new_queue(NULL);

@@ -32,12 +32,6 @@ static bool stays_quiet(void)
     return true;
 }
 
-static void open_gate_on_overrun(const rq_overrun *overrun, void *gate)
-{
-    (void)overrun;
-    gate_open(gate);
-}
-
 static void promise_7_an_idle_runtime_makes_no_wake_ups(void)
 {
     /* Bring out spare workers, timers, a second class and the watchdog first. */

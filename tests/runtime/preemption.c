@@ -91,6 +91,7 @@ static void freeze_the_flooder_somewhere(struct rng *rng)
 
 static void promise_6_a_frozen_background_worker_holds_up_no_higher_class(void)
 {
+    skip_under_asan("ringq then uses its allocator, whose locks the frozen worker can hold");
     struct rng rng = rng_seeded();
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = freeze, .sa_flags = SA_RESTART}, NULL);
     rq_queue *flooder = QUEUE(.qos = RQ_QOS_BACKGROUND);

@@ -153,18 +153,13 @@ static void later_deadlines_cost_no_sqe(void)
     destroy(queue);
 }
 
-static void wait_for_task(void *task)
-{
-    assert_int_equal(outcome(task), RQ_TASK_CANCELLED);
-}
-
 static void a_wait_inside_a_task_ends_through_the_ring(void)
 {
     require_io_uring();
     int worker;
     rq_queue *queue = queue_with_one_worker(&worker), *other = QUEUE(.qos = RQ_QOS_USER_INITIATED);
     assert_ok(rq_queue_pause(other));
-    post(queue, wait_for_task, submit(other, do_nothing, NULL, NULL));
+    post(queue, await_cancellation, submit(other, do_nothing, NULL, NULL));
     WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).parked == 1);
     await_sleep_in_ring(worker);
     WAIT_UNTIL(thread_is_asleep(worker));
@@ -175,12 +170,6 @@ static void a_wait_inside_a_task_ends_through_the_ring(void)
     assert_true(stats_of(RQ_QOS_DEFAULT).wakeups.doorbells > doorbells);
     destroy(queue);
     destroy(other);
-}
-
-static void open_gate_on_overrun(const rq_overrun *overrun, void *gate)
-{
-    (void)overrun;
-    gate_open(gate);
 }
 
 static void the_watchdog_is_fired_by_a_timeout_completion(void)

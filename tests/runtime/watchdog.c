@@ -265,16 +265,11 @@ static void a_new_limit_applies_to_a_task_that_is_running(void)
     release_and_destroy(&hold, queue);
 }
 
-static void wait_for_task(void *task)
-{
-    assert_int_equal(outcome(task), RQ_TASK_CANCELLED);
-}
-
 static void a_task_that_is_parked_in_a_wait_is_watched_too(void)
 {
     rq_queue *queue = QUEUE(.watchdog_ns = LIMIT, .on_overrun = hear, .context = &queues);
     rq_queue *other = new_queue(NULL);
-    POST(queue, wait_for_task, SUBMIT(other, do_nothing, NULL, .delay_ns = AN_HOUR),
+    POST(queue, await_cancellation, SUBMIT(other, do_nothing, NULL, .delay_ns = AN_HOUR),
          .name = "parked");
     assert_string_equal(first_report(&queues)->task_name, "parked");
     destroy(other);

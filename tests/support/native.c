@@ -60,6 +60,8 @@ rq_task_state outcome(rq_task *task)
 {
     int result = rq_task_wait(task, patiently());
     rq_task_state state = rq_task_get_state(task);
+    if (result == -ETIMEDOUT)
+        give_up("a task never reached its outcome; its state is %d", state);
     assert_returns(result, state == RQ_TASK_DONE ? 0 : -ECANCELED);
     rq_task_release(task);
     return state;
@@ -128,6 +130,22 @@ const char *dropped(void)
 void note_thread(void *tid)
 {
     *(int *)tid = gettid();
+}
+
+void drain_queue(void *queue)
+{
+    drain(queue);
+}
+
+void await_cancellation(void *task)
+{
+    assert_int_equal(outcome(task), RQ_TASK_CANCELLED);
+}
+
+void open_gate_on_overrun(const rq_overrun *overrun, void *gate)
+{
+    (void)overrun;
+    gate_open(gate);
 }
 
 void occupancy_enter(struct occupancy *occupancy)

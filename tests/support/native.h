@@ -70,6 +70,12 @@ const char *dropped(void);
 /** A task body that stores gettid() in an int. */
 void note_thread(void *tid);
 
+/** Bodies for a task or thread that waits. The second releases the handle. */
+void drain_queue(void *queue);
+void await_cancellation(void *task);
+
+void open_gate_on_overrun(const rq_overrun *overrun, void *gate);
+
 /** Counts the tasks that are inside their bodies, and asserts that they are at most `limit`. */
 struct occupancy {
     int limit;
