@@ -22,7 +22,7 @@ int rq_ring_open(struct rq_ring *ring, bool want_uring, int *refusal)
 static void close_uring(struct rq_ring *ring)
 {
     if (atomic_exchange(&ring->has_uring, false))
-        io_uring_queue_exit(&ring->uring);
+        rq_uring_close(ring);
 }
 
 void rq_ring_close(struct rq_ring *ring)

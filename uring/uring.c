@@ -56,6 +56,16 @@ static void reap(struct rq_ring *ring)
     io_uring_cq_advance(&ring->uring, count);
 }
 
+/* TSan does not see liburing's mappings come and go. This orders a ring's end before the start of
+ * the next one, which another thread may get at the same address. */
+static atomic_uint mappings_changed;
+
+void rq_uring_close(struct rq_ring *ring)
+{
+    atomic_fetch_add(&mappings_changed, 1);
+    io_uring_queue_exit(&ring->uring);
+}
+
 int rq_uring_open(struct rq_ring *ring)
 {
     /* Any other kind of ring makes its completions interrupt the tasks' own system calls. */
@@ -63,12 +73,13 @@ int rq_uring_open(struct rq_ring *ring)
                                   IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
     if (err)
         return err;
+    atomic_fetch_add(&mappings_changed, 1);
     (void)io_uring_ring_dontfork(&ring->uring); /* a child never touches it in any case */
     ring->armed_for = 0;
     arm_bell(ring);
     err = io_uring_submit(&ring->uring); /* a filter may allow set-up, yet deny this */
     if (err < 0)
-        io_uring_queue_exit(&ring->uring);
+        rq_uring_close(ring);
     return rq_min(err, 0);
 }
 

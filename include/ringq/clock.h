@@ -7,12 +7,12 @@
 /** A deadline that never comes, or a limit that is never reached. */
 #define RQ_FOREVER UINT64_MAX
 
-/** Durations, from a whole number. They are constant expressions, and evaluate @p n twice. */
+/** Durations, from a whole number. They are constant expressions, and evaluate @p n more than once. */
 #define RQ_US(n) RQ_SCALED(n, UINT64_C(1000))
 #define RQ_MS(n) RQ_SCALED(n, UINT64_C(1000000))
 #define RQ_SEC(n) RQ_SCALED(n, UINT64_C(1000000000))
 #define RQ_SCALED(n, unit) \
-    ((uint64_t)(n) > RQ_FOREVER / (unit) ? RQ_FOREVER : (uint64_t)(n) * (unit))
+    ((uint64_t)(n) * (unit) / (unit) != (uint64_t)(n) ? RQ_FOREVER : (uint64_t)(n) * (unit))
 
 /** The time now. */
 RQ_API uint64_t rq_now(void);

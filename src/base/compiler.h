@@ -51,6 +51,16 @@
 #define RQ_TSAN 0
 #endif
 
+/* A full fence. gcc refuses the standard one under TSan, which does not model fences anyway. */
+static inline void rq_fence(void)
+{
+#if RQ_TSAN
+    atomic_exchange(&(atomic_int){0}, 0);
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 static inline void rq_cpu_relax(void)
 {
 #ifdef __x86_64__

@@ -38,7 +38,7 @@ static inline void rq_unlock(struct rq_lock *lock)
 static inline void rq_fence_after_lock(void)
 {
 #ifndef __x86_64__
-    atomic_thread_fence(memory_order_seq_cst);
+    rq_fence();
 #endif
 }
 

@@ -36,13 +36,17 @@ int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *),
     return -err;
 }
 
-uint64_t rq_thread_cpu_ns(pthread_t thread)
+clockid_t rq_thread_cpu_clock(void)
 {
     clockid_t clock;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    return clock;
+}
+
+uint64_t rq_thread_cpu_ns(clockid_t clock)
+{
     struct timespec time;
-    if (pthread_getcpuclockid(thread, &clock) || clock_gettime(clock, &time))
-        return 0;
-    return rq_from_timespec(time);
+    return clock_gettime(clock, &time) ? 0 : rq_from_timespec(time);
 }
 
 bool rq_thread_is_blocked(int tid)

@@ -10,8 +10,9 @@
  * A @stack_size of 0 is the default. Return: 0 or a negative errno. */
 int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg);
 
-/* The CPU time of a thread that has not been joined; 0 once it has ended. */
-uint64_t rq_thread_cpu_ns(pthread_t thread);
+/* The calling thread's CPU clock, and a reading of one; 0 once its thread has ended. */
+clockid_t rq_thread_cpu_clock(void);
+uint64_t rq_thread_cpu_ns(clockid_t clock);
 
 /* Whether it is asleep in the kernel. A preempted or throttled thread is not. */
 bool rq_thread_is_blocked(int tid);

@@ -58,7 +58,7 @@ bool rq_timer_needs_tending(const rq_queue *queue, rq_qos qos)
 
 void rq_tend_timer(rq_queue *queue, struct rq_worker *worker)
 {
-    rq_qos qos = worker->cls->qos;
+    rq_qos qos = worker->qos;
     if (!rq_timer_needs_tending(queue, qos))
         return;
     struct rq_queue_annex *annex = queue->annex;

@@ -26,35 +26,46 @@ static void call_on_drop(const rq_queue *queue, struct rq_post post, rq_fn own)
 static void drop_posts(rq_queue *queue, struct rq_fifo_reader posts, struct rq_effects *effects)
 {
     uint64_t first = posts.popped, count = posts.seen - first;
-    rq_settle(queue, effects);
+    rq_unlock_head(queue, effects);
     while (posts.popped < posts.seen)
         call_on_drop(queue, rq_fifo_pop(&posts, NULL), NULL);
-    rq_lock_both(queue, effects);
+    rq_lock(&queue->lock);
     queue->dropping -= count;
     rq_tell_drainers(queue, RQ_POST_TICKET(first), count, effects);
-    rq_free(posts.chunk);
+    rq_fifo_discard(&posts);
+}
+
+/* Drop one TAKEN record, up to its outcome. The head's lock is held before and after. */
+static RQ_ALWAYS_INLINE void drop_record(rq_queue *queue, struct rq_task *task,
+                                         rq_task_state outcome, struct rq_effects *effects)
+{
+    if (has_on_drop(queue, task->on_drop)) {
+        rq_unlock_head(queue, effects);
+        call_on_drop(queue, task->post, task->on_drop);
+        rq_lock(&queue->lock);
+    }
+    queue->dropping--;
+    rq_conclude(queue, task, outcome, effects);
 }
 
 /* As rq_drop_records(), and @posts too unless that is NULL. */
 static void drop(rq_queue *queue, struct rq_list records, const struct rq_fifo_reader *posts,
                  rq_task_state outcome, struct rq_effects *effects)
 {
+    if (!records.first && !posts) {
+        rq_settle(queue, effects);
+        return;
+    }
     struct rq_scope scope;
     rq_scope_enter(&scope, queue, true);
     rq_list_each (link, &records)
         rq_task_of(link)->dropper = &scope;
-    rq_list_each (link, &records) {
-        struct rq_task *task = rq_task_of(link);
-        if (has_on_drop(queue, task->on_drop)) {
-            rq_settle(queue, effects);
-            call_on_drop(queue, task->post, task->on_drop);
-            rq_lock_both(queue, effects);
-        }
-        queue->dropping--;
-        rq_conclude(queue, task, outcome, effects);
-    }
+    rq_settle_keeping_head(queue, effects); /* the tasks behind them need not wait for on_drop */
+    rq_list_each (link, &records)
+        drop_record(queue, rq_task_of(link), outcome, effects);
     if (posts)
         drop_posts(queue, *posts, effects);
+    rq_lock_tail(queue);
     rq_scope_leave(&scope);
     rq_settle(queue, effects);
 }
@@ -165,28 +176,55 @@ int64_t rq_queue_count_named(rq_queue *queue, const char *name)
     return name ? sweep(queue, name, false) : rq_fail(EINVAL, "the name is NULL");
 }
 
+/* Servers cancel a timeout for nearly every request, so this spares them the tail's lock.
+ * Called with the head's lock held, and releases it. */
+static void cancel_routine_delay(rq_queue *queue, struct rq_task *task, struct rq_effects *effects)
+{
+    struct rq_scope scope;
+    rq_scope_enter(&scope, queue, true);
+    rq_take(queue, task);
+    task->dropper = &scope;
+    queue->dropping++;
+    drop_record(queue, task, RQ_TASK_CANCELLED, effects);
+    rq_scope_leave(&scope);
+    if (rq_delays_are_routine(queue)) {
+        rq_unlock_head(queue, effects);
+    } else {
+        rq_lock_tail(queue);
+        rq_settle(queue, effects);
+    }
+}
+
+/* Return: 0, -EBUSY or -EALREADY. */
+static int cancel(rq_queue *queue, struct rq_task *task)
+{
+    struct rq_effects effects;
+    rq_effects_init(&effects);
+    rq_lock(&queue->lock);
+    if (rq_peek(&task->place) == RQ_DELAYED && rq_delays_are_routine(queue)) {
+        cancel_routine_delay(queue, task, &effects);
+        return 0;
+    }
+    rq_lock_tail(queue);
+    rq_claim(queue);
+    struct rq_list taken = {0};
+    int err = 0;
+    if (rq_peek(&task->place) != RQ_TAKEN)
+        take_to_drop(queue, task, &taken);
+    else
+        err = rq_task_outcome(task) || task->dropper ? -EALREADY : -EBUSY;
+    rq_drop_records(queue, taken, RQ_TASK_CANCELLED, &effects);
+    return err;
+}
+
 int rq_task_cancel(rq_task *task)
 {
     if (!task)
         return rq_fail(EINVAL, "the task is NULL");
-    rq_queue *queue = task->queue;
-    if (!rq_task_outcome(task)) {
-        int err = rq_queue_check(queue);
-        if (err)
-            return err;
-        struct rq_effects effects;
-        rq_lock_both(queue, &effects);
-        rq_claim(queue);
-        if (rq_peek(&task->place) != RQ_TAKEN) {
-            struct rq_list taken = {0};
-            take_to_drop(queue, task, &taken);
-            rq_drop_records(queue, taken, RQ_TASK_CANCELLED, &effects);
-            return 0;
-        }
-        bool running = !rq_task_outcome(task) && !task->dropper;
-        rq_settle(queue, &effects);
-        if (running)
-            return rq_fail(EBUSY, "the task has started");
-    }
-    return rq_fail(EALREADY, "the task has run, or has been dropped");
+    int err = rq_task_outcome(task) ? -EALREADY : rq_queue_check(task->queue);
+    if (!err)
+        err = cancel(task->queue, task);
+    if (err == -EALREADY)
+        return rq_fail(EALREADY, "the task has run, or has been dropped");
+    return err == -EBUSY ? rq_fail(EBUSY, "the task has started") : err;
 }

@@ -3,14 +3,14 @@
 #include "queue/fifo.h"
 
 enum {
-    SMALLEST_CHUNK = 128,
+    SMALLEST_CHUNK = 256,
     LARGEST_CHUNK = 4096
 };
 
 bool rq_fifo_grow(struct rq_fifo_writer *writer)
 {
     size_t last = sizeof(struct rq_chunk) + writer->size * sizeof(struct rq_post);
-    size_t bytes = writer->chunk ? rq_min(2 * last, LARGEST_CHUNK) : SMALLEST_CHUNK;
+    size_t bytes = rq_min(rq_max(2 * last, SMALLEST_CHUNK), LARGEST_CHUNK);
     struct rq_chunk *chunk = rq_alloc(bytes);
     if (!chunk)
         return false;
@@ -22,14 +22,19 @@ bool rq_fifo_grow(struct rq_fifo_writer *writer)
     return true;
 }
 
+void rq_fifo_discard(struct rq_fifo_reader *detached)
+{
+    if (detached->size > RQ_BUILT_IN_POSTS)
+        rq_free(detached->chunk);
+}
+
 void rq_fifo_advance(struct rq_fifo_reader *reader, const struct rq_fifo_writer *writer)
 {
-    struct rq_chunk *spent = reader->chunk;
-    reader->chunk = spent ? spent->next : writer->first;
+    struct rq_chunk *next = reader->chunk ? reader->chunk->next : writer->first;
+    rq_fifo_discard(reader);
+    reader->chunk = next;
     reader->used = 0;
-    reader->size = reader->chunk->size;
-    if (spent)
-        rq_free(spent);
+    reader->size = next->size;
 }
 
 struct rq_fifo_reader rq_fifo_detach(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer)
@@ -42,4 +47,15 @@ struct rq_fifo_reader rq_fifo_detach(struct rq_fifo_reader *reader, struct rq_fi
     writer->chunk = NULL;
     writer->used = writer->size = 0;
     return detached;
+}
+
+void rq_fifo_rewind(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer,
+                    struct rq_built_in_chunk *built_in)
+{
+    if (writer->chunk == &built_in->chunk && !writer->used)
+        return;
+    struct rq_fifo_reader spent = rq_fifo_detach(reader, writer);
+    rq_fifo_discard(&spent);
+    writer->chunk = writer->first = &built_in->chunk;
+    writer->size = built_in->chunk.size = RQ_BUILT_IN_POSTS;
 }

@@ -12,11 +12,25 @@ struct rq_post {
     void *arg;
 };
 
+/* Its posts follow it. */
 struct rq_chunk {
     struct rq_chunk *next;
     uint32_t size;
-    struct rq_post posts[];
 };
+
+/* A first chunk that is part of the queue, so that a short backlog allocates nothing. */
+enum {
+    RQ_BUILT_IN_POSTS = 3
+};
+struct rq_built_in_chunk {
+    struct rq_chunk chunk;
+    struct rq_post posts[RQ_BUILT_IN_POSTS];
+};
+
+static inline struct rq_post *rq_chunk_posts(struct rq_chunk *chunk)
+{
+    return (struct rq_post *)(chunk + 1);
+}
 
 struct rq_fifo_writer {
     struct rq_chunk *chunk;
@@ -42,7 +56,7 @@ static inline bool rq_fifo_has_space(const struct rq_fifo_writer *writer)
 
 static inline void rq_fifo_push(struct rq_fifo_writer *writer, struct rq_post post)
 {
-    writer->chunk->posts[writer->used++] = post;
+    rq_chunk_posts(writer->chunk)[writer->used++] = post;
     rq_release(&writer->pushed, rq_peek(&writer->pushed) + 1);
 }
 
@@ -62,12 +76,29 @@ static inline struct rq_post rq_fifo_pop(struct rq_fifo_reader *reader,
     if (rq_unlikely(reader->used == reader->size))
         rq_fifo_advance(reader, writer);
     reader->popped++;
-    return reader->chunk->posts[reader->used++];
+    return rq_chunk_posts(reader->chunk)[reader->used++];
 }
 
-/* With both locks held: leave the FIFO empty and without memory.
- * Return: a reader of what it held, for which rq_fifo_pop() needs no writer. Free its last chunk.
- */
+/* The rest need both locks. */
+
+/* Leave the FIFO empty and without a chunk.
+ * Return: a reader of what it held, for which rq_fifo_pop() needs no writer. */
 struct rq_fifo_reader rq_fifo_detach(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer);
+
+/* Free the last chunk of a detached reader that has been read to its end. */
+void rq_fifo_discard(struct rq_fifo_reader *detached);
+
+/* Start an empty FIFO over in @built_in, which no detached reader may be using. */
+void rq_fifo_rewind(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer,
+                    struct rq_built_in_chunk *built_in);
+
+/* Pop the only post of a FIFO that was rewound before its push, and leave it rewound. */
+static inline struct rq_post rq_fifo_pop_only(struct rq_fifo_reader *reader,
+                                              struct rq_fifo_writer *writer)
+{
+    reader->seen = ++reader->popped;
+    writer->used = 0;
+    return rq_chunk_posts(writer->chunk)[0];
+}
 
 #endif

@@ -28,7 +28,8 @@ static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length)
     static _Atomic uint64_t created;
     uint8_t qos = opts->qos ? opts->qos : RQ_QOS_DEFAULT;
     *queue = (rq_queue){
-        .tail = {.generation = rq_runtime.generation, .qos = qos},
+        .tail = {.generation = rq_runtime.generation},
+        .usual_qos = qos,
         .width = opts->concurrency ? (uint32_t)opts->concurrency : 1,
         .qos = qos,
         .watchdog_ns = opts->watchdog_ns,

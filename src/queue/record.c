@@ -30,7 +30,7 @@ struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_tas
         .on_drop = opts->on_drop,
         .id = rq_new_task_id(),
         .life = RQ_REFERENCE * (1 + has_handle),
-        .qos = opts->qos ? opts->qos : queue->tail.qos,
+        .qos = opts->qos ? opts->qos : queue->usual_qos,
         .lane = queue->serial ? RQ_LANE_NORMAL : RQ_LANE_NORMAL - opts->priority,
         .at_head = opts->at_head,
         .has_handle = has_handle,

@@ -81,5 +81,5 @@ rq_queue *rq_current_queue(void)
 
 rq_qos rq_current_qos(void)
 {
-    return task_scope() ? rq_this_worker->cls->qos : RQ_QOS_UNSET;
+    return task_scope() ? rq_this_worker->qos : RQ_QOS_UNSET;
 }

@@ -15,17 +15,6 @@ void rq_effects_apply(struct rq_effects *effects)
     effects->completions = NULL;
 }
 
-void rq_send_call(rq_queue *queue, unsigned index, rq_qos own_qos)
-{
-    rq_qos qos = index % 8;
-    if (index - qos == RQ_CALL_HELPER)
-        rq_sched_push_helper(qos, &queue->helper.runnable);
-    else if (qos == own_qos)
-        rq_sched_push(qos, &queue->turn.runnable);
-    else
-        rq_sched_push(qos, &rq_annex_class(queue, qos)->turn.runnable);
-}
-
 /* Return: the bit of the call that would bring a worker of class @qos; 0 if one is coming. */
 static uint32_t call_for(const rq_queue *queue, rq_qos qos)
 {
@@ -70,6 +59,13 @@ static void offer_room(rq_queue *queue, struct rq_effects *effects)
         rq_pick(rq_waiter_of(queue->room_wanted.first), &queue->room_wanted, &effects->wakes);
 }
 
+/* With nothing left in the queue, nobody has a reason to take only the head's lock. */
+static bool may_go_solo(const rq_queue *queue)
+{
+    return queue->width == 1 && !queue->annex && !queue->waiting_records && queue->tail.lent &&
+           queue->calls_out == RQ_CALL_BIT(RQ_CALL_TURN, queue->qos) && !atomic_load(&queue->pins);
+}
+
 /* Releases the tail's lock. Return: the calls to send, which are already counted as out. */
 static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
 {
@@ -89,8 +85,10 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
 
     uint64_t room = queue->closed ? 0 : queue->capacity - queue->waiting_records;
     tail->limit = rq_time_add(queue->fifo.popped, room);
-    if (tail->fifo.chunk && !queue->started && rq_peek(&tail->fifo.pushed) == queue->fifo.popped)
-        rq_free(rq_fifo_detach(&queue->fifo, &tail->fifo).chunk);
+    if (!queue->started && !queue->dropping && rq_peek(&tail->fifo.pushed) == queue->fifo.popped) {
+        rq_fifo_rewind(&queue->fifo, &tail->fifo, &queue->built_in);
+        rq_poke(&tail->solo, may_go_solo(queue));
+    }
     rq_unlock(&tail->lock);
     return calls;
 }
@@ -98,8 +96,13 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
 /* Each call keeps the queue alive until it is sent, so none may be read after the last. */
 static void send_calls(rq_queue *queue, uint32_t calls, rq_qos own_qos)
 {
-    for (; calls; calls &= calls - 1)
-        rq_send_call(queue, (unsigned)__builtin_ctz(calls), own_qos);
+    for (; calls; calls &= calls - 1) {
+        unsigned index = (unsigned)__builtin_ctz(calls);
+        if (index == own_qos || index > RQ_CALL_HELPER)
+            rq_send_own_call(queue, index);
+        else
+            rq_sched_push(index, &rq_annex_class(queue, index)->turn.runnable);
+    }
 }
 
 bool rq_is_quiet(rq_queue *queue)

@@ -33,6 +33,7 @@ static inline void rq_lock_tail(rq_queue *queue)
     rq_lock(&queue->tail.lock);
     queue->calls_out &= ~(UINT32_C(1) << queue->tail.lent); /* bit 0 is no call's */
     queue->tail.lent = 0;
+    rq_poke(&queue->tail.solo, false);
 }
 
 static inline void rq_lock_both(rq_queue *queue, struct rq_effects *effects)
@@ -46,11 +47,34 @@ static inline void rq_lock_both(rq_queue *queue, struct rq_effects *effects)
  * The queue may be gone on return, unless the caller holds it or one of its tasks. */
 void rq_settle(rq_queue *queue, struct rq_effects *effects);
 
-/* The same, but the head's lock stays held and nothing is finalized: for one who will park. */
+/* With the head's lock held: whether one delayed task more or less leaves nothing to settle, as
+ * long as it is not a new earliest. A timer that is armed too early only fires in vain. */
+static inline bool rq_delays_are_routine(const rq_queue *queue)
+{
+    return queue->annex && queue->annex->deadlines.count > 1 && queue->capacity == SIZE_MAX &&
+           !queue->closed;
+}
+
+/* Release the head's lock, where there is nothing to settle. */
+static inline void rq_unlock_head(rq_queue *queue, struct rq_effects *effects)
+{
+    rq_unlock(&queue->lock);
+    if (rq_unlikely(rq_effects_are_pending(effects)))
+        rq_effects_apply(effects);
+}
+
+/* As rq_settle(), but the head's lock stays held and nothing is finalized: for one who will park.
+ */
 void rq_settle_keeping_head(rq_queue *queue, struct rq_effects *effects);
 
-/* Send the call whose bit has @index. */
-void rq_send_call(rq_queue *queue, unsigned index, rq_qos own_qos);
+/* Send the call whose bit has @index: the helper, or the turn in the queue's own class. */
+static inline void rq_send_own_call(rq_queue *queue, unsigned index)
+{
+    if (index < RQ_CALL_HELPER)
+        rq_sched_push(index, &queue->turn.runnable);
+    else
+        rq_sched_push_helper(index - RQ_CALL_HELPER, &queue->helper.runnable);
+}
 
 /* Whether nothing waits, runs or is being reported on. */
 bool rq_is_quiet(rq_queue *queue);

@@ -4,6 +4,10 @@
  * task is a record, in a list for its priority. Workers use only the head's lock until the queue
  * runs dry. Everything else takes both, the head's first.
  *
+ * Most queues are idle most of the time, and get one post at a time. Such a queue is "solo": the
+ * tail's lock guards the head too, so that a post costs three locks in all and no planning.
+ * Whoever takes both locks ends that.
+ *
  * Fields: [C] constant   [H] under .lock   [T] under .tail.lock   [A] atomic */
 #ifndef RQ_QUEUE_STATE_H
 #define RQ_QUEUE_STATE_H
@@ -120,13 +124,14 @@ struct rq_queue {
     RQ_OWN_LINE struct rq_tail {
         struct rq_lock lock;
         uint16_t generation; /* [C] the runtime's, when the queue was made */
-        uint8_t qos;         /* [C] */
+        atomic_bool solo;    /* [T] a worker may peek */
         uint8_t lent; /* [T] the index of a bit of .calls_out: the next post sends that call */
         struct rq_fifo_writer fifo;   /* [T] */
         uint64_t limit;               /* [T] a post beyond this count takes the slow path */
         uint64_t next_due;            /* [T] and so does one from this time on */
         _Atomic(const void *) poster; /* [A] hint: the thread that posted last */
     } tail;
+    struct rq_built_in_chunk built_in;
 
     RQ_OWN_LINE struct rq_lock lock;
     uint32_t calls_out;         /* [H] */
@@ -134,7 +139,7 @@ struct rq_queue {
     uint32_t started;           /* [H] tasks that hold a slot */
     uint32_t runners;           /* [H] those of them that a worker is running */
     uint32_t width;             /* [C] slots */
-    uint8_t qos;                /* [C] again, so that workers need not read the tail */
+    uint8_t qos;                /* [C] */
     uint8_t fate;               /* [H] */
     bool streaming;             /* [H] another thread posted a few tasks while the last ones ran */
     bool paused;                /* [H] */
@@ -148,7 +153,7 @@ struct rq_queue {
     size_t capacity;            /* [C] or SIZE_MAX */
     size_t waiting_records;     /* [H] DELAYED or READY */
     bool closed;                /* [H] */
-    bool serial, eager;         /* [C] */
+    bool eager;                 /* [C] */
     atomic_uint pins; /* [A] keep it from being finalized; only the supervisor adds without .lock */
 
     struct rq_call turn, helper;
@@ -165,6 +170,8 @@ struct rq_queue {
     void *context;
     rq_fn on_destroyed;
     uint64_t id;
+    bool serial;
+    uint8_t usual_qos; /* .qos again, on a line that workers do not write */
     char name[];
 };
 

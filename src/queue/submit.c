@@ -38,7 +38,7 @@ static bool is_plain(const rq_task_opts *opts)
              opts->at_head);
 }
 
-static int add(rq_queue *queue, const struct submission *task, uint64_t now)
+static inline int add(rq_queue *queue, const struct submission *task, uint64_t now)
 {
     struct rq_fifo_writer *fifo = &queue->tail.fifo;
     const rq_task_opts *opts = task->opts;
@@ -53,7 +53,8 @@ static int add(rq_queue *queue, const struct submission *task, uint64_t now)
         rq_completions_hold(opts->completions);
     if (task->handle)
         *task->handle = task->record;
-    rq_claim(queue);
+    if (!opts->delay_ns)
+        rq_claim(queue);
     return 0;
 }
 
@@ -93,10 +94,29 @@ static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *ta
     return err;
 }
 
+/* With the head's lock held. Return: the time, if the task needs nothing but a place in the heap.
+ */
+static uint64_t time_if_routine(const rq_queue *queue, const struct submission *task)
+{
+    if (!task->record || !task->opts->delay_ns || !rq_delays_are_routine(queue) ||
+        task->record->qos > queue->annex->timer_qos)
+        return 0;
+    uint64_t now = rq_now(), due = rq_time_add(now, task->opts->delay_ns);
+    return due >= rq_heap_earliest(&queue->annex->deadlines) ? now : 0;
+}
+
 static int submit_slowly(rq_queue *queue, const struct submission *task)
 {
+    rq_lock(&queue->lock);
+    uint64_t now = time_if_routine(queue, task);
+    if (now) {
+        int err = add(queue, task, now);
+        rq_unlock(&queue->lock);
+        return err;
+    }
     struct rq_effects effects;
-    rq_lock_both(queue, &effects);
+    rq_effects_init(&effects);
+    rq_lock_tail(queue);
     int err = try_to_add(queue, task);
     if (err == -EAGAIN && task->waits)
         return wait_and_add(queue, task, &effects);
@@ -113,8 +133,8 @@ static RQ_ALWAYS_INLINE void push_post(rq_queue *queue, struct rq_post post)
     rq_fifo_push(&tail->fifo, post);
     tail->lent = 0;
     rq_unlock(&tail->lock);
-    if (rq_unlikely(lent))
-        rq_send_call(queue, lent, lent % 8);
+    if (lent)
+        rq_send_own_call(queue, lent);
 }
 
 /* With the tail's lock held; releases it. */
@@ -150,7 +170,7 @@ int rq_post(rq_queue *queue, rq_fn fn, void *arg)
     return rq_unlikely(err) ? err : post_plainly(queue, (struct rq_post){fn, arg}, false, 0);
 }
 
-static int submit(rq_queue *queue, struct submission task, size_t opts_size)
+static RQ_ALWAYS_INLINE int submit(rq_queue *queue, struct submission task, size_t opts_size)
 {
     rq_task_opts copy;
     if (task.handle)

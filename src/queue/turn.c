@@ -99,7 +99,17 @@ static inline uint64_t limit_of(const rq_queue *queue, const struct rq_task *rec
     return own ? record->annex->watchdog_ns : queue->watchdog_ns;
 }
 
-/* Called and returns with the lock held. */
+static RQ_ALWAYS_INLINE void call_task(struct rq_worker *worker, struct rq_scope *scope,
+                                       struct job job)
+{
+    scope->task = job.record;
+    rq_poke(&scope->post_id, 0);
+    rq_task_begin(worker, &scope->subject, limit_of(scope->queue, job.record));
+    job.post.fn(job.post.arg);
+    rq_task_end(worker);
+}
+
+/* Called with the lock held, and releases it. */
 static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struct job job)
 {
     struct rq_worker *worker = visit->worker;
@@ -109,23 +119,20 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
         rq_lock_tail(queue);
         rq_settle(queue, &visit->effects);
     } else {
-        rq_unlock(&queue->lock);
-        if (rq_unlikely(rq_effects_are_pending(&visit->effects)))
-            rq_effects_apply(&visit->effects);
+        rq_unlock_head(queue, &visit->effects);
     }
     if (rq_unlikely(has_deadlines))
         rq_timers_cover(worker->cls);
-
-    visit->scope.task = job.record;
-    rq_poke(&visit->scope.post_id, 0);
-    rq_task_begin(worker, &visit->scope.subject, limit_of(queue, job.record));
-    job.post.fn(job.post.arg);
-    rq_task_end(worker);
+    call_task(worker, &visit->scope, job);
     if (ends_batch && !rq_worker_has_other_work(worker))
         rq_busy_wait(HANG_BACK_NS);
+}
 
+/* Takes the lock. */
+static RQ_ALWAYS_INLINE void finish_job(rq_queue *queue, struct visit *visit, struct job job)
+{
     rq_lock(&queue->lock);
-    rq_task_forget(worker);
+    rq_task_forget(visit->worker);
     queue->started--;
     queue->runners--;
     if (job.record)
@@ -134,46 +141,121 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
         rq_tell_drainers(queue, RQ_POST_TICKET(job.number), 1, &visit->effects);
 }
 
-static void pay_visit(struct rq_runnable *runnable, struct rq_worker *worker,
-                      enum rq_call_kind kind)
+static inline void begin_visit(struct visit *visit, rq_queue *queue, struct rq_worker *worker)
 {
-    rq_queue *queue = rq_container_of(runnable, struct rq_call, runnable)->queue;
-    struct visit visit;
-    visit.worker = worker;
-    visit.qos = worker->cls->qos;
-    rq_effects_init(&visit.effects);
-    rq_scope_enter(&visit.scope, queue, false);
+    visit->worker = worker;
+    visit->qos = worker->qos;
+    rq_effects_init(&visit->effects);
+    rq_scope_enter(&visit->scope, queue, false);
+}
 
-    rq_lock(&queue->lock);
-    queue->calls_out &= ~RQ_CALL_BIT(kind, visit.qos);
+/* Called with the lock held, and releases it. */
+static void run_tasks(rq_queue *queue, struct visit *visit)
+{
     for (unsigned tasks = 1;; tasks++) {
         struct job job;
         if (rq_unlikely(queue->annex))
-            tend_deadlines(queue, &visit);
-        if (!start_next(queue, visit.qos, &job))
+            tend_deadlines(queue, visit);
+        if (!start_next(queue, visit->qos, &job))
             break;
-        run_job(queue, &visit, job);
-        if (rq_turn_is_over(worker, tasks))
+        run_job(queue, visit, job);
+        finish_job(queue, visit, job);
+        if (rq_turn_is_over(visit->worker, tasks))
             break;
     }
-    rq_scope_leave(&visit.scope);
+    rq_scope_leave(&visit->scope);
     rq_lock_tail(queue);
-    rq_settle(queue, &visit.effects);
+    rq_settle(queue, &visit->effects);
 }
 
-static void answer_turn(struct rq_runnable *runnable, struct rq_worker *worker)
+static RQ_NOINLINE struct rq_runnable *pay_visit(rq_queue *queue, struct rq_worker *worker,
+                                                 enum rq_call_kind kind)
 {
-    pay_visit(runnable, worker, RQ_CALL_TURN);
+    struct visit visit;
+    begin_visit(&visit, queue, worker);
+    rq_lock(&queue->lock);
+    queue->calls_out &= ~RQ_CALL_BIT(kind, visit.qos);
+    run_tasks(queue, &visit);
+    return NULL;
 }
 
-static void answer_helper(struct rq_runnable *runnable, struct rq_worker *worker)
+/* Called with the tail's lock held. Return: true, with the lock still held, if the queue is solo
+ * and has @count posts waiting; else it is solo no longer. */
+static inline bool stays_solo(rq_queue *queue, uint64_t count)
 {
-    pay_visit(runnable, worker, RQ_CALL_HELPER);
+    struct rq_tail *tail = &queue->tail;
+    if (rq_likely(rq_peek(&tail->solo) &&
+                  rq_peek(&tail->fifo.pushed) - queue->fifo.popped == count))
+        return true;
+    rq_poke(&tail->solo, false);
+    rq_unlock(&tail->lock);
+    return false;
 }
 
-static void answer_timer(struct rq_runnable *runnable, struct rq_worker *worker)
+/* A solo queue's task has ended, but meanwhile the queue has had other business. */
+static RQ_NOINLINE void continue_visit(rq_queue *queue, struct rq_worker *worker, uint64_t number)
 {
-    pay_visit(runnable, worker, RQ_CALL_TIMER);
+    struct visit visit;
+    begin_visit(&visit, queue, worker);
+    finish_job(queue, &visit, (struct job){.number = number});
+    run_tasks(queue, &visit);
+}
+
+/* Called with the tail's lock held, and releases it. */
+static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_worker *worker)
+{
+    struct rq_tail *tail = &queue->tail;
+    struct job job = {.number = queue->fifo.popped};
+    job.post = rq_fifo_pop_only(&queue->fifo, &tail->fifo);
+    queue->calls_out = 0;
+    queue->started = queue->runners = 1;
+    rq_unlock(&tail->lock);
+
+    struct rq_scope scope;
+    rq_scope_enter(&scope, queue, false);
+    call_task(worker, &scope, job);
+    struct rq_runnable *next = rq_lock_and_take_next(&tail->lock, worker);
+    rq_task_forget(worker);
+    rq_scope_leave(&scope);
+
+    if (!stays_solo(queue, 0)) {
+        if (next)
+            rq_sched_push(worker->qos, next);
+        continue_visit(queue, worker, job.number);
+        return NULL;
+    }
+    queue->started = queue->runners = 0;
+    queue->calls_out = RQ_CALL_BIT(RQ_CALL_TURN, worker->qos);
+    tail->lent = (uint8_t)(RQ_CALL_TURN + worker->qos);
+    rq_unlock(&tail->lock);
+    return next;
+}
+
+static inline rq_queue *caller_of(struct rq_runnable *runnable)
+{
+    return rq_container_of(runnable, struct rq_call, runnable)->queue;
+}
+
+static struct rq_runnable *answer_turn(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    /* A queue goes solo only with this call lent, so not between here and the head's lock. */
+    rq_queue *queue = caller_of(runnable);
+    if (rq_peek(&queue->tail.solo)) {
+        rq_lock(&queue->tail.lock);
+        if (stays_solo(queue, 1))
+            return pay_solo_visit(queue, worker);
+    }
+    return pay_visit(queue, worker, RQ_CALL_TURN);
+}
+
+static struct rq_runnable *answer_helper(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    return pay_visit(caller_of(runnable), worker, RQ_CALL_HELPER);
+}
+
+static struct rq_runnable *answer_timer(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    return pay_visit(caller_of(runnable), worker, RQ_CALL_TIMER);
 }
 
 struct rq_call rq_call_new(rq_queue *queue, enum rq_call_kind kind)

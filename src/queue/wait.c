@@ -55,16 +55,18 @@ int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns)
     if (rq_is_within(queue))
         return rq_fail(EDEADLK, "a queue cannot be drained from its own task or on_drop");
 
-    rq_lock(&queue->lock);
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
     struct rq_drainer drainer = {.posts = rq_peek(&queue->tail.fifo.pushed),
                                  .records = queue->records_submitted};
     drainer.remaining = (drainer.posts - queue->fifo.popped) + queue->waiting_records +
                         queue->started + queue->dropping;
     if (!drainer.remaining) {
-        rq_unlock(&queue->lock);
+        rq_settle(queue, &effects);
         return 0;
     }
     rq_queue_hold(queue);
+    rq_settle_keeping_head(queue, &effects);
     err = rq_park(&drainer.waiter, &queue->drainers, &queue->lock, deadline_ns, queue->qos);
     rq_queue_let_go(queue);
     return err;

@@ -12,10 +12,6 @@
 
 #include <sched.h>
 
-enum {
-    TURNS_BETWEEN_FAIR_ONES = 32
-};
-
 static bool has_helpers(struct rq_class *cls)
 {
     return rq_inbox_has_items(&cls->helper_inbox) || rq_runlist_settled_count(&cls->helpers);
@@ -60,27 +56,43 @@ bool rq_class_wake_idle(struct rq_class *cls)
 
 void rq_class_notify(struct rq_class *cls, enum rq_backlog backlog)
 {
-    if (atomic_load(&cls->searching) || !rq_class_has_room(cls, backlog) || rq_class_wake_idle(cls))
+    if (backlog == RQ_BACKLOG_NONE || atomic_load(&cls->searching))
         return;
-    atomic_store(&cls->wants_worker, true);
-    rq_supervisor_alert();
+    if (!rq_class_has_room(cls, backlog)) {
+        rq_supervisor_ask(RQ_PACE_BRISK);
+    } else if (!rq_class_wake_idle(cls)) {
+        atomic_store(&cls->wants_worker, true);
+        rq_supervisor_alert();
+    }
+}
+
+static RQ_NOINLINE void push_and_notify(struct rq_class *cls, struct rq_runnable *runnable)
+{
+    struct rq_worker *self = rq_this_worker;
+    if (self && self->cls == cls) {
+        rq_runlist_append(&self->runlist, rq_chain_of(&runnable->item));
+    } else {
+        rq_inbox_add(&cls->inbox, &runnable->item);
+        rq_poke(&cls->pusher_cpu, sched_getcpu());
+    }
+    rq_class_notify(cls, RQ_BACKLOG_WORK);
+}
+
+/* In a chain of short tasks this wake-up is wasted, so after one such it is left out for the rest
+ * of the tick. If the pusher then runs long after all, the supervisor marks it stalled. */
+static RQ_NOINLINE void notify_of_lone(struct rq_class *cls)
+{
+    rq_fence(); /* between the push and the reads */
+    rq_class_notify(cls, RQ_BACKLOG_LONE);
 }
 
 void rq_sched_push(rq_qos qos, struct rq_runnable *runnable)
 {
-    struct rq_class *cls = rq_class_of(qos);
     struct rq_worker *self = rq_this_worker;
-    if (!self || self->cls != cls) {
-        rq_inbox_add(&cls->inbox, &runnable->item);
-        rq_poke(&cls->pusher_cpu, sched_getcpu());
-        rq_class_notify(cls, RQ_BACKLOG_WORK);
-    } else if (rq_runlist_append(&self->runlist, rq_chain_of(&runnable->item)) > 1) {
-        rq_class_notify(cls, RQ_BACKLOG_WORK);
-    } else if (rq_peek(&cls->futile_tick) != rq_peek(&rq_runtime.tick)) {
-        /* In a chain of short tasks this wake-up is wasted, so waste one a tick. If the pusher
-         * then runs long after all, the supervisor marks it stalled. */
-        rq_class_notify(cls, RQ_BACKLOG_LONE);
-    }
+    if (!self || self->qos != qos || !rq_runlist_put_lone(&self->runlist, runnable))
+        push_and_notify(rq_class_of(qos), runnable);
+    else if (rq_unlikely(rq_peek(&self->cls->futile_tick) != rq_peek(&rq_runtime.tick)))
+        notify_of_lone(self->cls);
 }
 
 void rq_sched_push_helper(rq_qos qos, struct rq_runnable *runnable)
@@ -92,7 +104,7 @@ void rq_sched_push_helper(rq_qos qos, struct rq_runnable *runnable)
 
 void rq_worker_abandon_list(struct rq_worker *worker)
 {
-    if (rq_peek(&worker->runlist.count)) {
+    if (rq_runlist_count(&worker->runlist)) {
         atomic_store(&worker->stalled, true); /* pairs with rq_class_backlog() */
         rq_poke(&worker->cls->stranded, true);
     }
@@ -135,9 +147,10 @@ static struct rq_runnable *take_stranded(struct rq_worker *self)
     int slots = rq_acquire(&cls->slots);
     for (int i = 0; i < slots; i++) {
         struct rq_worker *peer = cls->workers[(self->rota + (unsigned)i) % (unsigned)slots];
-        struct rq_runnable *runnable;
-        if (peer != self && rq_peek(&peer->stalled) && (runnable = rq_runlist_pop(&peer->runlist)))
-            return runnable;
+        struct rq_item *item;
+        if (peer != self && rq_peek(&peer->stalled) &&
+            (item = rq_runlist_steal(&peer->runlist, 1).first))
+            return rq_runnable_of(item);
     }
     rq_poke(&cls->stranded, false); /* if that overwrites news, the supervisor repeats it */
     return NULL;
@@ -148,7 +161,7 @@ static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
     self->tick = rq_peek(&rq_runtime.tick);
-    if (rq_timers_fire(self) && rq_peek(&self->runlist.count) > 1)
+    if (rq_timers_fire(self) && rq_runlist_count(&self->runlist) > 1)
         rq_class_notify(cls, RQ_BACKLOG_WORK);
 
     struct rq_runnable *runnable = NULL;
@@ -163,15 +176,14 @@ struct rq_runnable *rq_worker_next(struct rq_worker *self)
     if (rq_unlikely(is_over(cls, &cls->allowance)))
         return NULL;
     struct rq_runnable *runnable = NULL;
-    if (rq_unlikely(self->tick != rq_peek(&rq_runtime.tick) ||
-                    rq_peek(&self->turns) % TURNS_BETWEEN_FAIR_ONES == 0))
+    if (rq_worker_owes_fairness(self))
         runnable = next_in_fairness(self);
     if (!runnable)
         runnable = rq_runlist_pop(&self->runlist);
     if (!runnable) {
         rq_timers_fire(self);
         runnable = take_oldest(cls, &self->runlist, &cls->inbox, RQ_BACKLOG_WORK);
-        if (runnable && rq_peek(&self->runlist.count))
+        if (runnable && rq_runlist_count(&self->runlist))
             rq_class_notify(cls, RQ_BACKLOG_WORK);
     }
     return runnable ? runnable : take_helper(cls);

@@ -4,6 +4,10 @@
 
 #include "sched/state.h"
 
+enum {
+    RQ_TURNS_BETWEEN_FAIR_ONES = 64
+};
+
 /* What is waiting in a class, the most pressing last. */
 enum rq_backlog {
     RQ_BACKLOG_NONE,
@@ -27,13 +31,21 @@ void rq_class_notify(struct rq_class *cls, enum rq_backlog backlog);
 /* The caller is about to stop taking turns; have others take what is in its list. */
 void rq_worker_abandon_list(struct rq_worker *worker);
 
+static inline bool rq_worker_owes_fairness(struct rq_worker *worker)
+{
+    return worker->tick != rq_peek(&rq_runtime.tick) ||
+           rq_peek(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
+}
+
+struct rq_runnable *rq_worker_next_from_anywhere(struct rq_worker *worker);
+
 /* Return: the next runnable from @worker's own list or its class's, or NULL. */
 struct rq_runnable *rq_worker_next(struct rq_worker *worker);
 
 /* A quick look, which may miss some. */
 static inline bool rq_worker_has_other_work(struct rq_worker *worker)
 {
-    return rq_peek(&worker->runlist.count) || rq_inbox_has_items(&worker->cls->inbox);
+    return rq_runlist_count(&worker->runlist) || rq_inbox_has_items(&worker->cls->inbox);
 }
 
 /* Whether to end a turn that could go on, for the sake of other work or to shed a worker. */

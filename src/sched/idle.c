@@ -50,12 +50,12 @@ static struct rq_runnable *steal(struct rq_worker *self, struct search *search)
     struct rq_class *cls = self->cls;
     if (rq_peek(&cls->awake) > rq_peek(&cls->allowance))
         return NULL;
-    if (search->suspect && !rq_peek(&search->suspect->runlist.count))
+    if (search->suspect && !rq_runlist_count(&search->suspect->runlist))
         search->suspect = NULL;
     int slots = rq_acquire(&cls->slots);
     for (int i = 1; i < slots; i++) {
         struct rq_worker *peer = cls->workers[(self->index + i) % slots];
-        size_t count = rq_peek(&peer->runlist.count);
+        size_t count = rq_runlist_count(&peer->runlist);
         if (!count || (count == 1 && !may_steal_lone(search, peer)))
             continue;
         struct rq_chain loot = rq_runlist_steal(&peer->runlist, STEAL_MOST);
@@ -96,16 +96,21 @@ static struct rq_runnable *search_for_work(struct rq_worker *self, struct rq_spi
         if (runnable)
             return runnable;
     } while (keep_looking(self, &search, spin, began));
-    if (search.saw_lone)
+    if (search.saw_lone) {
         rq_poke(&self->cls->futile_tick, rq_peek(&rq_runtime.tick));
+        rq_supervisor_ask(RQ_PACE_BRISK);
+    }
     return NULL;
 }
 
 static bool is_needed(struct rq_class *cls)
 {
     bool count_lone = rq_peek(&cls->futile_tick) != rq_peek(&rq_runtime.tick);
-    return rq_class_has_room(cls, RQ_BACKLOG_WORK) &&
-           rq_class_has_room(cls, rq_class_backlog(cls, count_lone));
+    enum rq_backlog backlog = rq_class_backlog(cls, count_lone);
+    bool needed = rq_class_has_room(cls, backlog);
+    if (backlog && !needed)
+        rq_supervisor_ask(RQ_PACE_BRISK); /* as the pusher would have, but for this searcher */
+    return needed;
 }
 
 /* Return: the earliest deadline if the caller is now its keeper, else RQ_FOREVER. */
@@ -160,7 +165,7 @@ static bool is_spare(struct rq_class *cls)
 static bool try_to_retire(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    if (rq_peek(&self->runlist.count))
+    if (rq_runlist_count(&self->runlist))
         return false;
     if (atomic_fetch_sub(&cls->threads, 1) - rq_peek(&cls->parked) <= rq_runtime.config.cpus) {
         atomic_fetch_add(&cls->threads, 1);
@@ -197,7 +202,7 @@ struct rq_runnable *rq_worker_await_work(struct rq_worker *self)
 
     rq_poke(&cls->worker_cpu, sched_getcpu());
     /* Pushers have been counting on the searchers; the last one passes that duty on. */
-    if (atomic_fetch_sub(&cls->searching, 1) == 1 && rq_class_has_room(cls, RQ_BACKLOG_WORK))
+    if (atomic_fetch_sub(&cls->searching, 1) == 1)
         rq_class_notify(cls, rq_class_backlog(cls, true));
     rq_supervisor_rouse();
     return runnable;

@@ -8,6 +8,7 @@
 #include <ringq/log.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 /* Behind a callback that never returns, overruns would pile up without end. */
@@ -126,6 +127,6 @@ bool rq_reporter_is_busy(void)
 
 void rq_reporter_forget(void)
 {
-    reporter = (struct reporter){0};
+    memset(&reporter, 0, sizeof reporter);
     is_reporter = false;
 }

@@ -6,26 +6,80 @@
 #include "sched/runnable.h"
 
 struct rq_runlist {
+    /* The oldest, if it came to an empty list: usually it is the only one, and needs no lock. Only
+     * the list's owner fills it; the release there pairs with the exchange that empties it. */
+    _Atomic(struct rq_runnable *) front;
+    atomic_bool reaching; /* the owner may take the front with no exchange; see below */
+    atomic_uint thieves;  /* others that may be taking it */
     struct rq_lock lock;
     atomic_size_t count; /* a copy of chain.count, for those who only look */
     struct rq_chain chain;
 };
+
+static inline size_t rq_runlist_count(struct rq_runlist *list)
+{
+    return rq_peek(&list->count) + (rq_peek(&list->front) != NULL);
+}
+
+/* The owner only. There is no fence. Return: false if the list is not empty. */
+static inline bool rq_runlist_put_lone(struct rq_runlist *list, struct rq_runnable *runnable)
+{
+    if (rq_runlist_count(list))
+        return false;
+    rq_release(&list->front, runnable);
+    return true;
+}
+
+/* The owner only. */
+static inline struct rq_runnable *rq_runlist_take_front(struct rq_runlist *list)
+{
+    return rq_peek(&list->front) ? atomic_exchange(&list->front, NULL) : NULL;
+}
+
+/* An owner that is about to pass a full fence anyway can take the front for free:
+ *   owner:  write .reaching   fence   read .thieves    if none, take it
+ *   thief:  write .thieves    fence   read .reaching   if false, take it
+ * The owner must not block between these two calls. */
+static inline void rq_runlist_reach(struct rq_runlist *list)
+{
+    rq_poke(&list->reaching, true);
+}
+
+static inline struct rq_runnable *rq_runlist_grasp(struct rq_runlist *list, bool wanted)
+{
+    struct rq_runnable *front = NULL;
+    if (wanted && !atomic_load(&list->thieves)) {
+        front = rq_peek(&list->front);
+        rq_poke(&list->front, NULL);
+    }
+    rq_release(&list->reaching, false);
+    return front;
+}
+
+static inline struct rq_runnable *rq_runlist_steal_front(struct rq_runlist *list)
+{
+    if (!rq_peek(&list->front))
+        return NULL;
+    atomic_fetch_add(&list->thieves, 1);
+    struct rq_runnable *front =
+        atomic_load(&list->reaching) ? NULL : atomic_exchange(&list->front, NULL);
+    atomic_fetch_sub(&list->thieves, 1);
+    return front;
+}
 
 static inline struct rq_runnable *rq_runnable_of(struct rq_item *item)
 {
     return item ? rq_container_of(item, struct rq_runnable, item) : NULL;
 }
 
-/* A full fence comes before the change; see rq_runlist_settled_count(). Return: the new count. */
-static inline size_t rq_runlist_append(struct rq_runlist *list, struct rq_chain more)
+/* A full fence comes before the change; see rq_runlist_settled_count(). */
+static inline void rq_runlist_append(struct rq_runlist *list, struct rq_chain more)
 {
     rq_lock(&list->lock);
     rq_fence_after_lock();
     rq_chain_append(&list->chain, more);
-    size_t count = list->chain.count;
-    rq_poke(&list->count, count);
+    rq_poke(&list->count, list->chain.count);
     rq_unlock(&list->lock);
-    return count;
 }
 
 /* The count, or at least 1 if an append may be under way. An appender that goes on to read a flag
@@ -34,13 +88,15 @@ static inline size_t rq_runlist_settled_count(struct rq_runlist *list)
 {
     size_t busy = atomic_load(&list->lock.held);
     size_t count = rq_peek(&list->count);
-    return rq_max(busy, count);
+    return rq_max(busy, count) + (atomic_load(&list->front) != NULL);
 }
 
+/* The owner only, or anyone where the front is not used. */
 static inline struct rq_runnable *rq_runlist_pop(struct rq_runlist *list)
 {
-    if (!rq_peek(&list->count))
-        return NULL;
+    struct rq_runnable *front = rq_runlist_take_front(list);
+    if (front || !rq_peek(&list->count))
+        return front;
     rq_lock(&list->lock);
     struct rq_item *item = rq_chain_pop(&list->chain);
     rq_poke(&list->count, list->chain.count);
@@ -48,11 +104,12 @@ static inline struct rq_runnable *rq_runlist_pop(struct rq_runlist *list)
     return rq_runnable_of(item);
 }
 
-/* Take the older half, up to @most; nothing if the list is in use. */
+/* Take the older half, up to @most; no more than the front if the list is in use. */
 static inline struct rq_chain rq_runlist_steal(struct rq_runlist *list, size_t most)
 {
-    struct rq_chain loot = {0};
-    if (!rq_try_lock(&list->lock))
+    struct rq_runnable *front = rq_runlist_steal_front(list);
+    struct rq_chain loot = front ? rq_chain_of(&front->item) : (struct rq_chain){0};
+    if (!rq_peek(&list->count) || !rq_try_lock(&list->lock))
         return loot;
     while (loot.count < most && loot.count < list->chain.count)
         rq_chain_append(&loot, rq_chain_of(rq_chain_pop(&list->chain)));

@@ -11,7 +11,8 @@ struct rq_worker;
 /* Once pushed it cannot be taken back: it must stay valid until a worker calls .run. */
 struct rq_runnable {
     struct rq_item item;
-    void (*run)(struct rq_runnable *self, struct rq_worker *worker);
+    /* Return: NULL, or what rq_lock_and_take_next() gave it, for the worker to run next. */
+    struct rq_runnable *(*run)(struct rq_runnable *self, struct rq_worker *worker);
 };
 
 /* Have a worker of class @qos run it, even if that takes a new one because the others compute for

@@ -47,19 +47,16 @@ static void count_in(struct rq_class *cls, int change)
     atomic_fetch_add(&cls->awake, change);
 }
 
-/* Return: whether the slot is vacant now. */
-static bool bury(struct rq_worker *worker, uint64_t now)
+static void bury(struct rq_worker *worker, uint64_t now)
 {
-    /* Only try: a background worker may need a long time to get the CPU for its last steps. */
-    if (pthread_tryjoin_np(worker->thread, NULL))
-        return false;
+    if (!worker->detached) /* only when the runtime is stopping */
+        pthread_join(worker->thread, NULL);
     int err = atomic_exchange(&worker->start_error, 0);
     if (err) {
         count_in(worker->cls, -1);
         note_failure(worker->cls, err, now);
     }
     atomic_store(&worker->activity, RQ_VACANT);
-    return true;
 }
 
 static struct rq_worker *vacant_slot(struct rq_class *cls)
@@ -72,6 +69,7 @@ static struct rq_worker *vacant_slot(struct rq_class *cls)
     if (worker) {
         memset(worker, 0, sizeof *worker);
         worker->cls = cls;
+        worker->qos = cls->qos;
         worker->index = index;
         cls->workers[index] = worker;
         rq_release(&cls->slots, index + 1); /* pairs with rq_each_worker() */
@@ -128,7 +126,7 @@ static void examine(struct rq_worker *worker, uint64_t steps, uint64_t span, boo
     struct rq_sighting *seen = &worker->seen;
     uint64_t before = seen->cpu_ns;
     int tid = atomic_load(&worker->tid);
-    seen->cpu_ns = steps < BRISK_PROGRESS && tid ? rq_thread_cpu_ns(worker->thread) : 0;
+    seen->cpu_ns = steps < BRISK_PROGRESS && tid ? rq_thread_cpu_ns(worker->cpu_clock) : 0;
     if (!seen->task_cpu_ns)
         seen->task_cpu_ns = seen->cpu_ns;
     if (seen->blocked && seen->cpu_ns == before && !matters)
@@ -151,7 +149,7 @@ static void sample(struct rq_worker *worker, uint64_t span, bool matters, struct
         *seen = (struct rq_sighting){
             .progress = progress, .turns = seen->turns, .since = rq_now(), .cpu_ns = seen->cpu_ns};
 
-    if (turns == seen->turns && rq_peek(&worker->runlist.count)) {
+    if (turns == seen->turns && rq_runlist_count(&worker->runlist)) {
         atomic_store(&worker->stalled, true);
         census->stranded = true;
     }
@@ -189,9 +187,9 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
     struct census census = {0};
     bool matters = span && !is_at_cap(cls) && rq_class_backlog(cls, false) != RQ_BACKLOG_NONE;
     rq_each_worker (worker, cls) {
-        if (atomic_load(&worker->activity) == RQ_ENDED && !bury(worker, now))
-            census.active = true;
-        else if (span)
+        if (atomic_load(&worker->activity) == RQ_ENDED)
+            bury(worker, now);
+        if (span)
             sample(worker, span, matters, &census);
         if (worker->starting && atomic_load(&worker->tid)) {
             worker->starting = false;
@@ -219,6 +217,7 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
 
     int stuck = census.blocked + (backlog > RQ_BACKLOG_HELPERS ? census.computing : 0);
     return (struct rq_staffing){.active = census.active || backlog != RQ_BACKLOG_NONE,
+                                .backlog = backlog != RQ_BACKLOG_NONE,
                                 .pressed = matters && stuck > 0};
 }
 
@@ -236,10 +235,12 @@ void rq_staffing_stop(struct rq_class *cls)
     rq_each_worker (worker, cls)
         rq_ring_wake(&worker->ring);
     rq_each_worker (worker, cls) {
-        if (atomic_load(&worker->activity) != RQ_VACANT)
-            pthread_join(worker->thread, NULL);
-        atomic_store(&worker->activity, RQ_VACANT);
-        rq_poke(&worker->start_error, 0);
+        for (unsigned round = 0; atomic_load(&worker->activity) != RQ_VACANT;) {
+            if (atomic_load(&worker->activity) == RQ_ENDED)
+                bury(worker, rq_now());
+            else
+                rq_back_off(&round);
+        }
         rq_poke(&worker->ring.doorbells, 0);
         rq_poke(&worker->ring.timeouts, 0);
     }

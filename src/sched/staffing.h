@@ -6,6 +6,7 @@
 
 struct rq_staffing {
     bool active;  /* something runs, waits, or has run since the last call */
+    bool backlog; /* something waits */
     bool pressed; /* work waits behind stuck workers, so look again soon */
 };
 

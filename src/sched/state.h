@@ -17,7 +17,7 @@
 
 /*  VACANT --supervisor starts a thread--> AWAKE <--> IDLE    asleep for want of work
  *    ^                                     |  ^
- *    +--supervisor joins it-- ENDED <------+  +----> PARKED  its task is in a ringq wait */
+ *    +--supervisor notes it-- ENDED <------+  +----> PARKED  its task is in a ringq wait */
 enum rq_activity {
     RQ_VACANT,
     RQ_AWAKE,
@@ -50,6 +50,7 @@ struct rq_worker {
     unsigned rota;                        /* [W] whose turn it is when it plays fair */
     struct rq_spin_habit habit;           /* [W] */
     struct rq_class *cls;                 /* [C] */
+    rq_qos qos;                           /* [C] its class's */
     int index;                            /* [C] */
 
     RQ_OWN_LINE struct rq_runlist runlist; /* the worker appends; its class takes */
@@ -58,9 +59,11 @@ struct rq_worker {
 
     RQ_OWN_LINE _Atomic(enum rq_activity) activity; /* [A] see the diagram */
     atomic_int tid;                                 /* [A] worker; 0 without a thread */
-    atomic_int start_error;                         /* [A] worker: why it ended at once */
-    atomic_bool must_give_up;                       /* [A] supervisor: end the wait, -EAGAIN */
-    _Atomic uint64_t keeps_until;                   /* [A] worker: what it wakes for as keeper */
+    clockid_t cpu_clock;                            /* the worker sets it before .tid */
+    bool detached;                /* likewise, before ENDED: it need not be joined */
+    atomic_int start_error;       /* [A] worker: why it ended at once */
+    atomic_bool must_give_up;     /* [A] supervisor: end the wait, -EAGAIN */
+    _Atomic uint64_t keeps_until; /* [A] worker: what it wakes for as keeper */
     struct rq_ring ring;
     pthread_t thread;        /* [S] */
     bool starting;           /* [S] its thread has not been seen to get a ring yet */
@@ -120,7 +123,7 @@ struct rq_runtime {
     uint16_t generation;          /* changes in a forked child */
     atomic_bool stopping;         /* [A] rq_shutdown() */
     atomic_bool dormant;          /* [A] supervisor: it has stopped ticking */
-    atomic_bool short_limit_seen; /* [A] workers set it, the supervisor clears it */
+    atomic_uint pace_wanted;      /* [A] anyone sets an rq_pace, the supervisor clears it */
     _Atomic uint64_t wakes_at;    /* [A] supervisor: when it next looks */
     rq_config config;             /* [C] with the defaults filled in */
     bool use_uring;               /* [C] */

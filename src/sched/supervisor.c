@@ -20,18 +20,15 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* A task is first seen up to one tick after it starts, which is how late its report can be. */
-#define TICK_NS RQ_MS(4)
-#define FINE_TICK_NS RQ_MS(1)
-#define FINE_SPELL_NS RQ_MS(50)
+#define SPELL_NS RQ_MS(100) /* how long a request for a pace holds */
 /* Rousing it costs a system call, so a trickle of tasks should not let it go dormant. */
-#define DORMANT_AFTER_NS RQ_MS(20)
+#define DORMANT_AFTER_NS RQ_MS(15)
 #define SWEEP_AFTER_NS RQ_SEC(1)
 
 struct schedule {
     uint64_t sampled_at; /* the latest tick */
     uint64_t active_at;  /* when something was last seen to be going on */
-    uint64_t fine_until;
+    uint64_t fine_until, brisk_until;
     uint64_t sweep_at; /* 0 if none is planned */
     bool releasing;    /* slabs are being given back, a few each tick */
     bool pressed;      /* a class is short of workers, and each tick may add some */
@@ -48,14 +45,20 @@ void rq_supervisor_alert(void)
     rq_ring_wake(&rq_runtime.supervisor.ring);
 }
 
+/* While a pace's bit is set nobody sends an alert for it, so clear it only with time in hand. */
+static bool is_wanted(enum rq_pace pace, uint64_t *until, uint64_t now)
+{
+    if (now + SPELL_NS / 2 >= *until && (atomic_fetch_and(&rq_runtime.pace_wanted, ~pace) & pace))
+        *until = now + SPELL_NS;
+    return now < *until || rq_pace_for_limit(rq_watchdog_limit()) == pace;
+}
+
 static uint64_t tick_length(struct schedule *plan, uint64_t now)
 {
-    /* While the flag is set workers send no alert, so clear it only with time in hand. */
-    if (now + FINE_SPELL_NS / 2 >= plan->fine_until &&
-        atomic_exchange(&rq_runtime.short_limit_seen, false))
-        plan->fine_until = now + FINE_SPELL_NS;
-    bool fine = now < plan->fine_until || plan->pressed || rq_watchdog_limit() < RQ_SHORT_LIMIT_NS;
-    return fine ? FINE_TICK_NS : TICK_NS;
+    bool brisk = is_wanted(RQ_PACE_BRISK, &plan->brisk_until, now);
+    if (is_wanted(RQ_PACE_FINE, &plan->fine_until, now) || plan->pressed)
+        return RQ_FINE_TICK_NS;
+    return brisk ? RQ_BRISK_TICK_NS : RQ_SLOW_TICK_NS;
 }
 
 /* Return: when it next has something to do. */
@@ -69,7 +72,7 @@ static uint64_t tend_memory(struct schedule *plan, uint64_t now)
     if (!plan->sweep_at && rq_pool_needs_sweep())
         plan->sweep_at = now + SWEEP_AFTER_NS;
     if (plan->releasing && (plan->releasing = rq_slab_release_some()))
-        return now + FINE_TICK_NS;
+        return now + RQ_FINE_TICK_NS;
     return plan->sweep_at ? plan->sweep_at : RQ_FOREVER;
 }
 
@@ -81,7 +84,7 @@ static uint64_t look(struct schedule *plan)
 
     /* Alerts can come thick and fast, but a sample of CPU time needs a span to mean anything. */
     uint64_t now = rq_now(), next = RQ_FOREVER;
-    uint64_t span = now - plan->sampled_at >= FINE_TICK_NS / 2 ? now - plan->sampled_at : 0;
+    uint64_t span = now - plan->sampled_at >= RQ_FINE_TICK_NS / 2 ? now - plan->sampled_at : 0;
     if (span) {
         plan->sampled_at = now;
         plan->pressed = false;
@@ -90,6 +93,8 @@ static uint64_t look(struct schedule *plan)
     rq_each_class (cls) {
         struct rq_staffing staffing = rq_staff(cls, now, span);
         plan->pressed |= staffing.pressed;
+        if (staffing.backlog)
+            plan->brisk_until = rq_max(plan->brisk_until, now + 2 * RQ_BRISK_TICK_NS);
         if (staffing.active)
             plan->active_at = now;
         uint64_t overrun = rq_watchdog_check(cls);

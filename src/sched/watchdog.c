@@ -121,7 +121,7 @@ static void fill(struct report *report, struct rq_worker *worker, uint64_t limit
                                    .elapsed_ns = rq_now() - worker->seen.since,
                                    .limit_ns = limit,
                                    .thread_id = rq_peek(&worker->tid),
-                                   .qos = worker->cls->qos};
+                                   .qos = worker->qos};
 }
 
 /* Return: false if the report must be tried again. */

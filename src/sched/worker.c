@@ -1,6 +1,7 @@
 /* worker.c - a worker's thread, from its start to its end. */
 #include "sched/worker.h"
 
+#include "os/thread.h"
 #include "sched/idle.h"
 #include "sched/priority.h"
 #include "sched/supervisor.h"
@@ -14,14 +15,8 @@ RQ_THREAD_LOCAL struct rq_worker *rq_this_worker;
 
 void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE])
 {
-    (void)snprintf(name, RQ_THREAD_NAME_SIZE, "rq-%.7s-%u", rq_class_label(worker->cls->qos),
+    (void)snprintf(name, RQ_THREAD_NAME_SIZE, "rq-%.7s-%u", rq_class_label(worker->qos),
                    (unsigned)worker->index % RQ_THREADS_MAX);
-}
-
-void rq_worker_note_short_limit(void)
-{
-    atomic_store(&rq_runtime.short_limit_seen, true);
-    rq_supervisor_alert();
 }
 
 void rq_worker_await_inspection(struct rq_worker *worker)
@@ -41,8 +36,8 @@ static void take_turns(struct rq_worker *self)
                 rq_poke(&self->stalled, false);
             if (rq_unlikely(rq_peek(&cls->next_deadline) != RQ_FOREVER))
                 rq_timers_cover(cls);
-            runnable->run(runnable, self);
-        } while ((runnable = rq_worker_next(self)));
+            runnable = runnable->run(runnable, self);
+        } while (runnable || (runnable = rq_worker_next(self)));
         atomic_fetch_add(&cls->searching, 1);
     }
 }
@@ -58,6 +53,7 @@ void *rq_worker_main(void *worker)
     if (err) {
         rq_poke(&self->start_error, err);
     } else {
+        self->cpu_clock = rq_thread_cpu_clock();
         atomic_store(&self->tid, gettid()); /* pairs with rq_priority_admit() */
         rq_priority_enter(self->cls);
         rq_this_worker = self;
@@ -66,6 +62,9 @@ void *rq_worker_main(void *worker)
         atomic_store(&self->tid, 0);
         rq_ring_close(&self->ring);
     }
+    /* The supervisor cannot wait to join a thread that may get no CPU for its last steps. */
+    if ((self->detached = !atomic_load(&rq_runtime.stopping)))
+        pthread_detach(pthread_self());
     atomic_store(&self->activity, RQ_ENDED); /* pairs with the supervisor's bury() */
     rq_supervisor_alert();
     return NULL;

@@ -4,10 +4,7 @@
 
 #include "base/clock.h"
 #include "sched/dispatch.h"
-#include "sched/state.h"
-
-/* Below this, 5% of a limit is less than the supervisor's usual tick. */
-#define RQ_SHORT_LIMIT_NS RQ_MS(100)
+#include "sched/supervisor.h"
 
 enum {
     RQ_TASKS_PER_TURN = 256,
@@ -19,7 +16,6 @@ void *rq_worker_main(void *worker);
 
 void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE]);
 
-void rq_worker_note_short_limit(void);
 void rq_worker_await_inspection(struct rq_worker *worker);
 
 /* User code is about to run. @subject describes it and stays valid until rq_task_forget(). */
@@ -30,8 +26,7 @@ static inline void rq_task_begin(struct rq_worker *worker, struct rq_subject *su
     rq_release(&worker->subject, subject);
     rq_release(&worker->limit_ns, limit_ns);
     rq_release(&worker->progress, rq_peek(&worker->progress) + 1);
-    if (rq_unlikely(limit_ns - 1 < RQ_SHORT_LIMIT_NS) && !rq_peek(&rq_runtime.short_limit_seen))
-        rq_worker_note_short_limit();
+    rq_supervisor_ask(rq_pace_for_limit(limit_ns));
 }
 
 static inline void rq_task_end(struct rq_worker *worker)
@@ -48,6 +43,22 @@ static inline void rq_task_forget(struct rq_worker *worker)
     rq_fence_after_lock();
     if (rq_unlikely(atomic_load(&worker->inspected)))
         rq_worker_await_inspection(worker);
+}
+
+/* rq_lock(), for a runnable that is about to return: the lock's fence also pays for taking the
+ * worker's next runnable. Return: that, or NULL. No other worker can take it now, so the caller
+ * must not block before it either returns it or pushes it again. */
+static inline struct rq_runnable *rq_lock_and_take_next(struct rq_lock *lock,
+                                                        struct rq_worker *worker)
+{
+    rq_runlist_reach(&worker->runlist);
+    bool locked = rq_try_lock(lock);
+    rq_fence_after_lock();
+    struct rq_runnable *next =
+        rq_runlist_grasp(&worker->runlist, locked && !rq_worker_owes_fairness(worker));
+    if (rq_unlikely(!locked))
+        rq_lock_contended(lock);
+    return next;
 }
 
 /* Whether a runnable that has run @tasks in this turn should push itself again and return. */
