@@ -32,6 +32,8 @@ static void bad_queue_options_are_refused_by_name(void)
     expect_no_queue((rq_queue_opts){.qos = (rq_qos)-1}, -EINVAL, "qos");
     expect_no_queue((rq_queue_opts){.name = name_of_length(RQ_NAME_MAX + 1)}, -ENAMETOOLONG,
                     "name");
+    expect_no_queue((rq_queue_opts){.on_drop = do_nothing, .on_drop_with_fn = never_drop}, -EINVAL,
+                    "on_drop_with_fn");
 }
 
 static void the_largest_options_work(void)
@@ -90,6 +92,7 @@ static void a_null_queue_is_refused_or_ignored(void)
     assert_refused(rq_queue_count_named(NULL, "a"), -EINVAL, "queue");
     assert_ok(rq_queue_destroy(NULL));
     assert_int_equal(rq_queue_id(NULL), 0);
+    assert_null(rq_queue_context(NULL));
     assert_string_equal(rq_queue_name(NULL), "");
 }
 

@@ -161,6 +161,20 @@ static void a_destroyed_set_leaves_its_tasks_alone_and_closes_after_the_last(voi
     assert_int_equal(fcntl(fd, F_GETFD), -1);
 }
 
+static void one_cancel_signals_each_set_that_it_concerns(void)
+{
+    rq_completions *sets[] = {new_set(), new_set()};
+    rq_queue *queue = new_queue(NULL);
+    for (size_t i = 0; i < COUNT(sets); i++)
+        POST(queue, do_nothing, sets[i], .completions = sets[i], .delay_ns = AN_HOUR);
+    assert_returns(rq_queue_cancel_all(queue), COUNT(sets));
+    for (size_t i = 0; i < COUNT(sets); i++) {
+        assert_ptr_equal(next_completion(sets[i]).arg, sets[i]);
+        rq_completions_destroy(sets[i]);
+    }
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +184,7 @@ int main(void)
         ringq_test(batches_come_oldest_first_and_the_rest_signal_a_new_edge),
         ringq_test(promise_1_an_event_loop_hears_once_of_each_task_of_many_queues),
         ringq_test(a_destroyed_set_leaves_its_tasks_alone_and_closes_after_the_last),
+        ringq_test(one_cancel_signals_each_set_that_it_concerns),
     };
     return RUN_TESTS(tests);
 }

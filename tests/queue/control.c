@@ -2,13 +2,14 @@
  */
 #include "support/native.h"
 
-static void queues_have_names_and_are_numbered_from_one(void)
+static void queues_have_a_name_and_a_context_and_are_numbered_from_one(void)
 {
     char name[] = "orders";
-    rq_queue *first = QUEUE(.name = name), *second = new_queue(NULL);
+    rq_queue *first = QUEUE(.name = name, .context = name), *second = new_queue(NULL);
     name[0] = 'b';
     assert_string_equal(rq_queue_name(first), "orders");
     assert_string_equal(rq_queue_name(second), "");
+    assert_ptr_equal(rq_queue_context(first), name);
     assert_int_equal(rq_queue_id(first), 1);
     assert_int_equal(rq_queue_id(second), 2);
     destroy(first);
@@ -248,7 +249,7 @@ static void an_eager_queue_starts_a_task_as_soon_as_a_slot_is_free(void)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ringq_test(queues_have_names_and_are_numbered_from_one),
+        ringq_test(queues_have_a_name_and_a_context_and_are_numbered_from_one),
         ringq_test(a_pause_lets_the_running_task_end_and_starts_no_other),
         ringq_test(pauses_do_not_nest),
         ringq_test(a_resume_fills_every_slot),

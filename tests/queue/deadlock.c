@@ -130,6 +130,20 @@ static void promise_8_an_on_drop_cannot_drain_its_own_queue(void)
     assert_string_equal(dropped(), "xxx");
 }
 
+static void drain_own_queue_from_anothers_on_drop(void *unused)
+{
+    (void)unused;
+    rq_queue *other = QUEUE(.on_drop = drain_from_on_drop);
+    POST(other, do_nothing, rq_current_queue(), .delay_ns = AN_HOUR);
+    destroy(other);
+}
+
+static void promise_8_a_task_is_recognised_inside_another_queues_on_drop(void)
+{
+    run_with_concurrency(0, 0, 0, drain_own_queue_from_anothers_on_drop);
+    assert_string_equal(dropped(), "x");
+}
+
 static void shut_down(void *unused)
 {
     (void)unused;
@@ -153,6 +167,7 @@ int main(void)
         ringq_test(a_task_can_wait_for_room_in_a_wider_queue),
         ringq_test(promise_8_a_task_cannot_drain_its_own_queue),
         ringq_test(promise_8_an_on_drop_cannot_drain_its_own_queue),
+        ringq_test(promise_8_a_task_is_recognised_inside_another_queues_on_drop),
         ringq_test(promise_8_a_task_cannot_shut_the_runtime_down),
     };
     return RUN_TESTS(tests);

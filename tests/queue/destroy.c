@@ -92,6 +92,7 @@ static void destroy_own_queue(void *unused)
 {
     (void)unused;
     destroy(rq_current_queue());
+    assert_refused(rq_queue_destroy(rq_current_queue()), -EINVAL, "already");
     note_run("returned ");
 }
 
@@ -168,6 +169,15 @@ static void promise_1_short_lived_queues_lose_nothing(void)
     }
 }
 
+static void destroy_calls_on_destroyed_itself(void)
+{
+    int tid = 0;
+    rq_queue *queue = QUEUE(.on_destroyed = note_thread, .context = &tid);
+    post(queue, do_nothing, NULL);
+    destroy(queue);
+    assert_int_equal(tid, gettid());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +191,7 @@ int main(void)
         ringq_test(a_task_on_the_only_worker_destroys_another_queue),
         ringq_test(a_drain_that_is_already_waiting_survives_the_destroy),
         ringq_test(promise_1_short_lived_queues_lose_nothing),
+        ringq_test(destroy_calls_on_destroyed_itself),
     };
     return RUN_TESTS(tests);
 }

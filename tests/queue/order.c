@@ -165,6 +165,26 @@ static void promise_2_a_tasks_own_class_does_not_change_a_serial_queues_order(vo
     assert_string_equal(ran(), "background user_interactive utility default utility ");
 }
 
+static void await_task(void *task)
+{
+    assert_int_equal(outcome(task), RQ_TASK_DONE);
+}
+
+static void promise_2_a_waiter_of_a_higher_class_does_not_change_a_serial_queues_order(void)
+{
+    struct hold hold = {0};
+    rq_queue *queue = new_queue(NULL), *urgent = QUEUE(.qos = RQ_QOS_USER_INTERACTIVE);
+    occupy(queue, &hold);
+    post(queue, note_run, "a");
+    POST(queue, note_run, "b", .name = "named");
+    post(urgent, await_task, submit(queue, note_run, "c", NULL));
+    post(queue, note_run, "d");
+    WAIT_UNTIL(stats_of(RQ_QOS_USER_INTERACTIVE).parked == 1);
+    release_and_destroy(&hold, queue);
+    destroy(urgent);
+    assert_string_equal(ran(), "abcd");
+}
+
 /* The first task holds a worker that has already seen the whole backlog. */
 static rq_queue *queue_held_before_a_backlog(int concurrency, struct hold *hold)
 {
@@ -298,6 +318,7 @@ int main(void)
         ringq_test(promise_2_a_concurrent_queue_starts_by_priority_then_submit_order),
         ringq_test(promise_2_concurrency_is_reached_and_never_exceeded),
         ringq_test(promise_2_a_tasks_own_class_does_not_change_a_serial_queues_order),
+        ringq_test(promise_2_a_waiter_of_a_higher_class_does_not_change_a_serial_queues_order),
         ringq_test(promise_3_a_task_at_the_head_overtakes_every_waiting_task),
         ringq_test(promise_3_a_higher_priority_overtakes_a_backlog),
         ringq_test(promise_3_a_backlog_is_counted_and_can_be_cancelled),

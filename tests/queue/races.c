@@ -218,12 +218,16 @@ static void play_round(struct rng *rng)
         struct entry *first = ledger + i * STEPS;
         racers[i] = (struct racer){.rng = rng_split(rng), .first = first, .next = first};
     }
-    for (int i = 0; i < THREADS; i++)
+    /* One races as a task, whose waits go through its ring and come from a higher class. */
+    rq_queue *racing = QUEUE(.qos = RQ_QOS_USER_INITIATED);
+    post(racing, race, &racers[0]);
+    for (int i = 1; i < THREADS; i++)
         start_thread(&racers[i].thread, race, &racers[i]);
     gate_wait_count(&done_with_queues, THREADS);
     for (int i = 0; i < QUEUES; i++)
         destroy(queues[i]);
-    for (int i = 0; i < THREADS; i++)
+    destroy(racing);
+    for (int i = 1; i < THREADS; i++)
         join_thread(&racers[i].thread);
     collect_announcements();
     audit();
@@ -240,10 +244,95 @@ static void promise_1_every_accepted_task_has_exactly_one_outcome(void)
     assert_true(totals.runs && totals.cancel_wins && totals.expiries && totals.refusals);
 }
 
+/* Plain posts to mostly idle queues take the shortest path, which any other call must interrupt. */
+enum {
+    STATIONS = 6,
+    TOKENS = 4,
+    HOPS_EACH = 10000
+};
+
+static struct station {
+    rq_queue *queue;
+    int visits; /* only the queue orders these */
+} stations[STATIONS];
+
+static struct token {
+    struct rng rng;
+    int hops;
+    struct station *bound_for;
+} tokens[TOKENS];
+
+static struct gate tokens_home;
+
+static void hop(void *arg);
+
+/* Also the `on_drop`, so that a token goes on whatever its outcome. */
+static void send_on(void *arg)
+{
+    struct token *token = arg;
+    token->bound_for = &stations[rng_below(&token->rng, STATIONS)];
+    post(token->bound_for->queue, hop, token);
+}
+
+static void hop(void *arg)
+{
+    struct token *token = arg;
+    assert_ptr_equal(rq_current_queue(), token->bound_for->queue);
+    token->bound_for->visits++;
+    if (++token->hops < HOPS_EACH)
+        send_on(token);
+    else
+        gate_open(&tokens_home);
+}
+
+static void meddle_with(rq_queue *queue, struct rng *rng)
+{
+    switch (rng_below(rng, 5)) {
+    case 0:
+        assert_in_range(rq_queue_count(queue), 0, TOKENS);
+        break;
+    case 1:
+        assert_in_range(rq_queue_cancel_all(queue), 0, TOKENS);
+        break;
+    case 2:
+        assert_ok(rq_queue_pause(queue));
+        assert_ok(rq_queue_resume(queue));
+        break;
+    case 3:
+        run_on(queue, do_nothing, NULL);
+        break;
+    default:
+        drain(queue);
+    }
+}
+
+static void promises_1_2_tokens_that_hop_between_queues_survive_meddling(void)
+{
+    struct rng rng = rng_seeded();
+    for (int i = 0; i < STATIONS; i++)
+        stations[i].queue =
+            QUEUE(.on_drop = send_on, .qos = i ? RQ_QOS_DEFAULT : RQ_QOS_USER_INITIATED);
+    for (int i = 0; i < TOKENS; i++) {
+        tokens[i].rng = rng_split(&rng);
+        send_on(&tokens[i]);
+    }
+    for (uint64_t deadline = patiently(); gate_count(&tokens_home) < TOKENS;) {
+        assert_true(now_ns() < deadline);
+        meddle_with(stations[rng_below(&rng, STATIONS)].queue, &rng);
+    }
+    int visits = 0;
+    for (int i = 0; i < STATIONS; i++) {
+        destroy(stations[i].queue);
+        visits += stations[i].visits;
+    }
+    assert_int_equal(visits, TOKENS * HOPS_EACH);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ringq_test(promise_1_every_accepted_task_has_exactly_one_outcome),
+        ringq_test(promises_1_2_tokens_that_hop_between_queues_survive_meddling),
     };
     return RUN_TESTS(tests);
 }
