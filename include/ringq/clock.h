@@ -7,7 +7,8 @@
 /** A deadline that never comes, or a limit that is never reached. */
 #define RQ_FOREVER UINT64_MAX
 
-/** Durations, from a whole number. They are constant expressions, and evaluate @p n more than once. */
+/** Durations, from a whole number. They are constant expressions, and evaluate @p n more than once.
+ */
 #define RQ_US(n) RQ_SCALED(n, UINT64_C(1000))
 #define RQ_MS(n) RQ_SCALED(n, UINT64_C(1000000))
 #define RQ_SEC(n) RQ_SCALED(n, UINT64_C(1000000000))

@@ -13,7 +13,7 @@ typedef struct rq_completion {
 } rq_completion;
 
 /** Create a set. Any number of queues may feed it. Return: 0, -EINVAL, -ENOMEM or -EMFILE. */
-RQ_API int rq_completions_create(rq_completions **completions);
+RQ_API int rq_completions_create(rq_completions **out);
 
 /**
  * Give up a set, with whatever is uncollected. Unfinished tasks that name it are not affected,

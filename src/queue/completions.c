@@ -18,91 +18,95 @@ struct rq_completions {
     struct rq_chain uncollected;
 };
 
-static struct rq_task *pop_task(rq_completions *set)
+static struct rq_task *pop_task(rq_completions *completions)
 {
-    if (!set->uncollected.count)
-        set->uncollected = rq_inbox_take(&set->inbox);
-    struct rq_item *item = rq_chain_pop(&set->uncollected);
+    if (!completions->uncollected.count)
+        completions->uncollected = rq_inbox_take(&completions->inbox);
+    struct rq_item *item = rq_chain_pop(&completions->uncollected);
     return item ? rq_container_of(item, struct rq_task, item) : NULL;
 }
 
-int rq_completions_create(rq_completions **completions)
+int rq_completions_create(rq_completions **out)
 {
-    if (!completions)
+    if (!out)
         return rq_fail(EINVAL, "the pointer for the new set is NULL");
-    *completions = NULL;
-    rq_completions *set = rq_alloc(sizeof *set);
-    if (!set)
+    *out = NULL;
+    rq_completions *completions = rq_alloc(sizeof *completions);
+    if (!completions)
         return rq_fail(ENOMEM, "no memory for the set");
-    *set = (rq_completions){.holds = 1, .round = 1, .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (set->fd < 0) {
+    *completions =
+        (rq_completions){.holds = 1, .round = 1, .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    if (completions->fd < 0) {
         int code = errno;
-        rq_free(set);
+        rq_free(completions);
         return rq_failf(code, "cannot create an eventfd: %s", rq_errno_text(code));
     }
-    *completions = set;
+    *out = completions;
     return 0;
 }
 
-void rq_completions_destroy(rq_completions *set)
+void rq_completions_destroy(rq_completions *completions)
 {
-    if (!set || atomic_fetch_sub(&set->holds, 1) > 1) /* pairs with itself: all use comes first */
+    if (!completions ||
+        atomic_fetch_sub(&completions->holds, 1) > 1) /* pairs with itself: all use comes first */
         return;
-    for (struct rq_task *task; (task = pop_task(set));)
+    for (struct rq_task *task; (task = pop_task(completions));)
         rq_task_release(task);
-    close(set->fd);
-    rq_free(set);
+    close(completions->fd);
+    rq_free(completions);
 }
 
-int rq_completions_fd(const rq_completions *set)
+int rq_completions_fd(const rq_completions *completions)
 {
-    return set ? set->fd : rq_fail(EINVAL, "the set of completions is NULL");
+    return completions ? completions->fd : rq_fail(EINVAL, "the set of completions is NULL");
 }
 
-void rq_completions_hold(rq_completions *set)
+void rq_completions_hold(rq_completions *completions)
 {
-    atomic_fetch_add_explicit(&set->holds, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&completions->holds, 1, memory_order_relaxed);
 }
 
-void rq_completions_add(rq_completions *set, rq_task *task)
+void rq_completions_add(rq_completions *completions, rq_task *task)
 {
-    rq_inbox_add(&set->inbox, &task->item);
+    rq_inbox_add(&completions->inbox, &task->item);
 }
 
-static void make_readable(rq_completions *set)
+static void make_readable(rq_completions *completions)
 {
-    unsigned round = atomic_load(&set->round); /* after the add; pairs with the collection */
-    if (atomic_load(&set->signalled_round) != round) {
-        (void)eventfd_write(set->fd, 1);
-        atomic_store(&set->signalled_round, round);
+    unsigned round =
+        atomic_load(&completions->round); /* after the add; pairs with the collection */
+    if (atomic_load(&completions->signalled_round) != round) {
+        (void)eventfd_write(completions->fd, 1);
+        atomic_store(&completions->signalled_round, round);
     }
 }
 
-void rq_completions_signal(rq_completions *set)
+void rq_completions_signal(rq_completions *completions)
 {
-    make_readable(set);
-    rq_completions_destroy(set);
+    make_readable(completions);
+    rq_completions_destroy(completions);
 }
 
-int rq_completions_collect(rq_completions *set, rq_completion *out, int max)
+int rq_completions_collect(rq_completions *completions, rq_completion *out, int max)
 {
-    if (!set || !out || max <= 0)
-        return rq_fail(EINVAL, !set   ? "the set of completions is NULL"
-                               : !out ? "the array for the completions is NULL"
-                                      : "max is not positive");
+    if (!completions || !out || max <= 0)
+        return rq_fail(EINVAL, !completions ? "the set of completions is NULL"
+                               : !out       ? "the array for the completions is NULL"
+                                            : "max is not positive");
     int saved_errno = errno, count = 0;
-    (void)eventfd_read(set->fd, &(eventfd_t){0});
+    (void)eventfd_read(completions->fd, &(eventfd_t){0});
     errno = saved_errno;
-    atomic_fetch_add(&set->round, 1);
+    atomic_fetch_add(&completions->round, 1);
 
-    rq_lock(&set->lock);
-    for (struct rq_task *task; count < max && (task = pop_task(set)); count++) {
+    rq_lock(&completions->lock);
+    for (struct rq_task *task; count < max && (task = pop_task(completions)); count++) {
         out[count] = (rq_completion){task->post.arg, task->id, rq_task_outcome(task)};
         rq_task_release(task);
     }
-    bool more = count == max && (set->uncollected.count || rq_inbox_has_items(&set->inbox));
-    rq_unlock(&set->lock);
+    bool more =
+        count == max && (completions->uncollected.count || rq_inbox_has_items(&completions->inbox));
+    rq_unlock(&completions->lock);
     if (more)
-        make_readable(set);
+        make_readable(completions);
     return count;
 }

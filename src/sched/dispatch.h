@@ -39,8 +39,8 @@ static inline bool rq_worker_owes_fairness(struct rq_worker *worker)
 
 struct rq_runnable *rq_worker_next_from_anywhere(struct rq_worker *worker);
 
-/* Return: the next runnable from @worker's own list or its class's, or NULL. */
-struct rq_runnable *rq_worker_next(struct rq_worker *worker);
+/* Return: the next runnable from @self's own list or its class's, or NULL. */
+struct rq_runnable *rq_worker_next(struct rq_worker *self);
 
 /* A quick look, which may miss some. */
 static inline bool rq_worker_has_other_work(struct rq_worker *worker)
@@ -49,6 +49,6 @@ static inline bool rq_worker_has_other_work(struct rq_worker *worker)
 }
 
 /* Whether to end a turn that could go on, for the sake of other work or to shed a worker. */
-bool rq_worker_should_yield(struct rq_worker *worker);
+bool rq_worker_should_yield(struct rq_worker *self);
 
 #endif

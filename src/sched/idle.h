@@ -6,6 +6,6 @@
 
 /* Search, and sleep between searches. The caller has counted itself in .searching, and this takes
  * it out. Return: a runnable; or NULL if the worker must end, and then it counts nowhere. */
-struct rq_runnable *rq_worker_await_work(struct rq_worker *worker);
+struct rq_runnable *rq_worker_await_work(struct rq_worker *self);
 
 #endif

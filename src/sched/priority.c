@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 #include "os/nice.h"
+#include "os/thread.h"
+
+#include <unistd.h>
 
 static const struct {
     const char *name, *label;
@@ -25,6 +28,25 @@ const char *rq_qos_name(rq_qos qos)
 const char *rq_class_label(rq_qos qos)
 {
     return table[qos].label;
+}
+
+void rq_priority_start(void)
+{
+    int err = rq_thread_adopt_main_affinity();
+    if (err)
+        rq_log("cannot take on the main thread's CPU affinity: %s", rq_errno_text(-err));
+    rq_config *config = &rq_runtime.config;
+    if (!config->cpus)
+        config->cpus = rq_thread_cpu_count();
+    if (!config->max_threads)
+        config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);
+
+    rq_runtime.own_nice = rq_nice_get(getpid());
+    rq_runtime.best_nice = rq_nice_take_best();
+    if (rq_runtime.best_nice > rq_runtime.own_nice)
+        rq_log("the first queue was created on a thread at nice %d, from where the main thread's "
+               "nice %d cannot be regained; workers start from the former",
+               rq_runtime.best_nice, rq_runtime.own_nice);
 }
 
 static void renice(struct rq_class *cls, int nice)

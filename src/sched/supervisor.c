@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/slab.h"
-#include "os/nice.h"
 #include "os/thread.h"
+#include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/staffing.h"
 #include "sched/timer.h"
@@ -152,26 +152,6 @@ static void doze(struct schedule *plan, uint64_t next)
         atomic_store(&rq_runtime.dormant, false);
 }
 
-/* The supervisor starts every other thread, so all inherit what it takes on here. */
-static void take_on_baseline(void)
-{
-    int err = rq_thread_adopt_main_affinity();
-    if (err)
-        rq_log("cannot take on the main thread's CPU affinity: %s", rq_errno_text(-err));
-    rq_config *config = &rq_runtime.config;
-    if (!config->cpus)
-        config->cpus = rq_thread_cpu_count();
-    if (!config->max_threads)
-        config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);
-
-    rq_runtime.own_nice = rq_nice_get(getpid());
-    rq_runtime.best_nice = rq_nice_take_best();
-    if (rq_runtime.best_nice > rq_runtime.own_nice)
-        rq_log("the first queue was created on a thread at nice %d, from where the main thread's "
-               "nice %d cannot be regained; workers start from the former",
-               rq_runtime.best_nice, rq_runtime.own_nice);
-}
-
 static void *supervise(void *argument)
 {
     struct launch *launch = argument;
@@ -181,7 +161,7 @@ static void *supervise(void *argument)
     if (!err) {
         atomic_store(&self->is_open, true);
         rq_runtime.use_uring = rq_peek(&self->ring.has_uring);
-        take_on_baseline();
+        rq_priority_start();
         rq_each_class (cls)
             rq_staffing_start(cls);
     }
