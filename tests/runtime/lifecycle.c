@@ -147,11 +147,18 @@ static void use_a_fresh_runtime(void *parents_queue)
     _Exit(EXIT_SUCCESS); /* a leak check would count what the parent's threads held */
 }
 
-static void a_forked_child_gets_a_fresh_runtime_and_the_parent_keeps_its_own(void)
+/* One worker only: a second, starting during the fork, can hold AddressSanitizer's own locks. */
+static rq_queue *queue_to_fork_with(void)
 {
     skip_under_tsan(NO_THREADS_AFTER_FORK);
+    CONFIGURE(.max_threads = 1);
+    return new_queue(NULL);
+}
+
+static void a_forked_child_gets_a_fresh_runtime_and_the_parent_keeps_its_own(void)
+{
     struct hold hold = {0};
-    rq_queue *queue = new_queue(NULL);
+    rq_queue *queue = queue_to_fork_with();
     occupy(queue, &hold);
     post(queue, note_run, "a");
     POST(queue, note_run, "b", .delay_ns = RQ_MS(1));
@@ -169,8 +176,7 @@ static void fork_from_task(void *queue)
 
 static void a_child_forked_by_a_task_gets_a_fresh_runtime(void)
 {
-    skip_under_tsan(NO_THREADS_AFTER_FORK);
-    rq_queue *queue = new_queue(NULL);
+    rq_queue *queue = queue_to_fork_with();
     run_on(queue, fork_from_task, queue);
     destroy(queue);
 }
