@@ -10,6 +10,10 @@ ringq_sources = files(
   'base/slab.c',
   'base/text.c',
   'observe/stats.c',
+  'observe/status.c',
+  'os/budget.c',
+  'os/cgroup.c',
+  'os/groups.c',
   'os/identity.c',
   'os/nice.c',
   'os/proc.c',
@@ -38,6 +42,7 @@ ringq_sources = files(
   'sched/supervisor.c',
   'sched/timer.c',
   'sched/watchdog.c',
+  'sched/weights.c',
   'sched/worker.c',
 )
 
@@ -46,7 +51,7 @@ ringq_lib = library('ringq', ringq_sources, uring_sources,
   c_args: library_args + ['-fno-semantic-interposition'],
   # nodelete: workers may still be running the library's code after dlclose().
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
-  dependencies: [liburing_dep, threads_dep],
+  dependencies: [libcgroup_dep, liburing_dep, threads_dep],
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true)

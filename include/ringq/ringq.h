@@ -17,6 +17,7 @@
 #include <ringq/queue.h>
 #include <ringq/runtime.h>
 #include <ringq/stats.h>
+#include <ringq/status.h>
 #include <ringq/task.h>
 #include <ringq/types.h>
 #include <ringq/watchdog.h>

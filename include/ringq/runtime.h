@@ -7,8 +7,34 @@
 /** The most threads that one class can have, those parked in ringq's waits included. */
 #define RQ_THREADS_MAX 4096
 
+/** cgroup weights run from 1 to this. 100 is what a thread at nice 0 weighs. */
+#define RQ_WEIGHT_MAX 10000
+
+/** A nice step of 0, since 0 itself stands for the default. */
+#define RQ_NICE_OWN 1000
+
+typedef struct rq_class_config {
+    /**
+     * What is added to the process's own nice value: -39 to 39, or RQ_NICE_OWN. Each class's must
+     * be less than that of the class below it. Default, from background up: 19, 10, 0, -5, -10,
+     * -15.
+     */
+    int nice;
+    /** Its cgroup's weight. Default, from background up: 1, 10, 100, 300, 1000, 3000. */
+    int weight;
+} rq_class_config;
+
+typedef enum rq_cgroup_mode {
+    RQ_CGROUP_UNSET, /**< as RINGQ_CGROUP says, which is "on" or "off"; off without it */
+    RQ_CGROUP_OFF,
+    RQ_CGROUP_ON, /**< if it cannot be had, ringq logs why and goes on with nice values */
+} rq_cgroup_mode;
+
 typedef struct rq_config {
-    /** How many workers of each class compute at once. Default: the main thread's CPUs. */
+    /**
+     * How many workers of each class compute at once. Default: the main thread's CPUs, or the
+     * cgroup quota rounded up if that is less.
+     */
     int cpus;
     /**
      * How far a class may grow to replace blocked or stuck workers. Threads parked in ringq's
@@ -17,6 +43,12 @@ typedef struct rq_config {
     int max_threads;
     /** The stack of each worker thread, at least 64 KiB. Default: that of any new thread. */
     size_t thread_stack_size;
+    /** Whether each class gets a cgroup, so that weights and not nice values share the CPUs. */
+    rq_cgroup_mode cgroup;
+    /** The weight of the program's own threads together. Default: 100. */
+    int program_weight;
+    /** Indexed by rq_qos. */
+    rq_class_config classes[RQ_QOS_END];
 } rq_config;
 
 RQ_API int rq_configure_sized(const rq_config *config, size_t config_size);
@@ -31,8 +63,23 @@ static inline int rq_configure(const rq_config *config)
 }
 
 /**
- * End the runtime's threads and close its descriptors. The next queue starts it again. A program
- * need not call this before it exits.
+ * How many workers of a class compute at once: rq_config's `cpus`, or its default. While the
+ * runtime runs this is one load. Otherwise it asks the kernel, and starts nothing.
+ */
+RQ_API int rq_cpu_budget(void);
+
+/**
+ * Change the cgroup weight of a class, or of the program's own threads, until rq_shutdown().
+ * 0 restores the configured one. Both start the runtime if need be.
+ * Blocking: for a write to the cgroup file system.
+ * Return: 0, -EINVAL, -ENOTSUP if cgroup weights are not in effect, or the kernel's refusal.
+ */
+RQ_API int rq_class_set_weight(rq_qos qos, int weight);
+RQ_API int rq_program_set_weight(int weight);
+
+/**
+ * End the runtime's threads, close its descriptors and remove its cgroups. The next queue starts it
+ * again. A program need not call this before it exits.
  * Blocking: until queues that are being destroyed are gone and the threads have ended, or
  *           @p deadline_ns.
  * Return: 0           also if it was not running

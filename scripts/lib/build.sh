@@ -9,7 +9,8 @@ build_dir=$(realpath -m "${RINGQ_BUILD_DIR:-$root/build}")
 source "$root/scripts/lib/packages.sh"
 
 need_build_packages() {
-    need_packages gcc g++ libc6-dev meson ninja-build pkgconf liburing-dev libcmocka-dev
+    need_packages gcc g++ libc6-dev meson ninja-build pkgconf liburing-dev libcmocka-dev \
+        libcgroup-dev
 }
 
 # quietly COMMAND...: show the command's output, on stderr, only if it fails.

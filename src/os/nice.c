@@ -48,3 +48,10 @@ int rq_nice_take_best(void)
     (void)rq_nice_enter(nice, true);
     return nice;
 }
+
+uint64_t rq_nice_short_slice(void)
+{
+    struct scheduling granted = {0};
+    (void)syscall(SYS_sched_getattr, 0, &granted, sizeof granted, 0);
+    return granted.runtime == SHORT_SLICE_NS ? SHORT_SLICE_NS : 0;
+}

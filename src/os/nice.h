@@ -3,6 +3,7 @@
 #define RQ_OS_NICE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum {
     RQ_NICE_BEST = -20,
@@ -20,5 +21,8 @@ int rq_nice_enter(int nice, bool short_slice);
 
 /* Give the caller the best nice value that the kernel allows it, and return that. */
 int rq_nice_take_best(void);
+
+/* The short slice, if the kernel has given it to the caller; else 0. */
+uint64_t rq_nice_short_slice(void);
 
 #endif

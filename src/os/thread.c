@@ -56,10 +56,12 @@ bool rq_thread_is_blocked(int tid)
     return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'D');
 }
 
-int rq_thread_cpu_count(void)
+int rq_thread_main_cpu_count(void)
 {
     struct affinity mask;
-    return sched_getaffinity(0, sizeof mask, mask.sets) ? 1 : CPU_COUNT_S(sizeof mask, mask.sets);
+    if (sched_getaffinity(getpid(), sizeof mask, mask.sets))
+        return 1;
+    return CPU_COUNT_S(sizeof mask, mask.sets);
 }
 
 int rq_thread_adopt_main_affinity(void)

@@ -17,8 +17,8 @@ uint64_t rq_thread_cpu_ns(clockid_t clock);
 /* Whether it is asleep in the kernel. A preempted or throttled thread is not. */
 bool rq_thread_is_blocked(int tid);
 
-/* How many CPUs the calling thread may run on. */
-int rq_thread_cpu_count(void);
+/* How many CPUs the main thread may run on. */
+int rq_thread_main_cpu_count(void);
 
 /* Take on the main thread's affinity. Return: 0 or a negative errno. */
 int rq_thread_adopt_main_affinity(void);

@@ -5,20 +5,33 @@
 #include "base/error.h"
 #include "os/nice.h"
 #include "os/thread.h"
+#include "sched/weights.h"
 
 #include <unistd.h>
 
+enum {
+    WIDEST_STEP = RQ_NICE_WORST - RQ_NICE_BEST,
+    PROGRAM_WEIGHT = 100
+};
+
 static const struct {
     const char *name, *label;
-    int nice;
+    rq_class_config defaults;
 } table[RQ_QOS_END] = {
-    [RQ_QOS_BACKGROUND] = {"background", "backgnd", 19},
-    [RQ_QOS_UTILITY] = {"utility", "utility", 10},
-    [RQ_QOS_DEFAULT] = {"default", "default", 0},
-    [RQ_QOS_USER_INITIATED] = {"user_initiated", "userini", -5},
-    [RQ_QOS_DEADLINE_REQUEST] = {"deadline_request", "request", -10},
-    [RQ_QOS_USER_INTERACTIVE] = {"user_interactive", "interac", -15},
+    [RQ_QOS_BACKGROUND] = {"background", "backgnd", {19, 1}},
+    [RQ_QOS_UTILITY] = {"utility", "utility", {10, 10}},
+    [RQ_QOS_DEFAULT] = {"default", "default", {0, 100}},
+    [RQ_QOS_USER_INITIATED] = {"user_initiated", "userini", {-5, 300}},
+    [RQ_QOS_DEADLINE_REQUEST] = {"deadline_request", "request", {-10, 1000}},
+    [RQ_QOS_USER_INTERACTIVE] = {"user_interactive", "interac", {-15, 3000}},
 };
+
+/* The supervisor writes these; all but the last before the start of the runtime returns. */
+static struct {
+    int own_nice, best_nice; /* the main thread's, and the best that is allowed */
+    uint64_t short_slice_ns;
+    atomic_uint in_use; /* a bit for each class; pairs with rq_priority_describe() */
+} standing;
 
 const char *rq_qos_name(rq_qos qos)
 {
@@ -30,23 +43,80 @@ const char *rq_class_label(rq_qos qos)
     return table[qos].label;
 }
 
+int rq_weight_check(const char *whose, int weight)
+{
+    if (weight < 0 || weight > RQ_WEIGHT_MAX)
+        return rq_failf(EINVAL, "the weight of %s is %d, but must be 0 to %d", whose, weight,
+                        RQ_WEIGHT_MAX);
+    return 0;
+}
+
+static int complete_class(rq_class_config *classes, rq_qos qos)
+{
+    rq_class_config *row = &classes[qos];
+    row->nice = row->nice == RQ_NICE_OWN ? 0 : row->nice ? row->nice : table[qos].defaults.nice;
+    if (!row->weight)
+        row->weight = table[qos].defaults.weight;
+    if (row->nice < -WIDEST_STEP || row->nice > WIDEST_STEP)
+        return rq_failf(EINVAL, "the nice step of %s is %d, but must be %d to %d", table[qos].name,
+                        row->nice, -WIDEST_STEP, WIDEST_STEP);
+    if (qos > RQ_QOS_BACKGROUND && row->nice >= row[-1].nice)
+        return rq_failf(EINVAL, "the nice step of %s is %d, but must be less than the %d of %s",
+                        table[qos].name, row->nice, row[-1].nice, table[qos - 1].name);
+    return rq_weight_check(table[qos].name, row->weight);
+}
+
+int rq_priority_complete(rq_config *config)
+{
+    if (config->classes[RQ_QOS_UNSET].nice || config->classes[RQ_QOS_UNSET].weight)
+        return rq_fail(EINVAL, "classes[0] is set, but is no class; index classes by rq_qos");
+    if (!config->program_weight)
+        config->program_weight = PROGRAM_WEIGHT;
+    int err = rq_weight_check("the program", config->program_weight);
+    for (rq_qos qos = RQ_QOS_BACKGROUND; !err && qos < RQ_QOS_END; qos++)
+        err = complete_class(config->classes, qos);
+    return err;
+}
+
 void rq_priority_start(void)
 {
+    rq_weights_enter(RQ_GROUP_SERVICE);
     int err = rq_thread_adopt_main_affinity();
     if (err)
         rq_log("cannot take on the main thread's CPU affinity: %s", rq_errno_text(-err));
-    rq_config *config = &rq_runtime.config;
-    if (!config->cpus)
-        config->cpus = rq_thread_cpu_count();
-    if (!config->max_threads)
-        config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);
 
-    rq_runtime.own_nice = rq_nice_get(getpid());
-    rq_runtime.best_nice = rq_nice_take_best();
-    if (rq_runtime.best_nice > rq_runtime.own_nice)
+    standing.own_nice = rq_nice_get(getpid());
+    standing.best_nice = rq_nice_take_best();
+    standing.short_slice_ns = rq_nice_short_slice();
+    atomic_store(&standing.in_use, 0);
+    if (standing.best_nice > standing.own_nice)
         rq_log("the first queue was created on a thread at nice %d, from where the main thread's "
                "nice %d cannot be regained; workers start from the former",
-               rq_runtime.best_nice, rq_runtime.own_nice);
+               standing.best_nice, standing.own_nice);
+}
+
+static int step_of(rq_qos qos)
+{
+    return rq_runtime.config.classes[qos].nice;
+}
+
+/* The nice value of class @wanted while it and the classes in @in_use have workers. No class that
+ * is added to those makes it smaller. */
+static int nice_among(rq_qos wanted, unsigned in_use)
+{
+    int own = standing.own_nice, shift = 0, above = standing.best_nice - 1;
+    for (rq_qos qos = RQ_QOS_END - 1; qos >= wanted; qos--) {
+        if (qos != wanted && !(in_use & 1U << qos))
+            continue;
+        shift = rq_max(shift, standing.best_nice - (own + step_of(qos)));
+        /* Leave a value free for each lower class, which may come into use later. */
+        int worst = RQ_NICE_WORST - (int)(qos - RQ_QOS_BACKGROUND);
+        int nice = rq_min(own + step_of(qos) + shift, worst);
+        if (step_of(qos) >= 0)
+            nice = rq_max(nice, own);
+        above = rq_min(rq_max(nice, above + 1), RQ_NICE_WORST);
+    }
+    return above;
 }
 
 static void renice(struct rq_class *cls, int nice)
@@ -64,19 +134,11 @@ static void renice(struct rq_class *cls, int nice)
 void rq_priority_admit(struct rq_class *newcomer)
 {
     newcomer->in_use = true;
-    int own = rq_runtime.own_nice, shift = 0, above = rq_runtime.best_nice - 1;
-    rq_each_class (cls) {
-        if (!cls->in_use)
-            continue;
-        shift = rq_max(shift, rq_runtime.best_nice - (own + table[cls->qos].nice));
-        /* Leave a value free for each lower class, which may come into use later. */
-        int worst = RQ_NICE_WORST - (int)(cls->qos - RQ_QOS_BACKGROUND);
-        int nice = rq_min(own + table[cls->qos].nice + shift, worst);
-        if (cls->qos <= RQ_QOS_DEFAULT)
-            nice = rq_max(nice, own);
-        above = rq_min(rq_max(nice, above + 1), RQ_NICE_WORST);
-        renice(cls, above);
-    }
+    unsigned in_use = atomic_load(&standing.in_use) | 1U << newcomer->qos;
+    atomic_store(&standing.in_use, in_use);
+    rq_each_class (cls)
+        if (cls->in_use)
+            renice(cls, nice_among(cls->qos, in_use));
 }
 
 void rq_priority_enter(struct rq_class *cls)
@@ -91,4 +153,19 @@ void rq_priority_enter(struct rq_class *cls)
     if (err && !atomic_exchange(&said, true))
         rq_log("cannot give %s workers nice %d: %s", rq_qos_name(cls->qos), nice,
                rq_errno_text(-err));
+}
+
+void rq_priority_describe(rq_status *status)
+{
+    unsigned in_use = atomic_load(&standing.in_use);
+    status->own_nice = standing.own_nice;
+    status->best_nice = standing.best_nice;
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
+        rq_class_status *row = &status->classes[qos];
+        row->in_use = in_use & 1U << qos;
+        row->nice = nice_among(qos, in_use);
+        row->wanted_nice =
+            rq_min(rq_max(standing.own_nice + step_of(qos), RQ_NICE_BEST), RQ_NICE_WORST);
+        row->slice_ns = qos > RQ_QOS_DEFAULT ? standing.short_slice_ns : 0;
+    }
 }

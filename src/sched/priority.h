@@ -4,8 +4,17 @@
 
 #include "sched/state.h"
 
+#include <ringq/status.h>
+
 /* A class's name in at most seven letters, for its threads' names. */
 const char *rq_class_label(rq_qos qos);
+
+/* Fill in the defaults of the class table, and turn RQ_NICE_OWN into 0.
+ * Return: 0, or -EINVAL with its cause recorded. */
+int rq_priority_complete(rq_config *config);
+
+/* Return: 0 if @weight is one, or is 0; else -EINVAL, with a cause that names @whose it is. */
+int rq_weight_check(const char *whose, int weight);
 
 /* The supervisor, first of all: take on the baseline, which every other thread inherits from it. */
 void rq_priority_start(void);
@@ -15,5 +24,8 @@ void rq_priority_admit(struct rq_class *newcomer);
 
 /* A new worker takes on its class's priority. */
 void rq_priority_enter(struct rq_class *cls);
+
+/* Fill in the nice values and slices. Any thread, while the runtime runs. */
+void rq_priority_describe(rq_status *status);
 
 #endif

@@ -6,9 +6,11 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "os/identity.h"
+#include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/supervisor.h"
 #include "sched/watchdog.h"
+#include "sched/weights.h"
 
 #include <string.h>
 
@@ -25,6 +27,8 @@ static rq_config configured;   /* under lifecycle_lock */
 static bool handles_fork;      /* likewise */
 static _Atomic uint64_t users; /* with RUNNING, which changes only under lifecycle_lock */
 static _Atomic uint64_t users_in_service; /* those not winding down */
+static struct rq_budget budget;           /* constant while the runtime runs */
+static atomic_int running_cpus;           /* a copy that needs no lock; 0 while stopped */
 
 static int check_config(const rq_config *config)
 {
@@ -36,7 +40,10 @@ static int check_config(const rq_config *config)
     if (config->thread_stack_size && config->thread_stack_size < SMALLEST_STACK)
         return rq_failf(EINVAL, "thread_stack_size is %zu, but must be at least %d",
                         config->thread_stack_size, SMALLEST_STACK);
-    return 0;
+    if ((unsigned)config->cgroup > RQ_CGROUP_ON)
+        return rq_failf(EINVAL, "cgroup is %d, which is no rq_cgroup_mode", (int)config->cgroup);
+    rq_config completed = *config;
+    return rq_priority_complete(&completed);
 }
 
 int rq_configure_sized(const rq_config *config, size_t config_size)
@@ -77,6 +84,8 @@ static void start_afresh_in_child(void)
     forget_service(&rq_runtime.reporter);
     rq_reporter_forget();
     rq_watchdog_forget();
+    rq_weights_forget();
+    rq_poke(&running_cpus, 0);
     rq_runtime.generation++;
     rq_poke(&rq_runtime.stopping, false);
     rq_poke(&users, 0);
@@ -90,6 +99,41 @@ __attribute__((constructor(101))) static void handle_forks(void)
     handles_fork = pthread_atfork(NULL, NULL, start_afresh_in_child) == 0;
 }
 
+/* Whoever holds the lock is starting or stopping the runtime, and exit must not wait for that. */
+__attribute__((destructor)) static void remove_groups_at_exit(void)
+{
+    if (pthread_mutex_trylock(&lifecycle_lock) == 0) {
+        rq_weights_exit();
+        pthread_mutex_unlock(&lifecycle_lock);
+    }
+}
+
+static int cpus_to_use(struct rq_budget found)
+{
+    return configured.cpus ? configured.cpus : rq_min(found.cpus, RQ_THREADS_MAX);
+}
+
+/* What the program configured, with the environment and the defaults for the rest. */
+static int settle_config(rq_config *config)
+{
+    static const struct rq_env_choice modes[] = {
+        {"on", RQ_CGROUP_ON},     {"1", RQ_CGROUP_ON},    {"true", RQ_CGROUP_ON},
+        {"yes", RQ_CGROUP_ON},    {"off", RQ_CGROUP_OFF}, {"0", RQ_CGROUP_OFF},
+        {"false", RQ_CGROUP_OFF}, {"no", RQ_CGROUP_OFF},  {NULL, 0}};
+    int mode = RQ_CGROUP_OFF;
+    int err = rq_env_choice("RINGQ_CGROUP", modes, "\"on\" or \"off\"", &mode);
+    if (err)
+        return err;
+    *config = configured;
+    if (!config->cgroup)
+        config->cgroup = (rq_cgroup_mode)mode;
+    budget = rq_budget_measure();
+    config->cpus = cpus_to_use(budget);
+    if (!config->max_threads)
+        config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);
+    return rq_priority_complete(config);
+}
+
 static int start(void)
 {
     static const struct rq_env_choice backends[] = {
@@ -100,26 +144,29 @@ static int start(void)
         return err;
     if (!handles_fork)
         return rq_fail(ENOMEM, "no memory to register a fork handler");
-    rq_runtime.config = configured;
+    if ((err = settle_config(&rq_runtime.config)))
+        return err;
     rq_runtime.use_uring = use_uring;
     rq_poke(&rq_runtime.supervisor.ring.doorbells, 0);
     rq_poke(&rq_runtime.supervisor.ring.timeouts, 0);
-    return rq_supervisor_start();
+    rq_weights_start(&rq_runtime.config);
+    if ((err = rq_supervisor_start()))
+        rq_weights_stop();
+    else
+        rq_poke(&running_cpus, rq_runtime.config.cpus);
+    return err;
 }
 
 static bool try_join(void)
 {
     uint64_t count = atomic_load(&users);
-    while (count & RUNNING) {
-        if (atomic_compare_exchange_weak(&users, &count, count + 1)) { /* pairs with try_stop() */
-            atomic_fetch_add(&users_in_service, 1);
+    while (count & RUNNING)
+        if (atomic_compare_exchange_weak(&users, &count, count + 1)) /* pairs with try_stop() */
             return true;
-        }
-    }
     return false;
 }
 
-int rq_runtime_join(void)
+int rq_runtime_visit(void)
 {
     if (try_join())
         return 0;
@@ -128,6 +175,14 @@ int rq_runtime_join(void)
     while (!try_join() && !(err = start()))
         atomic_store(&users, RUNNING);
     pthread_mutex_unlock(&lifecycle_lock);
+    return err;
+}
+
+int rq_runtime_join(void)
+{
+    int err = rq_runtime_visit();
+    if (!err)
+        atomic_fetch_add(&users_in_service, 1);
     return err;
 }
 
@@ -145,8 +200,11 @@ void rq_runtime_leave(void)
 static bool try_stop(void)
 {
     pthread_mutex_lock(&lifecycle_lock);
-    if (!rq_reporter_is_busy() && atomic_compare_exchange_strong(&users, &(uint64_t){RUNNING}, 0))
+    if (!rq_reporter_is_busy() && atomic_compare_exchange_strong(&users, &(uint64_t){RUNNING}, 0)) {
         rq_supervisor_stop();
+        rq_weights_stop();
+        rq_poke(&running_cpus, 0);
+    }
     bool stopped = !(atomic_load(&users) & RUNNING);
     pthread_mutex_unlock(&lifecycle_lock);
     return stopped;
@@ -163,4 +221,44 @@ int rq_shutdown(uint64_t deadline_ns)
             return rq_fail(ETIMEDOUT, "a task or callback is still running");
     }
     return 0;
+}
+
+struct rq_budget rq_runtime_budget(bool *overridden)
+{
+    *overridden = configured.cpus; /* no call changes it while the runtime runs */
+    return budget;
+}
+
+int rq_cpu_budget(void)
+{
+    int cpus = rq_peek(&running_cpus);
+    if (cpus)
+        return cpus;
+    struct rq_budget found = rq_budget_measure();
+    pthread_mutex_lock(&lifecycle_lock);
+    cpus = cpus_to_use(found);
+    pthread_mutex_unlock(&lifecycle_lock);
+    return cpus;
+}
+
+static int set_weight(int group, const char *whose, int weight)
+{
+    int err = rq_weight_check(whose, weight);
+    if (err || (err = rq_runtime_visit()))
+        return err;
+    err = rq_weights_set(group, weight);
+    rq_runtime_leave();
+    return err;
+}
+
+int rq_class_set_weight(rq_qos qos, int weight)
+{
+    if (!rq_qos_is_valid(qos) || qos == RQ_QOS_UNSET)
+        return rq_failf(EINVAL, "qos is %d, which is no class", (int)qos);
+    return set_weight((int)qos, rq_qos_name(qos), weight);
+}
+
+int rq_program_set_weight(int weight)
+{
+    return set_weight(RQ_GROUP_PROGRAM, "the program", weight);
 }

@@ -127,7 +127,7 @@ struct rq_runtime {
     _Atomic uint64_t wakes_at;    /* [A] supervisor: when it next looks */
     rq_config config;             /* [C] with the defaults filled in */
     bool use_uring;               /* [C] */
-    int own_nice, best_nice;      /* [C] the main thread's, and the best that is allowed */
+    int uring_refusal;            /* [C] the negative errno that the supervisor got, or 0 */
 
     RQ_OWN_LINE atomic_bool alerted; /* [A] anyone sets it, the supervisor clears it */
     struct rq_service supervisor, reporter;

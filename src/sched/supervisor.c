@@ -157,7 +157,7 @@ static void *supervise(void *argument)
     struct launch *launch = argument;
     struct rq_service *self = &rq_runtime.supervisor;
     prctl(PR_SET_NAME, "rq-supervisor");
-    int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &(int){0});
+    int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &rq_runtime.uring_refusal);
     if (!err) {
         atomic_store(&self->is_open, true);
         rq_runtime.use_uring = rq_peek(&self->ring.has_uring);

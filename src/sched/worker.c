@@ -6,6 +6,7 @@
 #include "sched/priority.h"
 #include "sched/supervisor.h"
 #include "sched/timer.h"
+#include "sched/weights.h"
 
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -48,6 +49,7 @@ void *rq_worker_main(void *worker)
     char name[RQ_THREAD_NAME_SIZE];
     rq_worker_name(self, name);
     prctl(PR_SET_NAME, name);
+    rq_weights_enter((int)self->qos);
 
     int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &(int){0});
     if (err) {

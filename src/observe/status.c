@@ -1,0 +1,93 @@
+/* status.c - gathers what is in effect, and words what is not. */
+#include <ringq/status.h>
+
+#include "base/error.h"
+#include "base/options.h"
+#include "os/nice.h"
+#include "sched/priority.h"
+#include "sched/runtime.h"
+#include "sched/weights.h"
+
+#include <stdio.h>
+
+#define NOTE(note, ...) ((void)snprintf(note, sizeof(note), __VA_ARGS__))
+
+static int workers_on_poll(void)
+{
+    int count = 0;
+    rq_each_class (cls)
+        rq_each_worker (worker, cls)
+            count += atomic_load(&worker->tid) && !rq_peek(&worker->ring.has_uring) &&
+                     atomic_load(&worker->tid); /* not one that has just ended */
+    return count;
+}
+
+static void describe_backend(rq_status *status)
+{
+    bool has_uring = rq_peek(&rq_runtime.supervisor.ring.has_uring);
+    int on_poll = workers_on_poll();
+    status->backend = has_uring ? RQ_BACKEND_IO_URING : RQ_BACKEND_POLL;
+    status->uring_error = -rq_runtime.uring_refusal;
+    if (status->uring_error)
+        NOTE(status->backend_note, "the kernel refuses io_uring: %s",
+             rq_errno_text(status->uring_error));
+    else if (!rq_runtime.use_uring)
+        NOTE(status->backend_note, "RINGQ_BACKEND is \"poll\"");
+    else if (!has_uring)
+        NOTE(status->backend_note, "the kernel began to refuse io_uring after the start");
+    else if (on_poll)
+        NOTE(status->backend_note, "the kernel refused a ring to %d workers, which use poll",
+             on_poll);
+}
+
+static void describe_cpus(rq_status *status)
+{
+    bool configured;
+    struct rq_budget budget = rq_runtime_budget(&configured);
+    status->cpus = rq_runtime.config.cpus;
+    status->affinity_cpus = budget.affinity;
+    status->quota_cpus = budget.quota;
+    bool throttled = budget.quota > 0 && budget.quota < budget.affinity;
+    status->cpu_source = configured  ? RQ_CPUS_FROM_CONFIG
+                         : throttled ? RQ_CPUS_FROM_QUOTA
+                                     : RQ_CPUS_FROM_AFFINITY;
+    if (throttled)
+        NOTE(status->cpus_note,
+             "a cgroup quota allows %.0f%% of a CPU; once that is spent, every class waits",
+             100 * budget.quota);
+}
+
+static void describe_priority(rq_status *status)
+{
+    rq_priority_describe(status);
+    int wanted = status->classes[RQ_QOS_END - 1].wanted_nice;
+    if (wanted < status->best_nice)
+        NOTE(status->nice_note,
+             "the kernel allows nice %d at best, not %d (RLIMIT_NICE, CAP_SYS_NICE); lower classes "
+             "step down to keep the order",
+             status->best_nice, wanted);
+    else if (status->classes[RQ_QOS_UTILITY].nice == RQ_NICE_WORST)
+        NOTE(status->nice_note,
+             "the process runs at nice %d, which leaves too few values for the lower classes",
+             status->own_nice);
+    if (!status->classes[RQ_QOS_END - 1].slice_ns)
+        NOTE(status->slice_note,
+             "sched_setattr() sets no slice: that takes Linux 6.12, and no filter against it");
+}
+
+int rq_status_get_sized(rq_status *status, size_t status_size)
+{
+    if (!status)
+        return rq_fail(EINVAL, "status is NULL");
+    int err = rq_runtime_visit();
+    if (err)
+        return err;
+    rq_status now = {0};
+    describe_backend(&now);
+    describe_cpus(&now);
+    describe_priority(&now);
+    rq_weights_describe(&now);
+    rq_runtime_leave();
+    rq_results_write(status, status_size, &now, sizeof now);
+    return 0;
+}

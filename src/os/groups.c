@@ -1,0 +1,388 @@
+/* groups.c - makes, enters and removes a process's cgroups.
+ *
+ * libcgroup creates them and writes their settings. These steps are done by hand:
+ * - mkdir and "+cpu" on v2, where it writes to every ancestor, and so fails when delegated.
+ * - Moves. It cannot move a whole process into a leaf. It moves a thread through stdio, whose
+ *   process-wide lock a stuck task or a just-demoted worker could keep from every new worker.
+ * - Removal. It either moves other processes out of the group, or calls a failure a success. */
+#include "os/groups.h"
+
+#include "base/clock.h"
+#include "base/compiler.h"
+#include "base/error.h"
+#include "os/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <libcgroup.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RETRY_NS RQ_MS(1)
+#define CLAIM_PATIENCE_NS RQ_MS(200)
+#define SUBTREE "cgroup.subtree_control"
+
+enum {
+    USUAL_WEIGHT = 100,
+    USUAL_SHARES = 1024,
+    SHORT_PATH = 96
+};
+
+static bool is_v2(const struct rq_groups *groups)
+{
+    return groups->own.version == 2;
+}
+
+static const char *threads_file(const struct rq_groups *groups)
+{
+    return is_v2(groups) ? "cgroup.threads" : "tasks";
+}
+
+static const char *weight_file(const struct rq_groups *groups)
+{
+    return is_v2(groups) ? "cpu.weight" : "cpu.shares";
+}
+
+static const char *join(char path[SHORT_PATH], const char *dir, const char *file)
+{
+    (void)snprintf(path, SHORT_PATH, "%s/%s", dir, file);
+    return path;
+}
+
+static int open_dir(int parent, const char *name)
+{
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Return: @err, with its cause recorded unless it is 0. */
+static int explain(const struct rq_groups *groups, int err, const char *step)
+{
+    if (err)
+        rq_set_errorf("cannot %s (%s) in %s", step, rq_errno_text(-err), groups->own.path);
+    return err;
+}
+
+static bool file_has_word(int dir, const char *file, const char *word)
+{
+    char text[256], *rest = text;
+    (void)rq_file_read(dir, file, text, sizeof text);
+    for (const char *item; (item = strsep(&rest, " \n"));)
+        if (strcmp(item, word) == 0)
+            return true;
+    return false;
+}
+
+/* Whether a list of processes or threads names any of another process's. */
+static bool lists_strangers(int dir, const char *file)
+{
+    char text[4096], *end;
+    (void)rq_file_read(dir, file, text, sizeof text);
+    for (const char *line = text; *line; line = end + 1) {
+        int id = (int)strtol(line, &end, 10); /* 0 if it is in another pid namespace */
+        if (*end != '\n')
+            break;
+        if (!id || (tgkill(getpid(), id, 0) && getpgid(id) >= 0))
+            return true;
+    }
+    return false;
+}
+
+static void discard_message(void *unused, int level, const char *format, va_list args)
+{
+    (void)unused, (void)level, (void)format, (void)args;
+}
+
+static int start_libcgroup(const struct rq_groups *groups)
+{
+    static bool started; /* a second cgroup_init() would race with the library's other users */
+    if (!started) {
+        cgroup_set_logger(discard_message, CGROUP_LOG_ERROR, NULL); /* its own writes to stdout */
+        int code = cgroup_init();
+        if (code)
+            return rq_failf(ENOENT, "libcgroup cannot start: %s", cgroup_strerror(code));
+        started = true;
+    }
+    char *mount = NULL;
+    size_t length = groups->own.mount_length;
+    bool agrees = cgroup_get_subsys_mount_point("cpu", &mount) == 0 && strlen(mount) == length &&
+                  memcmp(mount, groups->own.path, length) == 0;
+    free(mount);
+    return agrees ? 0
+                  : rq_failf(ENOENT, "libcgroup does not find the cpu controller at %.*s",
+                             (int)length, groups->own.path);
+}
+
+/* Have libcgroup write @file in a leaf, or with "" in the top. With no @file, create the group. */
+static int through_libcgroup(const struct rq_groups *groups, const char *leaf, const char *file,
+                             const char *value)
+{
+    char name[PATH_MAX];
+    if (snprintf(name, sizeof name, "%s/%s/%s", groups->own.path + groups->own.mount_length,
+                 groups->top_name, leaf) >= (int)sizeof name)
+        return -ENAMETOOLONG;
+    struct cgroup *group = cgroup_new_cgroup(name);
+    struct cgroup_controller *cpu = group ? cgroup_add_controller(group, "cpu") : NULL;
+    int err = -ENOMEM;
+    if (cpu && (!file || cgroup_add_value_string(cpu, file, value) == 0)) {
+        errno = 0; /* cgroup_get_last_errno() can be stale */
+        int code = file ? cgroup_modify_cgroup(group) : cgroup_create_cgroup(group, 1);
+        err = !code ? 0 : errno ? -errno : -EIO;
+    }
+    cgroup_free(&group);
+    return err;
+}
+
+static int write_weight(const struct rq_groups *groups, const char *leaf, int weight)
+{
+    char value[16];
+    (void)snprintf(value, sizeof value, "%d",
+                   is_v2(groups) ? weight
+                                 : (weight * USUAL_SHARES + USUAL_WEIGHT / 2) / USUAL_WEIGHT);
+    return explain(groups, through_libcgroup(groups, leaf, weight_file(groups), value),
+                   "set a weight");
+}
+
+int rq_groups_set_weight(const struct rq_groups *groups, int leaf, int weight)
+{
+    return write_weight(groups, groups->leaves[leaf].name, weight);
+}
+
+int rq_groups_weight(const struct rq_groups *groups, int leaf)
+{
+    char path[SHORT_PATH], text[16];
+    (void)rq_file_read(groups->top_dir, join(path, groups->leaves[leaf].name, weight_file(groups)),
+                       text, sizeof text);
+    int value = (int)strtol(text, NULL, 10);
+    return is_v2(groups) ? value : (value * USUAL_WEIGHT + USUAL_SHARES / 2) / USUAL_SHARES;
+}
+
+/* Return: whether a leaf is left that only this process's threads keep in use. */
+static bool remove_leaves(const struct rq_groups *groups, int top_dir)
+{
+    bool ours_remain = false;
+    for (int i = 0; i < RQ_LEAVES; i++) {
+        char path[SHORT_PATH];
+        const char *name = groups->leaves[i].name;
+        if (unlinkat(top_dir, name, AT_REMOVEDIR) && errno == EBUSY)
+            ours_remain |= !lists_strangers(top_dir, join(path, name, threads_file(groups)));
+    }
+    return ours_remain;
+}
+
+/* A top that nobody has locked is a dead process's. Return: whether there was one. */
+static bool clear_leftovers(const struct rq_groups *groups)
+{
+    bool found = false;
+    DIR *listing = opendir(groups->own.path);
+    if (!listing)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        int top =
+            rq_cgroup_is_ringqs(entry->d_name) ? open_dir(groups->own_dir, entry->d_name) : -1;
+        if (top < 0)
+            continue;
+        if (flock(top, LOCK_EX | LOCK_NB) == 0) {
+            found = true;
+            if (is_v2(groups))
+                (void)rq_file_write(top, SUBTREE, "-cpu");
+            remove_leaves(groups, top);
+            unlinkat(groups->own_dir, entry->d_name, AT_REMOVEDIR);
+        }
+        close(top);
+    }
+    closedir(listing);
+    return found;
+}
+
+/* Only the root may both hold processes and give cpu to a child that is a domain. */
+static int check_v2_domain(struct rq_groups *groups, bool had_leftovers)
+{
+    int own = groups->own_dir;
+    if (faccessat(own, "cgroup.type", F_OK, 0)) {
+        groups->keeps_cpu = file_has_word(own, SUBTREE, "cpu");
+        return 0;
+    }
+    if (lists_strangers(own, "cgroup.procs"))
+        return rq_failf(EBUSY, "other processes share the group %s", groups->own.path);
+    /* A crash left "+cpu" behind, which turned the group threaded when this process joined it. */
+    if (had_leftovers && file_has_word(own, "cgroup.type", "threaded"))
+        (void)rq_file_write(own, SUBTREE, "-cpu");
+    if (file_has_word(own, "cgroup.type", "threaded"))
+        return rq_failf(EBUSY, "the group is already divided by threads: %s", groups->own.path);
+    return 0;
+}
+
+static int prepare_own_group(struct rq_groups *groups)
+{
+    if (!rq_cgroup_locate(&groups->own))
+        return rq_fail(ENOENT, "no mounted cgroup file system shows this process's group");
+    if ((groups->own_dir = open_dir(AT_FDCWD, groups->own.path)) < 0)
+        return explain(groups, -errno, "look");
+    if (is_v2(groups) && !file_has_word(groups->own_dir, "cgroup.controllers", "cpu"))
+        return rq_failf(ENOENT, "the cpu controller is not enabled for %s", groups->own.path);
+    /* The process could not come back without the second. */
+    if (faccessat(groups->own_dir, ".", W_OK, AT_EACCESS) ||
+        faccessat(groups->own_dir, "cgroup.procs", W_OK, AT_EACCESS))
+        return explain(groups, -errno, "make groups");
+    bool had_leftovers = clear_leftovers(groups);
+    return is_v2(groups) ? check_v2_domain(groups, had_leftovers) : 0;
+}
+
+static int make_group(const struct rq_groups *groups, const char *leaf)
+{
+    if (!is_v2(groups))
+        return through_libcgroup(groups, leaf, NULL, NULL);
+    char path[SHORT_PATH];
+    if (mkdirat(groups->own_dir, join(path, groups->top_name, leaf), 0755) && errno != EEXIST)
+        return -errno;
+    return *leaf ? through_libcgroup(groups, leaf, "cgroup.type", "threaded") : 0;
+}
+
+/* Until it is locked, a process that starts alongside may clear it as a leftover. */
+static int claim_top(struct rq_groups *groups)
+{
+    for (uint64_t deadline = rq_after(CLAIM_PATIENCE_NS);; rq_nap(RETRY_NS)) {
+        int err = make_group(groups, "");
+        if (err && err != -ENOENT)
+            return err;
+        int top = open_dir(groups->own_dir, groups->top_name);
+        if (top >= 0 && flock(top, LOCK_EX | LOCK_NB) == 0 &&
+            faccessat(top, "cgroup.procs", F_OK, 0) == 0) {
+            groups->top_dir = top;
+            return 0;
+        }
+        err = -errno;
+        if (top >= 0)
+            close(top);
+        if (rq_has_passed(deadline))
+            return err;
+    }
+}
+
+static int open_door(int dir, const char *path, int *door)
+{
+    *door = openat(dir, path, O_WRONLY | O_CLOEXEC);
+    return *door < 0 ? -errno : 0;
+}
+
+static int make_groups(struct rq_groups *groups)
+{
+    char path[SHORT_PATH];
+    int err = claim_top(groups);
+    for (struct rq_leaf *leaf = groups->leaves; !err && leaf < groups->leaves + RQ_LEAVES; leaf++)
+        if (!(err = make_group(groups, leaf->name)))
+            err = open_door(groups->top_dir, join(path, leaf->name, threads_file(groups)),
+                            &leaf->door);
+    if (err)
+        return err;
+    if (!is_v2(groups))
+        return open_door(groups->own_dir, "tasks", &groups->childs_door);
+    /* While the own group gives cpu to its children it takes no process. */
+    return open_door(groups->top_dir, join(path, groups->leaves[0].name, "cgroup.threads"),
+                     &groups->childs_door);
+}
+
+static int move_in(struct rq_groups *groups)
+{
+    char path[SHORT_PATH];
+    int err =
+        rq_file_write(groups->top_dir, join(path, groups->leaves[0].name, "cgroup.procs"), "0");
+    groups->entered = !err;
+    if (err || !is_v2(groups))
+        return explain(groups, err, "move the process");
+    if (!(err = rq_file_write(groups->own_dir, SUBTREE, "+cpu")))
+        err = rq_file_write(groups->top_dir, SUBTREE, "+cpu");
+    return explain(groups, err, "enable the cpu controller");
+}
+
+static int build(struct rq_groups *groups)
+{
+    int err;
+    if ((err = prepare_own_group(groups)) || (err = start_libcgroup(groups)) ||
+        (err = explain(groups, make_groups(groups), "make groups")) || (err = move_in(groups)))
+        return err;
+    err = write_weight(groups, "", groups->top_weight);
+    for (int i = 0; !err && i < RQ_LEAVES; i++)
+        err = rq_groups_set_weight(groups, i, groups->leaves[i].weight);
+    return err;
+}
+
+int rq_groups_create(struct rq_groups *groups)
+{
+    groups->pid = getpid();
+    (void)snprintf(groups->top_name, sizeof groups->top_name, RQ_CGROUP_PREFIX "%d", groups->pid);
+    groups->entered = groups->keeps_cpu = false;
+    groups->own_dir = groups->top_dir = groups->childs_door = -1;
+    for (int i = 0; i < RQ_LEAVES; i++)
+        groups->leaves[i].door = -1;
+
+    int err = build(groups);
+    if (err) {
+        rq_groups_remove(groups, 0);
+        rq_groups_close(groups);
+    }
+    return err;
+}
+
+/* "0" names the caller, for which Linux 6.0 and later skip a wait of 10 ms or more. */
+static int pass_through(int door)
+{
+    return write(door, "0", 1) < 0 ? -errno : 0;
+}
+
+int rq_groups_enter(const struct rq_groups *groups, int leaf)
+{
+    return pass_through(groups->leaves[leaf].door);
+}
+
+static void move_out(const struct rq_groups *groups)
+{
+    if (is_v2(groups)) {
+        (void)rq_file_write(groups->top_dir, SUBTREE, "-cpu");
+        if (!groups->keeps_cpu) /* the kernel refuses this while another process's top needs it */
+            (void)rq_file_write(groups->own_dir, SUBTREE, "-cpu");
+    }
+    if (rq_file_write(groups->own_dir, "cgroup.procs", "0"))
+        (void)rq_file_write(groups->top_dir, "cgroup.procs", "0");
+}
+
+void rq_groups_remove(const struct rq_groups *groups, uint64_t patience_ns)
+{
+    if (groups->top_dir < 0 || groups->pid != getpid())
+        return;
+    /* A thread stays in its group for a while after it is joined, and a new one may just enter. */
+    for (uint64_t deadline = rq_after(patience_ns);; rq_nap(RETRY_NS)) {
+        if (groups->entered)
+            move_out(groups);
+        if (!remove_leaves(groups, groups->top_dir) || rq_has_passed(deadline))
+            break;
+    }
+    unlinkat(groups->own_dir, groups->top_name, AT_REMOVEDIR);
+}
+
+static void close_if_open(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+void rq_groups_close(struct rq_groups *groups)
+{
+    for (int i = 0; i < RQ_LEAVES; i++)
+        close_if_open(&groups->leaves[i].door);
+    close_if_open(&groups->childs_door);
+    close_if_open(&groups->top_dir);
+    close_if_open(&groups->own_dir);
+}
+
+void rq_groups_forget(struct rq_groups *groups)
+{
+    (void)pass_through(groups->childs_door);
+    rq_groups_close(groups);
+}
