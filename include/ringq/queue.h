@@ -23,7 +23,7 @@ typedef struct rq_queue_opts {
     rq_qos qos;
     size_t capacity; /**< how many tasks may wait, delayed ones included; 0 is no limit */
     rq_fn on_drop;   /**< for dropped tasks that have no `on_drop` of their own */
-    /** In place of `on_drop`, where the task's function tells what its argument is. */
+    /** In place of `on_drop` (not both), where the task's function tells what its argument is. */
     void (*on_drop_with_fn)(rq_fn fn, void *arg);
     uint64_t watchdog_ns;     /**< the limit of each task; see watchdog.h */
     rq_overrun_fn on_overrun; /**< see watchdog.h */
@@ -34,6 +34,9 @@ typedef struct rq_queue_opts {
      * has reached it yet: it can no longer be cancelled or overtaken, and is not counted.
      */
     bool eager;
+    /** Run tasks on guarded stacks of their own, so that a wait holds no thread; see fiber.h. */
+    bool fibers;
+    size_t stack_size; /**< with `fibers`: of each task, up to RQ_STACK_MAX */
 } rq_queue_opts;
 
 RQ_API int rq_queue_create_sized(rq_queue **queue, const rq_queue_opts *opts, size_t opts_size);

@@ -2,6 +2,7 @@
 #ifndef RINGQ_TASK_H
 #define RINGQ_TASK_H
 
+#include <ringq/fiber.h>
 #include <ringq/types.h>
 #include <ringq/watchdog.h>
 
@@ -38,19 +39,22 @@ typedef struct rq_task_opts {
     rq_overrun_fn on_overrun;    /**< its own callback; see watchdog.h */
     void *context;               /**< for `on_overrun`; must last as long as the queue */
     rq_completions *completions; /**< announce its outcome there; see completions.h */
-    bool at_head;                /**< once due, go before every waiting task of its priority */
+    size_t stack_size; /**< in a queue of fibers: at least this much, if more than the queue's */
+    bool at_head;      /**< once due, go before every waiting task of its priority */
 } rq_task_opts;
 
 /**
  * Wait until @p task has run, or has been dropped and its `on_drop` has returned. Any number of
  * threads may wait, any number of times, also after the queue is gone.
- * Blocking: until then or @p deadline_ns; a past deadline only polls. A waiting task keeps its
- *           thread, and another worker takes its place.
+ * Blocking: until then or @p deadline_ns; a past deadline only polls. A fiber is suspended;
+ *           any other task keeps its thread, and another worker takes its place.
+ * Priority: if the caller is a task of a higher class and @p task has not started, @p task and
+ *           what is ahead of it run in the caller's class.
  * Return: 0           it ran, and its writes are visible to the caller
  *         -ECANCELED  it was dropped; rq_task_get_state() says why
  *         -ETIMEDOUT  it is still waiting or running
  *         -EDEADLK    it is the caller, or is behind the caller in a one-at-a-time queue
- *         -EAGAIN     every thread of the caller's class is waiting, and no other can be had
+ *         -EAGAIN     the caller's whole class is waiting, and no thread or stack can be had
  */
 RQ_API int rq_task_wait(rq_task *task, uint64_t deadline_ns);
 

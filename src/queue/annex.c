@@ -16,8 +16,9 @@ bool rq_annex_ensure(rq_queue *queue)
     *queue->annex = (struct rq_queue_annex){.timer_qos = queue->qos};
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
         struct rq_annex_class *part = rq_annex_class(queue, qos);
-        part->turn = rq_call_new(queue, RQ_CALL_TURN);
-        part->fired = rq_call_new(queue, RQ_CALL_TIMER);
+        part->turn = (struct rq_call){{.run = rq_answer_guest_turn}, queue};
+        part->fired =
+            (struct rq_call){{.run = rq_answer_timer, .stack_order = queue->stack_order}, queue};
         part->timer.runnable = &part->fired.runnable;
     }
     return true;
@@ -75,4 +76,6 @@ void rq_tend_timer(rq_queue *queue, struct rq_worker *worker)
     /* If memory is short it still needs tending, so another visit will try again. */
     if (rq_timer_arm(worker, &part->timer, part->armed_for) == 0)
         queue->calls_out |= RQ_CALL_BIT(RQ_CALL_TIMER, qos);
+    else
+        rq_nap(RQ_US(100));
 }

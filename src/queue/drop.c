@@ -57,7 +57,7 @@ static void drop(rq_queue *queue, struct rq_list records, const struct rq_fifo_r
         return;
     }
     struct rq_scope scope;
-    rq_scope_enter(&scope, queue, true);
+    rq_scope_enter_drop(&scope, queue);
     rq_list_each (link, &records)
         rq_task_of(link)->dropper = &scope;
     rq_settle_keeping_head(queue, effects); /* the tasks behind them need not wait for on_drop */
@@ -66,7 +66,7 @@ static void drop(rq_queue *queue, struct rq_list records, const struct rq_fifo_r
     if (posts)
         drop_posts(queue, *posts, effects);
     rq_lock_tail(queue);
-    rq_scope_leave(&scope);
+    rq_scope_leave_drop(&scope);
     rq_settle(queue, effects);
 }
 
@@ -181,12 +181,12 @@ int64_t rq_queue_count_named(rq_queue *queue, const char *name)
 static void cancel_routine_delay(rq_queue *queue, struct rq_task *task, struct rq_effects *effects)
 {
     struct rq_scope scope;
-    rq_scope_enter(&scope, queue, true);
+    rq_scope_enter_drop(&scope, queue);
     rq_take(queue, task);
     task->dropper = &scope;
     queue->dropping++;
     drop_record(queue, task, RQ_TASK_CANCELLED, effects);
-    rq_scope_leave(&scope);
+    rq_scope_leave_drop(&scope);
     if (rq_delays_are_routine(queue)) {
         rq_unlock_head(queue, effects);
     } else {

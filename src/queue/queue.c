@@ -20,13 +20,17 @@ static int check_opts(const rq_queue_opts *opts)
         return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
     if (opts->on_drop && opts->on_drop_with_fn)
         return rq_fail(EINVAL, "on_drop and on_drop_with_fn are both set");
-    return 0;
+    if (opts->stack_size && !opts->fibers)
+        return rq_fail(EINVAL, "stack_size is set without fibers; see rq_config.thread_stack_size");
+    return rq_stack_order_of(opts->stack_size) < 0 ? -EINVAL : 0;
 }
 
 static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length)
 {
     static _Atomic uint64_t created;
     uint8_t qos = opts->qos ? opts->qos : RQ_QOS_DEFAULT;
+    size_t stack_size = opts->stack_size ? opts->stack_size : RQ_STACK_DEFAULT;
+    uint8_t stack_order = opts->fibers ? (uint8_t)rq_stack_order_of(stack_size) : 0;
     *queue = (rq_queue){
         .tail = {.generation = rq_runtime.generation},
         .usual_qos = qos,
@@ -36,8 +40,9 @@ static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length)
         .capacity = opts->capacity ? opts->capacity : SIZE_MAX,
         .serial = !opts->concurrency,
         .eager = opts->eager,
-        .turn = rq_call_new(queue, RQ_CALL_TURN),
-        .helper = rq_call_new(queue, RQ_CALL_HELPER),
+        .stack_order = stack_order,
+        .turn = {.run = rq_answer_turn},
+        .helper = {.run = rq_answer_helper},
         .on_drop = opts->on_drop,
         .on_drop_with_fn = opts->on_drop_with_fn,
         .on_overrun = opts->on_overrun,

@@ -19,7 +19,8 @@ uint64_t rq_new_task_id(void)
 struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_task_opts *opts,
                               size_t name_length, bool has_handle)
 {
-    bool has_annex = opts->expire_ns || opts->watchdog_ns || opts->on_overrun || opts->completions;
+    bool has_annex = opts->expire_ns || opts->watchdog_ns || opts->on_overrun ||
+                     opts->completions || opts->stack_size;
     struct rq_task *task = rq_alloc(sizeof *task + has_annex * sizeof *task->annex +
                                     (name_length ? name_length + 1 : 0));
     if (!task)
@@ -38,8 +39,9 @@ struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_tas
         .has_name = name_length > 0,
     };
     if (has_annex)
-        *task->annex = (struct rq_task_annex){RQ_FOREVER, opts->watchdog_ns, opts->on_overrun,
-                                              opts->context, opts->completions};
+        *task->annex = (struct rq_task_annex){
+            RQ_FOREVER,    opts->watchdog_ns, opts->on_overrun,
+            opts->context, opts->completions, (uint8_t)rq_stack_order_of(opts->stack_size)};
     if (name_length)
         memcpy(&task->annex[has_annex], opts->name, name_length + 1);
     if (has_handle)

@@ -4,11 +4,28 @@
 #include "queue/record.h"
 #include "queue/settle.h"
 
-RQ_THREAD_LOCAL struct rq_scope *rq_this_scope;
+/* A task's scopes go with it from worker to worker. Never inlined, so never stale after a wait. */
+static RQ_NOINLINE void **innermost(void)
+{
+    __asm__ volatile("");
+    return rq_this_worker ? &rq_this_worker->locals : &rq_thread_locals;
+}
+
+void rq_scope_enter_drop(struct rq_scope *scope, rq_queue *queue)
+{
+    void **slot = innermost();
+    *scope = (struct rq_scope){.queue = queue, .outer = *slot, .drops = true};
+    *slot = scope;
+}
+
+void rq_scope_leave_drop(struct rq_scope *scope)
+{
+    *innermost() = scope->outer;
+}
 
 static struct rq_scope *task_scope(void)
 {
-    struct rq_scope *scope = rq_this_worker ? rq_this_scope : NULL;
+    struct rq_scope *scope = rq_this_worker ? rq_this_worker->locals : NULL;
     while (scope && scope->drops)
         scope = scope->outer;
     return scope;
@@ -24,7 +41,7 @@ static uint64_t task_id_of(struct rq_scope *scope)
     return atomic_load(&scope->post_id);
 }
 
-void rq_scope_describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
+static void describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
 {
     struct rq_scope *scope = rq_container_of(subject, struct rq_scope, subject);
     rq_queue *queue = scope->queue;
@@ -44,9 +61,25 @@ void rq_scope_describe(struct rq_subject *subject, bool callback_wanted, struct 
     }
 }
 
+/* The queue's other tasks may have been waiting as if it had a worker, and now it has none. */
+static void on_first_suspension(struct rq_subject *subject)
+{
+    struct rq_scope *scope = rq_container_of(subject, struct rq_scope, subject);
+    rq_queue *queue = scope->queue;
+    if (scope->drops || queue->width == 1)
+        return;
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
+    queue->runners--;
+    scope->was_suspended = true;
+    rq_settle(queue, &effects);
+}
+
+const struct rq_subject_hooks rq_scope_hooks = {describe, on_first_suspension};
+
 bool rq_is_within(const rq_queue *queue)
 {
-    for (struct rq_scope *scope = rq_this_scope; scope; scope = scope->outer)
+    for (struct rq_scope *scope = *innermost(); scope; scope = scope->outer)
         if (scope->queue == queue)
             return true;
     return false;
@@ -61,7 +94,7 @@ bool rq_is_behind_caller(const struct rq_task *task)
 {
     if (rq_peek(&task->place) != RQ_TAKEN)
         return rq_holds_only_slot(task->queue);
-    for (struct rq_scope *scope = rq_this_scope; scope; scope = scope->outer)
+    for (struct rq_scope *scope = *innermost(); scope; scope = scope->outer)
         if (scope->task == task || task->dropper == scope)
             return true;
     return false;

@@ -3,7 +3,6 @@
 #define RQ_QUEUE_SCOPE_H
 
 #include "queue/state.h"
-#include "sched/watchdog.h"
 
 /* It lives on the stack of the call that runs that code. */
 struct rq_scope {
@@ -13,24 +12,27 @@ struct rq_scope {
     _Atomic uint64_t post_id; /* a plain post gets an id only if someone asks */
     struct rq_scope *outer;
     bool drops;
+    bool was_suspended; /* its task no longer counts among the queue's .runners */
 };
 
-extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_scope *rq_this_scope;
+extern RQ_HIDDEN const struct rq_subject_hooks rq_scope_hooks;
 
-void rq_scope_describe(struct rq_subject *subject, bool callback_wanted,
-                       struct rq_description *out);
-
-static inline void rq_scope_enter(struct rq_scope *scope, rq_queue *queue, bool drops)
+/* Begin the outermost scope of a worker. */
+static inline void rq_scope_enter_visit(struct rq_scope *scope, rq_queue *queue,
+                                        struct rq_worker *worker)
 {
-    *scope = (struct rq_scope){
-        .subject = {rq_scope_describe}, .queue = queue, .outer = rq_this_scope, .drops = drops};
-    rq_this_scope = scope;
+    *scope = (struct rq_scope){.subject = {&rq_scope_hooks, worker}, .queue = queue};
+    worker->locals = scope;
 }
 
-static inline void rq_scope_leave(struct rq_scope *scope)
+static inline void rq_scope_leave_visit(struct rq_scope *scope)
 {
-    rq_this_scope = scope->outer;
+    scope->subject.worker->locals = NULL;
 }
+
+/* Around on_drop and on_destroyed, on any thread. */
+void rq_scope_enter_drop(struct rq_scope *scope, rq_queue *queue);
+void rq_scope_leave_drop(struct rq_scope *scope);
 
 /* Whether the caller is a task or an on_drop of @queue, which cannot go quiet until it returns. */
 bool rq_is_within(const rq_queue *queue);

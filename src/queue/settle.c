@@ -4,6 +4,7 @@
 #include "queue/annex.h"
 #include "queue/completions.h"
 #include "queue/order.h"
+#include "queue/scope.h"
 #include "sched/runtime.h"
 
 void rq_effects_apply(struct rq_effects *effects)
@@ -15,41 +16,55 @@ void rq_effects_apply(struct rq_effects *effects)
     effects->completions = NULL;
 }
 
-/* Return: the bit of the call that would bring a worker of class @qos; 0 if one is coming. */
-static uint32_t call_for(const rq_queue *queue, rq_qos qos)
+/* Count the call with @bit as out, on a stack that suits @task. Return: @bit. */
+static uint32_t issue(rq_queue *queue, uint32_t bit, const struct rq_task *task)
 {
+    unsigned index = (unsigned)__builtin_ctz(bit);
+    struct rq_runnable *call = index > RQ_CALL_HELPER ? &queue->helper
+                               : index == queue->qos  ? &queue->turn
+                                                     : &rq_annex_class(queue, index)->turn.runnable;
+    call->stack_order = rq_stack_order_for(queue, task);
+    queue->calls_out |= bit;
+    return bit;
+}
+
+/* Issue a call for the next task: @task, or a plain post. Return: its bit; 0 if one is out. */
+static uint32_t call_for(rq_queue *queue, const struct rq_task *task)
+{
+    rq_qos qos = rq_class_for(queue, task);
     uint32_t turn = RQ_CALL_BIT(RQ_CALL_TURN, qos), helper = RQ_CALL_BIT(RQ_CALL_HELPER, qos);
     if (queue->calls_out & (queue->runners ? turn | helper : turn))
         return 0;
-    return queue->runners && !(queue->calls_out & RQ_CALL_BITS(RQ_CALL_HELPER)) ? helper : turn;
+    bool helps = queue->runners && !(queue->calls_out & RQ_CALL_BITS(RQ_CALL_HELPER));
+    return issue(queue, helps ? helper : turn, task);
 }
 
 static uint32_t calls_for_tasks(rq_queue *queue)
 {
     if (queue->claimed.first)
-        return call_for(queue, rq_class_for(queue, rq_task_of(queue->claimed.first)));
+        return call_for(queue, rq_task_of(queue->claimed.first));
     if (!rq_has_free_slot(queue))
         return 0;
     struct rq_task *next = rq_next_record(queue);
     if (next || rq_has_posts(queue))
-        return call_for(queue, rq_class_for(queue, next));
-    uint32_t loan = queue->closed ? 0 : call_for(queue, queue->qos);
-    if (loan) {
-        queue->calls_out |= loan;
-        queue->tail.lent = (uint8_t)__builtin_ctz(loan);
-    }
+        return call_for(queue, next);
+    uint32_t loan = queue->closed ? 0 : call_for(queue, NULL);
+    queue->tail.lent = loan ? (uint8_t)__builtin_ctz(loan) : 0;
     return 0;
 }
 
-static uint32_t calls_for_deadlines(const rq_queue *queue)
+static uint32_t calls_for_deadlines(rq_queue *queue)
 {
     rq_qos keeper = queue->annex->timer_qos;
-    uint32_t calls = queue->annex->expired.first ? RQ_CALL_BIT(RQ_CALL_TURN, keeper) : 0;
-    uint32_t classes = queue->calls_out >> RQ_CALL_TIMER | UINT32_C(1) << keeper;
-    for (; classes; classes &= classes - 1)
-        if (rq_timer_needs_tending(queue, __builtin_ctz(classes)))
-            calls |= RQ_CALL_BIT(RQ_CALL_TURN, __builtin_ctz(classes));
-    return calls & ~queue->calls_out;
+    uint32_t calls = 0, classes = queue->calls_out >> RQ_CALL_TIMER | UINT32_C(1) << keeper;
+    for (; classes; classes &= classes - 1) {
+        rq_qos qos = __builtin_ctz(classes);
+        bool wanted =
+            rq_timer_needs_tending(queue, qos) || (qos == keeper && queue->annex->expired.first);
+        if (wanted && !(queue->calls_out & RQ_CALL_BIT(RQ_CALL_TURN, qos)))
+            calls |= issue(queue, RQ_CALL_BIT(RQ_CALL_TURN, qos), NULL);
+    }
+    return calls;
 }
 
 static void offer_room(rq_queue *queue, struct rq_effects *effects)
@@ -73,11 +88,10 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
     uint32_t calls = 0;
     tail->next_due = RQ_FOREVER;
     if (queue->annex) {
-        queue->calls_out |= calls = calls_for_deadlines(queue);
+        calls = calls_for_deadlines(queue);
         tail->next_due = rq_heap_earliest(&queue->annex->deadlines);
     }
     calls |= calls_for_tasks(queue);
-    queue->calls_out |= calls;
     if (queue->annex)
         rq_annex_free_if_unused(queue);
     if (queue->room_wanted.first)
@@ -143,7 +157,10 @@ void rq_settle(rq_queue *queue, struct rq_effects *effects)
         }
         if (fate != RQ_FINALIZING)
             return;
+        struct rq_scope scope;
+        rq_scope_enter_drop(&scope, queue);
         queue->on_destroyed(queue->context);
+        rq_scope_leave_drop(&scope);
         rq_lock_both(queue, effects);
         queue->fate = RQ_FINALIZED;
     }

@@ -71,9 +71,9 @@ void rq_settle_keeping_head(rq_queue *queue, struct rq_effects *effects);
 static inline void rq_send_own_call(rq_queue *queue, unsigned index)
 {
     if (index < RQ_CALL_HELPER)
-        rq_sched_push(index, &queue->turn.runnable);
+        rq_sched_push(index, &queue->turn);
     else
-        rq_sched_push_helper(index - RQ_CALL_HELPER, &queue->helper.runnable);
+        rq_sched_push_helper(index - RQ_CALL_HELPER, &queue->helper);
 }
 
 /* Whether nothing waits, runs or is being reported on. */

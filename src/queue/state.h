@@ -49,6 +49,7 @@ struct rq_task_annex {
     rq_overrun_fn on_overrun;
     void *context;
     rq_completions *completions;
+    uint8_t stack_order; /* or 0 */
 };
 
 struct rq_task {
@@ -88,6 +89,7 @@ enum rq_call_kind {
 #define RQ_CALL_BIT(kind, qos) (UINT32_C(1) << ((kind) + (qos)))
 #define RQ_CALL_BITS(kind) (UINT32_C(0xff) << (kind))
 
+/* One of the annex's. The queue's own two are bare runnables. */
 struct rq_call {
     struct rq_runnable runnable;
     rq_queue *queue;
@@ -137,7 +139,7 @@ struct rq_queue {
     uint32_t calls_out;         /* [H] */
     struct rq_fifo_reader fifo; /* [H] */
     uint32_t started;           /* [H] tasks that hold a slot */
-    uint32_t runners;           /* [H] those of them that a worker is running */
+    uint32_t runners;           /* [H] those of them that run and have never been suspended */
     uint32_t width;             /* [C] slots */
     uint8_t qos;                /* [C] */
     uint8_t fate;               /* [H] */
@@ -153,10 +155,11 @@ struct rq_queue {
     size_t capacity;            /* [C] or SIZE_MAX */
     size_t waiting_records;     /* [H] DELAYED or READY */
     bool closed;                /* [H] */
+    uint8_t stack_order;        /* [C] of its fibers, or 0 */
     bool eager;                 /* [C] */
     atomic_uint pins; /* [A] keep it from being finalized; only the supervisor adds without .lock */
 
-    struct rq_call turn, helper;
+    struct rq_runnable turn, helper;
     uint64_t records_submitted; /* [H] */
     size_t dropping;            /* [H] TAKEN to be dropped, and without an outcome yet */
 
@@ -209,6 +212,21 @@ static inline struct rq_task *rq_task_of(struct rq_link *link)
 static inline const char *rq_task_name(const struct rq_task *task)
 {
     return task->has_name ? (const char *)&task->annex[task->has_annex] : "";
+}
+
+/* The stack that @task needs, or a plain post if that is NULL. */
+static inline uint8_t rq_stack_order_for(const rq_queue *queue, const struct rq_task *task)
+{
+    bool own = task && task->has_annex && queue->stack_order;
+    return own ? rq_max(task->annex->stack_order, queue->stack_order) : queue->stack_order;
+}
+
+/* Return: the order of the stack for a size that an option gives, or -EINVAL. */
+static inline int rq_stack_order_of(size_t size)
+{
+    if (size > RQ_STACK_MAX)
+        return rq_failf(EINVAL, "stack_size is %zu, but must be at most %zu", size, RQ_STACK_MAX);
+    return size ? 64 - __builtin_clzll(rq_max(size, RQ_STACK_MIN) - 1) : 0;
 }
 
 static inline rq_task_state rq_task_outcome(const struct rq_task *task)

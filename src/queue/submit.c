@@ -28,14 +28,14 @@ static int check_opts(const rq_task_opts *opts)
         return rq_failf(EINVAL, "priority is %d, which is no RQ_PRIORITY_*", (int)opts->priority);
     if (!rq_qos_is_valid(opts->qos))
         return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
-    return 0;
+    return rq_stack_order_of(opts->stack_size) < 0 ? -EINVAL : 0;
 }
 
 static bool is_plain(const rq_task_opts *opts)
 {
     return !(opts->name || opts->priority || opts->qos || opts->delay_ns || opts->expire_ns ||
              opts->on_drop || opts->watchdog_ns || opts->on_overrun || opts->completions ||
-             opts->at_head);
+             opts->stack_size || opts->at_head);
 }
 
 static inline int add(rq_queue *queue, const struct submission *task, uint64_t now)

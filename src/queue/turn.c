@@ -16,9 +16,15 @@
 struct visit {
     struct rq_scope scope;
     struct rq_effects effects;
-    struct rq_worker *worker;
     rq_qos qos;
+    uint8_t stack_order; /* of the fiber that it is on, or 0 */
 };
+
+/* After a task that was suspended, this is not the worker that the visit began on. */
+static inline struct rq_worker *worker_of(const struct visit *visit)
+{
+    return visit->scope.subject.worker;
+}
 
 /* A task that has just been given a slot and a worker. */
 struct job {
@@ -37,12 +43,13 @@ static bool drop_expired(rq_queue *queue, struct visit *visit)
     atomic_fetch_add(&queue->pins, 1);
     visit->scope.task = NULL;
     visit->scope.drops = true;
-    rq_task_begin(visit->worker, &visit->scope.subject, 0);
+    rq_task_begin(worker_of(visit), &visit->scope.subject, 0);
+    rq_timers_cover(worker_of(visit)->cls);
     rq_lock_tail(queue);
     rq_drop_records(queue, expired, RQ_TASK_EXPIRED, &visit->effects);
-    rq_task_end(visit->worker);
+    rq_task_end(worker_of(visit));
     rq_lock(&queue->lock);
-    rq_task_forget(visit->worker);
+    rq_task_forget(worker_of(visit));
     visit->scope.drops = false;
     atomic_fetch_sub(&queue->pins, 1);
     return true;
@@ -53,22 +60,29 @@ static RQ_NOINLINE void tend_deadlines(rq_queue *queue, struct visit *visit)
     do {
         if (queue->annex->deadlines.count)
             rq_pass_deadlines(queue);
-        rq_tend_timer(queue, visit->worker);
+        rq_tend_timer(queue, worker_of(visit));
     } while (drop_expired(queue, visit) && queue->annex);
 }
 
-static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, rq_qos qos, struct job *job)
+static inline bool suits(const rq_queue *queue, const struct visit *visit,
+                         const struct rq_task *record)
+{
+    return rq_class_for(queue, record) == visit->qos &&
+           (!record || rq_stack_order_for(queue, record) <= visit->stack_order);
+}
+
+static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct visit *visit, struct job *job)
 {
     struct rq_task *record = rq_task_of(queue->claimed.first);
     if (rq_unlikely(record)) {
-        if (rq_class_for(queue, record) != qos)
+        if (!suits(queue, visit, record))
             return false;
         rq_list_remove(&queue->claimed, &record->link);
     } else {
         if (!rq_has_free_slot(queue))
             return false;
         record = rq_next_record(queue);
-        if ((!record && !rq_has_posts(queue)) || rq_class_for(queue, record) != qos)
+        if ((!record && !rq_has_posts(queue)) || !suits(queue, visit, record))
             return false;
         if (record)
             rq_take(queue, record);
@@ -99,20 +113,22 @@ static inline uint64_t limit_of(const rq_queue *queue, const struct rq_task *rec
     return own ? record->annex->watchdog_ns : queue->watchdog_ns;
 }
 
-static RQ_ALWAYS_INLINE void call_task(struct rq_worker *worker, struct rq_scope *scope,
-                                       struct job job)
+/* Return: the worker that the task ended on. */
+static RQ_ALWAYS_INLINE struct rq_worker *call_task(struct rq_scope *scope, struct job job)
 {
     scope->task = job.record;
     rq_poke(&scope->post_id, 0);
-    rq_task_begin(worker, &scope->subject, limit_of(scope->queue, job.record));
+    rq_task_begin(scope->subject.worker, &scope->subject, limit_of(scope->queue, job.record));
     job.post.fn(job.post.arg);
+    struct rq_worker *worker = scope->subject.worker;
     rq_task_end(worker);
+    return worker;
 }
 
 /* Called with the lock held, and releases it. */
 static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struct job job)
 {
-    struct rq_worker *worker = visit->worker;
+    struct rq_worker *worker = worker_of(visit);
     bool ends_batch = queue->fifo.popped == queue->fifo.seen && queue->streaming && !job.record;
     bool has_deadlines = queue->annex;
     if (rq_unlikely(needs_settling(queue))) {
@@ -123,7 +139,7 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
     }
     if (rq_unlikely(has_deadlines))
         rq_timers_cover(worker->cls);
-    call_task(worker, &visit->scope, job);
+    worker = call_task(&visit->scope, job);
     if (ends_batch && !rq_worker_has_other_work(worker))
         rq_busy_wait(HANG_BACK_NS);
 }
@@ -132,9 +148,10 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
 static RQ_ALWAYS_INLINE void finish_job(rq_queue *queue, struct visit *visit, struct job job)
 {
     rq_lock(&queue->lock);
-    rq_task_forget(visit->worker);
+    rq_task_forget(worker_of(visit));
     queue->started--;
-    queue->runners--;
+    queue->runners -= !visit->scope.was_suspended;
+    visit->scope.was_suspended = false;
     if (job.record)
         rq_conclude(queue, job.record, RQ_TASK_DONE, &visit->effects);
     else if (rq_unlikely(queue->drainers.first))
@@ -143,10 +160,10 @@ static RQ_ALWAYS_INLINE void finish_job(rq_queue *queue, struct visit *visit, st
 
 static inline void begin_visit(struct visit *visit, rq_queue *queue, struct rq_worker *worker)
 {
-    visit->worker = worker;
+    visit->stack_order = worker->fiber ? worker->fiber->order : 0;
     visit->qos = worker->qos;
     rq_effects_init(&visit->effects);
-    rq_scope_enter(&visit->scope, queue, false);
+    rq_scope_enter_visit(&visit->scope, queue, worker);
 }
 
 /* Called with the lock held, and releases it. */
@@ -156,14 +173,14 @@ static void run_tasks(rq_queue *queue, struct visit *visit)
         struct job job;
         if (rq_unlikely(queue->annex))
             tend_deadlines(queue, visit);
-        if (!start_next(queue, visit->qos, &job))
+        if (!start_next(queue, visit, &job))
             break;
         run_job(queue, visit, job);
         finish_job(queue, visit, job);
-        if (rq_turn_is_over(visit->worker, tasks))
+        if (rq_turn_is_over(worker_of(visit), tasks))
             break;
     }
-    rq_scope_leave(&visit->scope);
+    rq_scope_leave_visit(&visit->scope);
     rq_lock_tail(queue);
     rq_settle(queue, &visit->effects);
 }
@@ -212,11 +229,11 @@ static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_work
     rq_unlock(&tail->lock);
 
     struct rq_scope scope;
-    rq_scope_enter(&scope, queue, false);
-    call_task(worker, &scope, job);
+    rq_scope_enter_visit(&scope, queue, worker);
+    worker = call_task(&scope, job);
     struct rq_runnable *next = rq_lock_and_take_next(&tail->lock, worker);
     rq_task_forget(worker);
-    rq_scope_leave(&scope);
+    rq_scope_leave_visit(&scope);
 
     if (!stays_solo(queue, 0)) {
         if (next)
@@ -231,15 +248,10 @@ static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_work
     return next;
 }
 
-static inline rq_queue *caller_of(struct rq_runnable *runnable)
-{
-    return rq_container_of(runnable, struct rq_call, runnable)->queue;
-}
-
-static struct rq_runnable *answer_turn(struct rq_runnable *runnable, struct rq_worker *worker)
+struct rq_runnable *rq_answer_turn(struct rq_runnable *runnable, struct rq_worker *worker)
 {
     /* A queue goes solo only with this call lent, so not between here and the head's lock. */
-    rq_queue *queue = caller_of(runnable);
+    rq_queue *queue = rq_container_of(runnable, rq_queue, turn);
     if (rq_peek(&queue->tail.solo)) {
         rq_lock(&queue->tail.lock);
         if (stays_solo(queue, 1))
@@ -248,20 +260,19 @@ static struct rq_runnable *answer_turn(struct rq_runnable *runnable, struct rq_w
     return pay_visit(queue, worker, RQ_CALL_TURN);
 }
 
-static struct rq_runnable *answer_helper(struct rq_runnable *runnable, struct rq_worker *worker)
+struct rq_runnable *rq_answer_helper(struct rq_runnable *runnable, struct rq_worker *worker)
 {
-    return pay_visit(caller_of(runnable), worker, RQ_CALL_HELPER);
+    return pay_visit(rq_container_of(runnable, rq_queue, helper), worker, RQ_CALL_HELPER);
 }
 
-static struct rq_runnable *answer_timer(struct rq_runnable *runnable, struct rq_worker *worker)
+struct rq_runnable *rq_answer_guest_turn(struct rq_runnable *runnable, struct rq_worker *worker)
 {
-    return pay_visit(caller_of(runnable), worker, RQ_CALL_TIMER);
+    return pay_visit(rq_container_of(runnable, struct rq_call, runnable)->queue, worker,
+                     RQ_CALL_TURN);
 }
 
-struct rq_call rq_call_new(rq_queue *queue, enum rq_call_kind kind)
+struct rq_runnable *rq_answer_timer(struct rq_runnable *runnable, struct rq_worker *worker)
 {
-    return (struct rq_call){.queue = queue,
-                            .runnable.run = kind == RQ_CALL_TURN     ? answer_turn
-                                            : kind == RQ_CALL_HELPER ? answer_helper
-                                                                     : answer_timer};
+    return pay_visit(rq_container_of(runnable, struct rq_call, runnable)->queue, worker,
+                     RQ_CALL_TIMER);
 }

@@ -4,6 +4,12 @@
 
 #include "queue/state.h"
 
-struct rq_call rq_call_new(rq_queue *queue, enum rq_call_kind kind);
+/* The queue's own two. */
+struct rq_runnable *rq_answer_turn(struct rq_runnable *runnable, struct rq_worker *worker);
+struct rq_runnable *rq_answer_helper(struct rq_runnable *runnable, struct rq_worker *worker);
+
+/* The annex's. */
+struct rq_runnable *rq_answer_guest_turn(struct rq_runnable *runnable, struct rq_worker *worker);
+struct rq_runnable *rq_answer_timer(struct rq_runnable *runnable, struct rq_worker *worker);
 
 #endif

@@ -132,28 +132,31 @@ static struct rq_runnable *take_oldest(struct rq_class *cls, struct rq_runlist *
     return oldest;
 }
 
-static struct rq_runnable *take_helper(struct rq_class *cls)
-{
-    if (is_over(cls, &cls->helper_allowance))
-        return NULL;
-    return take_oldest(cls, &cls->helpers, &cls->helper_inbox, RQ_BACKLOG_HELPERS);
-}
-
-static struct rq_runnable *take_stranded(struct rq_worker *self)
+static struct rq_runnable *take_helper(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    if (!rq_peek(&cls->stranded))
+    if (is_over(cls, &cls->helper_allowance))
         return NULL;
+    struct rq_runnable *helper =
+        take_oldest(cls, &cls->helpers, &cls->helper_inbox, RQ_BACKLOG_HELPERS);
+    if (helper)
+        rq_poke(&self->helper_turn, rq_peek(&self->turns) + 1);
+    return helper;
+}
+
+/* Take over a stalled peer's whole list. It has waited longest, so it goes first. */
+static void adopt_stranded(struct rq_worker *self)
+{
+    struct rq_class *cls = self->cls;
     int slots = rq_acquire(&cls->slots);
-    for (int i = 0; i < slots; i++) {
-        struct rq_worker *peer = cls->workers[(self->rota + (unsigned)i) % (unsigned)slots];
-        struct rq_item *item;
-        if (peer != self && rq_peek(&peer->stalled) &&
-            (item = rq_runlist_steal(&peer->runlist, 1).first))
-            return rq_runnable_of(item);
+    for (int i = 1; i < slots; i++) {
+        struct rq_worker *peer = cls->workers[(self->index + i) % slots];
+        if (rq_peek(&peer->stalled) && rq_runlist_adopt(&self->runlist, &peer->runlist)) {
+            rq_class_notify(cls, RQ_BACKLOG_WORK);
+            return;
+        }
     }
     rq_poke(&cls->stranded, false); /* if that overwrites news, the supervisor repeats it */
-    return NULL;
 }
 
 /* Now and then each source gets to go first, so that none starves behind a busy one. */
@@ -164,10 +167,15 @@ static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
     if (rq_timers_fire(self) && rq_runlist_count(&self->runlist) > 1)
         rq_class_notify(cls, RQ_BACKLOG_WORK);
 
-    struct rq_runnable *runnable = NULL;
-    if (++self->rota % 2)
-        runnable = self->rota % 4 == 1 ? take_helper(cls) : take_stranded(self);
-    return runnable ? runnable : take_oldest(cls, &self->runlist, &cls->inbox, RQ_BACKLOG_WORK);
+    if (rq_peek(&cls->stranded))
+        adopt_stranded(self);
+
+    struct rq_runnable *runnable = ++self->rota % 4 ? NULL : take_helper(self);
+    if (!runnable)
+        return take_oldest(cls, &self->runlist, &cls->inbox, RQ_BACKLOG_WORK);
+    if (rq_runlist_count(&self->runlist))
+        rq_class_notify(cls, RQ_BACKLOG_WORK); /* its own list has to wait after all */
+    return runnable;
 }
 
 struct rq_runnable *rq_worker_next(struct rq_worker *self)
@@ -186,7 +194,16 @@ struct rq_runnable *rq_worker_next(struct rq_worker *self)
         if (runnable && rq_runlist_count(&self->runlist))
             rq_class_notify(cls, RQ_BACKLOG_WORK);
     }
-    return runnable ? runnable : take_helper(cls);
+    return runnable ? runnable : take_helper(self);
+}
+
+struct rq_runnable *rq_worker_next_before(struct rq_worker *self, struct rq_runnable *last)
+{
+    struct rq_runnable *next = rq_worker_should_yield(self) ? rq_worker_next(self) : NULL;
+    if (!next)
+        return last;
+    rq_sched_push(self->qos, last);
+    return next;
 }
 
 bool rq_worker_should_yield(struct rq_worker *self)

@@ -42,6 +42,9 @@ struct rq_runnable *rq_worker_next_from_anywhere(struct rq_worker *worker);
 /* Return: the next runnable from @self's own list or its class's, or NULL. */
 struct rq_runnable *rq_worker_next(struct rq_worker *self);
 
+/* The same, with @last put behind everything that is waiting. */
+struct rq_runnable *rq_worker_next_before(struct rq_worker *self, struct rq_runnable *last);
+
 /* A quick look, which may miss some. */
 static inline bool rq_worker_has_other_work(struct rq_worker *worker)
 {

@@ -118,9 +118,12 @@ static uint64_t keep_time(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
     uint64_t deadline = atomic_load(&cls->next_deadline);
-    /* With no room it could not fire them; one of those who are awake will keep time. */
-    if (rq_timers_are_kept(cls, deadline) || !rq_class_has_room(cls, RQ_BACKLOG_WORK))
+    if (rq_timers_are_kept(cls, deadline))
         return RQ_FOREVER;
+    if (!rq_class_has_room(cls, RQ_BACKLOG_WORK)) { /* so it could not fire them */
+        rq_timers_cover(cls);
+        return RQ_FOREVER;
+    }
     rq_poke(&self->keeps_until, deadline);
     atomic_store(&cls->keeper, self); /* pairs with rq_timers_are_kept() */
     return deadline;

@@ -1,11 +1,12 @@
-/* park.c - waits. A worker sleeps on its ring and gives its place to another; any other thread
- * sleeps on a futex. */
+/* park.c - waits. A fiber is suspended. A worker sleeps on its ring and gives its place to another;
+ * any other thread sleeps on a futex. */
 #include "sched/park.h"
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "sched/dispatch.h"
-#include "sched/timer.h"
+#include "sched/fiber.h"
+#include "sched/supervisor.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -37,16 +38,28 @@ static int sleep_on_futex(struct rq_waiter *waiter, uint64_t deadline)
     return -ETIMEDOUT;
 }
 
-static int sleep_on_ring(struct rq_worker *self, struct rq_waiter *waiter, uint64_t deadline)
+void rq_worker_step_aside(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    rq_poke(&self->must_give_up, false);
     rq_worker_abandon_list(self);
     atomic_store(&self->activity, RQ_PARKED);
     atomic_fetch_add(&cls->parked, 1);
     atomic_fetch_sub(&cls->awake, 1); /* then read the backlog; pairs with dispatch.c */
     rq_class_notify(cls, rq_class_backlog(cls, true));
+}
 
+void rq_worker_step_back(struct rq_worker *self)
+{
+    atomic_fetch_add(&self->cls->awake, 1);
+    atomic_fetch_sub(&self->cls->parked, 1);
+    atomic_store(&self->activity, RQ_AWAKE);
+    rq_supervisor_rouse();
+}
+
+static int sleep_on_ring(struct rq_worker *self, struct rq_waiter *waiter, uint64_t deadline)
+{
+    rq_poke(&self->must_give_up, false);
+    rq_worker_step_aside(self);
     bool over;
     do {
         rq_ring_announce(&self->ring);
@@ -56,9 +69,7 @@ static int sleep_on_ring(struct rq_worker *self, struct rq_waiter *waiter, uint6
         rq_ring_rise(&self->ring);
     } while (!over);
 
-    atomic_fetch_add(&cls->awake, 1);
-    atomic_fetch_sub(&cls->parked, 1);
-    atomic_store(&self->activity, RQ_AWAKE);
+    rq_worker_step_back(self);
     return rq_peek(&self->must_give_up) ? -EAGAIN : -ETIMEDOUT;
 }
 
@@ -79,48 +90,86 @@ static int await(struct rq_waiter *waiter, uint64_t deadline, rq_qos waker)
     return err;
 }
 
+static int report(int err)
+{
+    if (err == -EAGAIN)
+        return rq_fail(EAGAIN, "every task of this class waits, and no worker or stack can be had");
+    return err ? rq_fail(ETIMEDOUT, "the deadline passed") : 0;
+}
+
+/* The wait has ended with @err, unless a waker gets there first. */
+static RQ_NOINLINE int withdraw(struct rq_waiter *waiter, struct rq_list *list,
+                                struct rq_lock *lock, int err)
+{
+    rq_lock(lock);
+    if (waiter->fiber ? atomic_load(&waiter->fiber->wait) == RQ_WAIT_PICKED : is_picked(waiter))
+        err = 0;
+    else
+        rq_list_remove(list, &waiter->link);
+    rq_unlock(lock);
+    return report(err);
+}
+
+static RQ_NOINLINE int park_thread(struct rq_waiter *waiter, struct rq_list *list,
+                                   struct rq_lock *lock, uint64_t deadline, rq_qos waker)
+{
+    rq_poke(&waiter->state, SPINNING);
+    waiter->ring = rq_this_worker ? &rq_this_worker->ring : NULL;
+    rq_unlock(lock);
+    int err = await(waiter, deadline, waker);
+    return is_picked(waiter) ? 0 : withdraw(waiter, list, lock, err);
+}
+
 int rq_park(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock, uint64_t deadline,
             rq_qos waker)
 {
-    int err = -ETIMEDOUT;
-    if (!rq_has_passed(deadline)) {
-        rq_poke(&waiter->state, SPINNING);
-        waiter->ring = rq_this_worker ? &rq_this_worker->ring : NULL;
-        rq_list_append(list, &waiter->link);
+    if (rq_has_passed(deadline)) {
         rq_unlock(lock);
-        err = await(waiter, deadline, waker);
-        if (is_picked(waiter))
-            return 0;
-        rq_lock(lock);
-        if (is_picked(waiter))
-            err = 0;
-        else
-            rq_list_remove(list, &waiter->link);
+        return report(-ETIMEDOUT);
     }
+    struct rq_fiber *fiber = waiter->fiber = rq_this_fiber();
+    rq_list_append(list, &waiter->link);
+    if (!fiber)
+        return park_thread(waiter, list, lock, deadline, waker);
+    rq_fiber_begin_wait(fiber);
     rq_unlock(lock);
-    if (err == -EAGAIN)
-        return rq_fail(EAGAIN, "every worker of this class is waiting, and no more can be started");
-    return err ? rq_fail(ETIMEDOUT, "the deadline passed") : 0;
+    enum rq_wait_state end = rq_fiber_suspend(fiber, deadline, true);
+    if (rq_likely(end == RQ_WAIT_PICKED))
+        return 0;
+    return withdraw(waiter, list, lock, end == RQ_WAIT_GIVEN_UP ? -EAGAIN : -ETIMEDOUT);
+}
+
+void rq_park_alone(uint64_t deadline)
+{
+    struct rq_waiter nobody_knows = {.state = SLEEPING};
+    struct rq_worker *self = rq_this_worker;
+    while ((self ? sleep_on_ring(self, &nobody_knows, deadline)
+                 : sleep_on_futex(&nobody_knows, deadline)) != -ETIMEDOUT) {
+    }
 }
 
 void rq_pick(struct rq_waiter *waiter, struct rq_list *list, struct rq_wakes *wakes)
 {
-    struct rq_ring *ring = waiter->ring;
+    struct rq_fiber *fiber = waiter->fiber;
+    struct rq_ring *ring = fiber ? NULL : waiter->ring;
     rq_list_remove(list, &waiter->link);
-    if (atomic_exchange(&waiter->state, PICKED) != SLEEPING)
+    if (fiber ? !rq_fiber_pick(fiber) : atomic_exchange(&waiter->state, PICKED) != SLEEPING)
         return;
     if (wakes->count == RQ_COUNT(wakes->sleepers))
         rq_wake(wakes);
+    wakes->sleepers[wakes->count].fiber = fiber;
     wakes->sleepers[wakes->count].ring = ring;
     wakes->sleepers[wakes->count++].futex = &waiter->state;
 }
 
-/* The waiter may have left by now. Its ring outlives it, and whoever reuses the futex's address
- * must expect stray wake-ups, as every user of futexes must. */
+/* A thread may have left its wait by now. Its ring outlives it, and whoever reuses the futex's
+ * address must expect stray wake-ups, as every user of futexes must. */
 void rq_wake(struct rq_wakes *wakes)
 {
     for (unsigned i = 0; i < wakes->count; i++) {
-        if (wakes->sleepers[i].ring)
+        if (wakes->sleepers[i].fiber)
+            rq_fiber_wake(wakes->sleepers[i].fiber);
+        else if (wakes->sleepers[i].ring)
             rq_ring_wake(wakes->sleepers[i].ring);
         else
             syscall(SYS_futex, wakes->sleepers[i].futex, FUTEX_WAKE_PRIVATE, 1);

@@ -10,19 +10,23 @@
 
 #include <ringq/types.h>
 
+struct rq_fiber;
 struct rq_ring;
+struct rq_worker;
 
 /* It lives on the waiter's stack. */
 struct rq_waiter {
     struct rq_link link;
     atomic_uint state;
-    struct rq_ring *ring; /* the sleeper's, or NULL for a thread of the program's */
+    struct rq_fiber *fiber; /* or NULL; a fiber has its own state */
+    struct rq_ring *ring;   /* a worker's, or NULL for a thread of the program's */
 };
 
 /* Sleepers that have been picked and are yet to be woken. Set .count to 0 to start. */
 struct rq_wakes {
     unsigned count;
     struct {
+        struct rq_fiber *fiber;
         struct rq_ring *ring;
         atomic_uint *futex;
     } sleepers[4];
@@ -34,11 +38,18 @@ static inline struct rq_waiter *rq_waiter_of(struct rq_link *link)
 }
 
 /* Join the end of @list, release @lock, and wait to be picked. @waker is the class whose worker
- * will likely do that, or RQ_QOS_UNSET.
+ * will likely do that, or RQ_QOS_UNSET. A fiber is suspended, and may return on another thread.
  * Return: 0 if picked, else -ETIMEDOUT or -EAGAIN. Either way the waiter is out of the list and
  *         the lock is not held; the caller keeps both alive until then. */
 int rq_park(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock, uint64_t deadline,
             rq_qos waker);
+
+/* A thread's wait for nothing but @deadline. */
+void rq_park_alone(uint64_t deadline);
+
+/* Around a worker's own blocking call: another worker takes its place meanwhile. */
+void rq_worker_step_aside(struct rq_worker *self);
+void rq_worker_step_back(struct rq_worker *self);
 
 /* With the list's lock held: end one wait, or all. The waiter may be gone on return. */
 void rq_pick(struct rq_waiter *waiter, struct rq_list *list, struct rq_wakes *wakes);

@@ -104,6 +104,28 @@ static inline struct rq_runnable *rq_runlist_pop(struct rq_runlist *list)
     return rq_runnable_of(item);
 }
 
+/* The owner of @list: put all of @other ahead of its own. Return: whether there was any. */
+static inline bool rq_runlist_adopt(struct rq_runlist *list, struct rq_runlist *other)
+{
+    struct rq_runnable *front = rq_runlist_steal_front(other);
+    struct rq_chain all = front ? rq_chain_of(&front->item) : (struct rq_chain){0};
+    if (rq_peek(&other->count) && rq_try_lock(&other->lock)) {
+        rq_chain_append(&all, other->chain);
+        other->chain = (struct rq_chain){0};
+        rq_poke(&other->count, 0);
+        rq_unlock(&other->lock);
+    }
+    if (!all.count)
+        return false;
+    rq_lock(&list->lock);
+    rq_fence_after_lock();
+    rq_chain_append(&all, list->chain);
+    list->chain = all;
+    rq_poke(&list->count, all.count);
+    rq_unlock(&list->lock);
+    return true;
+}
+
 /* Take the older half, up to @most; no more than the front if the list is in use. */
 static inline struct rq_chain rq_runlist_steal(struct rq_runlist *list, size_t most)
 {

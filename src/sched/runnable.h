@@ -13,6 +13,9 @@ struct rq_runnable {
     struct rq_item item;
     /* Return: NULL, or what rq_lock_and_take_next() gave it, for the worker to run next. */
     struct rq_runnable *(*run)(struct rq_runnable *self, struct rq_worker *worker);
+    /* 0 runs it on the worker's own stack. Else it runs on a fiber of 2^stack_order bytes, where
+     * its tasks can be suspended; it must then take its worker from the subject after each. */
+    uint8_t stack_order;
 };
 
 /* Have a worker of class @qos run it, even if that takes a new one because the others compute for

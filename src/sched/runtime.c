@@ -214,6 +214,8 @@ int rq_shutdown(uint64_t deadline_ns)
 {
     if (rq_this_worker || rq_reporter_is_caller())
         return rq_fail(EDEADLK, "rq_shutdown() was called on one of the threads that it would end");
+    if (rq_thread_locals)
+        return rq_fail(EDEADLK, "rq_shutdown() was called from a callback that it would wait for");
     for (unsigned round = 0; !try_stop(); rq_back_off(&round)) {
         if (atomic_load(&users_in_service))
             return rq_fail(EBUSY, "a queue has not been destroyed");

@@ -11,6 +11,7 @@
 #include "base/pool.h"
 #include "os/thread.h"
 #include "sched/dispatch.h"
+#include "sched/fiber_pool.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/worker.h"
@@ -20,7 +21,6 @@
 /* CPU time, not wall time: a worker that is merely denied the CPU is no reason for more. */
 #define LONG_TASK_NS RQ_MS(6)
 #define STANDSTILL_NS RQ_MS(10)
-#define GIVE_UP_AFTER_NS RQ_MS(500)
 
 enum {
     BRISK_PROGRESS = 512
@@ -28,7 +28,8 @@ enum {
 
 struct census {
     int blocked, computing;
-    bool stranded, active, finished;
+    int computing_helpers; /* those of .computing that came as helpers */
+    bool stranded, active, tasks, finished;
 };
 
 static void note_failure(struct rq_class *cls, int err, uint64_t now)
@@ -106,7 +107,7 @@ static void break_a_wait(struct rq_class *cls)
     struct rq_worker *latest = NULL;
     rq_each_worker (worker, cls)
         if (rq_peek(&worker->activity) == RQ_PARKED &&
-            (!latest || worker->seen.since >= latest->seen.since))
+            (!latest || rq_peek(&worker->watch.since) >= rq_peek(&latest->watch.since)))
             latest = worker;
     if (latest) {
         atomic_store(&latest->must_give_up, true); /* pairs with sleep_on_ring() */
@@ -141,30 +142,38 @@ static void sample(struct rq_worker *worker, uint64_t span, bool matters, struct
 {
     struct rq_sighting *seen = &worker->seen;
     enum rq_activity activity = atomic_load(&worker->activity);
-    uint64_t progress = rq_acquire(&worker->progress), turns = rq_peek(&worker->turns);
+    uint64_t progress = rq_acquire(&worker->watch.progress), turns = rq_peek(&worker->turns);
     uint64_t steps = progress - seen->progress;
     census->finished |= progress / 2 != seen->progress / 2;
     census->active |= steps || (activity != RQ_IDLE && activity != RQ_VACANT);
-    if (steps) /* the clock is read after .progress, so the task has started by then */
+    census->tasks |= steps || (progress % 2 && activity == RQ_AWAKE);
+    if (steps) {
         *seen = (struct rq_sighting){
-            .progress = progress, .turns = seen->turns, .since = rq_now(), .cpu_ns = seen->cpu_ns};
+            .progress = progress, .turns = seen->turns, .cpu_ns = seen->cpu_ns};
+        rq_poke(&worker->watch.since, rq_now()); /* after .progress, so the task has started */
+        rq_release(&worker->watch.sighted_for, progress);
+    }
 
     if (turns == seen->turns && rq_runlist_count(&worker->runlist)) {
         atomic_store(&worker->stalled, true);
         census->stranded = true;
     }
+    if (turns != seen->turns)
+        seen->task_cpu_ns = 0;
     seen->turns = turns;
 
     if (activity != RQ_AWAKE) {
         seen->blocked = false;
-        seen->cpu_ns = 0;
+        seen->cpu_ns = seen->task_cpu_ns = 0;
         return;
     }
     examine(worker, steps, span, matters);
-    if (seen->blocked)
+    if (seen->blocked) {
         census->blocked++;
-    else if (progress % 2 && seen->cpu_ns >= seen->task_cpu_ns + LONG_TASK_NS)
+    } else if (seen->cpu_ns >= seen->task_cpu_ns + LONG_TASK_NS) {
         census->computing++;
+        census->computing_helpers += rq_peek(&worker->helper_turn) == turns;
+    }
 }
 
 static void set_allowances(struct rq_class *cls, const struct census *census, uint64_t now)
@@ -176,6 +185,10 @@ static void set_allowances(struct rq_class *cls, const struct census *census, ui
     int all = helpers + census->computing;
     if (census->blocked + census->computing >= cpus && now - cls->last_finish > STANDSTILL_NS)
         all = rq_max(all, 2 * awake);
+    /* A queue whose tasks are all blocked asks only for a helper, and must get one even if other
+     * queues compute on every CPU. */
+    if (census->blocked + rq_peek(&cls->parked) && census->computing_helpers < cpus)
+        helpers = rq_max(helpers, census->blocked + census->computing + 1);
     rq_poke(&cls->blocked, census->blocked);
     /* Write these, then read the backlog; pairs with rq_class_has_room(). */
     atomic_store(&cls->helper_allowance, rq_min(helpers, cap));
@@ -199,6 +212,8 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
     if (span) {
         if (census.finished || !census.active)
             cls->last_finish = now;
+        if (census.tasks)
+            cls->last_task_seen = now;
         rq_poke(&cls->stranded, census.stranded);
         set_allowances(cls, &census, now);
     }
@@ -207,7 +222,7 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
     enum rq_backlog backlog = rq_class_backlog(cls, atomic_exchange(&cls->wants_worker, false));
     bool needed = rq_class_has_room(cls, backlog) && (span || !atomic_load(&cls->searching));
     if (needed && !rq_class_wake_idle(cls) && !is_at_cap(cls) && (span || !cls->starved_since)) {
-        if (cls->starved_since && now - cls->starved_since > GIVE_UP_AFTER_NS &&
+        if (cls->starved_since && now - cls->starved_since > RQ_GIVE_UP_AFTER_NS &&
             !rq_peek(&cls->awake))
             break_a_wait(cls);
         start_worker(cls, now);
@@ -244,6 +259,7 @@ void rq_staffing_stop(struct rq_class *cls)
         rq_poke(&worker->ring.doorbells, 0);
         rq_poke(&worker->ring.timeouts, 0);
     }
+    rq_fiber_pool_stop(cls);
     rq_poke(&cls->threads, 0);
     rq_poke(&cls->searching, 0);
     rq_poke(&cls->awake, 0);

@@ -3,11 +3,12 @@
  * Fields: [C] constant while the runtime runs   [W] the worker only   [S] the supervisor only
  *         [A] atomic; the comment says who writes it
  *
- * No lock here is shared between classes, and the supervisor takes none. */
+ * No lock here is shared between classes, and the supervisor waits for none. */
 #ifndef RQ_SCHED_STATE_H
 #define RQ_SCHED_STATE_H
 
 #include "base/heap.h"
+#include "sched/fiber_state.h"
 #include "sched/runlist.h"
 #include "sched/spin.h"
 #include "uring/ring.h"
@@ -29,32 +30,45 @@ enum rq_activity {
 /* What the supervisor has seen of a worker. */
 struct rq_sighting {
     uint64_t progress, turns;
-    uint64_t since;       /* when it first saw this progress: the task started no later */
     uint64_t cpu_ns;      /* at the last sample, or 0 if that did not read it */
     uint64_t task_cpu_ns; /* the first such reading in this task, or 0 */
-    uint64_t reported_at; /* the latest report on the process-wide limit, or 0 */
-    bool own_limit_reported;
     bool blocked;
 };
 
-struct rq_subject;
+/* The C++ runtime's state for one thread, as the Itanium ABI lays it out. */
+struct rq_exceptions {
+    void *caught;
+    unsigned uncaught;
+};
+
+/* How long nothing may move, for want of a thread or a stack, before a wait is given up. */
+#define RQ_GIVE_UP_AFTER_NS RQ_MS(500)
 
 /* A worker's struct is never freed, because late wakers may still look at its ring. */
 struct rq_worker {
-    _Atomic uint64_t progress;            /* [A] worker: odd while a task runs */
-    _Atomic uint64_t limit_ns;            /* [A] worker: that task's own limit, or 0 */
-    _Atomic(struct rq_subject *) subject; /* [A] worker: describes that task */
-    atomic_bool inspected;                /* [A] supervisor: it is reading .subject */
-    bool orphaned;                        /* [W] its task forked, and this is the child */
-    unsigned tick;                        /* [W] the runtime's tick when it last played fair */
-    unsigned rota;                        /* [W] whose turn it is when it plays fair */
-    struct rq_spin_habit habit;           /* [W] */
-    struct rq_class *cls;                 /* [C] */
-    rq_qos qos;                           /* [C] its class's */
-    int index;                            /* [C] */
+    struct rq_watch watch;
+    void *locals; /* [W] the running task's, for upper layers; it goes with a suspended one */
+    struct rq_fiber *fiber;     /* [W] the one that it is on, or NULL at home */
+    bool resumed;               /* [W] its task has been suspended before */
+    bool orphaned;              /* [W] its task forked, and this is the child */
+    unsigned tick;              /* [W] the runtime's tick when it last played fair */
+    unsigned rota;              /* [W] whose turn it is when it plays fair */
+    struct rq_spin_habit habit; /* [W] */
+    struct rq_class *cls;       /* [C] */
+    rq_qos qos;                 /* [C] its class's */
+    int index;                  /* [C] */
+
+    struct rq_context home;     /* [W] as are the rest of this group */
+    struct rq_runnable *handed; /* across a switch */
+    int *errno_location;
+    struct rq_exceptions *exceptions, no_exceptions;
+    struct rq_fiber *spares[RQ_SPARE_FIBERS];
+    unsigned spare_count;
+    _Atomic uint64_t fibers_begun, fibers_ended; /* tasks with a watch of their own; others peek */
 
     RQ_OWN_LINE struct rq_runlist runlist; /* the worker appends; its class takes */
     _Atomic uint64_t turns;                /* [A] worker: runnables begun */
+    _Atomic uint64_t helper_turn;          /* [A] worker: the latest of those that was a helper */
     atomic_bool stalled; /* [A] others should take from .runlist; the worker clears it */
 
     RQ_OWN_LINE _Atomic(enum rq_activity) activity; /* [A] see the diagram */
@@ -99,6 +113,8 @@ struct rq_class {
     _Atomic uint64_t next_deadline;     /* [A] a copy of the heap's earliest time */
     _Atomic(struct rq_worker *) keeper; /* [A] the idle worker whose timeout SQE stands for it */
 
+    RQ_OWN_LINE struct rq_fiber_pool fibers;
+
     RQ_OWN_LINE atomic_int threads; /* [A] workers that have not decided to end */
     atomic_int parked;              /* [A] PARKED workers */
     atomic_int blocked;             /* [A] supervisor: AWAKE ones asleep in the kernel */
@@ -106,6 +122,7 @@ struct rq_class {
     atomic_int slots;               /* [A] supervisor: publishes .workers up to here */
     bool in_use;                    /* [S] it has had a worker */
     uint64_t last_finish;           /* [S] when one of its tasks was last seen to have ended */
+    uint64_t last_task_seen;        /* [S] when one was last seen running or ended */
     uint64_t starved_since;         /* [S] when starting a worker began to fail, or 0 */
     _Atomic uint64_t idle[RQ_IDLE_WORDS]; /* [A] a bit for each IDLE worker, which it writes */
     struct rq_worker *workers[RQ_THREADS_MAX];
@@ -124,6 +141,7 @@ struct rq_runtime {
     atomic_bool stopping;         /* [A] rq_shutdown() */
     atomic_bool dormant;          /* [A] supervisor: it has stopped ticking */
     atomic_uint pace_wanted;      /* [A] anyone sets an rq_pace, the supervisor clears it */
+    atomic_uint pace_heard;       /* [A] supervisor: those that nobody need ask for yet */
     _Atomic uint64_t wakes_at;    /* [A] supervisor: when it next looks */
     rq_config config;             /* [C] with the defaults filled in */
     bool use_uring;               /* [C] */
@@ -138,6 +156,9 @@ extern RQ_HIDDEN struct rq_runtime rq_runtime;
 
 /* The calling thread's worker, or NULL. */
 extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_worker *rq_this_worker;
+
+/* What .locals is to a worker, for any other thread. It is set while ringq calls back. */
+extern RQ_HIDDEN RQ_THREAD_LOCAL void *rq_thread_locals;
 
 static inline struct rq_class *rq_class_of(rq_qos qos)
 {
@@ -163,5 +184,14 @@ static inline bool rq_qos_is_valid(rq_qos qos)
          at_ != end_ && (worker = *at_, true); at_++)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Unfinished tasks that are, or have been, suspended. It is exact only while no worker is awake. */
+static inline int64_t rq_class_suspended_tasks(struct rq_class *cls)
+{
+    uint64_t count = 0;
+    rq_each_worker (worker, cls)
+        count += rq_peek(&worker->fibers_begun) - rq_peek(&worker->fibers_ended);
+    return (int64_t)count;
+}
 
 #endif

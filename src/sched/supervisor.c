@@ -9,6 +9,7 @@
 #include "base/pool.h"
 #include "base/slab.h"
 #include "os/thread.h"
+#include "sched/fiber_pool.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/staffing.h"
@@ -45,11 +46,16 @@ void rq_supervisor_alert(void)
     rq_ring_wake(&rq_runtime.supervisor.ring);
 }
 
-/* While a pace's bit is set nobody sends an alert for it, so clear it only with time in hand. */
+/* While a pace counts as heard nobody asks for it, so that ends with time in hand. */
 static bool is_wanted(enum rq_pace pace, uint64_t *until, uint64_t now)
 {
-    if (now + SPELL_NS / 2 >= *until && (atomic_fetch_and(&rq_runtime.pace_wanted, ~pace) & pace))
+    if (atomic_fetch_and(&rq_runtime.pace_wanted, ~pace) & pace) {
         *until = now + SPELL_NS;
+        atomic_fetch_or(&rq_runtime.pace_heard, pace);
+    } else if (now + SPELL_NS / 2 >= *until && (rq_peek(&rq_runtime.pace_heard) & pace)) {
+        atomic_fetch_and(&rq_runtime.pace_heard, ~pace);
+        *until = rq_max(*until, now + SPELL_NS / 2);
+    }
     return now < *until || rq_pace_for_limit(rq_watchdog_limit()) == pace;
 }
 
@@ -98,7 +104,8 @@ static uint64_t look(struct schedule *plan)
         if (staffing.active)
             plan->active_at = now;
         uint64_t overrun = rq_watchdog_check(cls);
-        next = rq_min(next, overrun);
+        uint64_t stacks = rq_fiber_pool_tend(cls, now);
+        next = rq_min(next, rq_min(overrun, stacks));
     }
     if (!rq_reporter_attend())
         plan->active_at = now;

@@ -33,9 +33,10 @@ static inline unsigned rq_pace_for_limit(uint64_t limit_ns)
     return limit_ns < RQ_TICKS_PER_LIMIT * RQ_BRISK_TICK_NS ? RQ_PACE_FINE : RQ_PACE_BRISK;
 }
 
+/* Only the supervisor marks a request as heard, so nobody counts on an asker who is preempted. */
 static inline void rq_supervisor_ask(unsigned pace)
 {
-    if (pace && rq_unlikely(!(rq_peek(&rq_runtime.pace_wanted) & pace))) {
+    if (pace && rq_unlikely(!(rq_peek(&rq_runtime.pace_heard) & pace))) {
         atomic_fetch_or(&rq_runtime.pace_wanted, pace);
         rq_supervisor_alert();
     }

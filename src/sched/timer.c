@@ -60,7 +60,8 @@ bool rq_timers_fire(struct rq_worker *worker)
     while (due.count < FIRE_BATCH && rq_heap_earliest(&cls->timers) <= now) {
         struct rq_timer *timer = rq_container_of(cls->timers.entries->node, struct rq_timer, node);
         rq_heap_remove(&cls->timers, &timer->node);
-        rq_chain_append(&due, rq_chain_of(&timer->runnable->item));
+        if (!timer->wait || rq_wait_expire(timer->wait))
+            rq_chain_append(&due, rq_chain_of(&timer->runnable->item));
     }
     publish_and_unlock(cls);
     rq_runlist_append(&worker->runlist, due);
@@ -77,7 +78,8 @@ void rq_timers_cover(struct rq_class *cls)
 {
     /* Both loads pair with the supervisor's doze(): it sees the deadline, or we see its plan. */
     uint64_t deadline = atomic_load(&cls->next_deadline);
-    if (rq_time_add(deadline, RQ_TIMER_GRACE_NS) < atomic_load(&rq_runtime.wakes_at) &&
-        !rq_timers_are_kept(cls, deadline) && !rq_has_passed(deadline))
+    uint64_t wakes_at = atomic_load(&rq_runtime.wakes_at);
+    if (rq_time_add(deadline, RQ_TIMER_GRACE_NS) < wakes_at && !rq_timers_are_kept(cls, deadline) &&
+        rq_after(RQ_TIMER_GRACE_NS) < wakes_at)
         rq_supervisor_alert();
 }

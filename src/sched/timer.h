@@ -8,15 +8,10 @@
 /* How long after a deadline the supervisor steps in, if no worker has seen to it. */
 #define RQ_TIMER_GRACE_NS RQ_MS(1)
 
-struct rq_timer {
-    struct rq_heap_node node;
-    struct rq_runnable *runnable; /* pushed when the time has come */
-};
-
 /* Arm a timer that is not armed. Return: 0 or -ENOMEM. */
 int rq_timer_arm(struct rq_worker *worker, struct rq_timer *timer, uint64_t deadline);
 
-/* Return: false if it has fired, and so its runnable has been or is being pushed. */
+/* Return: false if it has fired, and so its runnable may be on its way. */
 bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer);
 
 /* Move the runnables of due timers to @worker's list. Return: whether there were any. */

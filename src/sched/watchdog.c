@@ -102,12 +102,13 @@ enum audience {
     PROCESS = 2
 };
 
-static void fill(struct report *report, struct rq_worker *worker, uint64_t limit, int audience)
+static void fill(struct report *report, struct rq_watch *watch, struct rq_worker *worker,
+                 uint64_t limit, int audience)
 {
-    struct rq_subject *subject = rq_acquire(&worker->subject);
+    struct rq_subject *subject = rq_acquire(&watch->subject);
     struct rq_description *about = &report->about;
     *about = (struct rq_description){0};
-    subject->describe(subject, audience & OWN_CALLBACK, about);
+    subject->hooks->describe(subject, audience & OWN_CALLBACK, about);
     (void)snprintf(report->queue_name, sizeof report->queue_name, "%s", about->queue_name);
     (void)snprintf(report->task_name, sizeof report->task_name, "%s", about->task_name);
     rq_worker_name(worker, report->thread_name);
@@ -118,60 +119,136 @@ static void fill(struct report *report, struct rq_worker *worker, uint64_t limit
                                    .thread_name = report->thread_name,
                                    .queue_id = about->queue_id,
                                    .task_id = about->task_id,
-                                   .elapsed_ns = rq_now() - worker->seen.since,
+                                   .elapsed_ns = rq_now() - rq_peek(&watch->since),
                                    .limit_ns = limit,
                                    .thread_id = rq_peek(&worker->tid),
                                    .qos = worker->qos};
 }
 
-/* Return: false if the report must be tried again. */
-static bool send_report(struct rq_worker *worker, uint64_t limit, int audience)
+/* When the reports on one task are due. If they are read as it ends, they are never acted on. */
+struct dues {
+    uint64_t own_limit, process_limit;
+    uint64_t own_at, process_at;
+};
+
+static struct dues dues_of(struct rq_watch *watch, uint64_t progress)
 {
-    /* Write .inspected, then read .progress; pairs with rq_task_forget(). */
-    atomic_store(&worker->inspected, true);
-    bool running = atomic_load(&worker->progress) == worker->seen.progress;
+    uint64_t own = rq_acquire(&watch->limit_ns), since = rq_peek(&watch->since);
+    uint64_t limit = rq_watchdog_limit();
+    struct dues dues = {own, rq_max(limit, own), RQ_FOREVER, RQ_FOREVER};
+    if (own && rq_peek(&watch->own_reported_for) != progress)
+        dues.own_at = rq_time_add(since, own);
+    dues.process_at =
+        rq_peek(&watch->process_reported_for) == progress
+            ? rq_time_add(rq_peek(&watch->process_reported_at), rq_max(limit, SHORTEST_REPEAT_NS))
+            : rq_time_add(since, dues.process_limit);
+    return dues;
+}
+
+/* Return: false if the report must be tried again. */
+static bool send_report(struct rq_watch *watch, uint64_t progress, struct rq_worker *worker,
+                        struct dues dues, uint64_t now)
+{
+    int audience = (now >= dues.process_at ? PROCESS : 0) |
+                   (rq_peek(&watch->own_reported_for) != progress ? OWN_CALLBACK : 0);
+    /* Write .inspected, then read .progress; pairs with rq_watch_forget(). */
+    atomic_store(&watch->inspected, true);
+    bool running = atomic_load(&watch->progress) == progress;
     struct report *report = running ? rq_notice_new(sizeof *report) : NULL;
-    if (report)
-        fill(report, worker, limit, audience);
-    atomic_store(&worker->inspected, false);
+    if (report) {
+        fill(report, watch, worker, now >= dues.own_at ? dues.own_limit : dues.process_limit,
+             audience);
+        rq_poke(&watch->own_reported_for, progress);
+        if (audience & PROCESS) {
+            rq_poke(&watch->process_reported_for, progress);
+            rq_poke(&watch->process_reported_at, now);
+        }
+    }
+    atomic_store(&watch->inspected, false);
     if (report)
         rq_notice_send(&report->notice);
     return report || !running;
 }
 
-/* Return: when the next report on this worker's task is due. */
-static uint64_t check_worker(struct rq_worker *worker, uint64_t now)
+/* @watch is @fiber's, or else @worker's. Return: when the next report on its task is due. */
+static uint64_t check(struct rq_watch *watch, struct rq_fiber *fiber, struct rq_worker *worker,
+                      uint64_t now)
 {
-    struct rq_sighting *seen = &worker->seen;
-    uint64_t own = rq_acquire(&worker->limit_ns); /* if it is a later task's, none is sent */
-    uint64_t process = rq_max(rq_watchdog_limit(), own);
-    uint64_t repeat = rq_max(rq_watchdog_limit(), SHORTEST_REPEAT_NS);
-    uint64_t own_at = own && !seen->own_limit_reported ? rq_time_add(seen->since, own) : RQ_FOREVER;
-    uint64_t process_at = rq_watchdog_limit() == RQ_FOREVER ? RQ_FOREVER
-                          : seen->reported_at               ? rq_time_add(seen->reported_at, repeat)
-                                                            : rq_time_add(seen->since, process);
-    if (now < rq_min(own_at, process_at))
-        return rq_min(own_at, process_at);
+    uint64_t progress = atomic_load(&watch->progress);
+    if (progress % 2 == 0 || rq_peek(&watch->sighted_for) != progress)
+        return RQ_FOREVER;
+    struct dues dues = dues_of(watch, progress);
+    uint64_t due = rq_min(dues.own_at, dues.process_at);
+    if (now < due)
+        return due;
+    if (fiber)
+        worker = rq_acquire(&fiber->worker);
+    return send_report(watch, progress, worker, dues, now) ? now : now + RQ_SLOW_TICK_NS;
+}
 
-    int audience = now >= process_at ? PROCESS : 0;
-    if (!seen->own_limit_reported)
-        audience |= OWN_CALLBACK;
-    if (!send_report(worker, now >= own_at ? own : process, audience))
-        return RQ_FOREVER; /* the next tick tries again */
-    seen->own_limit_reported = true;
-    if (audience & PROCESS)
-        seen->reported_at = now;
-    return now;
+/* Return: whether *@time was later. */
+static bool lower(_Atomic uint64_t *time, uint64_t to)
+{
+    uint64_t old = atomic_load(time);
+    while (to < old && !atomic_compare_exchange_weak(time, &old, to)) {
+    }
+    return to < old;
+}
+
+/* The fiber writes its watch, its group's due and its class's, in that order. The supervisor
+ * resets and reads them in the opposite order, so it sees the watch or the due survives. */
+void rq_watchdog_note_fiber(struct rq_class *cls, struct rq_fiber *fiber)
+{
+    struct dues dues = dues_of(&fiber->watch, rq_peek(&fiber->watch.progress));
+    uint64_t due = rq_min(dues.own_at, dues.process_at);
+    lower(&fiber->group->due, due);
+    if (lower(&cls->fibers.due, due) && due < atomic_load(&rq_runtime.wakes_at))
+        rq_supervisor_alert();
+}
+
+static void check_group(struct rq_stack_group *group, uint64_t now)
+{
+    uint64_t next = RQ_FOREVER;
+    atomic_store(&group->due, RQ_FOREVER);
+    for (uint32_t bits = atomic_load(&group->warm); bits; bits &= bits - 1) {
+        struct rq_fiber *fiber = rq_fiber_at(group, (unsigned)__builtin_ctz(bits));
+        uint64_t due = check(&fiber->watch, fiber, NULL, now);
+        next = rq_min(next, due);
+    }
+    lower(&group->due, next);
+}
+
+static uint64_t check_fibers(struct rq_class *cls, uint64_t now)
+{
+    struct rq_fiber_pool *pool = &cls->fibers;
+    bool limit_changed = pool->limit_scanned_for != rq_watchdog_limit();
+    if (limit_changed || now >= atomic_load(&pool->due)) {
+        pool->limit_scanned_for = rq_watchdog_limit();
+        atomic_store(&pool->due, RQ_FOREVER);
+        rq_each_stack_group(group, pool)
+        {
+            if (limit_changed || now >= atomic_load(&group->due))
+                check_group(group, now);
+            lower(&pool->due, atomic_load(&group->due));
+        }
+    }
+    /* A due outlives its task, and must not wake an idle runtime. The counts are exact then. */
+    bool any = atomic_load(&cls->awake) || rq_class_suspended_tasks(cls);
+    return any ? atomic_load(&pool->due) : RQ_FOREVER;
 }
 
 uint64_t rq_watchdog_check(struct rq_class *cls)
 {
-    uint64_t next = RQ_FOREVER, now = rq_now();
+    uint64_t now = rq_now(), next = check_fibers(cls, now);
     rq_each_worker (worker, cls) {
-        if (worker->seen.progress % 2 && rq_peek(&worker->progress) == worker->seen.progress) {
-            uint64_t due = check_worker(worker, now);
-            next = rq_min(next, due);
-        }
+        uint64_t due = check(&worker->watch, NULL, worker, now);
+        next = rq_min(next, due);
     }
     return next;
+}
+
+void rq_watch_await_inspection(struct rq_watch *watch)
+{
+    for (unsigned round = 0; atomic_load(&watch->inspected);)
+        rq_back_off(&round);
 }

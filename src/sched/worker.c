@@ -2,6 +2,8 @@
 #include "sched/worker.h"
 
 #include "os/thread.h"
+#include "sched/fiber.h"
+#include "sched/fiber_pool.h"
 #include "sched/idle.h"
 #include "sched/priority.h"
 #include "sched/supervisor.h"
@@ -13,6 +15,7 @@
 #include <unistd.h>
 
 RQ_THREAD_LOCAL struct rq_worker *rq_this_worker;
+RQ_THREAD_LOCAL void *rq_thread_locals;
 
 void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE])
 {
@@ -20,27 +23,29 @@ void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZ
                    (unsigned)worker->index % RQ_THREADS_MAX);
 }
 
-void rq_worker_await_inspection(struct rq_worker *worker)
+void rq_task_end_unusually(struct rq_worker *worker)
 {
-    for (unsigned round = 0; atomic_load(&worker->inspected);)
-        rq_back_off(&round);
+    if (worker->orphaned)
+        pthread_exit(NULL); /* the tasks that would follow are the parent's to run */
+    rq_fiber_end_task(worker);
 }
 
 static void take_turns(struct rq_worker *self)
 {
-    struct rq_class *cls = self->cls;
     struct rq_runnable *runnable;
+    rq_fiber_meet_thread(self);
     while ((runnable = rq_worker_await_work(self))) {
         do {
-            rq_bump(&self->turns, 1);
-            if (rq_unlikely(rq_peek(&self->stalled)))
-                rq_poke(&self->stalled, false);
-            if (rq_unlikely(rq_peek(&cls->next_deadline) != RQ_FOREVER))
-                rq_timers_cover(cls);
-            runnable = runnable->run(runnable, self);
+            if (runnable->stack_order) {
+                runnable = rq_fiber_carry(runnable, self);
+            } else {
+                rq_turn_begin(self);
+                runnable = runnable->run(runnable, self);
+            }
         } while (runnable || (runnable = rq_worker_next(self)));
-        atomic_fetch_add(&cls->searching, 1);
+        atomic_fetch_add(&self->cls->searching, 1);
     }
+    rq_fiber_put_spares(self);
 }
 
 void *rq_worker_main(void *worker)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "sched/dispatch.h"
 #include "sched/supervisor.h"
+#include "sched/timer.h"
 
 enum {
     RQ_TASKS_PER_TURN = 256,
@@ -16,33 +17,41 @@ void *rq_worker_main(void *worker);
 
 void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE]);
 
-void rq_worker_await_inspection(struct rq_worker *worker);
+static inline void rq_turn_begin(struct rq_worker *worker)
+{
+    rq_bump(&worker->turns, 1);
+    if (rq_unlikely(rq_peek(&worker->stalled)))
+        rq_poke(&worker->stalled, false);
+    if (rq_unlikely(rq_peek(&worker->cls->next_deadline) != RQ_FOREVER))
+        rq_timers_cover(worker->cls);
+}
 
 /* User code is about to run. @subject describes it and stays valid until rq_task_forget(). */
 static inline void rq_task_begin(struct rq_worker *worker, struct rq_subject *subject,
                                  uint64_t limit_ns)
 {
     /* All three pair with the supervisor's reads in watchdog.c. */
-    rq_release(&worker->subject, subject);
-    rq_release(&worker->limit_ns, limit_ns);
-    rq_release(&worker->progress, rq_peek(&worker->progress) + 1);
+    rq_release(&worker->watch.subject, subject);
+    rq_release(&worker->watch.limit_ns, limit_ns);
+    rq_release(&worker->watch.progress, rq_peek(&worker->watch.progress) + 1);
     rq_supervisor_ask(rq_pace_for_limit(limit_ns));
 }
 
+void rq_task_end_unusually(struct rq_worker *worker);
+
+/* @worker is the subject's: a task that was suspended may have moved. */
 static inline void rq_task_end(struct rq_worker *worker)
 {
-    if (rq_unlikely(worker->orphaned))
-        pthread_exit(NULL); /* the tasks that would follow are the parent's to run */
-    rq_release(&worker->progress, rq_peek(&worker->progress) + 1);
+    if (rq_unlikely(worker->resumed | worker->orphaned))
+        rq_task_end_unusually(worker);
+    rq_release(&worker->watch.progress, rq_peek(&worker->watch.progress) + 1);
 }
 
-/* Call after rq_task_end() and then an rq_lock(), whose fence this borrows. From then on the
- * supervisor does not read the subject: it sets .inspected and then reads .progress. */
+/* Call after rq_task_end() and then an rq_lock(), whose fence this borrows. */
 static inline void rq_task_forget(struct rq_worker *worker)
 {
     rq_fence_after_lock();
-    if (rq_unlikely(atomic_load(&worker->inspected)))
-        rq_worker_await_inspection(worker);
+    rq_watch_forget(&worker->watch);
 }
 
 /* rq_lock(), for a runnable that is about to return: the lock's fence also pays for taking the

@@ -1,0 +1,38 @@
+/* Waiting without a thread. In a queue created with `.fibers = true`, every ringq wait suspends
+ * the task and frees its worker. The task may resume on another thread of its class.
+ *
+ * It keeps its errno, its C++ exception state and its floating-point modes. It does not keep
+ * thread-locals, and must not hold a pthread lock across a wait. */
+#ifndef RINGQ_FIBER_H
+#define RINGQ_FIBER_H
+
+#include <ringq/types.h>
+
+/** A task's stack, in bytes. A size is rounded up to a power of two of at least RQ_STACK_MIN. */
+#define RQ_STACK_MIN ((size_t)32 << 10)
+#define RQ_STACK_DEFAULT ((size_t)256 << 10)
+#define RQ_STACK_MAX ((size_t)1 << 30)
+
+/**
+ * Sleep, never for less than asked. A fiber is suspended; a task on a thread hands its worker's
+ * place to another; any other thread just sleeps. So that sleeps can share a wake-up, a fiber's
+ * may last up to 1/64 longer, and at most 0.3 ms.
+ */
+RQ_API void rq_sleep(uint64_t duration_ns);
+RQ_API void rq_sleep_until(uint64_t deadline_ns);
+
+/** Let the other work that is waiting in a fiber's class go first. Elsewhere, sched_yield(). */
+RQ_API void rq_yield(void);
+
+/* libc lets the compiler find errno's address once for a whole function, and after a wait that
+ * address may be another thread's. This definition finds it anew at each use. */
+static inline int *rq_errno_location(void)
+{
+    int *(*locate)(void) = __errno_location;
+    __asm__ __volatile__("" : "+r"(locate));
+    return locate();
+}
+#undef errno
+#define errno (*rq_errno_location())
+
+#endif

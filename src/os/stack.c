@@ -1,0 +1,80 @@
+/* stack.c - maps stacks. Since Linux 6.13 a guard is only a mark in the page table. Before, each
+ * splits a mapping, and a process may have only vm.max_map_count of those. */
+#include "os/stack.h"
+
+#include "base/compiler.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <valgrind/valgrind.h>
+
+enum {
+    GUARD_INSTALL = 102 /* MADV_GUARD_INSTALL */,
+    USUAL_MAP_LIMIT = 65530
+};
+
+static atomic_long costly_guards, costly_guard_limit; /* counts that order nothing */
+static atomic_bool marks_work;
+
+bool rq_stack_area_map(struct rq_stack_area *area, size_t size)
+{
+    char *base = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (base == MAP_FAILED)
+        return false;
+    madvise(base, size, MADV_NOHUGEPAGE); /* or one touched byte would keep 2 MiB */
+    *area = (struct rq_stack_area){.base = base, .size = size};
+    return true;
+}
+
+static bool mark_guard(char *guard)
+{
+    if (RUNNING_ON_VALGRIND || madvise(guard, RQ_GUARD_BYTES, GUARD_INSTALL))
+        return false;
+    /* Emulators accept advice that they ignore. The kernel's own read of the guard tells. */
+    if (!rq_peek(&marks_work) && syscall(SYS_faccessat, AT_FDCWD, guard, F_OK) && errno == EFAULT)
+        rq_poke(&marks_work, true);
+    return rq_peek(&marks_work);
+}
+
+/* Half of the process's mappings stay the program's. */
+static long read_guard_limit(void)
+{
+    char text[32] = "";
+    int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
+    long mappings = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : 0;
+    if (fd >= 0)
+        close(fd);
+    return (mappings > 0 ? mappings : USUAL_MAP_LIMIT) / 4;
+}
+
+bool rq_stack_area_guard(struct rq_stack_area *area, char *guard)
+{
+    if (mark_guard(guard))
+        return true;
+    if (!rq_peek(&costly_guard_limit))
+        rq_poke(&costly_guard_limit, read_guard_limit());
+    if (atomic_fetch_add(&costly_guards, 1) >= rq_peek(&costly_guard_limit) ||
+        mprotect(guard, RQ_GUARD_BYTES, PROT_NONE)) {
+        atomic_fetch_sub(&costly_guards, 1);
+        return false;
+    }
+    area->costly_guards++;
+    return true;
+}
+
+void rq_stack_release_pages(char *start, size_t size)
+{
+    madvise(start, size, MADV_DONTNEED);
+}
+
+void rq_stack_area_unmap(struct rq_stack_area *area)
+{
+    munmap(area->base, area->size);
+    atomic_fetch_sub(&costly_guards, area->costly_guards);
+    *area = (struct rq_stack_area){0};
+}

@@ -1,0 +1,201 @@
+/* fiber.c - suspends and resumes tasks.
+ *
+ * A fiber is not made for a task. A worker moves onto one when it meets a runnable that wants a
+ * stack, and carries on there, turn after turn. Only when a task waits does the worker leave the
+ * fiber to it and go home, to its thread's own stack. Whoever resumes that task carries on there.
+ */
+#include "sched/fiber.h"
+
+#include "sched/fiber_pool.h"
+#include "sched/timer.h"
+#include "sched/watchdog.h"
+#include "sched/worker.h"
+
+/* Besides RQ_WAIT_ASLEEP and RQ_WAIT_STUCK. */
+enum {
+    LEAVES_IDLE = RQ_WAIT_GIVEN_UP + 1,
+    LEAVES_YIELDING
+};
+
+/* The C++ runtime's, if the program has one. Weak, so that C programs need none. */
+extern struct rq_exceptions *__cxa_get_globals(void) __attribute__((weak)); /* NOLINT */
+
+void rq_fiber_meet_thread(struct rq_worker *self)
+{
+    rq_context_adopt_thread(&self->home);
+    self->errno_location = &errno;
+    self->exceptions = __cxa_get_globals ? __cxa_get_globals() : &self->no_exceptions;
+}
+
+static void carry_turns(void *argument)
+{
+    struct rq_fiber *fiber = argument;
+    rq_context_arrive(&fiber->context);
+    for (;;) {
+        struct rq_worker *worker = rq_peek(&fiber->worker);
+        struct rq_runnable *runnable = worker->handed;
+        do {
+            rq_turn_begin(worker);
+            runnable = runnable->run(runnable, worker);
+            worker = rq_peek(&fiber->worker);
+            if (!runnable)
+                runnable = rq_worker_next(worker);
+        } while (runnable && runnable->stack_order == fiber->order);
+        worker->handed = runnable;
+        fiber->leaves_as = LEAVES_IDLE;
+        rq_context_switch(&fiber->context, &worker->home);
+    }
+}
+
+static struct rq_runnable *resume(struct rq_runnable *runnable, struct rq_worker *self);
+
+/* Back home, after @fiber has left. Return: the next runnable, or NULL. */
+static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_worker *self)
+{
+    unsigned leaves_as = fiber->leaves_as;
+    if (leaves_as == LEAVES_IDLE) {
+        rq_fiber_put(self, fiber);
+        return self->handed;
+    }
+    if (leaves_as == LEAVES_YIELDING)
+        return rq_worker_next_before(self, &fiber->resume);
+    /* From here on another worker may resume it. Pairs with rq_fiber_pick(), rq_wait_expire(). */
+    if (!atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_BEGUN}, leaves_as))
+        return &fiber->resume;
+    return rq_worker_next(self);
+}
+
+/* Resumptions stay in this loop: a return between two switches would upset the CPU's prediction of
+ * every return on the next fiber. */
+static struct rq_runnable *drive(struct rq_fiber *fiber, struct rq_worker *self)
+{
+    for (;;) {
+        rq_poke(&fiber->worker, self);
+        self->fiber = fiber;
+        rq_context_switch(&self->home, &fiber->context);
+        self->fiber = NULL;
+        struct rq_runnable *next = see_off(fiber, self);
+        if (!next || next->run != resume)
+            return next;
+        rq_turn_begin(self);
+        fiber = rq_container_of(next, struct rq_fiber, resume);
+    }
+}
+
+static struct rq_runnable *resume(struct rq_runnable *runnable, struct rq_worker *self)
+{
+    return drive(rq_container_of(runnable, struct rq_fiber, resume), self);
+}
+
+struct rq_runnable *rq_fiber_carry(struct rq_runnable *runnable, struct rq_worker *self)
+{
+    struct rq_fiber *fiber = rq_fiber_get(self, runnable);
+    if (!fiber)
+        return NULL;
+    if (!fiber->resume.run) {
+        size_t size = rq_stack_stride(fiber->group) - RQ_GUARD_BYTES - sizeof *fiber;
+        rq_context_create(&fiber->context, (char *)fiber - size, size, carry_turns, fiber);
+        fiber->resume.run = resume;
+        fiber->qos = (uint8_t)self->qos;
+        fiber->timer = (struct rq_timer){.runnable = &fiber->resume, .wait = &fiber->wait};
+    }
+    self->handed = runnable;
+    return drive(fiber, self);
+}
+
+/* The task's own watch takes over from the worker's, with what has been seen and reported. */
+static RQ_NOINLINE void suspend_first(struct rq_fiber *fiber, struct rq_worker *self,
+                                      uint64_t progress)
+{
+    struct rq_watch *from = &self->watch, *to = &fiber->watch;
+    struct rq_subject *subject = rq_peek(&from->subject);
+    uint64_t mine = rq_peek(&to->progress) + 1;
+    /* If the supervisor has since sighted the next state, this reads a later time: still not early.
+     */
+    bool sighted = rq_acquire(&from->sighted_for) == progress;
+    rq_poke(&to->since, sighted ? rq_peek(&from->since) : rq_now());
+    rq_poke(&to->sighted_for, mine);
+    rq_fence();
+    rq_watch_forget(from);
+    if (rq_peek(&from->own_reported_for) == progress)
+        rq_poke(&to->own_reported_for, mine);
+    if (rq_peek(&from->process_reported_for) == progress) {
+        rq_poke(&to->process_reported_for, mine);
+        rq_poke(&to->process_reported_at, rq_peek(&from->process_reported_at));
+    }
+    rq_release(&to->subject, subject);
+    rq_release(&to->limit_ns, rq_peek(&from->limit_ns));
+    rq_bump(&self->fibers_begun, 1);
+    atomic_store(&to->progress, mine);
+    rq_watchdog_note_fiber(self->cls, fiber);
+    subject->hooks->on_first_suspension(subject);
+}
+
+void rq_fiber_end_task(struct rq_worker *self)
+{
+    struct rq_watch *watch = &self->fiber->watch;
+    self->resumed = false;
+    atomic_store(&watch->progress, rq_peek(&watch->progress) + 1);
+    rq_watch_forget(watch);
+    rq_bump(&self->fibers_ended, 1);
+}
+
+/* Return: the worker that has resumed it. No thread-local may be touched after the switch: the
+ * compiler assumes that their addresses do not change within a function. */
+static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned leaves_as)
+{
+    struct rq_worker *worker = rq_peek(&fiber->worker);
+    int saved_errno = *worker->errno_location;
+    struct rq_exceptions exceptions = *worker->exceptions;
+    void *locals = worker->locals;
+    *worker->exceptions = (struct rq_exceptions){0};
+    worker->locals = NULL;
+
+    uint64_t progress = rq_peek(&worker->watch.progress);
+    rq_release(&worker->watch.progress, progress + 1);
+    if (!worker->resumed)
+        suspend_first(fiber, worker, progress);
+    worker->resumed = false;
+    fiber->leaves_as = (uint8_t)leaves_as;
+    rq_context_switch(&fiber->context, &worker->home);
+
+    worker = rq_peek(&fiber->worker);
+    struct rq_subject *subject = rq_peek(&fiber->watch.subject);
+    subject->worker = worker;
+    worker->resumed = true;
+    rq_task_begin(worker, subject, RQ_FOREVER); /* the fiber's own watch has the limit */
+    worker->locals = locals;
+    *worker->exceptions = exceptions;
+    *worker->errno_location = saved_errno;
+    return worker;
+}
+
+static RQ_NOINLINE enum rq_wait_state suspend_until(struct rq_fiber *fiber, uint64_t deadline)
+{
+    /* With no memory for the timer, it polls: it yields, and looks again. */
+    while (rq_timer_arm(rq_peek(&fiber->worker), &fiber->timer, deadline)) {
+        leave(fiber, LEAVES_YIELDING);
+        if (rq_has_passed(deadline))
+            rq_wait_expire(&fiber->wait);
+        if (atomic_load(&fiber->wait) != RQ_WAIT_BEGUN)
+            return atomic_load(&fiber->wait);
+    }
+    struct rq_worker *worker = leave(fiber, RQ_WAIT_ASLEEP);
+    enum rq_wait_state end = atomic_load(&fiber->wait);
+    if (end != RQ_WAIT_TIMED_OUT)
+        rq_timer_cancel(worker, &fiber->timer);
+    return end;
+}
+
+enum rq_wait_state rq_fiber_suspend(struct rq_fiber *fiber, uint64_t deadline, bool stuck)
+{
+    if (deadline != RQ_FOREVER)
+        return suspend_until(fiber, deadline);
+    leave(fiber, stuck ? RQ_WAIT_STUCK : RQ_WAIT_ASLEEP);
+    return atomic_load(&fiber->wait);
+}
+
+void rq_fiber_yield(struct rq_fiber *fiber)
+{
+    leave(fiber, LEAVES_YIELDING);
+}

@@ -1,0 +1,51 @@
+/* fiber.h - runs runnables on pooled stacks, so that their tasks can be suspended. */
+#ifndef RQ_SCHED_FIBER_H
+#define RQ_SCHED_FIBER_H
+
+#include "sched/state.h"
+
+/* Run @runnable, and those after it that want the same size of stack, on a fiber.
+ * Return: NULL, or the runnable that the worker must run next. */
+struct rq_runnable *rq_fiber_carry(struct rq_runnable *runnable, struct rq_worker *self);
+
+/* A new worker's thread, before it runs anything. */
+void rq_fiber_meet_thread(struct rq_worker *self);
+
+/* A task that has been suspended has ended. */
+void rq_fiber_end_task(struct rq_worker *self);
+
+/* Return: the fiber of the calling task if it can be suspended, else NULL. */
+static inline struct rq_fiber *rq_this_fiber(void)
+{
+    struct rq_worker *self = rq_this_worker;
+    return self && rq_peek(&self->watch.progress) % 2 ? self->fiber : NULL;
+}
+
+/* A wait has three steps. After the first, others may end it at any time. */
+static inline void rq_fiber_begin_wait(struct rq_fiber *fiber)
+{
+    rq_poke(&fiber->wait, RQ_WAIT_BEGUN);
+}
+
+/* The second, with no lock held; it may return on another thread. With @stuck and no deadline, the
+ * supervisor may give the wait up. Return: RQ_WAIT_PICKED, RQ_WAIT_TIMED_OUT or RQ_WAIT_GIVEN_UP.
+ */
+enum rq_wait_state rq_fiber_suspend(struct rq_fiber *fiber, uint64_t deadline, bool stuck);
+
+/* The third, from any thread. Return: whether to call rq_fiber_wake(), which can wait until after
+ * the caller's locks are released. Otherwise the fiber may be gone on return. */
+static inline bool rq_fiber_pick(struct rq_fiber *fiber)
+{
+    unsigned before = atomic_exchange(&fiber->wait, RQ_WAIT_PICKED); /* pairs with fiber.c */
+    return before == RQ_WAIT_ASLEEP || before == RQ_WAIT_STUCK;
+}
+
+static inline void rq_fiber_wake(struct rq_fiber *fiber)
+{
+    rq_sched_push(fiber->qos, &fiber->resume);
+}
+
+/* Go to the back of the class's work. */
+void rq_fiber_yield(struct rq_fiber *fiber);
+
+#endif
