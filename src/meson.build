@@ -34,11 +34,13 @@ ringq_sources = files(
   'queue/submit.c',
   'queue/turn.c',
   'queue/wait.c',
+  'sched/courier.c',
   'sched/dispatch.c',
   'sched/fiber.c',
   'sched/fiber_pool.c',
   'sched/idle.c',
   'sched/park.c',
+  'sched/poller.c',
   'sched/priority.c',
   'sched/reporter.c',
   'sched/runtime.c',
@@ -50,6 +52,8 @@ ringq_sources = files(
   'sched/watchdog.c',
   'sched/weights.c',
   'sched/worker.c',
+  'sync/io.c',
+  'sync/io_direct.c',
 )
 
 ringq_lib = library('ringq', ringq_sources, uring_sources,

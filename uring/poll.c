@@ -5,19 +5,21 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-void rq_poll_sleep(struct rq_ring *ring, uint64_t deadline)
+bool rq_poll_sleep(struct rq_ring *ring, uint64_t deadline, int watched_fd)
 {
     struct timespec span;
     if (deadline != RQ_FOREVER) {
         uint64_t now = rq_now();
         span = rq_to_timespec(deadline > now ? deadline - now : 0);
     }
-    struct pollfd bell = {.fd = ring->bell, .events = POLLIN};
-    int ready = ppoll(&bell, 1, deadline == RQ_FOREVER ? NULL : &span, NULL);
-    if (ready > 0) {
+    struct pollfd fds[] = {{.fd = ring->bell, .events = POLLIN},
+                           {.fd = watched_fd, .events = POLLIN}};
+    int ready = ppoll(fds, RQ_COUNT(fds), deadline == RQ_FOREVER ? NULL : &span, NULL);
+    if (fds[0].revents) {
         (void)eventfd_read(ring->bell, &(eventfd_t){0});
         rq_bump(&ring->doorbells, 1);
     } else if (ready == 0) {
         rq_bump(&ring->timeouts, 1);
     }
+    return fds[1].revents;
 }

@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "uring/backend.h"
+#include "uring/transfer.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -41,12 +42,19 @@ void rq_ring_forget(struct rq_ring *ring)
     close(ring->bell);
 }
 
-void rq_ring_sleep(struct rq_ring *ring, uint64_t deadline)
+bool rq_ring_sleep_watching(struct rq_ring *ring, uint64_t deadline, int fd)
 {
     if (!rq_peek(&ring->has_uring))
-        rq_poll_sleep(ring, deadline);
-    else if (rq_uring_sleep(ring, deadline))
+        return rq_poll_sleep(ring, deadline, fd);
+    if (rq_uring_sleep(ring, deadline, fd))
         close_uring(ring); /* the program has installed a seccomp filter since the start */
+    return !ring->watch_armed;
+}
+
+void rq_ring_submit(struct rq_ring *ring)
+{
+    if (rq_uring_submit(ring, false))
+        close_uring(ring);
 }
 
 void rq_ring_wake(struct rq_ring *ring)

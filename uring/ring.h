@@ -20,6 +20,7 @@ struct rq_ring {
     int bell;              /* an eventfd; constant while open */
     atomic_bool has_uring; /* [A] the owner writes it; if false, it sleeps in ppoll() */
     bool bell_armed;       /* [O] a multishot poll watches .bell */
+    bool watch_armed;      /* [O] a poll for one event watches another descriptor */
     uint64_t armed_for;    /* [O] the deadline of the one timeout SQE, or 0 for none */
     struct io_uring uring; /* [O] */
     _Atomic uint64_t doorbells, timeouts; /* [A] the owner counts what woke it */
@@ -41,8 +42,14 @@ static inline void rq_ring_announce(struct rq_ring *ring)
     atomic_store(&ring->nap, rq_peek(&ring->nap) + 1);
 }
 
-/* At most once for each announce. It may return early. */
-void rq_ring_sleep(struct rq_ring *ring, uint64_t deadline);
+/* At most once for each announce; with none, the bell cannot end it. It may return early. It also
+ * ends when @fd, which must be the same each time, is readable. Return: whether it may be. */
+bool rq_ring_sleep_watching(struct rq_ring *ring, uint64_t deadline, int fd);
+
+static inline void rq_ring_sleep(struct rq_ring *ring, uint64_t deadline)
+{
+    rq_ring_sleep_watching(ring, deadline, -1);
+}
 
 static inline void rq_ring_rise(struct rq_ring *ring)
 {

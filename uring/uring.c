@@ -1,16 +1,12 @@
 /* uring.c - sleeps in io_uring_enter, until the bell's poll or the one timeout SQE completes. */
 #include "base/clock.h"
 #include "uring/backend.h"
+#include "uring/transfer.h"
 
 #include <poll.h>
 
 enum {
-    DEPTH = 8
-};
-enum tag {
-    BELL = 1,
-    TIMEOUT,
-    TIMEOUT_UPDATE
+    DEPTH = 2 * RQ_RING_BATCH
 };
 
 /* The counter is never read: each write completes the poll anew, and 2^64 writes never come. */
@@ -18,8 +14,16 @@ static void arm_bell(struct rq_ring *ring)
 {
     struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
     io_uring_prep_poll_multishot(sqe, ring->bell, POLLIN);
-    io_uring_sqe_set_data64(sqe, BELL);
+    io_uring_sqe_set_data64(sqe, RQ_TAG_BELL);
     ring->bell_armed = true;
+}
+
+static void arm_watch(struct rq_ring *ring, int fd)
+{
+    struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
+    io_uring_prep_poll_add(sqe, fd, POLLIN);
+    io_uring_sqe_set_data64(sqe, RQ_TAG_WATCH);
+    ring->watch_armed = true;
 }
 
 /* An update fails only if the timeout has just expired; its completion then ends the sleep. */
@@ -29,12 +33,12 @@ static void arm_timeout(struct rq_ring *ring, uint64_t deadline, struct __kernel
     *when = (struct __kernel_timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
     struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
     if (ring->armed_for) {
-        io_uring_prep_timeout_update(sqe, when, TIMEOUT, IORING_TIMEOUT_ABS);
+        io_uring_prep_timeout_update(sqe, when, RQ_TAG_TIMEOUT, IORING_TIMEOUT_ABS);
         io_uring_sqe_set_flags(sqe, IOSQE_CQE_SKIP_SUCCESS);
     } else {
         io_uring_prep_timeout(sqe, when, 0, IORING_TIMEOUT_ABS);
     }
-    io_uring_sqe_set_data64(sqe, ring->armed_for ? TIMEOUT_UPDATE : TIMEOUT);
+    io_uring_sqe_set_data64(sqe, ring->armed_for ? RQ_TAG_IGNORED : RQ_TAG_TIMEOUT);
     ring->armed_for = rq_max(deadline, 1);
 }
 
@@ -44,12 +48,18 @@ static void reap(struct rq_ring *ring)
     struct io_uring_cqe *cqe;
     io_uring_for_each_cqe(&ring->uring, head, cqe)
     {
-        if (cqe->user_data == BELL) {
+        if (cqe->user_data == RQ_TAG_BELL) {
             ring->bell_armed = cqe->flags & IORING_CQE_F_MORE;
             rq_bump(&ring->doorbells, 1);
-        } else if (cqe->user_data == TIMEOUT) {
+        } else if (cqe->user_data == RQ_TAG_TIMEOUT) {
             ring->armed_for = 0;
             rq_bump(&ring->timeouts, 1);
+        } else if (cqe->user_data == RQ_TAG_WATCH) {
+            ring->watch_armed = false;
+        } else if (cqe->user_data != RQ_TAG_IGNORED) {
+            struct rq_transfer *transfer = io_uring_cqe_get_data(cqe);
+            transfer->result = cqe->res;
+            transfer->done = true;
         }
         count++;
     }
@@ -76,6 +86,7 @@ int rq_uring_open(struct rq_ring *ring)
     atomic_fetch_add(&mappings_changed, 1);
     (void)io_uring_ring_dontfork(&ring->uring); /* a child never touches it in any case */
     ring->armed_for = 0;
+    ring->watch_armed = false;
     arm_bell(ring);
     err = io_uring_submit(&ring->uring); /* a filter may allow set-up, yet deny this */
     if (err < 0)
@@ -83,16 +94,28 @@ int rq_uring_open(struct rq_ring *ring)
     return rq_min(err, 0);
 }
 
-int rq_uring_sleep(struct rq_ring *ring, uint64_t deadline)
+int rq_uring_submit(struct rq_ring *ring, bool wait)
+{
+    int result;
+    do { /* it stops after a request that it finds faulty, which then has a completion */
+        result = wait ? io_uring_submit_and_wait(&ring->uring, 1)
+                      : io_uring_submit_and_get_events(&ring->uring);
+        reap(ring);
+        wait = false;
+    } while (result > 0 && io_uring_sq_ready(&ring->uring));
+    if (io_uring_sq_ready(&ring->uring))
+        return result < 0 ? result : -EAGAIN;
+    return result == -EINTR ? 0 : rq_min(result, 0);
+}
+
+int rq_uring_sleep(struct rq_ring *ring, uint64_t deadline, int watched_fd)
 {
     struct __kernel_timespec when; /* the kernel reads it at submission */
     if (!ring->bell_armed)
         arm_bell(ring);
+    if (watched_fd >= 0 && !ring->watch_armed)
+        arm_watch(ring, watched_fd);
     if (deadline != (ring->armed_for ? ring->armed_for : RQ_FOREVER))
         arm_timeout(ring, deadline, &when);
-    int result = io_uring_submit_and_wait(&ring->uring, 1);
-    if (io_uring_sq_ready(&ring->uring))
-        return result < 0 ? result : -EAGAIN;
-    reap(ring);
-    return result == -EINTR ? 0 : rq_min(result, 0);
+    return rq_uring_submit(ring, true);
 }

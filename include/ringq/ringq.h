@@ -13,6 +13,7 @@
 #include <ringq/clock.h>
 #include <ringq/completions.h>
 #include <ringq/fiber.h>
+#include <ringq/io.h>
 #include <ringq/log.h>
 #include <ringq/memory.h>
 #include <ringq/queue.h>

@@ -7,6 +7,7 @@
 #include "sched/dispatch.h"
 
 #include "base/clock.h"
+#include "sched/poller.h"
 #include "sched/supervisor.h"
 #include "sched/timer.h"
 
@@ -37,14 +38,20 @@ bool rq_class_has_room(struct rq_class *cls, enum rq_backlog backlog)
     return backlog != RQ_BACKLOG_NONE && atomic_load(&cls->awake) < atomic_load(allowed);
 }
 
+static bool is_free_to_go(struct rq_worker *idle)
+{
+    return idle && idle != rq_peek(&idle->cls->keeper) &&
+           idle != rq_peek(&idle->cls->poller.watcher);
+}
+
 /* Every waker picks the same one, so wakes merge; the lowest, so spare workers get to retire. */
 bool rq_class_wake_idle(struct rq_class *cls)
 {
-    struct rq_worker *keeper = rq_peek(&cls->keeper), *choice = NULL;
+    struct rq_worker *choice = NULL;
     int slots = rq_acquire(&cls->slots);
-    for (int word = 0; word * 64 < slots && (!choice || choice == keeper); word++) {
+    for (int word = 0; word * 64 < slots && !is_free_to_go(choice); word++) {
         uint64_t bits = atomic_load(&cls->idle[word]); /* pairs with fall_asleep() */
-        for (; bits && (!choice || choice == keeper); bits &= bits - 1)
+        for (; bits && !is_free_to_go(choice); bits &= bits - 1)
             choice = cls->workers[word * 64 + __builtin_ctzll(bits)];
     }
     if (!choice)
@@ -110,6 +117,12 @@ void rq_worker_abandon_list(struct rq_worker *worker)
     }
 }
 
+void rq_worker_hand_list_over(struct rq_worker *worker)
+{
+    rq_worker_abandon_list(worker);
+    rq_class_notify(worker->cls, rq_class_backlog(worker->cls, true));
+}
+
 static bool is_over(struct rq_class *cls, atomic_int *allowance)
 {
     return rq_peek(&cls->awake) > rq_peek(allowance);
@@ -167,6 +180,8 @@ static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
     if (rq_timers_fire(self) && rq_runlist_count(&self->runlist) > 1)
         rq_class_notify(cls, RQ_BACKLOG_WORK);
 
+    if (rq_poller_is_unwatched(cls))
+        rq_poller_poll(cls);
     if (rq_peek(&cls->stranded))
         adopt_stranded(self);
 
@@ -210,7 +225,7 @@ bool rq_worker_should_yield(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
     bool yield = rq_worker_has_other_work(self) || rq_peek(&cls->stranded) || has_helpers(cls) ||
-                 is_over(cls, &cls->helper_allowance) ||
+                 rq_poller_is_unwatched(cls) || is_over(cls, &cls->helper_allowance) ||
                  rq_has_passed(rq_peek(&cls->next_deadline));
     self->tick = rq_peek(&rq_runtime.tick) - yield; /* a stale tick makes the next turn fair */
     return yield;

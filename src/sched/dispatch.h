@@ -31,6 +31,9 @@ void rq_class_notify(struct rq_class *cls, enum rq_backlog backlog);
 /* The caller is about to stop taking turns; have others take what is in its list. */
 void rq_worker_abandon_list(struct rq_worker *worker);
 
+/* The same for one that no longer counts as awake, and so must get another. */
+void rq_worker_hand_list_over(struct rq_worker *worker);
+
 static inline bool rq_worker_owes_fairness(struct rq_worker *worker)
 {
     return worker->tick != rq_peek(&rq_runtime.tick) ||

@@ -54,6 +54,7 @@ struct rq_fiber {
     struct rq_timer timer;
     struct rq_watch watch;
     struct rq_stack_group *group;
+    int sent_on; /* hint: one more than the socket that its latest transfer sent on, or 0 */
 };
 
 enum {

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "sched/dispatch.h"
+#include "sched/poller.h"
 #include "sched/supervisor.h"
 #include "sched/timer.h"
 
@@ -83,10 +84,16 @@ static bool keep_looking(struct rq_worker *self, const struct search *search, st
     return true;
 }
 
-static struct rq_runnable *search_for_work(struct rq_worker *self, struct rq_spin *spin)
+static struct rq_runnable *search_for_work(struct rq_worker *self, struct rq_spin *spin,
+                                           bool *polled)
 {
     struct search search = {0};
     uint64_t began = spin->now;
+    if (self->polls_first) {
+        int ready = rq_poller_poll(self->cls);
+        self->polls_first = ready > 1;
+        *polled = ready > 0;
+    }
     do {
         struct rq_runnable *runnable = rq_worker_next(self);
         if (!runnable && spin->now >= search.next_peer_look) {
@@ -149,7 +156,7 @@ static void fall_asleep(struct rq_worker *self, uint64_t retire_at)
 
     if (!is_needed(cls) && !atomic_load(&rq_runtime.stopping)) {
         uint64_t deadline = keep_time(self);
-        rq_ring_sleep(&self->ring, rq_min(deadline, retire_at));
+        self->polls_first = rq_poller_sleep(self, rq_min(deadline, retire_at));
         atomic_compare_exchange_strong(&cls->keeper, &(struct rq_worker *){self}, NULL);
     }
 
@@ -184,10 +191,10 @@ struct rq_runnable *rq_worker_await_work(struct rq_worker *self)
     struct rq_class *cls = self->cls;
     struct rq_spin spin = rq_spin_begin(&self->habit, &cls->pusher_cpu);
     uint64_t retire_at = spin.start + RETIRE_AFTER_NS;
-    bool slept = false;
+    bool slept = false, polled = false;
 
     struct rq_runnable *runnable;
-    while (!(runnable = search_for_work(self, &spin))) {
+    while (!(runnable = search_for_work(self, &spin, &polled))) {
         if (atomic_load(&rq_runtime.stopping)) {
             leave_search(self);
             return NULL;
@@ -202,6 +209,7 @@ struct rq_runnable *rq_worker_await_work(struct rq_worker *self)
         spin.now = rq_now();
     }
     rq_spin_end(&spin, slept);
+    self->habit.discouraged |= polled; /* a spin does not see descriptors */
 
     rq_poke(&cls->worker_cpu, sched_getcpu());
     /* Pushers have been counting on the searchers; the last one passes that duty on. */

@@ -41,11 +41,10 @@ static int sleep_on_futex(struct rq_waiter *waiter, uint64_t deadline)
 void rq_worker_step_aside(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    rq_worker_abandon_list(self);
     atomic_store(&self->activity, RQ_PARKED);
     atomic_fetch_add(&cls->parked, 1);
     atomic_fetch_sub(&cls->awake, 1); /* then read the backlog; pairs with dispatch.c */
-    rq_class_notify(cls, rq_class_backlog(cls, true));
+    rq_worker_hand_list_over(self);
 }
 
 void rq_worker_step_back(struct rq_worker *self)

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "os/identity.h"
+#include "sched/poller.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/supervisor.h"
@@ -78,6 +79,7 @@ static void start_afresh_in_child(void)
         rq_each_worker (worker, cls)
             if (rq_peek(&worker->tid))
                 rq_ring_forget(&worker->ring);
+        rq_poller_close(cls);
         memset(cls, 0, offsetof(struct rq_class, workers));
     }
     forget_service(&rq_runtime.supervisor);

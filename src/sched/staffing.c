@@ -12,6 +12,7 @@
 #include "os/thread.h"
 #include "sched/dispatch.h"
 #include "sched/fiber_pool.h"
+#include "sched/poller.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/worker.h"
@@ -256,10 +257,12 @@ void rq_staffing_stop(struct rq_class *cls)
             else
                 rq_back_off(&round);
         }
+        worker->polls_first = false;
         rq_poke(&worker->ring.doorbells, 0);
         rq_poke(&worker->ring.timeouts, 0);
     }
     rq_fiber_pool_stop(cls);
+    rq_poller_close(cls);
     rq_poke(&cls->threads, 0);
     rq_poke(&cls->searching, 0);
     rq_poke(&cls->awake, 0);

@@ -44,6 +44,25 @@ struct rq_exceptions {
 /* How long nothing may move, for want of a thread or a stack, before a wait is given up. */
 #define RQ_GIVE_UP_AFTER_NS RQ_MS(500)
 
+/* Transfers of fibers that were suspended on one worker; see courier.c. */
+struct rq_outbox {
+    struct rq_inbox errands;
+    atomic_bool is_scheduled; /* .delivery is in some list */
+    struct rq_runnable delivery;
+};
+
+/* See poller.c. */
+struct rq_poller {
+    _Atomic(struct rq_poll_set *) set;     /* [A] NULL until the first wait */
+    _Atomic(struct rq_worker *) watcher;   /* [A] the idle worker whose ring polls the set */
+    atomic_int waiting;                    /* [A] fibers */
+    atomic_bool was_polled, was_neglected; /* [A] hints from workers; the supervisor clears them */
+    atomic_bool rescue_is_out;             /* [A] */
+    bool was_unwatched;                    /* [S] at the last tick */
+    uint64_t hand_over_until;              /* [S] */
+    struct rq_runnable rescue;
+};
+
 /* A worker's struct is never freed, because late wakers may still look at its ring. */
 struct rq_worker {
     struct rq_watch watch;
@@ -65,6 +84,9 @@ struct rq_worker {
     struct rq_fiber *spares[RQ_SPARE_FIBERS];
     unsigned spare_count;
     _Atomic uint64_t fibers_begun, fibers_ended; /* tasks with a watch of their own; others peek */
+
+    struct rq_outbox outbox;
+    bool polls_first; /* [W] descriptors are likely to be ready when it runs out of work */
 
     RQ_OWN_LINE struct rq_runlist runlist; /* the worker appends; its class takes */
     _Atomic uint64_t turns;                /* [A] worker: runnables begun */
@@ -101,6 +123,7 @@ struct rq_class {
     atomic_int helper_allowance;  /* [A] supervisor: the same, for taking up helpers */
     atomic_bool stranded;         /* [A] hint: a stalled worker holds runnables */
     atomic_bool wants_worker;     /* [A] a push found no idle worker; the supervisor clears it */
+    atomic_bool hands_over_watch; /* [A] supervisor: see rq_poller_tend() */
     atomic_uint futile_tick;      /* [A] hint: the tick in which waking for one runnable failed */
     rq_qos qos;                   /* [C] */
 
@@ -114,6 +137,7 @@ struct rq_class {
     _Atomic(struct rq_worker *) keeper; /* [A] the idle worker whose timeout SQE stands for it */
 
     RQ_OWN_LINE struct rq_fiber_pool fibers;
+    RQ_OWN_LINE struct rq_poller poller;
 
     RQ_OWN_LINE atomic_int threads; /* [A] workers that have not decided to end */
     atomic_int parked;              /* [A] PARKED workers */

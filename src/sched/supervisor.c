@@ -10,6 +10,7 @@
 #include "base/slab.h"
 #include "os/thread.h"
 #include "sched/fiber_pool.h"
+#include "sched/poller.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/staffing.h"
@@ -99,9 +100,10 @@ static uint64_t look(struct schedule *plan)
     rq_each_class (cls) {
         struct rq_staffing staffing = rq_staff(cls, now, span);
         plan->pressed |= staffing.pressed;
-        if (staffing.backlog)
+        bool unwatched = span ? rq_poller_tend(cls, now) : rq_poller_is_unwatched(cls);
+        if (staffing.backlog || unwatched)
             plan->brisk_until = rq_max(plan->brisk_until, now + 2 * RQ_BRISK_TICK_NS);
-        if (staffing.active)
+        if (staffing.active || unwatched)
             plan->active_at = now;
         uint64_t overrun = rq_watchdog_check(cls);
         uint64_t stacks = rq_fiber_pool_tend(cls, now);

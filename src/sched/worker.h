@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "sched/dispatch.h"
+#include "sched/poller.h"
 #include "sched/supervisor.h"
 #include "sched/timer.h"
 
@@ -24,6 +25,8 @@ static inline void rq_turn_begin(struct rq_worker *worker)
         rq_poke(&worker->stalled, false);
     if (rq_unlikely(rq_peek(&worker->cls->next_deadline) != RQ_FOREVER))
         rq_timers_cover(worker->cls);
+    if (rq_unlikely(rq_peek(&worker->cls->hands_over_watch)) && rq_poller_is_unwatched(worker->cls))
+        rq_class_notify(worker->cls, RQ_BACKLOG_WORK); /* it will find none, and watch */
 }
 
 /* User code is about to run. @subject describes it and stays valid until rq_task_forget(). */

@@ -1,0 +1,137 @@
+/* courier.c - submits transfers on whichever worker gets to them.
+ *
+ * A fiber leaves its transfer in its worker's outbox, and a runnable at the back of that worker's
+ * list takes all that have gathered. Like any runnable it can be stolen. The worker that submits
+ * runs no user code until every one is done; if some must wait for a disk, another takes its
+ * place meanwhile. */
+#include "sched/courier.h"
+
+#include "sched/dispatch.h"
+#include "sched/fiber.h"
+#include "sched/park.h"
+
+/* It lives on the fiber's stack. */
+struct errand {
+    struct rq_item item;
+    struct rq_transfer *transfer;
+    struct rq_fiber *fiber;
+    uint64_t deadline;
+    bool cancelled;
+};
+
+static struct errand *errand_of(struct rq_item *item)
+{
+    return rq_container_of(item, struct errand, item);
+}
+
+static bool has_uring(struct rq_worker *self)
+{
+    return rq_peek(&self->ring.has_uring);
+}
+
+/* Resume the fibers whose transfers are done, and keep the rest. @lost is the result of those
+ * that the ring can no longer complete. */
+static void resume_finished(struct rq_worker *self, struct rq_chain *errands, int lost)
+{
+    struct rq_chain pending = {0}, ready = {0};
+    for (struct rq_item *item; (item = rq_chain_pop(errands));) {
+        struct errand *errand = errand_of(item);
+        struct rq_fiber *fiber = errand->fiber;
+        if (!errand->transfer->done && has_uring(self)) {
+            rq_chain_append(&pending, rq_chain_of(item));
+            continue;
+        }
+        if (!errand->transfer->done)
+            errand->transfer->result = lost;
+        if (rq_fiber_pick(fiber))
+            rq_chain_append(&ready, rq_chain_of(&fiber->resume.item));
+    }
+    *errands = pending;
+    if (ready.count)
+        rq_runlist_append(&self->runlist, ready);
+}
+
+/* Return: the earliest deadline that is yet to come, or 0 if only cancelled ones are left. */
+static uint64_t cancel_overdue(struct rq_worker *self, const struct rq_chain *errands)
+{
+    uint64_t now = rq_now(), next = 0;
+    unsigned cancels = 0;
+    for (struct rq_item *item = errands->first; item && has_uring(self); item = item->next) {
+        struct errand *errand = errand_of(item);
+        if (errand->deadline <= now && !errand->cancelled && !errand->transfer->done) {
+            errand->cancelled = true;
+            rq_ring_cancel(&self->ring, errand->transfer);
+            if (++cancels % RQ_RING_BATCH == 0)
+                rq_ring_submit(&self->ring);
+        }
+        if (!errand->cancelled && (!next || errand->deadline < next))
+            next = errand->deadline;
+    }
+    if (cancels && has_uring(self))
+        rq_ring_submit(&self->ring);
+    return next;
+}
+
+static void await_stragglers(struct rq_worker *self, struct rq_chain *errands)
+{
+    bool aside = false;
+    for (;;) {
+        uint64_t next = cancel_overdue(self, errands);
+        resume_finished(self, errands, -EIO);
+        if (!errands->count)
+            break;
+        if (aside)
+            rq_worker_hand_list_over(self);
+        else
+            rq_worker_step_aside(self);
+        aside = true;
+        rq_ring_sleep(&self->ring, next ? next : RQ_FOREVER);
+    }
+    if (aside)
+        rq_worker_step_back(self);
+}
+
+static struct rq_runnable *deliver(struct rq_runnable *runnable, struct rq_worker *self)
+{
+    struct rq_outbox *outbox = rq_container_of(runnable, struct rq_outbox, delivery);
+    atomic_store(&outbox->is_scheduled, false); /* then take; pairs with rq_courier_carry() */
+    struct rq_chain errands = rq_inbox_take(&outbox->errands), stragglers = {0};
+    while (errands.count) {
+        struct rq_chain batch = {0};
+        while (errands.count && batch.count < RQ_RING_BATCH) {
+            struct rq_item *item = rq_chain_pop(&errands);
+            if (has_uring(self))
+                rq_ring_start(&self->ring, errand_of(item)->transfer);
+            rq_chain_append(&batch, rq_chain_of(item));
+        }
+        if (has_uring(self))
+            rq_ring_submit(&self->ring);
+        resume_finished(self, &batch, -ENOSYS);
+        rq_chain_append(&stragglers, batch);
+    }
+    if (stragglers.count)
+        await_stragglers(self, &stragglers);
+    if (rq_runlist_count(&self->runlist) > 1)
+        rq_class_notify(self->cls, RQ_BACKLOG_WORK);
+    return NULL;
+}
+
+int rq_courier_carry(struct rq_fiber *fiber, struct rq_transfer *transfer, uint64_t deadline)
+{
+    struct rq_worker *worker = rq_peek(&fiber->worker);
+    if (!has_uring(worker))
+        return -ENOSYS;
+    struct errand errand = {.transfer = transfer, .fiber = fiber, .deadline = deadline};
+    transfer->done = false;
+    rq_fiber_begin_wait(fiber);
+    rq_inbox_add(&worker->outbox.errands, &errand.item);
+    if (!atomic_exchange(&worker->outbox.is_scheduled, true)) {
+        struct rq_runnable *delivery = &worker->outbox.delivery;
+        delivery->run = deliver;
+        /* Alone, it is what this worker does next, so nobody need be told. */
+        if (!rq_runlist_put_lone(&worker->runlist, delivery))
+            rq_sched_push(worker->qos, delivery);
+    }
+    rq_fiber_suspend(fiber, RQ_FOREVER, false);
+    return transfer->result;
+}
