@@ -1,6 +1,7 @@
 # The drivers that need no peer. bench/harness builds the others from the same sources.
 bench_support = static_library('bench-support', 'support/support.c')
 bench_workloads = files(
+  'workloads/blocked.c',
   'workloads/common.c',
   'workloads/latency.c',
   'workloads/main.c',
@@ -9,12 +10,13 @@ bench_workloads = files(
   'workloads/timers.c',
   'workloads/urgent.c',
 )
+bench_native_workloads = files('native/shares.c', 'native/watchdog.c')
 
 bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep}
 
 foreach adapter, library_dep : bench_adapters
-  executable('bench-' + adapter, bench_workloads,
-    c_args: '-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter),
+  executable('bench-' + adapter, bench_workloads, adapter == 'native' ? bench_native_workloads : [],
+    c_args: ['-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter), '-DBENCH_' + adapter.to_upper()],
     link_with: bench_support,
     dependencies: [library_dep, threads_dep])
 endforeach

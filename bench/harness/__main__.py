@@ -39,7 +39,7 @@ def measure(chosen: options.Options,
     rows = [row for row in chosen.rows if any(i.runs(row) for i in built)]
     results = []
     for number, row in enumerate(rows, 1):
-        progress(f"[{number:2}/{len(rows)}] {row.name:12}", end="")
+        progress(f"[{number:2}/{len(rows)}] {row.name:20}", end="")
         results.append(
             runner.measure_row(row, built, drivers, chosen.runs, chosen.scale))
         progress("")

@@ -21,14 +21,20 @@ class Implementation:
     role: Role
     build: builds.Recipe
     environment: Mapping[str, str] = field(default_factory=dict)
+    native: bool = False
 
     def runs(self, row: Row) -> bool:
+        if row.native_only:
+            return self.native
         return self.role is not Role.PEER or self.name in row.peers
 
 
 IMPLEMENTATIONS = (
     Implementation("native", "ringq's own API",
-                   Role.JUDGED, builds.in_tree("native")),
+                   Role.JUDGED, builds.in_tree("native"), native=True),
+    Implementation("native_poll", "the same on the poll back end",
+                   Role.BESIDE, builds.in_tree("native"),
+                   {"RINGQ_BACKEND": "poll"}, native=True),
     Implementation("ffrt_f", "ringq's FFRT C face, `_f` calls",
                    Role.JUDGED, builds.in_tree("ffrt_f")),
     Implementation("ffrt_header", "ringq's FFRT C face, function headers",

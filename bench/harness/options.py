@@ -27,7 +27,7 @@ class Options:
 
 
 def listing(title: str, entries: Iterable[Row | Implementation]) -> str:
-    return "".join([f"{title}:\n", *(f"  {entry.name:14}{entry.summary}\n"
+    return "".join([f"{title}:\n", *(f"  {entry.name:21}{entry.summary}\n"
                                      for entry in entries)])
 
 

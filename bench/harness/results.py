@@ -32,6 +32,12 @@ class Series:
     def median(self) -> float | None:
         return None if self.failure else statistics.median(self.figures)
 
+    @property
+    def details(self) -> dict[str, float]:
+        """The median of each of the driver's other figures."""
+        return {name: statistics.median(s.details[name] for s in self.samples)
+                for name in ({} if self.failure else self.samples[0].details)}
+
 
 @dataclass(frozen=True)
 class Comparison:

@@ -1,7 +1,7 @@
 """The rows: what each measures, who runs it, and ringq's target."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 
@@ -54,8 +54,25 @@ class Row:
     summary: str
     peers: frozenset[str]
     target: Target
+    native_only: bool = False  # it needs calls that the FFRT face lacks
+    detailed: bool = False  # the table shows the driver's other figures too
+    environment: Mapping[str, str] = field(default_factory=dict)
+    variant_of: str | None = None
+
+    @property
+    def workload(self) -> str:
+        """What the drivers call it."""
+        return self.variant_of or self.name
 
 
+def with_unprivileged(row: Row) -> tuple[Row, Row]:
+    """The row as whoever runs the harness, and as an ordinary user."""
+    return row, replace(
+        row, name=f"{row.name}_user", summary="the same, unprivileged",
+        variant_of=row.name, environment={"BENCH_UNPRIVILEGED": "1"})
+
+
+NO_PEERS: frozenset[str] = frozenset()
 DISPATCH = frozenset({"libdispatch"})
 DISPATCH_AND_GO = DISPATCH | {"go"}
 
@@ -86,6 +103,25 @@ ROWS = (
         DISPATCH, Beat(2)),
     Row("queue_bytes", "memory per idle queue that has run a task",
         DISPATCH, AtMost(512)),
-    Row("urgent", "delay of 200 us requests beside 8 background tasks",
-        DISPATCH, Beat(50, "libdispatch")),
+    *with_unprivileged(Row(
+        "urgent", "delay of 200 us requests beside 8 background tasks",
+        DISPATCH, Beat(50, "libdispatch"), detailed=True)),
+    *with_unprivileged(Row(
+        "urgent_flood", "beside a flood of tiny tasks, delays and handles",
+        DISPATCH, Beat(50, "libdispatch"), detailed=True)),
+    *with_unprivileged(Row(
+        "urgent_default", "beside 8 tasks of the default class",
+        DISPATCH, Beat(50, "libdispatch"), detailed=True)),
+    *with_unprivileged(Row(
+        "urgent_cost", "background throughput lost beyond the requests' work",
+        DISPATCH, AtMost(5))),
+    *with_unprivileged(Row(
+        "shares", "classes' shares of one CPU against their nice values",
+        NO_PEERS, AtMost(10), native_only=True, detailed=True)),
+    Row("blocked", "16 tasks sleep 100 ms each, at concurrency 16",
+        DISPATCH, AtMost(250)),
+    Row("watchdog_late", "lateness of reports, among 10,000 watched queues",
+        NO_PEERS, AtMost(100), native_only=True, detailed=True),
+    Row("watchdog_busy", "the same while other tasks saturate the CPUs",
+        NO_PEERS, AtMost(100), native_only=True, detailed=True),
 )

@@ -23,7 +23,7 @@ def parse_line(line: str, row: Row) -> Sample:
     """Read "ROW FIGURE UNIT [NAME=FIGURE...]"."""
     try:
         name, figure, unit, *rest = line.split()
-        if name != row.name:
+        if name != row.workload:
             raise ValueError(name)
         pairs = (word.split("=") for word in rest)
         return Sample(float(figure), unit,
@@ -37,9 +37,10 @@ def run_once(driver: Driver, environment: Mapping[str, str], row: Row,
     time_limit = TIME_LIMIT_SECONDS * max(1, scale)
     try:
         result = subprocess.run(
-            [driver.path, row.name, str(scale)], stdin=subprocess.DEVNULL,
-            env={**os.environ, **environment}, capture_output=True, text=True,
-            errors="replace", timeout=time_limit)
+            [driver.path, row.workload, str(scale)], stdin=subprocess.DEVNULL,
+            env={**os.environ, **environment, **row.environment},
+            capture_output=True, text=True, errors="replace",
+            timeout=time_limit)
     except subprocess.TimeoutExpired:
         raise RunFailed(f"not done after {time_limit:g} s") from None
     if result.returncode:

@@ -1,5 +1,6 @@
 """Results as a table for people."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
 from .implementations import Role
@@ -41,6 +42,14 @@ def series_line(result: RowResult, series: Series) -> str:
     return columns(name, *cells)
 
 
+def detail_lines(series: Series) -> list[str]:
+    text = "  ".join(f"{name}={figure(value)}"
+                     for name, value in series.details.items())
+    indent = " " * 6
+    return textwrap.wrap(text, sum(WIDTHS), initial_indent=indent,
+                         subsequent_indent=indent)
+
+
 def lines(results: Sequence[RowResult],
           skipped: Mapping[str, str]) -> Iterator[str]:
     yield columns(*HEADINGS)
@@ -50,6 +59,8 @@ def lines(results: Sequence[RowResult],
         yield f"{row.name}, {result.unit}; target: {row.target}{limit}"
         for series in result.series:
             yield series_line(result, series)
+            if row.detailed:
+                yield from detail_lines(series)
     yield ""
     yield LEGEND
     for name, reason in skipped.items():

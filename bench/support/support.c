@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 void fail(const char *format, ...)
@@ -17,6 +18,13 @@ void fail(const char *format, ...)
     fputc('\n', stderr);
     va_end(arguments);
     _exit(EXIT_FAILURE); /* tasks may still be running */
+}
+
+void drop_privileges(void)
+{
+    const uid_t nobody = 65534;
+    require(!setrlimit(RLIMIT_NICE, &(struct rlimit){0}), "setrlimit: %m");
+    require(geteuid() != 0 || (!setgid(nobody) && !setuid(nobody)), "cannot give up root: %m");
 }
 
 void *allocate(size_t count, size_t size)
@@ -89,9 +97,9 @@ static int compare_samples(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static double nearest_rank(const uint64_t *sorted, size_t count, size_t percent)
+static double nearest_rank(const uint64_t *sorted, size_t count, size_t per_mille)
 {
-    size_t rank = (count * percent + 99) / 100;
+    size_t rank = (count * per_mille + 999) / 1000;
     return (double)sorted[rank - 1] / US;
 }
 
@@ -99,9 +107,10 @@ struct percentiles percentiles_of(uint64_t *samples, size_t count)
 {
     qsort(samples, count, sizeof *samples, compare_samples);
     return (struct percentiles){
-        .p50 = nearest_rank(samples, count, 50),
-        .p90 = nearest_rank(samples, count, 90),
-        .p99 = nearest_rank(samples, count, 99),
-        .max = nearest_rank(samples, count, 100),
+        .p50 = nearest_rank(samples, count, 500),
+        .p90 = nearest_rank(samples, count, 900),
+        .p99 = nearest_rank(samples, count, 990),
+        .p999 = nearest_rank(samples, count, 999),
+        .max = nearest_rank(samples, count, 1000),
     };
 }

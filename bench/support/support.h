@@ -23,6 +23,10 @@ _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)
 
 #define require(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
 
+/* Give up lowering nice values and, if root, become an ordinary user. A driver does this itself
+ * because that user may be unable to reach the build directory. */
+void drop_privileges(void);
+
 /* Zeroed and already resident, so that no page fault falls inside a measurement. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 
@@ -65,7 +69,7 @@ size_t *shuffled_indexes(size_t count);
 
 /* Microseconds. */
 struct percentiles {
-    double p50, p90, p99, max;
+    double p50, p90, p99, p999, max;
 };
 
 /* Sorts @p samples, which are nanoseconds. */

@@ -9,6 +9,11 @@ void signal_finished(void *arg)
     event_signal(&finished);
 }
 
+void do_nothing(void *arg)
+{
+    (void)arg;
+}
+
 struct queue *started_queue(int concurrency, enum urgency urgency)
 {
     struct queue *queue = queue_create(concurrency, urgency);

@@ -1,7 +1,12 @@
 /* A driver's command line: `DRIVER ROW [SCALE]` runs one workload and prints
- * "ROW FIGURE UNIT [NAME=FIGURE...]". */
+ * "ROW FIGURE UNIT [NAME=FIGURE...]". With BENCH_UNPRIVILEGED set, it runs as an ordinary user. */
 #include "workloads/workloads.h"
 
+#ifdef BENCH_NATIVE
+#include "native/native.h"
+#endif
+
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,19 +33,51 @@ static const struct row {
     {"task_bytes", "bytes", run_task_bytes, 400000},
     {"queue_bytes", "bytes", run_queue_bytes, 20000},
     {"urgent", "us(p99)", run_urgent, 1000},
+    {"urgent_flood", "us(p99)", run_urgent_flood, 1000},
+    {"urgent_default", "us(p99)", run_urgent_default, 1000},
+    {"urgent_cost", "%", run_urgent_cost, 1000},
+    {"blocked", "ms", run_blocked, 16},
+#ifdef BENCH_NATIVE
+    {"watchdog_late", "%margin(p99)", run_watchdog_late, 100},
+    {"watchdog_busy", "%margin(p99)", run_watchdog_busy, 100},
+    {"shares", "%error", run_shares, 1000},
+#endif
 };
 
 static const struct row *running;
 
+static char details[1024];
+
+void add_detail(double figure, const char *name_format, ...)
+{
+    char name[64];
+    va_list arguments;
+    va_start(arguments, name_format);
+    vsnprintf(name, sizeof name, name_format, arguments);
+    va_end(arguments);
+    size_t used = strlen(details), room = sizeof details - used;
+    require((size_t)snprintf(details + used, room, " %s=%.2f", name, figure) < room,
+            "too many details");
+}
+
+void report_figure(double figure)
+{
+    printf("%s %.2f %s%s\n", running->name, figure, running->unit, details);
+}
+
 void report_mean(double total, size_t count)
 {
-    printf("%s %.2f %s\n", running->name, total / (double)count, running->unit);
+    report_figure(total / (double)count);
 }
 
 void report_percentile(double figure, struct percentiles all)
 {
-    printf("%s %.2f %s p50=%.2f p90=%.2f p99=%.2f max=%.2f\n", running->name, figure, running->unit,
-           all.p50, all.p90, all.p99, all.max);
+    add_detail(all.p50, "p50");
+    add_detail(all.p90, "p90");
+    add_detail(all.p99, "p99");
+    add_detail(all.p999, "p99.9");
+    add_detail(all.max, "max");
+    report_figure(figure);
 }
 
 static double parse_scale(const char *text)
@@ -72,6 +109,8 @@ int main(int argc, char **argv)
         return usage(argv[0]);
 
     size_t count = (size_t)((double)running->count * (argc == 3 ? parse_scale(argv[2]) : 1));
+    if (getenv("BENCH_UNPRIVILEGED"))
+        drop_privileges();
     event_init(&finished);
     running->run(count ? count : 1);
     return 0;

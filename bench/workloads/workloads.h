@@ -19,8 +19,16 @@ void run_cancel(size_t count);
 void run_task_bytes(size_t count);
 void run_queue_bytes(size_t count);
 void run_urgent(size_t count);
+void run_urgent_flood(size_t count);
+void run_urgent_default(size_t count);
+void run_urgent_cost(size_t count);
+void run_blocked(size_t count);
 
-/* Print the row's line: @p total divided by @p count, or one of @p all with the rest after it. */
+/* Have the row's line carry one more figure. Its name has no space or `=`. */
+void add_detail(double figure, const char *name_format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Print the row's line: a figure, a mean, or one of @p all with the rest after it. */
+void report_figure(double figure);
 void report_mean(double total, size_t count);
 void report_percentile(double figure, struct percentiles all);
 
@@ -62,5 +70,7 @@ extern struct event finished;
 
 /* A task that does only that. */
 void signal_finished(void *arg);
+
+void do_nothing(void *arg);
 
 #endif

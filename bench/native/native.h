@@ -1,0 +1,13 @@
+/* The workloads that need more of ringq's own API than the adapters offer. */
+#ifndef BENCH_NATIVE_H
+#define BENCH_NATIVE_H
+
+#include "workloads/workloads.h"
+
+void run_watchdog_late(size_t count);
+void run_watchdog_busy(size_t count);
+
+/* @p count is the milliseconds for which each pair of classes contends. */
+void run_shares(size_t count);
+
+#endif
