@@ -37,6 +37,7 @@ def series_entry(result: RowResult, series: Series) -> dict[str, object]:
         "median": series.median,
         **dataclasses.asdict(result.compare(series)),
         "failure": series.failure,
+        "skipped": series.skipped,
         "runs": [{"figure": sample.figure, **sample.details}
                  for sample in series.samples],
     }

@@ -18,11 +18,16 @@ class Sample:
 
 @dataclass
 class Series:
-    """The runs of one implementation on one row. A failure ends them."""
+    """The runs of one implementation on one row. A failure or a skip ends them."""
 
     implementation: Implementation
     samples: list[Sample] = field(default_factory=list)
     failure: str | None = None
+    skipped: str | None = None  # what the machine lacks
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.failure or self.skipped)
 
     @property
     def figures(self) -> list[float]:
@@ -30,13 +35,14 @@ class Series:
 
     @property
     def median(self) -> float | None:
-        return None if self.failure else statistics.median(self.figures)
+        return None if self.has_ended else statistics.median(self.figures)
 
     @property
     def details(self) -> dict[str, float]:
         """The median of each of the driver's other figures."""
+        names = {} if self.has_ended else self.samples[0].details
         return {name: statistics.median(s.details[name] for s in self.samples)
-                for name in ({} if self.failure else self.samples[0].details)}
+                for name in names}
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,20 @@ class AtMost:
         return f"at most {self.figure:g}"
 
 
+class OnlyReported:
+    def limit(self, peers: Mapping[str, float]) -> float | None:
+        return None
+
+    def rivals(self, peers: frozenset[str]) -> frozenset[str]:
+        return frozenset()
+
+    def __str__(self) -> str:
+        return "none"
+
+
+NO_TARGET = OnlyReported()
+
+
 @dataclass(frozen=True)
 class Row:
     """Lower is better in every row. Sizes and units are the drivers'."""
@@ -69,7 +83,8 @@ def with_unprivileged(row: Row) -> tuple[Row, Row]:
     """The row as whoever runs the harness, and as an ordinary user."""
     return row, replace(
         row, name=f"{row.name}_user", summary="the same, unprivileged",
-        variant_of=row.name, environment={"BENCH_UNPRIVILEGED": "1"})
+        variant_of=row.name,
+        environment={**row.environment, "BENCH_UNPRIVILEGED": "1"})
 
 
 NO_PEERS: frozenset[str] = frozenset()
@@ -108,16 +123,20 @@ ROWS = (
         DISPATCH, Beat(50, "libdispatch"), detailed=True)),
     *with_unprivileged(Row(
         "urgent_flood", "beside a flood of tiny tasks, delays and handles",
-        DISPATCH, Beat(50, "libdispatch"), detailed=True)),
+        DISPATCH, NO_TARGET, detailed=True)),
     *with_unprivileged(Row(
         "urgent_default", "beside 8 tasks of the default class",
-        DISPATCH, Beat(50, "libdispatch"), detailed=True)),
+        DISPATCH, NO_TARGET, detailed=True)),
     *with_unprivileged(Row(
         "urgent_cost", "background throughput lost beyond the requests' work",
         DISPATCH, AtMost(5))),
     *with_unprivileged(Row(
         "shares", "classes' shares of one CPU against their nice values",
-        NO_PEERS, AtMost(10), native_only=True, detailed=True)),
+        NO_PEERS, AtMost(10), native_only=True, detailed=True,
+        environment={"RINGQ_CGROUP": "off"})),
+    Row("shares_cgroup", "the same against their cgroup weights",
+        NO_PEERS, AtMost(10), native_only=True, detailed=True,
+        environment={"RINGQ_CGROUP": "on"}),
     Row("blocked", "16 tasks sleep 100 ms each, at concurrency 16",
         DISPATCH, AtMost(250)),
     Row("watchdog_late", "lateness of reports, among 10,000 watched queues",

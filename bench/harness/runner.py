@@ -14,9 +14,15 @@ from .rows import Row
 # A lost task shows as a driver that never ends.
 TIME_LIMIT_SECONDS = 30
 
+EXIT_SKIPPED = 77
+
 
 class RunFailed(Exception):
     """A driver's check failed, or it crashed or hung."""
+
+
+class RunSkipped(Exception):
+    """The machine lacks what the row needs."""
 
 
 def parse_line(line: str, row: Row) -> Sample:
@@ -43,6 +49,8 @@ def run_once(driver: Driver, environment: Mapping[str, str], row: Row,
             timeout=time_limit)
     except subprocess.TimeoutExpired:
         raise RunFailed(f"not done after {time_limit:g} s") from None
+    if result.returncode == EXIT_SKIPPED:
+        raise RunSkipped(result.stdout.strip())
     if result.returncode:
         status = (signal.strsignal(-result.returncode) if result.returncode < 0
                   else f"exit status {result.returncode}")
@@ -59,7 +67,7 @@ def measure_row(row: Row, implementations: Sequence[Implementation],
         # Take turns at going first, so that none always follows another.
         first = run % len(everyone)
         for series in everyone[first:] + everyone[:first]:
-            if series.failure:
+            if series.has_ended:
                 continue
             implementation = series.implementation
             try:
@@ -68,6 +76,8 @@ def measure_row(row: Row, implementations: Sequence[Implementation],
                              implementation.environment, row, scale))
             except RunFailed as failure:
                 series.failure = str(failure)
+            except RunSkipped as reason:
+                series.skipped = str(reason)
             print("!" if series.failure else ".", end="", file=sys.stderr,
                   flush=True)
     return RowResult(row, everyone)

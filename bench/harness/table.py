@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from .implementations import Role
 from .results import REFERENCE_PEER, RowResult, Series
+from .rows import NO_TARGET
 
 HEADINGS = ("", "median", "min", "max", f"vs {REFERENCE_PEER}",
             "vs best peer", "target")
@@ -29,6 +30,8 @@ def columns(name: str, *cells: str) -> str:
 
 def series_line(result: RowResult, series: Series) -> str:
     name = f"  {series.implementation.name}"
+    if series.skipped:
+        return f"{name:{WIDTHS[0]}}skipped: {series.skipped}"
     if series.median is None:
         return f"{name:{WIDTHS[0]}}FAILED: {series.failure}"
     cells = [figure(series.median), figure(min(series.figures)),
@@ -37,7 +40,8 @@ def series_line(result: RowResult, series: Series) -> str:
     if series.implementation.role is not Role.PEER:
         cells += [ratio(comparison.to_reference),
                   ratio(comparison.to_best_peer)]
-    if series.implementation.role is Role.JUDGED:
+    if (series.implementation.role is Role.JUDGED
+            and result.row.target is not NO_TARGET):
         cells.append(VERDICTS[comparison.target_met])
     return columns(name, *cells)
 

@@ -9,5 +9,6 @@ void run_watchdog_busy(size_t count);
 
 /* @p count is the milliseconds for which each pair of classes contends. */
 void run_shares(size_t count);
+void run_shares_cgroup(size_t count);
 
 #endif

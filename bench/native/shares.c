@@ -29,7 +29,7 @@ static void contend(void *arg)
         continue;
 }
 
-/* The kernel's own figure, from the scheduler's table of weights by nice value. */
+/* The scheduler's table, at the nice value that the kernel reports for the worker. */
 static double weight_by_nice(rq_qos qos)
 {
     static const int weights[] = {
@@ -39,6 +39,21 @@ static double weight_by_nice(rq_qos qos)
         110,   87,    70,    56,    45,    36,    29,    23,    18,    15,
     };
     return weights[getpriority(PRIO_PROCESS, (id_t)contenders[qos].tid) - PRIO_MIN];
+}
+
+/* The defaults, spelled out so that the yardstick does not come from what is being measured. */
+static const rq_config weighted = {.classes = {
+                                       [RQ_QOS_BACKGROUND].weight = 1,
+                                       [RQ_QOS_UTILITY].weight = 10,
+                                       [RQ_QOS_DEFAULT].weight = 100,
+                                       [RQ_QOS_USER_INITIATED].weight = 300,
+                                       [RQ_QOS_DEADLINE_REQUEST].weight = 1000,
+                                       [RQ_QOS_USER_INTERACTIVE].weight = 3000,
+                                   }};
+
+static double configured_weight(rq_qos qos)
+{
+    return weighted.classes[qos].weight;
 }
 
 static void start_on_one_cpu(void)
@@ -101,5 +116,18 @@ void run_shares(size_t count)
 {
     start_on_one_cpu();
     measure_pairs(count * MS, weight_by_nice);
+    shut_down();
+}
+
+/* Needs RINGQ_CGROUP=on. */
+void run_shares_cgroup(size_t count)
+{
+    require_ok(rq_configure(&weighted));
+    start_on_one_cpu();
+    rq_status status;
+    require_ok(rq_status_get(&status));
+    if (!status.cgroup_version)
+        skip_row(status.cgroup_note);
+    measure_pairs(count * MS, configured_weight);
     shut_down();
 }

@@ -20,6 +20,12 @@ void fail(const char *format, ...)
     _exit(EXIT_FAILURE); /* tasks may still be running */
 }
 
+void skip_row(const char *reason)
+{
+    puts(reason);
+    exit(77);
+}
+
 void drop_privileges(void)
 {
     const uid_t nobody = 65534;

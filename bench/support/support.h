@@ -21,6 +21,9 @@
 
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 
+/* The machine lacks what the row needs: say so in place of a figure, and exit with status 77. */
+_Noreturn void skip_row(const char *reason);
+
 #define require(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
 
 /* Give up lowering nice values and, if root, become an ordinary user. A driver does this itself

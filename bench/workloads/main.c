@@ -41,6 +41,7 @@ static const struct row {
     {"watchdog_late", "%margin(p99)", run_watchdog_late, 100},
     {"watchdog_busy", "%margin(p99)", run_watchdog_busy, 100},
     {"shares", "%error", run_shares, 1000},
+    {"shares_cgroup", "%error", run_shares_cgroup, 1000},
 #endif
 };
 
