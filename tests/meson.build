@@ -4,7 +4,7 @@ subdir('support')
 # tests by name, and RINGQ_TEST_SEED repeats a random one.
 native_tests = {
   'queue': ['arguments', 'capacity', 'completions', 'control', 'deadlock', 'destroy', 'handles',
-            'model', 'order', 'races', 'time'],
+            'inheritance', 'model', 'order', 'races', 'time'],
   'runtime': ['environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
               'rings', 'supervisor', 'watchdog', 'workers'],
 }
@@ -16,5 +16,12 @@ foreach folder, topics : native_tests
     test(topic, program, suite: folder, timeout: 300)
   endforeach
 endforeach
+
+test('backend', executable('runtime_backend', 'runtime/backend.c',
+    dependencies: [native_support_dep, filter_dep]),
+  suite: 'runtime', timeout: 300)
+
+# `deny-io-uring scripts/test` runs the suite as Docker would.
+executable('deny-io-uring', 'deny_io_uring.c', dependencies: filter_dep)
 
 subdir('ffrt')

@@ -10,7 +10,7 @@ source "$root/scripts/lib/packages.sh"
 
 need_build_packages() {
     need_packages gcc g++ libc6-dev meson ninja-build pkgconf liburing-dev libcmocka-dev \
-        libcgroup-dev \
+        libcgroup-dev libseccomp-dev \
         valgrind
 }
 

@@ -1,8 +1,8 @@
 /* rings.c - threads sleep in io_uring, and time passes by timeout SQEs. The evidence is the
  * kernel's: each thread's current system call, and the completions that lie in its ring. */
+#include "support/backend.h"
 #include "support/native.h"
 
-#include <linux/io_uring.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,22 +12,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* Where the fields of any ring lie in its mapping. */
-static struct io_cqring_offsets layout;
-
-static void require_io_uring(void)
-{
-    const char *backend = getenv("RINGQ_BACKEND");
-    if (backend && strcasestr(backend, "poll"))
-        skip_because("RINGQ_BACKEND is poll");
-    struct io_uring_params params = {.flags =
-                                         IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN};
-    int ring = (int)syscall(SYS_io_uring_setup, 1, &params);
-    if (ring < 0 || syscall(SYS_io_uring_enter, ring, 0, 0, 0, NULL, 0) < 0)
-        skip_because("io_uring is denied here, or the kernel is older than 6.1");
-    layout = params.cq_off; /* the ring stays open: closing it would interrupt this thread later */
-}
 
 /* Return: the ring in which the thread has gone to sleep, with no timeout of the call's own. */
 static int await_sleep_in_ring(int tid)
@@ -47,6 +31,7 @@ static int supervisor(void)
 /* Return: how many of the ring's latest completions are expired timeouts. */
 static int expired_timeouts_in(int ring)
 {
+    struct io_cqring_offsets layout = require_io_uring();
     size_t size = (size_t)sysconf(_SC_PAGESIZE);
     const char *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED, ring, IORING_OFF_CQ_RING);
     assert_ptr_not_equal(mapping, MAP_FAILED);
@@ -219,17 +204,6 @@ static void a_timeout_left_in_a_workers_ring_does_not_interrupt_its_task(void)
     destroy(queue);
 }
 
-static void the_poll_backend_works_without_io_uring(void)
-{
-    assert_int_equal(setenv("RINGQ_BACKEND", " Poll ", 1), 0);
-    int worker;
-    rq_queue *queue = queue_with_one_worker(&worker);
-    WAIT_UNTIL(thread_system_call(worker).number == SYS_ppoll);
-    WAIT_UNTIL(thread_system_call(supervisor()).number == SYS_ppoll);
-    assert_int_equal(outcome(SUBMIT(queue, do_nothing, NULL, .delay_ns = RQ_MS(5))), RQ_TASK_DONE);
-    destroy(queue);
-}
-
 enum {
     TRACED_TASKS = 50000
 };
@@ -301,7 +275,6 @@ int main(void)
         ringq_test(a_wait_inside_a_task_ends_through_the_ring),
         ringq_test(the_watchdog_is_fired_by_a_timeout_completion),
         ringq_test(a_timeout_left_in_a_workers_ring_does_not_interrupt_its_task),
-        ringq_test(the_poll_backend_works_without_io_uring),
         ringq_test(a_watched_task_costs_no_system_call),
     };
     return RUN_TESTS(tests);

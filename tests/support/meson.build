@@ -2,7 +2,7 @@ cmocka_dep = dependency('cmocka')
 tests_include = include_directories('..')
 
 test_support = static_library('test_support',
-  'capture.c', 'child.c', 'gate.c', 'proc.c', 'random.c', 'suite.c', 'wait.c',
+  'backend.c', 'capture.c', 'child.c', 'gate.c', 'proc.c', 'random.c', 'suite.c', 'wait.c',
   include_directories: tests_include,
   dependencies: [cmocka_dep, threads_dep])
 
@@ -17,3 +17,12 @@ native_support = static_library('native_support', 'native.c',
 # Gives "support/native.h", and links ringq.
 native_support_dep = declare_dependency(link_with: native_support,
   dependencies: [test_support_dep, ringq_dep])
+
+seccomp_dep = dependency('libseccomp')
+
+# Gives "support/filter.h".
+filter_dep = declare_dependency(
+  link_with: static_library('filter', 'filter.c',
+    include_directories: tests_include, dependencies: seccomp_dep),
+  include_directories: tests_include,
+  dependencies: seccomp_dep)

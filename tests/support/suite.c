@@ -26,7 +26,7 @@ void leave_skipped(void)
     skip();
 }
 
-static void skip_with(const char *prefix, const char *reason)
+void skip_with(const char *prefix, const char *reason)
 {
     print_message("[ SKIPPING ] %s%s\n", prefix, reason);
     leave_skipped();

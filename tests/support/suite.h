@@ -39,6 +39,9 @@ void skip_because(const char *reason);
 void skip_under_asan(const char *reason);
 void skip_under_tsan(const char *reason);
 
+/** Likewise for another kind of run that the test is not meant for, which @p prefix names. */
+void skip_with(const char *prefix, const char *reason);
+
 /** End the test as skipped, once the reason has been printed. */
 void leave_skipped(void);
 
