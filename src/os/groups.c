@@ -24,7 +24,7 @@
 #include <unistd.h>
 
 #define RETRY_NS RQ_MS(1)
-#define CLAIM_PATIENCE_NS RQ_MS(200)
+#define START_PATIENCE_NS RQ_SEC(1)
 #define SUBTREE "cgroup.subtree_control"
 
 enum {
@@ -174,28 +174,37 @@ static bool remove_leaves(const struct rq_groups *groups, int top_dir)
     return ours_remain;
 }
 
-/* A top that nobody has locked is a dead process's. Return: whether there was one. */
+/* A top that nobody has locked is no longer in use. Return: whether it was such a one. */
+static bool clear_if_left_over(const struct rq_groups *groups, const char *name)
+{
+    int top = open_dir(groups->own_dir, name);
+    if (top < 0)
+        return false;
+    bool left_over = flock(top, LOCK_EX | LOCK_NB) == 0;
+    if (left_over) {
+        if (is_v2(groups))
+            (void)rq_file_write(top, SUBTREE, "-cpu");
+        remove_leaves(groups, top);
+        unlinkat(groups->own_dir, name, AT_REMOVEDIR);
+    }
+    close(top);
+    return left_over;
+}
+
+/* Return: whether there were any. It runs at exit too, and opendir() would call malloc(). */
 static bool clear_leftovers(const struct rq_groups *groups)
 {
     bool found = false;
-    DIR *listing = opendir(groups->own.path);
-    if (!listing)
-        return false;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        int top =
-            rq_cgroup_is_ringqs(entry->d_name) ? open_dir(groups->own_dir, entry->d_name) : -1;
-        if (top < 0)
-            continue;
-        if (flock(top, LOCK_EX | LOCK_NB) == 0) {
-            found = true;
-            if (is_v2(groups))
-                (void)rq_file_write(top, SUBTREE, "-cpu");
-            remove_leaves(groups, top);
-            unlinkat(groups->own_dir, entry->d_name, AT_REMOVEDIR);
+    _Alignas(struct dirent64) char entries[2048];
+    lseek(groups->own_dir, 0, SEEK_SET);
+    for (ssize_t size; (size = getdents64(groups->own_dir, entries, sizeof entries)) > 0;) {
+        const struct dirent64 *entry;
+        for (ssize_t at = 0; at < size; at += entry->d_reclen) {
+            entry = (const struct dirent64 *)(void *)(entries + at);
+            if (rq_cgroup_is_ringqs(entry->d_name))
+                found |= clear_if_left_over(groups, entry->d_name);
         }
-        close(top);
     }
-    closedir(listing);
     return found;
 }
 
@@ -246,7 +255,7 @@ static int make_group(const struct rq_groups *groups, const char *leaf)
 /* Until it is locked, a process that starts alongside may clear it as a leftover. */
 static int claim_top(struct rq_groups *groups)
 {
-    for (uint64_t deadline = rq_after(CLAIM_PATIENCE_NS);; rq_nap(RETRY_NS)) {
+    for (uint64_t deadline = rq_after(START_PATIENCE_NS);; rq_nap(RETRY_NS)) {
         int err = make_group(groups, "");
         if (err && err != -ENOENT)
             return err;
@@ -287,6 +296,16 @@ static int make_groups(struct rq_groups *groups)
                      &groups->childs_door);
 }
 
+/* The own group has to be empty, and a move leaves behind the threads that are ending. */
+static int give_cpu_to_children(int own_dir)
+{
+    for (uint64_t deadline = rq_after(START_PATIENCE_NS);; rq_nap(RETRY_NS)) {
+        int err = rq_file_write(own_dir, SUBTREE, "+cpu");
+        if (err != -EBUSY || lists_strangers(own_dir, "cgroup.procs") || rq_has_passed(deadline))
+            return err;
+    }
+}
+
 static int move_in(struct rq_groups *groups)
 {
     char path[SHORT_PATH];
@@ -295,7 +314,7 @@ static int move_in(struct rq_groups *groups)
     groups->entered = !err;
     if (err || !is_v2(groups))
         return explain(groups, err, "move the process");
-    if (!(err = rq_file_write(groups->own_dir, SUBTREE, "+cpu")))
+    if (!(err = give_cpu_to_children(groups->own_dir)))
         err = rq_file_write(groups->top_dir, SUBTREE, "+cpu");
     return explain(groups, err, "enable the cpu controller");
 }
@@ -355,6 +374,7 @@ void rq_groups_remove(const struct rq_groups *groups, uint64_t patience_ns)
 {
     if (groups->top_dir < 0 || groups->pid != getpid())
         return;
+    clear_leftovers(groups); /* such as a child's, which could not move out while ours stood */
     /* A thread stays in its group for a while after it is joined, and a new one may just enter. */
     for (uint64_t deadline = rq_after(patience_ns);; rq_nap(RETRY_NS)) {
         if (groups->entered)
