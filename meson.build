@@ -27,6 +27,7 @@ library_args = [
 subdir('uring')
 subdir('src')
 subdir('src/ffrt')
+subdir('src/tool')
 
 if not meson.is_subproject()
   subdir('docs/examples')
