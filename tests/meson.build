@@ -25,3 +25,4 @@ test('backend', executable('runtime_backend', 'runtime/backend.c',
 executable('deny-io-uring', 'deny_io_uring.c', dependencies: filter_dep)
 
 subdir('ffrt')
+subdir('priority')

@@ -1,0 +1,263 @@
+/* nice.c - the class table, and the order of the classes under every limit, read from the kernel.
+ */
+#include "priority/standing.h"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    CLASSES = RQ_QOS_END - 1,
+    ROUNDS = 40
+};
+
+static const int default_steps[RQ_QOS_END] = {0, 19, 10, 0, -5, -10, -15};
+
+/* Allow nice values down to @best. Without the right to raise the limit, only root's will do. */
+static bool try_to_allow(int best)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NICE, &limit);
+    limit.rlim_cur = (rlim_t)(20 - best);
+    limit.rlim_max = limit.rlim_max > limit.rlim_cur ? limit.rlim_max : limit.rlim_cur;
+    return setrlimit(RLIMIT_NICE, &limit) == 0;
+}
+
+static void run_at(int nice)
+{
+    if (setpriority(PRIO_PROCESS, 0, nice))
+        skip_because("this process may not lower its nice value");
+}
+
+static void allow_any_nice_value(void)
+{
+    (void)try_to_allow(-20);
+    run_at(-20);
+    run_at(0);
+}
+
+static void become_user_with_limit(int own, int best)
+{
+    if (!try_to_allow(-20))
+        leave_to_the_vm("this process may not raise RLIMIT_NICE");
+    run_at(own);
+    assert_true(try_to_allow(best));
+    if (geteuid() == 0)
+        assert_int_equal(setuid(65534), 0);
+}
+
+/* Use the classes from the lowest up, and compare each one's worker with @expected at the end. */
+static void assert_nice_values(const int expected[CLASSES])
+{
+    int workers[RQ_QOS_END];
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
+        workers[qos] = worker_in(qos);
+    rq_status status = status_now();
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
+        assert_int_equal(thread_nice(workers[qos]), expected[qos - 1]);
+        assert_int_equal(status.classes[qos].nice, expected[qos - 1]);
+    }
+    assert_int_equal(status.own_nice, thread_nice(gettid()));
+    assert_int_equal(status.best_nice, thread_nice(threads_named("rq-supervisor").tids[0]));
+}
+
+static void with_privilege_every_class_gets_its_step_and_nothing_is_lacking(void)
+{
+    allow_any_nice_value();
+    CONFIGURE(.max_threads = 1);
+    assert_nice_values(default_steps + 1);
+    assert_string_equal(status_now().nice_note, "");
+}
+
+static void the_table_can_be_changed(void)
+{
+    allow_any_nice_value();
+    CONFIGURE(.max_threads = 1, .classes = {[RQ_QOS_UTILITY] = {.nice = 4},
+                                            [RQ_QOS_DEFAULT] = {.nice = 2},
+                                            [RQ_QOS_USER_INITIATED] = {.nice = RQ_NICE_OWN},
+                                            [RQ_QOS_USER_INTERACTIVE] = {.nice = -20}});
+    assert_nice_values((int[]){19, 4, 2, 0, -10, -20});
+}
+
+static void expect_refusal(rq_config config, const char *cause)
+{
+    assert_refused(rq_configure(&config), -EINVAL, cause);
+}
+
+static void a_bad_table_is_refused_by_class(void)
+{
+    expect_refusal((rq_config){.classes[RQ_QOS_UTILITY].nice = 19}, "19 of background");
+    expect_refusal((rq_config){.classes[RQ_QOS_UTILITY].nice = RQ_NICE_OWN}, "0 of utility");
+    expect_refusal((rq_config){.classes[RQ_QOS_USER_INITIATED].nice = 1}, "user_initiated is 1");
+    expect_refusal((rq_config){.classes[RQ_QOS_BACKGROUND].nice = 40}, "background is 40");
+    expect_refusal((rq_config){.classes[RQ_QOS_USER_INTERACTIVE].nice = -40}, "is -40");
+    expect_refusal((rq_config){.classes[RQ_QOS_DEFAULT].weight = 10001}, "weight of default");
+    expect_refusal((rq_config){.classes[RQ_QOS_DEFAULT].weight = -1}, "weight of default");
+    expect_refusal((rq_config){.classes[RQ_QOS_UNSET].nice = 1}, "no class");
+    expect_refusal((rq_config){.program_weight = 10001}, "the program");
+    expect_refusal((rq_config){.cgroup = (rq_cgroup_mode)3}, "cgroup is 3");
+    assert_refused(rq_status_get(NULL), -EINVAL, "NULL");
+}
+
+static void without_privilege_the_top_class_keeps_the_processs_value(void)
+{
+    run_at(0);
+    drop_privileges();
+    CONFIGURE(.max_threads = 1);
+    assert_nice_values((int[]){19, 18, 15, 10, 5, 0});
+    assert_contains(status_now().nice_note, "RLIMIT_NICE");
+    assert_int_equal(status_now().classes[RQ_QOS_USER_INTERACTIVE].wanted_nice, -15);
+}
+
+static void a_process_that_starts_niced_packs_the_classes_into_what_is_left(void)
+{
+    run_at(12);
+    drop_privileges();
+    CONFIGURE(.max_threads = 1);
+    assert_nice_values((int[]){19, 18, 17, 16, 15, 12});
+}
+
+static void with_too_few_values_the_lowest_classes_share_the_last(void)
+{
+    run_at(17);
+    drop_privileges();
+    CONFIGURE(.max_threads = 1);
+    assert_nice_values((int[]){19, 19, 19, 19, 18, 17});
+}
+
+static void a_partial_limit_is_used_to_the_full(void)
+{
+    become_user_with_limit(0, -7);
+    CONFIGURE(.max_threads = 1);
+    assert_nice_values((int[]){19, 18, 8, 3, -2, -7});
+}
+
+static void a_limit_lets_a_niced_process_rise_again(void)
+{
+    become_user_with_limit(10, 0);
+    CONFIGURE(.max_threads = 1);
+    assert_nice_values((int[]){19, 18, 15, 10, 5, 0});
+}
+
+static void running_workers_step_down_too(void)
+{
+    run_at(0);
+    drop_privileges();
+    struct hold hold = {0};
+    rq_queue *queue = QUEUE(.concurrency = 3);
+    for (int i = 0; i < 3; i++)
+        occupy(queue, &hold);
+    assert_int_equal(status_now().classes[RQ_QOS_DEFAULT].nice, 0);
+    assert_false(status_now().classes[RQ_QOS_USER_INITIATED].in_use);
+
+    worker_in(RQ_QOS_USER_INITIATED);
+    struct thread_list workers = threads_named("rq-default");
+    for (int i = 0; i < 3; i++)
+        WAIT_UNTIL(thread_nice(workers.tids[i]) == 5);
+    assert_true(status_now().classes[RQ_QOS_USER_INITIATED].in_use);
+    release_and_destroy(&hold, queue);
+}
+
+struct trial {
+    struct rng rng;
+    bool has_limit;
+};
+
+static void check_order(const int *workers, int own, int best)
+{
+    int above = best - 1;
+    bool uses_upper = false;
+    for (rq_qos qos = RQ_QOS_END - 1; qos > RQ_QOS_UNSET; qos--) {
+        if (!workers[qos])
+            continue;
+        int nice = thread_nice(workers[qos]);
+        assert_true(nice > above || nice == 19);
+        /* A tie is allowed only where the process's own value leaves no room. */
+        assert_true(nice > above || own > 19 - (CLASSES - 1));
+        assert_int_equal(nice, status_now().classes[qos].nice);
+        uses_upper |= qos > RQ_QOS_DEFAULT;
+        if (qos == RQ_QOS_DEFAULT && !uses_upper)
+            assert_int_equal(nice, own);
+        above = nice;
+    }
+}
+
+static void use_classes_at_random(void *arg)
+{
+    struct trial *trial = arg;
+    int lowest = trial->has_limit ? -20 : thread_nice(gettid());
+    int own = lowest + (int)rng_below(&trial->rng, (unsigned)(20 - lowest)), best = own;
+    if (trial->has_limit) {
+        best = own - (int)rng_below(&trial->rng, (unsigned)(own + 21));
+        become_user_with_limit(own, best);
+    } else {
+        run_at(own);
+        drop_privileges();
+    }
+    CONFIGURE(.max_threads = 1);
+    int workers[RQ_QOS_END] = {0};
+    for (int i = 0; i < 2 * CLASSES; i++) {
+        rq_qos qos = RQ_QOS_BACKGROUND + rng_below(&trial->rng, CLASSES);
+        workers[qos] = worker_in(qos);
+        check_order(workers, own, best);
+    }
+    assert_int_equal(thread_nice(gettid()), own);
+    assert_ok(rq_shutdown(patiently()));
+}
+
+static void run_trials(bool has_limit)
+{
+    struct rng rng = rng_seeded();
+    /* A loaded machine starves the nicest of these, so the number of rounds gives way to time. */
+    uint64_t enough = rq_after(RQ_SEC(2));
+    for (int round = 0; round < ROUNDS && (round < 3 || now_ns() < enough); round++)
+        run_in_child(use_classes_at_random, &(struct trial){rng_split(&rng), has_limit});
+}
+
+static void the_order_holds_from_any_nice_value_in_any_order_of_use(void)
+{
+    run_trials(false);
+}
+
+static void the_order_holds_under_any_partial_limit(void)
+{
+    run_trials(true);
+}
+
+static uint64_t slice_of(int tid)
+{
+    uint64_t attributes[6] = {0}; /* struct sched_attr, whose fourth word is sched_runtime */
+    assert_int_equal(syscall(SYS_sched_getattr, tid, attributes, sizeof attributes, 0), 0);
+    return attributes[3];
+}
+
+static void the_status_has_the_slices_that_the_kernel_has(void)
+{
+    CONFIGURE(.max_threads = 1);
+    uint64_t usual = slice_of(0);
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
+        uint64_t reported = status_now().classes[qos].slice_ns;
+        assert_int_equal(slice_of(worker_in(qos)), reported ? reported : usual);
+        assert_int_equal(reported != 0, usual && qos > RQ_QOS_DEFAULT);
+    }
+    assert_int_equal(*status_now().slice_note == '\0', usual != 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(with_privilege_every_class_gets_its_step_and_nothing_is_lacking),
+        ringq_test(the_table_can_be_changed),
+        ringq_test(a_bad_table_is_refused_by_class),
+        ringq_test(without_privilege_the_top_class_keeps_the_processs_value),
+        ringq_test(a_process_that_starts_niced_packs_the_classes_into_what_is_left),
+        ringq_test(with_too_few_values_the_lowest_classes_share_the_last),
+        ringq_test(a_partial_limit_is_used_to_the_full),
+        ringq_test(a_limit_lets_a_niced_process_rise_again),
+        ringq_test(running_workers_step_down_too),
+        ringq_test(the_order_holds_from_any_nice_value_in_any_order_of_use),
+        ringq_test(the_order_holds_under_any_partial_limit),
+        ringq_test(the_status_has_the_slices_that_the_kernel_has),
+    };
+    return RUN_TESTS(tests);
+}

@@ -1,0 +1,40 @@
+/* standing.c - what the tests of priority share, cgroups aside. */
+#include "priority/standing.h"
+
+#include <sched.h>
+
+rq_status status_now(void)
+{
+    rq_status status;
+    assert_ok(rq_status_get(&status));
+    return status;
+}
+
+int worker_in(rq_qos qos)
+{
+    int tid = 0;
+    rq_queue *queue = QUEUE(.qos = qos);
+    run_on(queue, note_thread, &tid);
+    destroy(queue);
+    return tid;
+}
+
+void keep_one_cpu(void)
+{
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
+}
+
+int own_cpu_count(void)
+{
+    cpu_set_t cpus;
+    assert_int_equal(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    return CPU_COUNT(&cpus);
+}
+
+void leave_to_the_vm(const char *reason)
+{
+    print_message("[ SKIPPING ] %s; scripts/test-vm runs this test\n", reason);
+    leave_skipped();
+}
