@@ -21,6 +21,8 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define RETRY_NS RQ_MS(1)
@@ -232,6 +234,9 @@ static int prepare_own_group(struct rq_groups *groups)
         return rq_fail(ENOENT, "no mounted cgroup file system shows this process's group");
     if ((groups->own_dir = open_dir(AT_FDCWD, groups->own.path)) < 0)
         return explain(groups, -errno, "look");
+    struct statfs mount; /* first, or a lack of permission would hide it */
+    if (fstatfs(groups->own_dir, &mount) == 0 && (mount.f_flags & ST_RDONLY))
+        return explain(groups, -EROFS, "make groups");
     if (is_v2(groups) && !file_has_word(groups->own_dir, "cgroup.controllers", "cpu"))
         return rq_failf(ENOENT, "the cpu controller is not enabled for %s", groups->own.path);
     /* The process could not come back without the second. */
