@@ -52,8 +52,15 @@ ringq_sources = files(
   'sched/watchdog.c',
   'sched/weights.c',
   'sched/worker.c',
+  'sync/caller.c',
+  'sync/cond.c',
+  'sync/counters.c',
   'sync/io.c',
   'sync/io_direct.c',
+  'sync/line.c',
+  'sync/mutex.c',
+  'sync/rwlock.c',
+  'sync/timer.c',
 )
 
 ringq_lib = library('ringq', ringq_sources, uring_sources,

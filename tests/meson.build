@@ -17,6 +17,14 @@ foreach folder, topics : native_tests
   endforeach
 endforeach
 
+# These look into an object's line, to know that a caller is waiting.
+foreach topic : ['cond', 'counters', 'mutex', 'races', 'rwlock', 'timer']
+  program = executable(f'sync_@topic@', 'sync' / topic + '.c',
+    include_directories: '../src',
+    dependencies: native_support_dep)
+  test(topic, program, suite: 'sync', timeout: 300)
+endforeach
+
 test('backend', executable('runtime_backend', 'runtime/backend.c',
     dependencies: [native_support_dep, filter_dep]),
   suite: 'runtime', timeout: 300)

@@ -20,7 +20,9 @@
 #include <ringq/runtime.h>
 #include <ringq/stats.h>
 #include <ringq/status.h>
+#include <ringq/sync.h>
 #include <ringq/task.h>
+#include <ringq/timer.h>
 #include <ringq/types.h>
 #include <ringq/watchdog.h>
 

@@ -1,0 +1,64 @@
+/* Timers. Each call of a timer's function is a delayed task of its queue: it takes a place there,
+ * is counted and watched, and is never early. Two calls of one timer never overlap.
+ *
+ * A timer ends when it is stopped, when its only call has returned, when its queue is closed or
+ * destroyed, or when its waiting task is cancelled with the queue's others. */
+#ifndef RINGQ_TIMER_H
+#define RINGQ_TIMER_H
+
+#include <ringq/task.h>
+#include <ringq/types.h>
+
+typedef struct rq_queue_timer rq_timer;
+
+typedef struct rq_timer_opts {
+    const char *name;  /**< of its tasks */
+    uint64_t delay_ns; /**< until the first call; 0 is at once */
+    /**
+     * 0 makes a single call. Otherwise calls are due at whole periods after the first was. A time
+     * that passes before the previous call has returned is missed, and is not made up for. If the
+     * queue is full, the next call waits for room.
+     */
+    uint64_t period_ns;
+    bool from_return; /**< count each period from the previous call's return instead */
+    rq_priority priority;
+    rq_qos qos;
+    /**
+     * Called once with the timer's argument when it ends, after the last call has returned. The
+     * queue's `on_drop` is not. It runs on a worker, or on the thread that ends the timer.
+     */
+    rq_fn on_end;
+} rq_timer_opts;
+
+RQ_API int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,
+                                size_t opts_size, rq_timer **handle);
+
+/**
+ * Start a timer that calls fn(arg) on @p queue. Unless @p handle is NULL it receives a handle,
+ * before the first call, to be given up with rq_timer_release(); or NULL on failure.
+ * Return: as rq_submit(). After a failure nothing is called.
+ */
+static inline int rq_timer_start(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,
+                                 rq_timer **handle)
+{
+    return rq_timer_start_sized(queue, fn, arg, opts, sizeof *opts, handle);
+}
+
+/**
+ * Let no further call begin. Anyone may stop a timer, any number of times, also after its queue
+ * is gone.
+ * Blocking: until a call in progress and `on_end` have returned, or @p deadline_ns. From one of
+ *           those it returns 0 at once.
+ * Return: 0           it has ended
+ *         -ETIMEDOUT  it ends when the call in progress returns
+ *         -EAGAIN     likewise; see rq_task_wait()
+ */
+RQ_API int rq_timer_stop(rq_timer *timer, uint64_t deadline_ns);
+
+/** How many periods have been missed so far; 0 for NULL. */
+RQ_API uint64_t rq_timer_missed(const rq_timer *timer);
+
+/** Give up a handle. This does not stop the timer. NULL is ignored. */
+RQ_API void rq_timer_release(rq_timer *timer);
+
+#endif

@@ -1,0 +1,151 @@
+/* cond.c - condition variables.
+ *
+ * A signal from the holder of the waiter's mutex wakes nobody. It moves the seat to the mutex, and
+ * the unlock does the waking, so the waiter does not get up only to find the mutex locked. A waiter
+ * whose time is up takes the mutex first and gives up its seat second, so it cannot race that. */
+#include "sync/caller.h"
+#include "sync/mutex.h"
+
+#include <limits.h>
+
+/* Here RQ_QUEUED only spares a signal the guard: the mutex orders it after the wait's start. */
+struct cond_seat {
+    struct rq_seat seat;
+    struct rq_mutex_state *mutex; /* [C] */
+};
+
+_Static_assert(sizeof(struct rq_line) <= sizeof(rq_cond), "it must fit");
+
+static struct rq_mutex_state *mutex_of(struct rq_link *link)
+{
+    return rq_container_of(link, struct cond_seat, seat.link)->mutex;
+}
+
+static int null_cond(void)
+{
+    return rq_fail(EINVAL, "the condition is NULL");
+}
+
+static int unlock_and_park(struct rq_mutex_state *mutex, struct rq_seat *seat, uint64_t deadline)
+{
+    if (!rq_mutex_release_quickly(mutex)) {
+        /* Waking a thread can cost us the CPU, and its signal must not have to wait for that. */
+        rq_unlock(&seat->lock);
+        rq_mutex_release_slowly(mutex);
+        rq_lock(&seat->lock);
+        if (seat->called)
+            return 0;
+    }
+    return rq_seat_park(seat, deadline);
+}
+
+int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns)
+{
+    struct rq_line *line = (struct rq_line *)cond;
+    if (!line || !mutex)
+        return line ? rq_fail(EINVAL, "the mutex is NULL") : null_cond();
+    struct cond_seat own;
+    own.mutex = rq_mutex_state(mutex);
+    uint64_t caller = rq_caller_id(), holder = rq_peek(&own.mutex->holder);
+    if ((holder & ~RQ_UNOWNED) != caller &&
+        !rq_mutex_adopt(own.mutex, holder = caller | RQ_UNOWNED))
+        return rq_fail(EPERM, "the caller does not hold the mutex");
+
+    rq_seat_init(&own.seat, false);
+    rq_lock(&line->guard);
+    rq_list_append(&line->seats, &own.seat.link);
+    rq_poke(&line->state, RQ_QUEUED);
+    rq_unlock(&line->guard);
+
+    int err = unlock_and_park(own.mutex, &own.seat, deadline_ns);
+    while (rq_mutex_acquire(own.mutex, holder, RQ_FOREVER)) {
+    }
+    if (!err || !rq_seat_give_up(&own.seat))
+        return 0;
+    rq_lock(&line->guard);
+    rq_line_remove(line, &own.seat);
+    rq_unlock(&line->guard);
+    return err == -ETIMEDOUT ? rq_fail(ETIMEDOUT, "the deadline passed")
+                             : rq_fail(EAGAIN, "the wait could get no thread or stack");
+}
+
+/* With the guard held. Return: whether the caller holds @mutex, and may add to its .signalled.
+ * If the mutex is unowned, its guard is then held too, which keeps others from unlocking it. */
+static bool pin_if_held(struct rq_mutex_state *mutex, uint64_t caller)
+{
+    uint64_t holder = rq_peek(&mutex->holder);
+    if (holder != (caller | RQ_UNOWNED))
+        return holder == caller;
+    rq_lock(&mutex->line.guard);
+    if (rq_peek(&mutex->holder) == holder)
+        return true;
+    rq_unlock(&mutex->line.guard);
+    return false;
+}
+
+static inline int end_waits(rq_cond *cond, unsigned most)
+{
+    struct rq_line *line = (struct rq_line *)cond;
+    if (!line)
+        return null_cond();
+    if (!rq_peek(&line->state))
+        return 0;
+    uint64_t caller = rq_caller_id();
+    if (!rq_line_lock_if_queued(line))
+        return 0;
+
+    struct rq_mutex_state *mutex = mutex_of(line->seats.first);
+    bool held = pin_if_held(mutex, caller);
+    bool pinned = held && rq_peek(&mutex->holder) & RQ_UNOWNED;
+    for (struct rq_link *link; held && most && (link = line->seats.first); most--) {
+        if (mutex_of(link) != mutex)
+            break;
+        rq_list_remove(&line->seats, link);
+        rq_list_append(&mutex->signalled, link);
+    }
+    struct rq_list called = {0};
+    if (!line->seats.first)
+        rq_poke(&line->state, 0);
+    else if (most)
+        rq_line_call_oldest(line, most, &called);
+    rq_unlock(&line->guard);
+    if (pinned)
+        rq_unlock(&mutex->line.guard);
+    if (called.first)
+        rq_seats_wake(called);
+    return 0;
+}
+
+int rq_cond_signal(rq_cond *cond)
+{
+    return end_waits(cond, 1);
+}
+
+int rq_cond_broadcast(rq_cond *cond)
+{
+    return end_waits(cond, UINT_MAX);
+}
+
+static bool is_leaving(struct rq_seat *seat)
+{
+    rq_lock(&seat->lock);
+    bool leaving = seat->leaving;
+    rq_unlock(&seat->lock);
+    return leaving;
+}
+
+/* A broadcast leaves behind only those that are leaving. They are running, and need no lock but
+ * the guard. */
+int rq_cond_destroy(rq_cond *cond)
+{
+    struct rq_line *line = (struct rq_line *)cond;
+    if (!line)
+        return null_cond();
+    for (unsigned round = 0; rq_line_lock_if_queued(line); rq_back_off(&round)) {
+        bool leaving = is_leaving(rq_seat_of(line->seats.first));
+        rq_unlock(&line->guard);
+        if (!leaving)
+            return rq_fail(EBUSY, "the condition has a waiter");
+    }
+    return 0;
+}

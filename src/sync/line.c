@@ -1,0 +1,81 @@
+/* line.c - waits in a line, and calls waiters out of it. */
+#include "sync/line.h"
+
+enum {
+    LINGER_ROUNDS = 5 /* 1.2 us in all */
+};
+
+bool rq_seat_give_up(struct rq_seat *seat)
+{
+    rq_lock(&seat->lock);
+    bool leaving = seat->leaving = !seat->called;
+    rq_unlock(&seat->lock);
+    return leaving;
+}
+
+void rq_seats_wake(struct rq_list called)
+{
+    rq_list_each (link, &called) {
+        struct rq_seat *seat = rq_seat_of(link);
+        struct rq_wakes wakes;
+        wakes.count = 0;
+        if (seat->parked.first)
+            rq_pick(&seat->waiter, &seat->parked, &wakes);
+        rq_unlock(&seat->lock);
+        rq_wake(&wakes);
+    }
+}
+
+int rq_line_wait(struct rq_line *line, struct rq_seat *seat, uint64_t deadline)
+{
+    rq_unlock(&line->guard);
+    int err = rq_seat_park(seat, deadline);
+    if (!err || !rq_seat_give_up(seat))
+        return 0;
+    rq_lock(&line->guard);
+    rq_line_remove(line, seat);
+    return err;
+}
+
+int rq_line_join(struct rq_line *line, uint64_t deadline)
+{
+    struct rq_seat seat;
+    rq_seat_init(&seat, false);
+    rq_list_append(&line->seats, &seat.link);
+    int err = rq_line_wait(line, &seat, deadline);
+    if (err)
+        rq_unlock(&line->guard);
+    return err;
+}
+
+bool rq_line_call(struct rq_line *line, struct rq_seat *seat, struct rq_list *called)
+{
+    rq_lock(&seat->lock);
+    if (seat->leaving) {
+        rq_unlock(&seat->lock);
+        return false;
+    }
+    seat->called = true;
+    rq_line_remove(line, seat);
+    rq_list_append(called, &seat->link);
+    return true;
+}
+
+unsigned rq_line_call_oldest(struct rq_line *line, unsigned most, struct rq_list *called)
+{
+    unsigned count = 0;
+    rq_list_each (link, &line->seats) {
+        if (count == most)
+            break;
+        count += rq_line_call(line, rq_seat_of(link), called);
+    }
+    return count;
+}
+
+bool rq_line_linger(struct rq_line *line, unsigned *round)
+{
+    if (*round == LINGER_ROUNDS || rq_peek(&line->state) & RQ_QUEUED)
+        return false;
+    rq_back_off(round);
+    return true;
+}

@@ -1,0 +1,235 @@
+/* timer.c - a timer is a chain of delayed tasks, its "ticks", each submitted by the one before. */
+#include "base/clock.h"
+#include "base/options.h"
+#include "queue/settle.h"
+#include "sync/caller.h"
+
+#include <ringq/memory.h>
+#include <ringq/sync.h>
+#include <ringq/timer.h>
+#include <string.h>
+
+/* Fields: [C] constant   [L] under .lock   [T] the tick's   [A] atomic */
+struct rq_queue_timer {
+    rq_mutex lock;
+    bool stopped;            /* [L] no further call may begin */
+    uint64_t busy;           /* [L] whoever is in .fn, or has begun to end the timer; or 0 */
+    rq_task *tick;           /* [L] the latest, or NULL */
+    uint64_t due;            /* [T] */
+    _Atomic uint64_t missed; /* [A] written by the tick */
+    atomic_uint references;  /* [A] the handle and the chain */
+    rq_wait_group ended;
+    rq_queue *queue; /* [C], as are the rest */
+    rq_fn fn;
+    void *arg;
+    rq_timer_opts opts;
+    char name[];
+};
+
+static void run_tick(void *arg);
+
+static void lock(rq_timer *timer)
+{
+    while (rq_mutex_lock(&timer->lock)) {
+    }
+}
+
+void rq_timer_release(rq_timer *timer)
+{
+    if (timer && atomic_fetch_sub(&timer->references, 1) == 1) /* pairs with itself */
+        rq_free(timer);
+}
+
+/* Called with the lock held, and releases it. */
+static void end(rq_timer *timer)
+{
+    rq_task *tick = timer->tick;
+    timer->tick = NULL;
+    timer->stopped = true;
+    timer->busy = rq_caller_id_anew();
+    rq_mutex_unlock(&timer->lock);
+    if (tick)
+        rq_task_cancel(tick);
+    rq_task_release(tick);
+    if (timer->opts.on_end)
+        timer->opts.on_end(timer->arg);
+    rq_wait_group_done(&timer->ended);
+}
+
+/* No tick will follow. */
+static void break_chain(void *arg)
+{
+    rq_timer *timer = arg;
+    lock(timer);
+    if (timer->stopped)
+        rq_mutex_unlock(&timer->lock);
+    else
+        end(timer);
+    rq_timer_release(timer);
+}
+
+static rq_task_opts tick_opts(const rq_timer *timer, uint64_t delay_ns)
+{
+    return (rq_task_opts){.name = timer->opts.name,
+                          .priority = timer->opts.priority,
+                          .qos = timer->opts.qos,
+                          .delay_ns = delay_ns,
+                          .on_drop = break_chain};
+}
+
+/* With the lock held. */
+static int submit_tick(rq_timer *timer, uint64_t now)
+{
+    rq_task_opts opts = tick_opts(timer, timer->due > now ? timer->due - now : 0);
+    rq_task_release(timer->tick);
+    return rq_submit(timer->queue, run_tick, timer, &opts, &timer->tick);
+}
+
+static void log_failure(const rq_timer *timer, int err)
+{
+    if (err != -ESHUTDOWN)
+        rq_log("timer \"%s\" has ended early: %s", timer->name, rq_last_error());
+}
+
+/* The only task of a queue made for it. Its tick has no delay, which would count from the end of
+ * the wait; if that tick is early, it submits another. */
+static void submit_when_room(void *arg)
+{
+    rq_timer *timer = arg;
+    rq_queue *queue = timer->queue;
+    rq_task_opts opts = tick_opts(timer, 0);
+    rq_queue_destroy(rq_current_queue());
+    int err;
+    do {
+        err = rq_submit_wait(queue, run_tick, timer, &opts, NULL, RQ_FOREVER);
+    } while (err == -EAGAIN);
+    if (err) {
+        log_failure(timer, err);
+        break_chain(timer);
+    }
+    rq_unpin(queue);
+}
+
+/* A tick cannot wait for room itself: it may hold the queue's only slot. */
+static int await_room_elsewhere(rq_timer *timer)
+{
+    rq_queue *waiting_room;
+    rq_queue_opts opts = {
+        .name = "timer awaiting room", .qos = rq_current_qos(), .watchdog_ns = RQ_FOREVER};
+    int err = rq_queue_create(&waiting_room, &opts);
+    if (err)
+        return err;
+    atomic_fetch_add(&timer->queue->pins, 1); /* this tick still keeps the queue from going quiet */
+    if ((err = rq_post(waiting_room, submit_when_room, timer))) {
+        rq_unpin(timer->queue);
+        rq_queue_destroy(waiting_room);
+    }
+    return err;
+}
+
+static void advance(rq_timer *timer, uint64_t now)
+{
+    uint64_t period = timer->opts.period_ns;
+    if (timer->opts.from_return)
+        timer->due = now;
+    uint64_t missed = (now - timer->due) / period;
+    rq_bump(&timer->missed, missed);
+    timer->due = rq_time_add(timer->due + missed * period, period);
+}
+
+/* With the lock held, which it releases meanwhile. Return: whether the timer goes on. */
+static bool call(rq_timer *timer)
+{
+    timer->busy = rq_caller_id_anew();
+    rq_mutex_unlock(&timer->lock);
+    timer->fn(timer->arg);
+    lock(timer);
+    timer->busy = 0;
+    if (timer->stopped || !timer->opts.period_ns)
+        return false;
+    advance(timer, rq_now());
+    return true;
+}
+
+/* With the lock held. Return: whether a tick will follow. */
+static bool extend_chain(rq_timer *timer)
+{
+    int err = submit_tick(timer, rq_now());
+    if (err == -EAGAIN)
+        err = await_room_elsewhere(timer);
+    if (err)
+        log_failure(timer, err);
+    return !err;
+}
+
+static void run_tick(void *arg)
+{
+    rq_timer *timer = arg;
+    lock(timer);
+    if (timer->stopped) {
+        rq_mutex_unlock(&timer->lock);
+    } else if ((rq_has_passed(timer->due) && !call(timer)) || !extend_chain(timer)) {
+        end(timer);
+    } else {
+        rq_mutex_unlock(&timer->lock); /* the next tick has the reference, and must lock first */
+        return;
+    }
+    rq_timer_release(timer);
+}
+
+int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,
+                         size_t opts_size, rq_timer **handle)
+{
+    if (handle)
+        *handle = NULL;
+    if (!fn)
+        return rq_fail(EINVAL, "the timer's function is NULL");
+    rq_timer_opts copy;
+    int err = rq_options_read(&opts, opts_size, &copy);
+    int name_length = err ? err : rq_name_length(opts->name);
+    if (name_length < 0)
+        return name_length;
+    rq_timer *timer = rq_alloc(sizeof *timer + (size_t)name_length + 1);
+    if (!timer)
+        return rq_fail(ENOMEM, "no memory for the timer");
+
+    uint64_t now = rq_now();
+    *timer = (rq_timer){.due = rq_time_add(now, opts->delay_ns),
+                        .references = handle ? 2 : 1,
+                        .queue = queue,
+                        .fn = fn,
+                        .arg = arg,
+                        .opts = *opts};
+    timer->opts.name = memcpy(timer->name, name_length ? opts->name : "", (size_t)name_length + 1);
+    rq_wait_group_add(&timer->ended, 1);
+    lock(timer);
+    if (!(err = submit_tick(timer, now)) && handle)
+        *handle = timer;
+    rq_mutex_unlock(&timer->lock);
+    if (err)
+        rq_free(timer);
+    return err;
+}
+
+int rq_timer_stop(rq_timer *timer, uint64_t deadline_ns)
+{
+    if (!timer)
+        return rq_fail(EINVAL, "the timer is NULL");
+    uint64_t caller = rq_caller_id_anew();
+    atomic_fetch_add(&timer->references, 1); /* `on_end` may release the caller's handle */
+    lock(timer);
+    uint64_t busy = timer->busy;
+    timer->stopped = true;
+    if (busy)
+        rq_mutex_unlock(&timer->lock);
+    else
+        end(timer);
+    int err = busy == caller ? 0 : rq_wait_group_wait_until(&timer->ended, deadline_ns);
+    rq_timer_release(timer);
+    return err;
+}
+
+uint64_t rq_timer_missed(const rq_timer *timer)
+{
+    return timer ? rq_peek(&timer->missed) : 0;
+}
