@@ -30,6 +30,7 @@ subdir('src/ffrt')
 subdir('src/tool')
 
 if not meson.is_subproject()
+  add_languages('cpp', native: false)
   subdir('docs/examples')
   subdir('tests')
   subdir('bench')

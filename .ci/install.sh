@@ -13,12 +13,12 @@ check_exports() {
         awk '$NF !~ /^(rq|ffrt)_/ { print "no prefix: " $0; bad = 1 } END { exit bad }'
 }
 
-# check_includes PACKAGE PATH...: each path compiles alone, as strict C and as C++.
+# check_includes PACKAGE PATH...: each path compiles alone, as strict C (unless in cpp/) and as C++.
 check_includes() {
     local flags path
     read -ra flags <<<"-fsyntax-only -Wall -Wextra -Wpedantic -Werror $(pkg-config --cflags "$1")"
     for path in "${@:2}"; do
-        gcc -std=c11 "${flags[@]}" -x c - <<<"#include <$path>"
+        [[ $path == *cpp/* ]] || gcc -std=c11 "${flags[@]}" -x c - <<<"#include <$path>"
         g++ -std=c++14 "${flags[@]}" -x c++ - <<<"#include <$path>"
     done
 }
@@ -52,7 +52,9 @@ step_install() {
     local native=(include/ringq/*.h)
     check_includes ringq "${native[@]#include/}"
     check_includes ringq-ffrt {ffrt/,}ffrt.h ffrt_inner.h {ffrt,c}/{type_def,task,queue}.h \
+        {ffrt,c}/{mutex,shared_mutex,condition_variable,sleep,timer}.h \
         c/{queue_ext,task_ext,ffrt_dump}.h
+    check_includes ringq-ffrt {ffrt/,}cpp/{task,queue,mutex,shared_mutex,condition_variable,sleep}.h
 
     check_program ringq hello 'hello, again'
     check_program ringq-ffrt bank 'the branch closes'

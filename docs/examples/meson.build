@@ -2,3 +2,4 @@
 foreach name, dep : {'bank': ringq_ffrt_dep, 'hello': ringq_dep, 'priorities': ringq_dep}
   executable(name, name + '.c', dependencies: dep)
 endforeach
+executable('logger', 'logger.cpp', dependencies: ringq_ffrt_dep)

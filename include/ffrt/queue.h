@@ -44,7 +44,10 @@ FFRT_C_API ffrt_function_header_t *ffrt_queue_attr_get_callback(const ffrt_queue
 FFRT_C_API void ffrt_queue_attr_set_max_concurrency(ffrt_queue_attr_t *attr, int max_concurrency);
 FFRT_C_API int ffrt_queue_attr_get_max_concurrency(const ffrt_queue_attr_t *attr);
 
-/** Default false. It is only stored: every task keeps one thread from its start to its end. */
+/**
+ * Default false: a task that waits is suspended, and may resume on another thread. If true, each
+ * task keeps one thread, and runs on its stack, from start to end.
+ */
 FFRT_C_API void ffrt_queue_attr_set_thread_mode(ffrt_queue_attr_t *attr, bool thread_mode);
 FFRT_C_API bool ffrt_queue_attr_get_thread_mode(const ffrt_queue_attr_t *attr);
 
@@ -83,6 +86,15 @@ FFRT_C_API void ffrt_queue_submit_f(ffrt_queue_t queue, ffrt_function_t func, vo
                                     const ffrt_task_attr_t *attr);
 FFRT_C_API ffrt_task_handle_t ffrt_queue_submit_h_f(ffrt_queue_t queue, ffrt_function_t func,
                                                     void *arg, const ffrt_task_attr_t *attr);
+
+/**
+ * Not in FFRT; it serves ffrt::queue::submit_apply(). Call func(arg) @p count times, from up to
+ * `max_concurrency` tasks. A task of @p queue that calls this is one of those.
+ * Blocking: until the calls have returned or their tasks are cancelled. Outside a task, also until
+ *           the other tasks of a concurrent queue have finished.
+ */
+FFRT_C_API void ffrt_ringq_queue_apply(ffrt_queue_t queue, uint32_t count, ffrt_function_t func,
+                                       void *arg, const ffrt_task_attr_t *attr);
 
 /**
  * Wait until the task has finished or been cancelled; also again, or after its queue is gone.

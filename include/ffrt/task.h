@@ -33,7 +33,10 @@ FFRT_C_API void ffrt_task_attr_set_queue_priority(ffrt_task_attr_t *attr,
                                                   ffrt_queue_priority_t priority);
 FFRT_C_API ffrt_queue_priority_t ffrt_task_attr_get_queue_priority(const ffrt_task_attr_t *attr);
 
-/** In bytes; default 1 MiB. It is only stored: tasks run on their worker thread's stack. */
+/**
+ * In bytes; default 1 MiB. From 1 MiB to 1 GiB is used, of which only the pages that the task
+ * touches cost memory. A `thread_mode` queue ignores it.
+ */
 FFRT_C_API void ffrt_task_attr_set_stack_size(ffrt_task_attr_t *attr, uint64_t stack_size);
 FFRT_C_API uint64_t ffrt_task_attr_get_stack_size(const ffrt_task_attr_t *attr);
 
@@ -77,5 +80,8 @@ FFRT_C_API uint64_t ffrt_task_handle_get_id(ffrt_task_handle_t handle);
 /** The calling task's id and class. Outside a task: 0 and ffrt_qos_default. */
 FFRT_C_API uint64_t ffrt_this_task_get_id(void);
 FFRT_C_API ffrt_qos_t ffrt_this_task_get_qos(void);
+
+/** Only a general task can change its class. Return: 1 in a queue task, and outside a task. */
+FFRT_C_API int ffrt_this_task_update_qos(ffrt_qos_t qos);
 
 #endif

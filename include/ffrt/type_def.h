@@ -9,6 +9,9 @@
 #include <stdint.h>
 #include <time.h>
 
+/* For its errno, which stays right in a task that resumes on another thread. */
+#include <ringq/fiber.h>
+
 #ifdef __cplusplus
 #define FFRT_C_API extern "C" __attribute__((visibility("default")))
 #else
@@ -65,6 +68,9 @@ typedef enum {
     ffrt_task_attr_storage_size = 128,
     ffrt_queue_attr_storage_size = 128,
     ffrt_auto_managed_function_storage_size = 64 + sizeof(ffrt_function_header_t),
+    ffrt_mutex_storage_size = 64,
+    ffrt_cond_storage_size = 64,
+    ffrt_rwlock_storage_size = 64,
 } ffrt_storage_size_t;
 
 typedef struct {
@@ -76,5 +82,59 @@ typedef struct {
 } ffrt_queue_attr_t;
 
 typedef void *ffrt_task_handle_t;
+
+typedef enum {
+    ffrt_mutex_normal = 0,
+    ffrt_mutex_recursive = 2,
+    ffrt_mutex_default = ffrt_mutex_normal,
+} ffrt_mutex_type;
+
+/** Each of these three is ready for use when zero-filled, and may not be moved while in use. */
+typedef struct {
+    uint32_t storage[ffrt_mutex_storage_size / sizeof(uint32_t)];
+} ffrt_mutex_t;
+
+typedef struct {
+    uint32_t storage[ffrt_cond_storage_size / sizeof(uint32_t)];
+} ffrt_cond_t;
+
+typedef struct {
+    uint32_t storage[ffrt_rwlock_storage_size / sizeof(uint32_t)];
+} ffrt_rwlock_t;
+
+typedef struct {
+    long storage;
+} ffrt_mutexattr_t;
+
+typedef struct {
+    long storage;
+} ffrt_condattr_t;
+
+typedef struct {
+    long storage;
+} ffrt_rwlockattr_t;
+
+typedef int ffrt_timer_t;
+typedef void (*ffrt_timer_cb)(void *data);
+
+#ifdef __cplusplus
+namespace ffrt
+{
+
+using qos = int;
+
+enum qos_default {
+    qos_inherit = ffrt_qos_inherit,
+    qos_background = ffrt_qos_background,
+    qos_utility = ffrt_qos_utility,
+    qos_default = ffrt_qos_default,
+    qos_user_initiated = ffrt_qos_user_initiated,
+    qos_deadline_request = ffrt_qos_deadline_request,
+    qos_user_interactive = ffrt_qos_user_interactive,
+    qos_max = ffrt_qos_max,
+};
+
+} // namespace ffrt
+#endif
 
 #endif

@@ -24,3 +24,12 @@ PINNED(ffrt_auto_managed_function_storage_size == 96 && sizeof(ffrt_function_hea
 PINNED(offsetof(ffrt_function_header_t, exec) == 0);
 PINNED(offsetof(ffrt_function_header_t, destroy) == 8);
 PINNED(offsetof(ffrt_function_header_t, reserve) == 16);
+
+PINNED(ffrt_mutex_normal == 0 && ffrt_mutex_recursive == 2 && ffrt_mutex_default == 0);
+PINNED(ffrt_mutex_storage_size == 64 && ffrt_cond_storage_size == 64);
+PINNED(ffrt_rwlock_storage_size == 64);
+PINNED(sizeof(ffrt_mutex_t) == 64 && _Alignof(ffrt_mutex_t) == 4);
+PINNED(sizeof(ffrt_cond_t) == 64 && _Alignof(ffrt_cond_t) == 4);
+PINNED(sizeof(ffrt_rwlock_t) == 64 && _Alignof(ffrt_rwlock_t) == 4);
+PINNED(sizeof(ffrt_mutexattr_t) == sizeof(long) && sizeof(ffrt_condattr_t) == sizeof(long));
+PINNED(sizeof(ffrt_rwlockattr_t) == sizeof(long) && sizeof(ffrt_timer_t) == sizeof(int));

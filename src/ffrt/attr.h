@@ -9,6 +9,9 @@
 
 #define RQ_FFRT_100_YEARS_US UINT64_C(3153600000000000)
 
+/* The default, and that of every queue of fibers. */
+#define RQ_FFRT_STACK_SIZE ((size_t)1 << 20)
+
 struct RQ_FFRT_OVERLAY rq_ffrt_task_attr {
     uint64_t delay_us;
     uint64_t timeout_us;

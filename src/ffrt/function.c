@@ -15,7 +15,10 @@ enum {
 void *ffrt_alloc_auto_managed_function_storage_base(ffrt_function_kind_t kind)
 {
     (void)kind;
-    return rq_alloc(ffrt_auto_managed_function_storage_size);
+    void *storage = rq_alloc(ffrt_auto_managed_function_storage_size);
+    if (!storage)
+        rq_log("ffrt_alloc_auto_managed_function_storage_base: out of memory");
+    return storage;
 }
 
 void rq_ffrt_function_drop(void *header)

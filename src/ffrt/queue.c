@@ -6,6 +6,8 @@
 
 #include <ffrt/queue_ext.h>
 
+char rq_ffrt_callback_queue_mark;
+
 static void report_overrun(const rq_overrun *overrun, void *context)
 {
     (void)overrun;
@@ -40,7 +42,6 @@ ffrt_queue_t ffrt_queue_create(ffrt_queue_type_t type, const char *name,
         rq_log("ffrt_queue_create: out of memory");
         return NULL;
     }
-    *state = (struct rq_ffrt_queue){0};
 
     struct rq_ffrt_queue_attr fields = attr ? *rq_ffrt_queue_attr(attr) : RQ_FFRT_QUEUE_DEFAULTS;
     struct rq_ffrt_name room;
@@ -52,7 +53,11 @@ ffrt_queue_t ffrt_queue_create(ffrt_queue_type_t type, const char *name,
         .context = state,
         .on_destroyed = free_state,
         .eager = true,
+        .fibers = !fields.thread_mode,
+        .stack_size = fields.thread_mode ? 0 : RQ_FFRT_STACK_SIZE,
     };
+    *state = (struct rq_ffrt_queue){.width = opts.concurrency ? opts.concurrency : 1,
+                                    .concurrent = opts.concurrency > 0};
     if (fields.timeout_us && fields.callback) {
         state->overrun_callback = rq_ffrt_callback_retain(fields.callback);
         opts.watchdog_ns = RQ_US(fields.timeout_us);

@@ -8,6 +8,12 @@
 struct rq_ffrt_queue {
     ffrt_function_header_t *overrun_callback; /* NULL if the queue has no timeout */
     _Atomic(rq_queue *) timers;               /* see start_timeout.c; NULL until needed */
+    int width;                                /* how many tasks it runs at once */
+    bool concurrent;
 };
+
+/* Its address is the `context` of each queue that the face makes for callbacks. FFRT has no such
+ * queues: it runs callbacks as general tasks. */
+extern char rq_ffrt_callback_queue_mark;
 
 #endif

@@ -4,6 +4,7 @@
  * in time. Timers wait on a second queue that ends with the first, so none outlives its queue. */
 #include "start_timeout.h"
 
+#include "attr.h"
 #include "function.h"
 #include "queue_state.h"
 
@@ -16,13 +17,6 @@ struct timed_task {
     uint64_t deadline_ns;
 };
 
-static char timer_queue_mark; /* its address is every timer queue's context */
-
-bool rq_ffrt_is_timer_queue(const rq_queue *queue)
-{
-    return rq_queue_context(queue) == &timer_queue_mark;
-}
-
 static int get_timer_queue(rq_queue *queue, rq_queue **timers)
 {
     struct rq_ffrt_queue *state = rq_queue_context(queue);
@@ -33,8 +27,10 @@ static int get_timer_queue(rq_queue *queue, rq_queue **timers)
     rq_queue_opts opts = {
         .name = "ffrt timeout callbacks",
         .concurrency = RQ_CONCURRENCY_MAX, /* a slow callback holds up no other */
+        .fibers = true,
+        .stack_size = RQ_FFRT_STACK_SIZE,
         .on_drop = rq_ffrt_callback_release,
-        .context = &timer_queue_mark,
+        .context = &rq_ffrt_callback_queue_mark,
     };
     rq_queue *made;
     int err = rq_queue_create(&made, &opts);

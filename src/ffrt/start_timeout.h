@@ -9,7 +9,4 @@
 int rq_ffrt_submit_timed(rq_queue *queue, rq_fn fn, void *arg, rq_task_opts opts, rq_task **handle,
                          ffrt_function_header_t *callback, uint64_t timeout_ns);
 
-/* Whether @queue is one of those on which the callbacks run, which FFRT does not have. */
-bool rq_ffrt_is_timer_queue(const rq_queue *queue);
-
 #endif

@@ -52,6 +52,7 @@ static inline bool is_plain(const struct rq_ffrt_task_attr *fields)
     return !fields ||
            (!fields->delay_us && !*rq_ffrt_task_name(fields) &&
             fields->priority == ffrt_queue_priority_low &&
+            fields->stack_size <= RQ_FFRT_STACK_SIZE &&
             rq_ffrt_native_qos(fields->qos) == RQ_QOS_UNSET && !has_start_timeout(fields));
 }
 
@@ -71,6 +72,8 @@ __attribute__((noinline)) static int submit_with_options(rq_queue *queue, rq_fn 
     opts.priority = rq_ffrt_native_priority(fields->priority);
     opts.qos = rq_ffrt_native_qos(fields->qos);
     opts.delay_ns = RQ_US(fields->delay_us);
+    if (fields->stack_size > RQ_FFRT_STACK_SIZE)
+        opts.stack_size = fields->stack_size < RQ_STACK_MAX ? fields->stack_size : RQ_STACK_MAX;
     if (queue && has_start_timeout(fields))
         return rq_ffrt_submit_timed(queue, fn, arg, opts, handle, fields->timeout_callback,
                                     RQ_US(fields->timeout_us));

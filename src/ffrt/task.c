@@ -1,6 +1,6 @@
 /* task.c - calls on one task: through its handle, which is the native one, or from inside it. */
 #include "convert.h"
-#include "start_timeout.h"
+#include "queue_state.h"
 
 #include <ffrt/queue.h>
 #include <ffrt/task_ext.h>
@@ -49,8 +49,16 @@ ffrt_qos_t ffrt_this_task_get_qos(void)
     return rq_ffrt_face_qos(rq_current_qos());
 }
 
+int ffrt_this_task_update_qos(ffrt_qos_t qos)
+{
+    (void)qos;
+    return 1;
+}
+
 int64_t ffrt_this_queue_get_id(void)
 {
     const rq_queue *queue = rq_current_queue();
-    return queue && !rq_ffrt_is_timer_queue(queue) ? (int64_t)rq_queue_id(queue) : -1;
+    if (!queue || rq_queue_context(queue) == &rq_ffrt_callback_queue_mark)
+        return -1;
+    return (int64_t)rq_queue_id(queue);
 }

@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    DEFAULT_STACK_SIZE = 1 << 20,
     LEAST_TIMEOUT_US = 100000,
     LAST_STORED_PRIORITY = ffrt_queue_priority_idle + 1,
 };
@@ -17,7 +16,7 @@ static void set_defaults(struct rq_ffrt_task_attr *fields)
 {
     fields->delay_us = 0;
     fields->timeout_us = 0;
-    fields->stack_size = DEFAULT_STACK_SIZE;
+    fields->stack_size = RQ_FFRT_STACK_SIZE;
     fields->timeout_callback = NULL;
     fields->long_name = NULL;
     fields->qos = ffrt_qos_default;

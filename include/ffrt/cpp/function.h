@@ -1,0 +1,150 @@
+/* Puts a C++ callable into FFRT's function storage. */
+#ifndef RINGQ_FFRT_CPP_FUNCTION_H
+#define RINGQ_FFRT_CPP_FUNCTION_H
+
+#include <ffrt/cpp/base.h>
+#include <ffrt/task.h>
+
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace ffrt
+{
+
+template <class T>
+struct function {
+    ffrt_function_header_t header;
+    T closure;
+};
+
+/** An exception that leaves the closure ends the process. */
+template <class T>
+void exec_function_wrapper(void *storage) noexcept /* NOLINT(bugprone-exception-escape) */
+{
+    static_cast<function<std::decay_t<T>> *>(storage)->closure();
+}
+
+template <class T>
+void destroy_function_wrapper(void *storage) noexcept
+{
+    using closure = std::decay_t<T>;
+    static_cast<function<closure> *>(storage)->closure.~closure();
+}
+
+namespace detail
+{
+
+template <class T>
+using fits_storage =
+    std::integral_constant<bool, sizeof(function<T>) <= ffrt_auto_managed_function_storage_size &&
+                                     alignof(T) <= 16>;
+
+/* Storage has no call that frees it, but an attribute frees its callback. */
+struct storage_discarder {
+    void operator()(void *storage) const noexcept
+    {
+        ffrt_task_attr_t attr;
+        ffrt_task_attr_init(&attr);
+        ffrt_task_attr_set_timeout_callback(&attr, ::new (storage) ffrt_function_header_t{});
+        ffrt_task_attr_destroy(&attr);
+    }
+};
+
+} // namespace detail
+
+/**
+ * Copy or move @p callable into new function storage, for a C call to submit or keep.
+ * Out of memory it throws std::bad_alloc, or gives NULL where exceptions are off.
+ */
+template <class T>
+ffrt_function_header_t *
+create_function_wrapper(T &&callable, ffrt_function_kind_t kind = ffrt_function_kind_general)
+{
+    using closure = std::decay_t<T>;
+    static_assert(detail::fits_storage<closure>::value,
+                  "the callable must be at most 64 bytes, and aligned to at most 16");
+    std::unique_ptr<void, detail::storage_discarder> storage(
+        ffrt_alloc_auto_managed_function_storage_base(kind));
+    if (!storage) {
+#ifdef __cpp_exceptions
+        throw std::bad_alloc();
+#else
+        return nullptr;
+#endif
+    }
+    auto *made = static_cast<function<closure> *>(storage.get());
+    ::new (static_cast<void *>(std::addressof(made->closure))) closure(std::forward<T>(callable));
+    made->header.exec = exec_function_wrapper<closure>;
+    made->header.destroy = std::is_trivially_destructible<closure>::value
+                               ? nullptr
+                               : destroy_function_wrapper<closure>;
+    return static_cast<ffrt_function_header_t *>(storage.release());
+}
+
+namespace detail
+{
+
+/* What is kept of an argument for which FFRT takes a std::function: itself, if it can be called. */
+template <class F, class = void>
+struct kept {
+    using type = std::function<void()>;
+};
+
+template <class F>
+struct kept<F, decltype(void(std::declval<std::decay_t<F> &>()()))> {
+    using type = std::decay_t<F>;
+};
+
+template <class F>
+using kept_t = typename kept<F>::type;
+
+template <class F>
+ffrt_function_header_t *store(F &&callable, std::true_type /* fits */)
+{
+    using source = std::conditional_t<std::is_same<kept_t<F>, std::decay_t<F>>::value, F &&,
+                                      std::function<void()>>;
+    return create_function_wrapper(static_cast<source>(std::forward<F>(callable)));
+}
+
+template <class F>
+ffrt_function_header_t *store(F &&callable, std::false_type /* fits */)
+{
+    return create_function_wrapper(
+        [box = std::make_unique<kept_t<F>>(std::forward<F>(callable))] { (*box)(); });
+}
+
+/* As create_function_wrapper(), for a callable of any size. */
+template <class F>
+ffrt_function_header_t *store(F &&callable)
+{
+    return store(std::forward<F>(callable), fits_storage<kept_t<F>>());
+}
+
+/* Whether a callable can travel as a task's argument, and so needs no storage. */
+template <class F, class T = kept_t<F>>
+using fits_word = std::integral_constant<bool, sizeof(T) <= sizeof(void *) &&
+                                                   std::is_trivially_copy_constructible<T>::value &&
+                                                   std::is_trivially_destructible<T>::value>;
+
+template <class T>
+void *to_word(T callable) noexcept
+{
+    void *word = nullptr;
+    if (!std::is_empty<T>::value)
+        __builtin_memcpy(&word, std::addressof(callable), sizeof callable);
+    return word;
+}
+
+template <class T>
+void call_word(void *word) noexcept /* NOLINT(bugprone-exception-escape) */
+{
+    alignas(T) unsigned char bytes[sizeof(T)];
+    __builtin_memcpy(bytes, &word, sizeof bytes);
+    (*static_cast<T *>(static_cast<void *>(bytes)))();
+}
+
+} // namespace detail
+} // namespace ffrt
+
+#endif

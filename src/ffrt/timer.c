@@ -1,0 +1,168 @@
+/* timer.c - FFRT's timers: native ones with numbers, on a serial queue for each class.
+ *
+ * A class has its queue only while it has timers, so that rq_shutdown() finds none left. */
+#include "attr.h"
+#include "convert.h"
+#include "queue_state.h"
+
+#include <ffrt/timer.h>
+#include <limits.h>
+#include <pthread.h>
+#include <search.h>
+
+struct level {
+    rq_queue *queue;
+    size_t timers;
+};
+
+struct timer {
+    ffrt_timer_t id;
+    unsigned references; /* one until it ends, and one for each stop in progress */
+    ffrt_timer_cb callback;
+    void *data;
+    rq_timer *native;
+    struct level *level;
+};
+
+static struct table {
+    rq_mutex lock; /* guards the rest, and each timer's .references */
+    void *by_id;   /* tsearch()'s tree of the timers that have not ended */
+    struct level levels[RQ_QOS_END];
+    uint64_t issued; /* ids wrap round, and pass over those in use */
+} table;
+
+static void lock_table(void)
+{
+    while (rq_mutex_lock(&table.lock)) {
+    }
+}
+
+static void forget_parents_timers(void)
+{
+    table = (struct table){.issued = table.issued};
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_parents_timers);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return ((const struct timer *)a)->id - ((const struct timer *)b)->id;
+}
+
+static struct timer *find(ffrt_timer_t id)
+{
+    struct timer **found = tfind(&(struct timer){.id = id}, &table.by_id, compare_ids);
+    return found ? *found : NULL;
+}
+
+/* Called with the table locked, and unlocks it. */
+static void let_go(struct timer *timer)
+{
+    bool last = --timer->references == 0;
+    rq_mutex_unlock(&table.lock);
+    if (last) {
+        rq_timer_release(timer->native);
+        rq_free(timer);
+    }
+}
+
+/* Called with the table locked, and unlocks it. */
+static void retire(struct timer *timer)
+{
+    struct level *level = timer->level;
+    rq_queue *unused = --level->timers ? NULL : level->queue;
+    if (unused)
+        level->queue = NULL;
+    tdelete(timer, &table.by_id, compare_ids);
+    let_go(timer);
+    rq_queue_destroy(unused);
+}
+
+static void on_end(void *timer)
+{
+    lock_table();
+    retire(timer);
+}
+
+static void fire(void *arg)
+{
+    struct timer *timer = arg;
+    timer->callback(timer->data);
+}
+
+/* With the table locked. Return: NULL, or why it failed. */
+static const char *enter(struct timer *timer, rq_qos qos, const rq_timer_opts *opts)
+{
+    struct level *level = timer->level;
+    level->timers++;
+    do {
+        timer->id = (ffrt_timer_t)(table.issued++ & INT_MAX);
+    } while (find(timer->id));
+    if (!tsearch(timer, &table.by_id, compare_ids))
+        return "out of memory";
+    rq_queue_opts queue_opts = {
+        .name = "ffrt timers",
+        .qos = qos,
+        .fibers = true,
+        .stack_size = RQ_FFRT_STACK_SIZE,
+        .context = &rq_ffrt_callback_queue_mark,
+    };
+    if ((!level->queue && rq_queue_create(&level->queue, &queue_opts)) ||
+        rq_timer_start(level->queue, fire, timer, opts, &timer->native))
+        return rq_last_error();
+    return NULL;
+}
+
+ffrt_timer_t ffrt_timer_start(ffrt_qos_t qos, uint64_t timeout_ms, void *data,
+                              ffrt_timer_cb callback, bool repeat)
+{
+    if (!callback)
+        return ffrt_error;
+    struct timer *timer = rq_alloc(sizeof *timer);
+    if (!timer) {
+        rq_log("ffrt_timer_start: out of memory");
+        return ffrt_error;
+    }
+    rq_qos native_qos = rq_ffrt_native_qos(rq_ffrt_qos_in_range(qos));
+    *timer = (struct timer){
+        .references = 1, .callback = callback, .data = data, .level = &table.levels[native_qos]};
+    uint64_t most_ms = RQ_FFRT_100_YEARS_US / 1000;
+    uint64_t time_ns = RQ_MS(timeout_ms < most_ms ? timeout_ms : most_ms);
+    rq_timer_opts opts = {.delay_ns = time_ns, .from_return = true, .on_end = on_end};
+    if (repeat)
+        opts.period_ns = time_ns ? time_ns : 1;
+
+    lock_table();
+    const char *failure = enter(timer, native_qos, &opts);
+    if (failure) {
+        rq_log("ffrt_timer_start: %s", failure);
+        retire(timer);
+        return ffrt_error;
+    }
+    ffrt_timer_t id = timer->id;
+    rq_mutex_unlock(&table.lock);
+    return id;
+}
+
+int ffrt_timer_stop(ffrt_qos_t qos, ffrt_timer_t handle)
+{
+    (void)qos;
+    if (handle < 0)
+        return ffrt_error;
+    lock_table();
+    struct timer *timer = find(handle);
+    bool issued = (uint64_t)handle < table.issued;
+    if (timer)
+        timer->references++;
+    rq_mutex_unlock(&table.lock);
+    if (timer) {
+        while (rq_timer_stop(timer->native, RQ_FOREVER)) {
+        }
+        lock_table();
+        let_go(timer);
+    }
+    return issued ? ffrt_success : ffrt_error;
+}
