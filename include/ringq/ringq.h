@@ -18,6 +18,7 @@
 #include <ringq/memory.h>
 #include <ringq/queue.h>
 #include <ringq/runtime.h>
+#include <ringq/spawn.h>
 #include <ringq/stats.h>
 #include <ringq/status.h>
 #include <ringq/sync.h>

@@ -63,6 +63,7 @@ RQ_API int rq_task_wait(rq_task *task, uint64_t deadline_ns);
  * Return: 0          this call dropped it
  *         -EBUSY     it is running
  *         -EALREADY  it has run, or was dropped by someone else
+ *         -ENOTSUP   it was spawned; see rq_task_skip()
  */
 RQ_API int rq_task_cancel(rq_task *task);
 

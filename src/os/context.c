@@ -12,13 +12,12 @@
 void rq_context_adopt_thread(struct rq_context *context)
 {
     *context = (struct rq_context){0};
-#if RQ_ASAN
     pthread_attr_t attr;
     if (pthread_getattr_np(pthread_self(), &attr) == 0) {
         pthread_attr_getstack(&attr, (void **)&context->bottom, &context->size);
         pthread_attr_destroy(&attr);
     }
-#elif RQ_TSAN
+#if RQ_TSAN
     context->sanitizer = __tsan_get_current_fiber();
 #endif
 }

@@ -221,6 +221,8 @@ int rq_task_cancel(rq_task *task)
 {
     if (!task)
         return rq_fail(EINVAL, "the task is NULL");
+    if (!task->queue)
+        return rq_fail(ENOTSUP, "a spawned task cannot be cancelled; use rq_task_skip()");
     int err = rq_task_outcome(task) ? -EALREADY : rq_queue_check(task->queue);
     if (!err)
         err = cancel(task->queue, task);

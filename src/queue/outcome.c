@@ -3,6 +3,7 @@
 
 #include "queue/annex.h"
 #include "queue/completions.h"
+#include "queue/latch.h"
 #include "queue/record.h"
 
 void rq_tell_drainers(rq_queue *queue, uint64_t ticket, uint64_t count, struct rq_effects *effects)
@@ -36,7 +37,8 @@ void rq_conclude(rq_queue *queue, struct rq_task *task, rq_task_state outcome,
                atomic_fetch_add(&task->life, outcome - RQ_REFERENCE) == RQ_REFERENCE) {
         rq_record_free(task);
     }
-    rq_pick_all(&waiters, &effects->wakes);
+    if (waiters.first)
+        rq_release_waiters(&waiters, &effects->wakes);
     if (queue->drainers.first)
         rq_tell_drainers(queue, ticket, 1, effects);
 }

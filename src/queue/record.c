@@ -1,6 +1,8 @@
 /* record.c - task records, their ids and their reference counts. */
 #include "queue/record.h"
 
+#include "queue/latch.h"
+
 #include <string.h>
 
 enum {
@@ -53,6 +55,8 @@ void rq_record_free(struct rq_task *task)
 {
     if (task->has_handle)
         rq_queue_let_go(task->queue);
+    else if (!task->queue && rq_lock_of(task))
+        rq_lock(&task->latch.lock); /* outlast rq_latch_finish() */
     rq_free(task);
 }
 

@@ -31,7 +31,7 @@ static struct rq_scope *task_scope(void)
     return scope;
 }
 
-static uint64_t task_id_of(struct rq_scope *scope)
+uint64_t rq_scope_task_id(struct rq_scope *scope)
 {
     if (scope->task)
         return scope->task->id;
@@ -49,7 +49,7 @@ static void describe(struct rq_subject *subject, bool callback_wanted, struct rq
     out->queue_name = queue->name;
     out->queue_id = queue->id;
     out->task_name = task ? rq_task_name(task) : "";
-    out->task_id = task_id_of(scope);
+    out->task_id = rq_scope_task_id(scope);
 
     bool own = task && task->has_annex && task->annex->on_overrun;
     if (callback_wanted && (own || queue->on_overrun)) {
@@ -93,9 +93,9 @@ bool rq_holds_only_slot(const rq_queue *queue)
 bool rq_is_behind_caller(const struct rq_task *task)
 {
     if (rq_peek(&task->place) != RQ_TAKEN)
-        return rq_holds_only_slot(task->queue);
+        return task->queue && rq_holds_only_slot(task->queue);
     for (struct rq_scope *scope = *innermost(); scope; scope = scope->outer)
-        if (scope->task == task || task->dropper == scope)
+        if (scope->task == task || (task->queue && task->dropper == scope))
             return true;
     return false;
 }
@@ -103,7 +103,7 @@ bool rq_is_behind_caller(const struct rq_task *task)
 uint64_t rq_current_task_id(void)
 {
     struct rq_scope *scope = task_scope();
-    return scope ? task_id_of(scope) : 0;
+    return scope ? rq_scope_task_id(scope) : 0;
 }
 
 rq_queue *rq_current_queue(void)

@@ -30,6 +30,8 @@ static inline void rq_scope_leave_visit(struct rq_scope *scope)
     scope->subject.worker->locals = NULL;
 }
 
+uint64_t rq_scope_task_id(struct rq_scope *scope);
+
 /* Around on_drop and on_destroyed, on any thread. */
 void rq_scope_enter_drop(struct rq_scope *scope, rq_queue *queue);
 void rq_scope_leave_drop(struct rq_scope *scope);

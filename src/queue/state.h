@@ -33,7 +33,8 @@ enum rq_lane {
 enum rq_place {
     RQ_DELAYED,
     RQ_READY,
-    RQ_TAKEN
+    RQ_TAKEN,
+    RQ_SKIPPED /* only without a queue; see latch.c */
 };
 
 /* A task's .life counts references in units of RQ_REFERENCE, above its outcome or 0. One word, so
@@ -60,7 +61,11 @@ struct rq_task {
     struct rq_heap_node node; /* [H] its .order is the task's ticket */
     union {
         uint64_t posts_before; /* [H] while READY: its place among the plain posts */
-        const void *dropper;   /* [H] while TAKEN: the scope that will drop it, or NULL */
+        struct {
+            struct rq_lock lock;
+            uint16_t generation;
+        } latch;             /* if .queue is NULL */
+        const void *dropper; /* [H] while TAKEN: the scope that will drop it, or NULL */
     };
     struct rq_list waiters; /* [H] */
     rq_queue *queue;        /* [C] with a handle, this counts in the queue's .references */

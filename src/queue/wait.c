@@ -1,4 +1,5 @@
 /* wait.c - waits for one task, or for all that a queue has. */
+#include "queue/latch.h"
 #include "queue/order.h"
 #include "queue/outcome.h"
 #include "queue/scope.h"
@@ -20,18 +21,18 @@ static void lend_class(rq_queue *queue, struct rq_task *task)
 static int await_outcome(struct rq_task *task, uint64_t deadline)
 {
     rq_queue *queue = task->queue;
-    int err = rq_queue_check(queue);
-    if (err)
-        return err;
-    rq_lock(&queue->lock);
+    struct rq_lock *lock = rq_lock_of(task);
+    if (!lock)
+        return -ESTALE;
+    rq_lock(lock);
     bool finished = rq_task_outcome(task);
     if (finished || rq_is_behind_caller(task)) {
-        rq_unlock(&queue->lock);
+        rq_unlock(lock);
         return finished ? 0 : rq_fail(EDEADLK, "the task cannot finish before the caller does");
     }
-    if (!rq_has_passed(deadline))
+    if (queue && !rq_has_passed(deadline))
         lend_class(queue, task);
-    return rq_park(&(struct rq_waiter){0}, &task->waiters, &queue->lock, deadline,
+    return rq_park(&(struct rq_waiter){0}, &task->waiters, lock, deadline,
                    rq_max(task->qos, task->boost));
 }
 

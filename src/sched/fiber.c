@@ -14,7 +14,8 @@
 /* Besides RQ_WAIT_ASLEEP and RQ_WAIT_STUCK. */
 enum {
     LEAVES_IDLE = RQ_WAIT_GIVEN_UP + 1,
-    LEAVES_YIELDING
+    LEAVES_YIELDING,
+    LEAVES_MOVING
 };
 
 /* The C++ runtime's, if the program has one. Weak, so that C programs need none. */
@@ -56,6 +57,10 @@ static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_work
     if (leaves_as == LEAVES_IDLE) {
         rq_fiber_put(self, fiber);
         return self->handed;
+    }
+    if (leaves_as == LEAVES_MOVING) {
+        rq_fiber_wake(fiber);
+        return NULL;
     }
     if (leaves_as == LEAVES_YIELDING)
         return rq_worker_next_before(self, &fiber->resume);
@@ -148,6 +153,8 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
     int saved_errno = *worker->errno_location;
     struct rq_exceptions exceptions = *worker->exceptions;
     void *locals = worker->locals;
+    struct rq_keepsake *keepsake = worker->keepsake;
+    worker->keepsake = NULL;
     *worker->exceptions = (struct rq_exceptions){0};
     worker->locals = NULL;
 
@@ -165,6 +172,7 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
     worker->resumed = true;
     rq_task_begin(worker, subject, RQ_FOREVER); /* the fiber's own watch has the limit */
     worker->locals = locals;
+    worker->keepsake = keepsake;
     *worker->exceptions = exceptions;
     *worker->errno_location = saved_errno;
     return worker;
@@ -198,4 +206,10 @@ enum rq_wait_state rq_fiber_suspend(struct rq_fiber *fiber, uint64_t deadline, b
 void rq_fiber_yield(struct rq_fiber *fiber)
 {
     leave(fiber, LEAVES_YIELDING);
+}
+
+void rq_fiber_move(struct rq_fiber *fiber, rq_qos qos)
+{
+    fiber->qos = (uint8_t)qos;
+    leave(fiber, LEAVES_MOVING);
 }

@@ -48,4 +48,7 @@ static inline void rq_fiber_wake(struct rq_fiber *fiber)
 /* Go to the back of the class's work. */
 void rq_fiber_yield(struct rq_fiber *fiber);
 
+/* Go on in another class. It must be back in its own before its runnable returns. */
+void rq_fiber_move(struct rq_fiber *fiber, rq_qos qos);
+
 #endif

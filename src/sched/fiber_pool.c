@@ -203,7 +203,7 @@ static void break_a_wait(struct rq_class *cls)
             struct rq_fiber *fiber = rq_fiber_at(group, (unsigned)__builtin_ctz(bits));
             if (atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_STUCK},
                                                RQ_WAIT_GIVEN_UP)) {
-                rq_sched_push(cls->qos, &fiber->resume);
+                rq_sched_push(fiber->qos, &fiber->resume);
                 return;
             }
         }

@@ -42,7 +42,7 @@ struct rq_timer {
 
 struct rq_stack_group;
 
-/* It lies at the top of its own stack, and never leaves its class. */
+/* It lies at the top of its own stack, and belongs to one class's pool. */
 struct rq_fiber {
     struct rq_runnable resume;
     atomic_uint wait;

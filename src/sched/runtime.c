@@ -31,6 +31,9 @@ static _Atomic uint64_t users_in_service; /* those not winding down */
 static struct rq_budget budget;           /* constant while the runtime runs */
 static atomic_int running_cpus;           /* a copy that needs no lock; 0 while stopped */
 
+static RQ_OWN_LINE _Atomic uint64_t loose_from_outside;
+static struct rq_inbox fork_hooks; /* never taken */
+
 static int check_config(const rq_config *config)
 {
     if (config->cpus < 0 || config->cpus > RQ_THREADS_MAX)
@@ -88,6 +91,9 @@ static void start_afresh_in_child(void)
     rq_watchdog_forget();
     rq_weights_forget();
     rq_poke(&running_cpus, 0);
+    for (struct rq_item *item = rq_peek(&fork_hooks.newest); item; item = item->next)
+        rq_container_of(item, struct rq_fork_hook, item)->in_child();
+    rq_poke(&loose_from_outside, 0);
     rq_runtime.generation++;
     rq_poke(&rq_runtime.stopping, false);
     rq_poke(&users, 0);
@@ -198,11 +204,60 @@ void rq_runtime_leave(void)
     atomic_fetch_sub(&users, 1);
 }
 
+void rq_runtime_add_fork_hook(struct rq_fork_hook *hook)
+{
+    if (!rq_peek(&hook->added) && !atomic_exchange(&hook->added, true))
+        rq_inbox_add(&fork_hooks, &hook->item);
+}
+
+int rq_runtime_loose_begin_outside(void)
+{
+    atomic_fetch_add(&loose_from_outside, 1); /* then read .users; pairs with try_to_close() */
+    if (rq_likely(atomic_load(&users) & RUNNING))
+        return 0;
+    int err = rq_runtime_visit();
+    if (err)
+        rq_runtime_loose_end_outside();
+    else
+        rq_runtime_leave();
+    return err;
+}
+
+void rq_runtime_loose_end_outside(void)
+{
+    atomic_fetch_sub(&loose_from_outside, 1);
+}
+
+/* A task is counted as begun before it ends, so reading the ends first never misses one. */
+static bool has_loose_tasks(void)
+{
+    uint64_t count = 0;
+    rq_each_class (cls)
+        rq_each_worker (worker, cls)
+            count -= rq_acquire(&worker->loose_ended);
+    rq_each_class (cls)
+        rq_each_worker (worker, cls)
+            count += rq_acquire(&worker->loose_begun);
+    return count + atomic_load(&loose_from_outside) != 0;
+}
+
+/* With lifecycle_lock held. Return: whether the runtime had no work, and now takes no more. */
+static bool try_to_close(void)
+{
+    if (rq_reporter_is_busy() || has_loose_tasks() ||
+        !atomic_compare_exchange_strong(&users, &(uint64_t){RUNNING}, 0))
+        return false;
+    if (!has_loose_tasks())
+        return true;
+    atomic_store(&users, RUNNING);
+    return false;
+}
+
 /* Return: whether the runtime is stopped now. */
 static bool try_stop(void)
 {
     pthread_mutex_lock(&lifecycle_lock);
-    if (!rq_reporter_is_busy() && atomic_compare_exchange_strong(&users, &(uint64_t){RUNNING}, 0)) {
+    if (try_to_close()) {
         rq_supervisor_stop();
         rq_weights_stop();
         rq_poke(&running_cpus, 0);

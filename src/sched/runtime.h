@@ -2,6 +2,8 @@
 #ifndef RQ_SCHED_RUNTIME_H
 #define RQ_SCHED_RUNTIME_H
 
+#include "sched/state.h"
+
 #include "os/budget.h"
 
 #include <stdbool.h>
@@ -21,5 +23,36 @@ void rq_runtime_leave(void);
 
 /* What the running runtime found at its start, and whether the program chose a number instead. */
 struct rq_budget rq_runtime_budget(bool *overridden);
+
+/* Loose tasks belong to no user, and a shutdown waits for them. A worker counts on lines of its
+ * own: it can only be running while the runtime has a user or a loose task. @worker may be NULL. */
+int rq_runtime_loose_begin_outside(void);
+void rq_runtime_loose_end_outside(void);
+
+static inline int rq_runtime_loose_begin(struct rq_worker *worker)
+{
+    if (!worker)
+        return rq_runtime_loose_begin_outside();
+    rq_release(&worker->loose_begun, rq_peek(&worker->loose_begun) + 1);
+    return 0;
+}
+
+static inline void rq_runtime_loose_end(struct rq_worker *worker)
+{
+    if (worker) /* pairs with has_loose_tasks() */
+        rq_release(&worker->loose_ended, rq_peek(&worker->loose_ended) + 1);
+    else
+        rq_runtime_loose_end_outside();
+}
+
+/* An upper layer's part in giving a forked child a fresh runtime. */
+struct rq_fork_hook {
+    void (*in_child)(void);
+    struct rq_item item;
+    atomic_bool added;
+};
+
+/* Adding it again does nothing. */
+void rq_runtime_add_fork_hook(struct rq_fork_hook *hook);
 
 #endif

@@ -63,19 +63,25 @@ struct rq_poller {
     struct rq_runnable rescue;
 };
 
+/* Something that an upper layer has given the running task. It is told when the task ends. */
+struct rq_keepsake {
+    void (*on_end)(struct rq_keepsake *self);
+};
+
 /* A worker's struct is never freed, because late wakers may still look at its ring. */
 struct rq_worker {
     struct rq_watch watch;
     void *locals; /* [W] the running task's, for upper layers; it goes with a suspended one */
-    struct rq_fiber *fiber;     /* [W] the one that it is on, or NULL at home */
-    bool resumed;               /* [W] its task has been suspended before */
-    bool orphaned;              /* [W] its task forked, and this is the child */
-    unsigned tick;              /* [W] the runtime's tick when it last played fair */
-    unsigned rota;              /* [W] whose turn it is when it plays fair */
-    struct rq_spin_habit habit; /* [W] */
-    struct rq_class *cls;       /* [C] */
-    rq_qos qos;                 /* [C] its class's */
-    int index;                  /* [C] */
+    struct rq_keepsake *keepsake; /* [W] or NULL; it goes along too */
+    struct rq_fiber *fiber;       /* [W] the one that it is on, or NULL at home */
+    bool resumed;                 /* [W] its task has been suspended before */
+    bool orphaned;                /* [W] its task forked, and this is the child */
+    unsigned tick;                /* [W] the runtime's tick when it last played fair */
+    unsigned rota;                /* [W] whose turn it is when it plays fair */
+    struct rq_spin_habit habit;   /* [W] */
+    struct rq_class *cls;         /* [C] */
+    rq_qos qos;                   /* [C] its class's */
+    int index;                    /* [C] */
 
     struct rq_context home;     /* [W] as are the rest of this group */
     struct rq_runnable *handed; /* across a switch */
@@ -85,6 +91,8 @@ struct rq_worker {
     unsigned spare_count;
     _Atomic uint64_t fibers_begun, fibers_ended; /* tasks with a watch of their own; others peek */
 
+    _Atomic uint64_t loose_begun, loose_ended; /* [A] worker: see runtime.h */
+    unsigned crew_rota;                        /* [W] as .rota, for spawned tasks */
     struct rq_outbox outbox;
     bool polls_first; /* [W] descriptors are likely to be ready when it runs out of work */
 
@@ -184,6 +192,9 @@ extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_worker *rq_this_worker;
 /* What .locals is to a worker, for any other thread. It is set while ringq calls back. */
 extern RQ_HIDDEN RQ_THREAD_LOCAL void *rq_thread_locals;
 
+/* rq_this_worker, for a function that may already have been suspended. */
+struct rq_worker *rq_current_worker(void);
+
 static inline struct rq_class *rq_class_of(rq_qos qos)
 {
     return &rq_runtime.classes[qos - 1];
@@ -210,11 +221,12 @@ static inline bool rq_qos_is_valid(rq_qos qos)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Unfinished tasks that are, or have been, suspended. It is exact only while no worker is awake. */
-static inline int64_t rq_class_suspended_tasks(struct rq_class *cls)
+static inline int64_t rq_suspended_tasks(void)
 {
     uint64_t count = 0;
-    rq_each_worker (worker, cls)
-        count += rq_peek(&worker->fibers_begun) - rq_peek(&worker->fibers_ended);
+    rq_each_class (cls) /* a task may end in another class */
+        rq_each_worker (worker, cls)
+            count += rq_peek(&worker->fibers_begun) - rq_peek(&worker->fibers_ended);
     return (int64_t)count;
 }
 

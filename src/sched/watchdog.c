@@ -233,7 +233,7 @@ static uint64_t check_fibers(struct rq_class *cls, uint64_t now)
         }
     }
     /* A due outlives its task, and must not wake an idle runtime. The counts are exact then. */
-    bool any = atomic_load(&cls->awake) || rq_class_suspended_tasks(cls);
+    bool any = atomic_load(&cls->awake) || rq_suspended_tasks();
     return any ? atomic_load(&pool->due) : RQ_FOREVER;
 }
 

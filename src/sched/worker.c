@@ -27,7 +27,17 @@ void rq_task_end_unusually(struct rq_worker *worker)
 {
     if (worker->orphaned)
         pthread_exit(NULL); /* the tasks that would follow are the parent's to run */
-    rq_fiber_end_task(worker);
+    struct rq_keepsake *keepsake = worker->keepsake;
+    worker->keepsake = NULL;
+    if (keepsake)
+        keepsake->on_end(keepsake);
+    if (worker->resumed)
+        rq_fiber_end_task(worker);
+}
+
+struct rq_worker *rq_current_worker(void)
+{
+    return rq_this_worker;
 }
 
 static void take_turns(struct rq_worker *self)

@@ -45,7 +45,7 @@ void rq_task_end_unusually(struct rq_worker *worker);
 /* @worker is the subject's: a task that was suspended may have moved. */
 static inline void rq_task_end(struct rq_worker *worker)
 {
-    if (rq_unlikely(worker->resumed | worker->orphaned))
+    if (rq_unlikely((worker->resumed | worker->orphaned) || worker->keepsake))
         rq_task_end_unusually(worker);
     rq_release(&worker->watch.progress, rq_peek(&worker->watch.progress) + 1);
 }

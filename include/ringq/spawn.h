@@ -1,0 +1,111 @@
+/* Tasks outside queues: fork-join, parallel loops and graphs.
+ *
+ * A spawned task is a child of the task or thread that spawns it, and runs as soon as its
+ * dependences are met and a worker is free, in no promised order. A task may end before its
+ * children do. */
+#ifndef RINGQ_SPAWN_H
+#define RINGQ_SPAWN_H
+
+#include <ringq/task.h>
+#include <ringq/types.h>
+
+/** The most dependences of one task. */
+#define RQ_DEPS_MAX (1 << 20)
+
+/**
+ * An address is only a key: it is never read, has no extent, and may be NULL. Keys are shared by
+ * the whole process. For each key, in order of spawning, a reader waits for the last writer, and a
+ * writer for the last writer and the readers since. A key given both ways is written.
+ *
+ * A child that names one of its parent's keys works within the parent's turn, in order with its
+ * siblings, and prolongs that turn. But a child that writes what its parent only reads must wait
+ * for the parent's end.
+ */
+typedef enum rq_dep_kind {
+    RQ_DEP_READ,
+    RQ_DEP_WRITE,
+    RQ_DEP_TASK, /**< `on` is a handle, spawned or of a queue; any outcome, or NULL, meets it */
+} rq_dep_kind;
+
+typedef struct rq_dep {
+    rq_dep_kind kind;
+    const void *on;
+} rq_dep;
+
+/** A child of a spawned task inherits the options marked (i) that it leaves at zero. */
+typedef struct rq_spawn_opts {
+    const rq_dep *deps;
+    size_t dep_count;
+    const char *name;     /**< at most RQ_NAME_MAX bytes; for reports */
+    rq_qos qos;           /**< default: the calling task's class, else RQ_QOS_DEFAULT */
+    bool fibers;          /**< (i) a wait suspends it and holds no thread; see fiber.h */
+    size_t stack_size;    /**< (i) with `fibers`: at least this much, up to RQ_STACK_MAX / 2 */
+    uint64_t delay_ns;    /**< it starts no earlier than this after the spawn */
+    uint64_t watchdog_ns; /**< its own limit; see watchdog.h. RQ_FOREVER is inherited. */
+    rq_fn on_drop;        /**< called in place of its function if it is skipped or dropped */
+} rq_spawn_opts;
+
+RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t opts_size,
+                               rq_task **handle);
+
+/**
+ * Spawn fn(arg) with no options: the fastest call. It starts the runtime if need be.
+ * Return: 0, -EINVAL, -ENOMEM, or why the runtime cannot start, as rq_queue_create().
+ */
+RQ_API int rq_spawn(rq_fn fn, void *arg);
+
+/**
+ * Spawn with options. Unless @p handle is NULL it receives a handle, as from rq_submit(). Such a
+ * task cannot be cancelled, since others may count on its place in line; use rq_task_skip().
+ * Return: as rq_spawn(); also -ENAMETOOLONG, -E2BIG, and -ESTALE for a handle from before a fork.
+ */
+static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, rq_task **handle)
+{
+    return rq_spawn_with_sized(fn, arg, opts, sizeof *opts, handle);
+}
+
+/**
+ * Wait for the children that the calling task or thread has spawned, but not for theirs. With no
+ * deadline, a task runs those of them that have not started, and never anything else; the watchdog
+ * counts that time as the caller's.
+ * Blocking: until they have ended or @p deadline_ns.
+ * Return: 0           their writes are visible to the caller
+ *         -ETIMEDOUT  some are unfinished; a later join waits for them
+ *         -EDEADLK    one of them waits for the caller's end; the others are not waited for
+ *         -EAGAIN     as rq_task_wait()
+ */
+RQ_API int rq_join(uint64_t deadline_ns);
+
+/**
+ * Wait until a task spawned now with these dependences could start.
+ * Blocking: until then or @p deadline_ns.
+ * Return: as rq_join() and rq_spawn_with().
+ */
+RQ_API int rq_wait_for(const rq_dep *deps, size_t count, uint64_t deadline_ns);
+
+/**
+ * Have a spawned task's `on_drop` run in place of its function. It keeps its place: that happens
+ * once its delay and dependences are met. Its outcome is then RQ_TASK_CANCELLED.
+ * Return: 0, -EBUSY if it is running, -EALREADY if it has ended or been skipped, or -EINVAL if it
+ *         is a queue's.
+ */
+RQ_API int rq_task_skip(rq_task *task);
+
+/**
+ * Move the calling task to another class for the rest of its run.
+ * Blocking: until a worker of that class takes it up.
+ * Return: 0, -EINVAL, or -ENOTSUP unless the caller is a spawned task on a fiber.
+ */
+RQ_API int rq_set_current_qos(rq_qos qos);
+
+typedef void (*rq_range_fn)(size_t begin, size_t end, void *arg);
+
+/**
+ * Call @p body on disjoint parts that together make up [@p begin, @p end), in parallel, in the
+ * calling task's class. No part but the last is shorter than @p grain; 0 is 1. Loops may nest.
+ * Blocking: until all have returned. It does not wait for the caller's other children.
+ * Return: 0; or as rq_spawn(), and then @p body has not been called.
+ */
+RQ_API int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn body, void *arg);
+
+#endif

@@ -1,0 +1,110 @@
+/* node.h - a spawned task.
+ *
+ * Fields: [C] constant once spawned   [O] its own task only   [L] under its family's lock
+ *         [B] under the lock of the key's bucket   [A] atomic */
+#ifndef RQ_WORK_NODE_H
+#define RQ_WORK_NODE_H
+
+#include "queue/latch.h"
+#include "queue/scope.h"
+
+/* A parent's view of its children. One that the parent runs itself just lowers .outstanding, so a
+ * spawn and a join on one worker share nothing with another. */
+struct rq_family {
+    size_t outstanding;     /* [O] spawned, less those that it has run or seen to have ended */
+    size_t ended_elsewhere; /* [L] */
+    size_t awaited;         /* [L] .outstanding, while the parent waits and after its end; else 0 */
+    struct rq_list joiner;  /* [L] */
+    struct rq_lock lock;
+    bool has_ended; /* [L] the parent has */
+    bool doomed; /* [O] a child waits for the parent's end */
+};
+
+/* A node's claim on one key; see access.c. */
+struct rq_access {
+    struct rq_access *next; /* [B] while it waits at its gate */
+    union {
+        const void *key;      /* until it is entered */
+        struct rq_gate *gate; /* [C] then */
+    };
+    struct rq_gate *inner; /* [B] its children's gate for the same key, or NULL */
+    uint32_t index;        /* [C] in its node's .accesses */
+    bool writes;           /* [C] */
+    bool ended;            /* [B] its node has ended, and only .inner prolongs it */
+};
+
+struct rq_node {
+    union {
+        struct rq_runnable runnable; /* on its way to a worker with the right stack, or a timer */
+        struct rq_link link;         /* in a worker's deque */
+    };
+    struct rq_post post;    /* [C] */
+    rq_fn on_drop;          /* [C] */
+    struct rq_node *parent; /* [C] or NULL; a thread or a queue's task has a node just for that */
+    struct rq_task *latch;  /* [C] or NULL; its handle, id and name */
+    struct rq_family family;
+    atomic_uint pending; /* [A] what it still waits for; whoever ends the last makes it ready */
+    atomic_uint holds;   /* [A] on its memory: one until its family is done, one for each .inner */
+    uint32_t access_count; /* [C], as are the rest */
+    uint8_t qos;
+    uint8_t stack_order; /* it needs 2^this bytes of a fiber; 0 for a thread */
+    bool exempt;         /* from the watchdog */
+    bool has_annex;
+    struct rq_access accesses[]; /* in the order of their buckets; the annex comes last */
+};
+
+/* What few nodes have. */
+struct rq_node_annex {
+    uint64_t watchdog_ns, due;
+    struct rq_timer timer;
+    struct rq_runnable alarm;
+    struct rq_node *node;
+    struct rq_node_follower {
+        struct rq_follower follower;
+        struct rq_node *node;
+    } followers[];
+};
+
+static inline struct rq_node_annex *rq_annex_of_node(struct rq_node *node)
+{
+    return (void *)&node->accesses[node->access_count];
+}
+
+static inline struct rq_node *rq_node_of(struct rq_link *link)
+{
+    return link ? rq_container_of(link, struct rq_node, link) : NULL;
+}
+
+static inline void rq_node_let_go(struct rq_node *node)
+{
+    /* The only holder needs no exchange. Pairs with itself: all use comes before the free. */
+    if (rq_acquire(&node->holds) == 1 || atomic_fetch_sub(&node->holds, 1) == 1)
+        rq_free(node);
+}
+
+/* One thing less to wait for. Return: whether the caller must now make it ready. */
+static inline bool rq_node_unblock(struct rq_node *node)
+{
+    return atomic_fetch_sub(&node->pending, 1) == 1; /* pairs with itself: it sees all its inputs */
+}
+
+/* The scope of spawned tasks: a worker's outermost, or a joiner's while it runs its children. */
+struct rq_spawn_scope {
+    struct rq_scope scope;
+    struct rq_node *node; /* the one that is running */
+};
+
+extern RQ_HIDDEN const struct rq_subject_hooks rq_spawn_hooks;
+
+/* Return: the spawned task that @worker, the caller's, is running; or NULL. */
+static inline struct rq_node *rq_running_node(const struct rq_worker *worker)
+{
+    struct rq_scope *scope = worker ? worker->locals : NULL;
+    while (rq_unlikely(scope && scope->drops))
+        scope = scope->outer;
+    return scope && scope->subject.hooks == &rq_spawn_hooks
+               ? rq_container_of(scope, struct rq_spawn_scope, scope)->node
+               : NULL;
+}
+
+#endif

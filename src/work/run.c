@@ -1,0 +1,273 @@
+/* run.c - a worker's visit to its class's crew, and a joiner's running of its own children. */
+#include "work/run.h"
+
+#include "sched/fiber.h"
+#include "sched/runtime.h"
+#include "sched/worker.h"
+#include "work/access.h"
+#include "work/crew.h"
+#include "work/family.h"
+
+#include <ringq/spawn.h>
+
+/* As for a queue: a worker that keeps up with an outside spawner slows it down. */
+#define HANG_BACK_NS RQ_US(4)
+
+struct visit {
+    struct rq_spawn_scope spawn;
+    rq_qos qos;
+    /* Children that have ended and are yet to be counted. Their parent cannot notice as long as
+     * another of its children follows. */
+    struct rq_node *parent;
+    size_t ended;
+};
+
+static uint64_t limit_of(struct rq_node *node)
+{
+    return node->exempt ? RQ_FOREVER : node->has_annex ? rq_annex_of_node(node)->watchdog_ns : 0;
+}
+
+/* A fiber is twice as large as its first task needs, so that there is room to run children. */
+static uint8_t fiber_order_for(const struct rq_node *node)
+{
+    return node->stack_order ? node->stack_order + 1 : 0;
+}
+
+/* The task may return on another worker, or in another class. Return: its outcome. */
+static RQ_ALWAYS_INLINE rq_task_state call(struct rq_node *node)
+{
+    bool runs = rq_likely(!node->latch) || rq_latch_start(node->latch);
+    rq_fn fn = runs ? node->post.fn : node->on_drop;
+    if (rq_likely(fn))
+        fn(node->post.arg);
+    return runs ? RQ_TASK_DONE : RQ_TASK_CANCELLED;
+}
+
+static RQ_ALWAYS_INLINE void point_at(struct rq_spawn_scope *spawn, struct rq_node *node)
+{
+    spawn->node = node;
+    spawn->scope.task = node->latch;
+    rq_poke(&spawn->scope.post_id, 0);
+}
+
+static RQ_NOINLINE void release_dependents(struct rq_node *node, rq_task_state outcome,
+                                           struct rq_worker *worker)
+{
+    struct rq_list ready = {0};
+    if (node->latch)
+        rq_latch_finish(node->latch, outcome);
+    rq_accesses_leave(node, &ready);
+    rq_list_each (link, &ready)
+        rq_crew_add(worker, rq_node_of(link));
+}
+
+/* All but telling its parent. */
+static RQ_ALWAYS_INLINE void end(struct rq_node *node, rq_task_state outcome, struct rq_worker *worker)
+{
+    if (node->latch || node->access_count)
+        release_dependents(node, outcome, worker);
+    rq_family_end(node);
+    rq_runtime_loose_end(worker);
+}
+
+void rq_node_end_at_once(struct rq_node *node, struct rq_worker *worker)
+{
+    end(node, RQ_TASK_DONE, worker);
+}
+
+static void count_ended(struct visit *visit)
+{
+    if (visit->ended && visit->parent)
+        rq_family_credit(visit->parent, visit->ended);
+    visit->ended = 0;
+}
+
+/* A task that changed its class has ended, and the fiber must go on in its own. */
+static RQ_NOINLINE struct rq_worker *return_to_class(struct visit *visit)
+{
+    struct rq_subject *subject = &visit->spawn.scope.subject;
+    count_ended(visit);
+    visit->spawn.scope.task = NULL;
+    rq_task_begin(subject->worker, subject, RQ_FOREVER);
+    rq_fiber_move(subject->worker->fiber, visit->qos);
+    rq_task_end(subject->worker);
+    rq_fence();
+    rq_watch_forget(&subject->worker->watch);
+    return subject->worker;
+}
+
+/* Return: the worker that it ended on. */
+static struct rq_worker *run_node(struct visit *visit, struct rq_node *node)
+{
+    struct rq_subject *subject = &visit->spawn.scope.subject;
+    if (node->parent != visit->parent)
+        count_ended(visit);
+    visit->parent = node->parent;
+    point_at(&visit->spawn, node);
+    rq_task_begin(subject->worker, subject, limit_of(node));
+    rq_task_state outcome = call(node);
+    struct rq_worker *worker = subject->worker;
+    rq_task_end(worker);
+    rq_fence();
+    rq_watch_forget(&worker->watch);
+    end(node, outcome, worker);
+    visit->ended++;
+    return rq_likely(worker->qos == visit->qos) ? worker : return_to_class(visit);
+}
+
+static struct rq_runnable *answer_node(struct rq_runnable *runnable, struct rq_worker *worker);
+
+static bool suits(const struct rq_worker *worker, const struct rq_node *node)
+{
+    return worker->fiber ? node->stack_order && fiber_order_for(node) <= worker->fiber->order
+                         : !node->stack_order;
+}
+
+/* Return: a node that needs another kind of stack, as a runnable; or NULL. */
+static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *node, int call_bit)
+{
+    struct visit visit = {.spawn.scope.subject = {&rq_spawn_hooks, worker}, .qos = worker->qos};
+    bool arrived = false;
+    if (!node)
+        node = rq_crew_take(worker, true, &arrived);
+    rq_crew_update(visit.qos, RQ_ONE_RUNNER - call_bit);
+    worker->locals = &visit.spawn.scope;
+
+    for (unsigned tasks = 1; node && suits(worker, node); tasks++) {
+        worker = run_node(&visit, node);
+        node = NULL;
+        if (visit.spawn.scope.was_suspended)
+            rq_crew_update(visit.qos, RQ_ONE_RUNNER);
+        visit.spawn.scope.was_suspended = false;
+        if (rq_turn_is_over(worker, tasks))
+            break;
+        node = rq_crew_take(worker, tasks % RQ_TURNS_BETWEEN_FAIR_ONES == 0, &arrived);
+        if (!node && arrived && tasks > 1 && !rq_worker_has_other_work(worker)) {
+            count_ended(&visit);
+            rq_busy_wait(HANG_BACK_NS);
+            arrived = false;
+            node = rq_crew_take(worker, false, &arrived);
+        }
+    }
+    count_ended(&visit);
+    worker->locals = NULL;
+    rq_crew_update(visit.qos, -RQ_ONE_RUNNER);
+    if (node)
+        node->runnable = (struct rq_runnable){.run = answer_node, .stack_order = fiber_order_for(node)};
+    return node ? &node->runnable : NULL;
+}
+
+static struct rq_runnable *answer_node(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    return pay_visit(worker, rq_container_of(runnable, struct rq_node, runnable), 0);
+}
+
+struct rq_runnable *rq_answer_crew_turn(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    (void)runnable;
+    return pay_visit(worker, NULL, RQ_TURN_IS_OUT);
+}
+
+struct rq_runnable *rq_answer_crew_helper(struct rq_runnable *runnable, struct rq_worker *worker)
+{
+    (void)runnable;
+    return pay_visit(worker, NULL, RQ_HELPER_IS_OUT);
+}
+
+/* Whether the caller's stack is of the kind that @child asks for, with all the room that it asks. */
+static inline bool has_room_for(const struct rq_worker *worker, struct rq_node *child)
+{
+    const struct rq_context *stack = worker->fiber ? &worker->fiber->context : &worker->home;
+    size_t room = (size_t)((char *)__builtin_frame_address(0) - stack->bottom);
+    size_t needed = child->stack_order ? (size_t)1 << child->stack_order : stack->size / 2;
+    return !worker->fiber == !child->stack_order && stack->size && room >= needed;
+}
+
+static inline struct rq_node *take_own_child(struct rq_worker *worker, const struct rq_node *parent)
+{
+    struct rq_deque *deque = rq_deque_of(worker);
+    if (!deque || !rq_peek(&deque->count))
+        return NULL;
+    rq_lock(&deque->lock);
+    struct rq_node *child = rq_deque_newest(deque);
+    /* One with a limit of its own must be watched by itself. */
+    if (child && child->parent == parent && has_room_for(worker, child) &&
+        (child->exempt || !limit_of(child)))
+        rq_deque_remove(deque, child);
+    else
+        child = NULL;
+    rq_unlock(&deque->lock);
+    return child;
+}
+
+static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_worker *worker)
+{
+    struct rq_subject *watched = rq_peek(&worker->watch.subject);
+    rq_qos qos = worker->qos;
+    struct rq_spawn_scope spawn;
+    spawn.scope = (struct rq_scope){.subject.hooks = &rq_spawn_hooks, .outer = worker->locals};
+    worker->locals = &spawn.scope;
+    for (struct rq_node *child; parent->family.outstanding && (child = take_own_child(worker, parent));) {
+        point_at(&spawn, child);
+        rq_task_state outcome = call(child);
+        worker = watched->worker;
+        end(child, outcome, worker);
+        parent->family.outstanding--;
+        if (rq_unlikely(worker->qos != qos)) {
+            rq_fiber_move(worker->fiber, qos);
+            worker = watched->worker;
+        }
+    }
+    worker->locals = spawn.scope.outer;
+}
+
+int rq_join_children(struct rq_node *parent, struct rq_worker *worker, uint64_t deadline)
+{
+    if (rq_unlikely(parent->family.doomed))
+        return rq_fail(EDEADLK, "a child cannot start before the caller has ended");
+    rq_qos qos = worker ? worker->qos : RQ_QOS_DEFAULT;
+    if (worker && deadline == RQ_FOREVER && rq_peek(&worker->watch.progress) % 2)
+        run_own_children(parent, worker);
+    return rq_likely(!parent->family.outstanding) ? 0 : rq_family_wait(parent, deadline, qos);
+}
+
+int rq_join(uint64_t deadline_ns)
+{
+    struct rq_worker *worker = rq_this_worker;
+    struct rq_node *parent = rq_running_node(worker);
+    if (!parent && !(parent = rq_stand_in(worker, false)))
+        return 0;
+    return rq_join_children(parent, worker, deadline_ns);
+}
+
+int rq_set_current_qos(rq_qos qos)
+{
+    if (!rq_qos_is_valid(qos) || qos == RQ_QOS_UNSET)
+        return rq_failf(EINVAL, "qos is %d, which is no class", (int)qos);
+    struct rq_worker *worker = rq_this_worker;
+    if (!rq_running_node(worker) || !worker->fiber)
+        return rq_fail(ENOTSUP, "only a spawned task on a fiber can change its class");
+    if (qos != worker->qos)
+        rq_fiber_move(worker->fiber, qos);
+    return 0;
+}
+
+static void describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
+{
+    (void)callback_wanted;
+    struct rq_scope *scope = rq_container_of(subject, struct rq_scope, subject);
+    out->queue_name = "";
+    out->task_name = scope->task ? rq_task_name(scope->task) : "";
+    out->task_id = rq_scope_task_id(scope);
+}
+
+static void on_first_suspension(struct rq_subject *subject)
+{
+    struct visit *visit = rq_container_of(subject, struct visit, spawn.scope.subject);
+    if (!visit->spawn.scope.was_suspended)
+        rq_crew_update(visit->qos, -RQ_ONE_RUNNER);
+    visit->spawn.scope.was_suspended = true;
+}
+
+const struct rq_subject_hooks rq_spawn_hooks = {.describe = describe,
+                                                .on_first_suspension = on_first_suspension};
