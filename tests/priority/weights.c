@@ -291,12 +291,13 @@ static void a_worker_that_sleeps_in_its_move_is_not_taken_for_a_blocked_one(void
     assert_int_equal(write(stall[1], page, (size_t)size), size);
     assert_true(dup2(stall[1], descriptor_within("/default/")) >= 0);
 
+    struct gate runs = {0};
     for (int i = 0; i < 4; i++)
-        post(queue, note_run, "a");
+        post(queue, open_gate, &runs);
     WAIT_UNTIL(threads_named("rq-default").count);
     worker_in(RQ_QOS_USER_INITIATED);
     sleep_ms(2 * GRACE_MS);
-    assert_string_equal(ran(), "");
+    assert_false(gate_is_open(&runs));
     assert_int_equal(stats_of(RQ_QOS_DEFAULT).blocked, 0);
     assert_int_equal(stats_of(RQ_QOS_DEFAULT).threads, 1);
     assert_int_equal(read(stall[0], page, (size_t)size), size);
