@@ -15,7 +15,8 @@ FFRT_C_API int ffrt_cond_signal(ffrt_cond_t *cond);
 FFRT_C_API int ffrt_cond_broadcast(ffrt_cond_t *cond);
 
 /**
- * Unlock @p mutex, wait, and lock it again. A wait may end without a signal.
+ * Unlock @p mutex, wait, and lock it again. A wait may end without a signal. All who wait on
+ * @p cond at one time must use the same mutex.
  * Blocking: until a signal, or @p time_point on CLOCK_MONOTONIC; then until it has the mutex.
  * Return: ETIMEDOUT; or EINVAL, without waiting, if the mutex is recursive or not locked.
  */

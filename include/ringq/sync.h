@@ -65,6 +65,7 @@ typedef struct rq_cond {
 /**
  * Unlock @p mutex and wait for a signal, as one step. Whatever the result, @p mutex is held again
  * on return, even if that takes past the deadline. A wait that fails has used up no signal.
+ * All who wait on @p cond at one time must use the same mutex.
  * Return: -EPERM, without waiting, if the caller does not hold @p mutex.
  */
 RQ_API int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns);

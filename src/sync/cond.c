@@ -8,7 +8,6 @@
 
 #include <limits.h>
 
-/* Here RQ_QUEUED only spares a signal the guard: the mutex orders it after the wait's start. */
 struct cond_seat {
     struct rq_seat seat;
     struct rq_mutex_state *mutex; /* [C] */
@@ -16,14 +15,22 @@ struct cond_seat {
 
 _Static_assert(sizeof(struct rq_line) <= sizeof(rq_cond), "it must fit");
 
-static struct rq_mutex_state *mutex_of(struct rq_link *link)
-{
-    return rq_container_of(link, struct cond_seat, seat.link)->mutex;
-}
-
 static int null_cond(void)
 {
     return rq_fail(EINVAL, "the condition is NULL");
+}
+
+/* Nobody else touches an empty line: other waiters lack the mutex, and signals look no further
+ * than RQ_QUEUED. Both accesses pair with those in line.h. */
+static void enter_line(struct rq_line *line, struct rq_seat *seat)
+{
+    bool guarded = rq_acquire(&line->state) & RQ_QUEUED;
+    if (guarded)
+        rq_lock(&line->guard);
+    rq_list_append(&line->seats, &seat->link);
+    rq_release(&line->state, RQ_QUEUED);
+    if (guarded)
+        rq_unlock(&line->guard);
 }
 
 static int unlock_and_park(struct rq_mutex_state *mutex, struct rq_seat *seat, uint64_t deadline)
@@ -52,11 +59,7 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns)
         return rq_fail(EPERM, "the caller does not hold the mutex");
 
     rq_seat_init(&own.seat, false);
-    rq_lock(&line->guard);
-    rq_list_append(&line->seats, &own.seat.link);
-    rq_poke(&line->state, RQ_QUEUED);
-    rq_unlock(&line->guard);
-
+    enter_line(line, &own.seat);
     int err = unlock_and_park(own.mutex, &own.seat, deadline_ns);
     while (rq_mutex_acquire(own.mutex, holder, RQ_FOREVER)) {
     }
@@ -94,18 +97,17 @@ static inline int end_waits(rq_cond *cond, unsigned most)
     if (!rq_line_lock_if_queued(line))
         return 0;
 
-    struct rq_mutex_state *mutex = mutex_of(line->seats.first);
+    struct rq_mutex_state *mutex =
+        rq_container_of(line->seats.first, struct cond_seat, seat.link)->mutex;
     bool held = pin_if_held(mutex, caller);
     bool pinned = held && rq_peek(&mutex->holder) & RQ_UNOWNED;
     for (struct rq_link *link; held && most && (link = line->seats.first); most--) {
-        if (mutex_of(link) != mutex)
-            break;
         rq_list_remove(&line->seats, link);
         rq_list_append(&mutex->signalled, link);
     }
     struct rq_list called = {0};
     if (!line->seats.first)
-        rq_poke(&line->state, 0);
+        rq_release(&line->state, 0);
     else if (most)
         rq_line_call_oldest(line, most, &called);
     rq_unlock(&line->guard);

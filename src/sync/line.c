@@ -13,19 +13,6 @@ bool rq_seat_give_up(struct rq_seat *seat)
     return leaving;
 }
 
-void rq_seats_wake(struct rq_list called)
-{
-    rq_list_each (link, &called) {
-        struct rq_seat *seat = rq_seat_of(link);
-        struct rq_wakes wakes;
-        wakes.count = 0;
-        if (seat->parked.first)
-            rq_pick(&seat->waiter, &seat->parked, &wakes);
-        rq_unlock(&seat->lock);
-        rq_wake(&wakes);
-    }
-}
-
 int rq_line_wait(struct rq_line *line, struct rq_seat *seat, uint64_t deadline)
 {
     rq_unlock(&line->guard);

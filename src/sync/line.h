@@ -20,8 +20,9 @@
 #define RQ_OVERLAY __attribute__((may_alias))
 
 /* The lowest bit of .state. It is set exactly while the line has seats, and changes only under
- * the guard. A releaser that finds it clear needs one compare-and-swap, which is its last touch of
- * the object. One that finds seats under the guard knows that their waiters keep the object. */
+ * the guard (but see cond.c). A releaser that finds it clear needs one compare-and-swap, which is
+ * its last touch of the object. One that finds seats under the guard knows that their waiters keep
+ * the object. */
 enum {
     RQ_QUEUED = 1
 };
@@ -71,7 +72,18 @@ static inline int rq_seat_park(struct rq_seat *seat, uint64_t deadline)
 bool rq_seat_give_up(struct rq_seat *seat);
 
 /* Pick and unlock the seats in @called. It does not touch their object. */
-void rq_seats_wake(struct rq_list called);
+static inline void rq_seats_wake(struct rq_list called)
+{
+    rq_list_each (link, &called) {
+        struct rq_seat *seat = rq_seat_of(link);
+        struct rq_wakes wakes;
+        wakes.count = 0;
+        if (seat->parked.first)
+            rq_pick(&seat->waiter, &seat->parked, &wakes);
+        rq_unlock(&seat->lock);
+        rq_wake(&wakes);
+    }
+}
 
 /* Whether a change from *@seen to @wanted succeeded; if not, *@seen is the state now. */
 static inline bool rq_line_change(struct rq_line *line, unsigned *seen, unsigned wanted)
@@ -103,7 +115,7 @@ static inline void rq_line_remove(struct rq_line *line, struct rq_seat *seat)
 static inline bool rq_line_lock_if_queued(struct rq_line *line)
 {
     rq_lock(&line->guard);
-    if (line->seats.first)
+    if (rq_acquire(&line->state) & RQ_QUEUED)
         return true;
     rq_unlock(&line->guard);
     return false;

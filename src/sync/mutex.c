@@ -85,16 +85,18 @@ static RQ_NOINLINE void release_to_oldest(struct rq_line *line)
     rq_line_unlock_and_wake(line, called);
 }
 
-static inline void release(struct rq_line *line)
+/* @state is a guess, which costs less than a look when it is right. */
+static inline void release(struct rq_line *line, unsigned state)
 {
     for (;;) {
-        unsigned state = rq_peek(&line->state);
         if ((state & (RQ_QUEUED | RQ_WAKING)) != RQ_QUEUED) {
             if (rq_line_change(line, &state, state & ~(unsigned)RQ_LOCKED))
                 return;
         } else if (rq_line_lock_if_queued(line)) {
             release_to_oldest(line);
             return;
+        } else {
+            state = RQ_LOCKED;
         }
     }
 }
@@ -108,7 +110,7 @@ void rq_mutex_release_slowly(struct rq_mutex_state *mutex)
         rq_lock(&rq_seat_of(link)->lock);
         rq_seat_of(link)->called = true;
     }
-    release(&mutex->line);
+    release(&mutex->line, signalled.first ? RQ_LOCKED : rq_peek(&mutex->line.state));
     rq_seats_wake(signalled);
 }
 
