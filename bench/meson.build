@@ -12,11 +12,20 @@ bench_workloads = files(
 )
 bench_native_workloads = files('native/shares.c', 'native/watchdog.c')
 
-bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep}
+bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep,
+                  'ffrt_cpp': ringq_ffrt_dep}
+bench_own_sources = {
+  'native': files('fibers/native.c'),
+  'ffrt_f': files('fibers/ffrt.c'),
+  'ffrt_header': files('fibers/ffrt.c'),
+  'ffrt_cpp': files('adapters/ffrt_cpp_calls.cpp', 'fibers/ffrt_cpp.cpp'),
+}
 
 foreach adapter, library_dep : bench_adapters
   executable('bench-' + adapter, bench_workloads, adapter == 'native' ? bench_native_workloads : [],
-    c_args: ['-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter), '-DBENCH_' + adapter.to_upper()],
+    'fibers/rows.c', bench_own_sources[adapter],
+    c_args: ['-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter), '-DBENCH_' + adapter.to_upper(),
+             '-DBENCH_FIBERS'],
     link_with: bench_support,
     dependencies: [library_dep, threads_dep])
 endforeach

@@ -22,6 +22,8 @@ var rows = map[string]struct {
 	"concurrent":  {"ns/task", runConcurrent, 400000},
 	"hops":        {"ns/task", runHops, 400000},
 	"cancel":      {"ns/pair", runCancel, 20000},
+	"ping_pong":   {"ns/turn", runPingPong, 2000000},
+	"sleepers":    {"CPU-ns/sleep", runSleepers, 10000},
 }
 
 func fail(format string, args ...any) {

@@ -39,6 +39,8 @@ IMPLEMENTATIONS = (
                    Role.JUDGED, builds.in_tree("ffrt_f")),
     Implementation("ffrt_header", "ringq's FFRT C face, function headers",
                    Role.BESIDE, builds.in_tree("ffrt_header")),
+    Implementation("ffrt_cpp", "ringq's FFRT C++ face, lambdas of two words",
+                   Role.BESIDE, builds.in_tree("ffrt_cpp")),
     Implementation("libdispatch", "from conda-forge; needs micromamba",
                    Role.PEER, builds.libdispatch),
     Implementation("go", "goroutines and buffered channels",

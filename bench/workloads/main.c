@@ -2,6 +2,9 @@
  * "ROW FIGURE UNIT [NAME=FIGURE...]". With BENCH_UNPRIVILEGED set, it runs as an ordinary user. */
 #include "workloads/workloads.h"
 
+#ifdef BENCH_FIBERS
+#include "fibers/fibers.h"
+#endif
 #ifdef BENCH_NATIVE
 #include "native/native.h"
 #endif
@@ -37,6 +40,10 @@ static const struct row {
     {"urgent_default", "us(p99)", run_urgent_default, 1000},
     {"urgent_cost", "%", run_urgent_cost, 1000},
     {"blocked", "ms", run_blocked, 16},
+#ifdef BENCH_FIBERS
+    {"ping_pong", "ns/turn", run_ping_pong, 2000000},
+    {"sleepers", "CPU-ns/sleep", run_sleepers, 10000},
+#endif
 #ifdef BENCH_NATIVE
     {"watchdog_late", "%margin(p99)", run_watchdog_late, 100},
     {"watchdog_busy", "%margin(p99)", run_watchdog_busy, 100},

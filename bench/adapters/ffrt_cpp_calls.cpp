@@ -1,0 +1,42 @@
+/* Every task is a lambda that captures a function and its argument. */
+#include "adapters/ffrt_cpp_calls.h"
+
+#include <ffrt/ffrt.h>
+
+static ffrt::queue &as_queue(void *queue)
+{
+    return *static_cast<ffrt::queue *>(queue);
+}
+
+void *cpp_queue_create(const char *name, int concurrency, ffrt_qos_t qos)
+{
+    return new ffrt::queue(concurrency ? ffrt::queue_concurrent : ffrt::queue_serial, name,
+                           ffrt::queue_attr().qos(qos).max_concurrency(concurrency));
+}
+
+void cpp_submit(void *queue, ffrt_function_t fn, void *arg)
+{
+    as_queue(queue).submit([fn, arg] { fn(arg); });
+}
+
+void cpp_submit_after(void *queue, uint64_t delay_us, ffrt_function_t fn, void *arg)
+{
+    as_queue(queue).submit([fn, arg] { fn(arg); }, ffrt::task_attr().delay(delay_us));
+}
+
+void cpp_submit_and_wait(void *queue, ffrt_function_t fn, void *arg)
+{
+    as_queue(queue).wait(as_queue(queue).submit_h([fn, arg] { fn(arg); }));
+}
+
+void *cpp_arm(void *queue, uint64_t delay_us, ffrt_function_t fn, void *arg)
+{
+    alignas(ffrt::task_handle) char undestroyed[sizeof(ffrt::task_handle)];
+    return *new (undestroyed) ffrt::task_handle(
+        as_queue(queue).submit_h([fn, arg] { fn(arg); }, ffrt::task_attr().delay(delay_us)));
+}
+
+int cpp_cancel(void *handle)
+{
+    return ffrt_queue_cancel(ffrt::task_handle(handle));
+}

@@ -1,0 +1,28 @@
+/* Rows whose tasks wait, and what each of ringq's interfaces gives them. For C and C++. */
+#ifndef BENCH_FIBERS_H
+#define BENCH_FIBERS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+void run_ping_pong(size_t count);
+void run_sleepers(size_t count);
+
+/* Start fn(0) .. fn(count - 1) as fibers that may all run at once. */
+void fibers_start(size_t count, void (*fn)(void *number));
+
+/* Take @p turns turns with the other side, 0 or 1. A turn locks a mutex, waits on a condition until
+ * *@p taken is even or odd as @p side is, adds one to it, signals and unlocks. */
+void fiber_take_turns(size_t side, size_t turns, size_t *taken);
+
+void fiber_sleep(uint64_t duration_us);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
