@@ -68,6 +68,15 @@ ringq_sources = files(
   'sync/mutex.c',
   'sync/rwlock.c',
   'sync/timer.c',
+  'work/dispatcher.c',
+  'work/job_finish.c',
+  'work/job_id.c',
+  'work/job_lookup.c',
+  'work/job_records.c',
+  'work/job_room.c',
+  'work/job_run.c',
+  'work/job_submit.c',
+  'work/job_table.c',
 )
 
 ringq_lib = library('ringq', ringq_sources, uring_sources,

@@ -32,5 +32,12 @@ test('backend', executable('runtime_backend', 'runtime/backend.c',
 # `deny-io-uring scripts/test` runs the suite as Docker would.
 executable('deny-io-uring', 'deny_io_uring.c', dependencies: filter_dep)
 
+job_fixture = static_library('job-fixture', 'work/job_fixture.c', dependencies: native_support_dep)
+foreach topic : ['job_control', 'job_ids', 'job_model', 'job_steps']
+  program = executable('work_' + topic, 'work' / topic + '.c', link_with: job_fixture,
+    dependencies: native_support_dep)
+  test(topic, program, suite: 'work', timeout: 300)
+endforeach
+
 subdir('ffrt')
 subdir('priority')

@@ -14,6 +14,7 @@
 #include <ringq/completions.h>
 #include <ringq/fiber.h>
 #include <ringq/io.h>
+#include <ringq/jobs.h>
 #include <ringq/log.h>
 #include <ringq/memory.h>
 #include <ringq/queue.h>

@@ -1,0 +1,249 @@
+/* Jobs. A job is a list of steps that share one pointer, and has a UUID by which to follow it. Its
+ * steps run in order, each seeing what the earlier ones wrote, until one fails. A dispatcher runs
+ * jobs side by side, and remembers how the latest ones ended.
+ *
+ * Every call that takes a dispatcher returns -EINVAL for a bad argument, and -ESTALE in a forked
+ * child for a dispatcher that its parent made. Steps and callbacks may make any of these calls. */
+#ifndef RINGQ_JOBS_H
+#define RINGQ_JOBS_H
+
+#include <ringq/task.h>
+#include <ringq/types.h>
+#include <ringq/watchdog.h>
+
+#define RQ_JOB_STEPS_MAX 65535
+#define RQ_JOB_KEEP_DEFAULT 10000
+
+/** Sizes of text, with the final zero. */
+#define RQ_JOB_ID_TEXT_SIZE 37
+#define RQ_JOB_MESSAGE_SIZE 128
+
+typedef struct rq_dispatcher rq_dispatcher;
+
+/** The job that a step belongs to. Valid only in that step, until it returns. */
+typedef struct rq_job rq_job;
+
+/** A version 4 UUID, from the kernel's random numbers. No job's id is all zero. */
+typedef struct rq_job_id {
+    uint8_t bytes[16];
+} rq_job_id;
+
+/** The last four are outcomes: every accepted job reaches exactly one. */
+typedef enum rq_job_state {
+    RQ_JOB_UNKNOWN,   /**< not this dispatcher's, or finished so long ago that it is forgotten */
+    RQ_JOB_WAITING,   /**< for its turn, its delay, or the end of a back-off */
+    RQ_JOB_RUNNING,   /**< in a step */
+    RQ_JOB_COMPLETED, /**< every step returned 0 */
+    RQ_JOB_FAILED,    /**< a step failed, and had no retry left */
+    RQ_JOB_EXPIRED,   /**< it had not started in time, and no step ran */
+    RQ_JOB_CANCELLED, /**< by a cancel call, or by the dispatcher's destruction */
+} rq_job_state;
+
+typedef struct rq_job_status {
+    rq_job_id id;
+    rq_job_state state;
+    /** How many steps have succeeded: so the index of the one that runs, failed or was next. */
+    unsigned step;
+    unsigned failures;                 /**< how often that step has failed */
+    int error;                         /**< what it returned the last time that it did; else 0 */
+    char message[RQ_JOB_MESSAGE_SIZE]; /**< what it gave rq_job_fail() that time; else "" */
+} rq_job_status;
+
+/** Unlike options, this struct will not grow. */
+typedef struct rq_job_step {
+    const char *name; /**< for the watchdog; not copied, so it must last as long as the job */
+    int (*run)(rq_job *job, void *params); /**< returns 0, or any other number as its error */
+    unsigned retries;                      /**< how often to run it again after it fails */
+    /**
+     * The pause before its first retry, during which the job holds no worker and no place in the
+     * width. It doubles with each retry, up to `max_backoff_ns`. Each pause is lengthened at random
+     * by up to a quarter, so that jobs that failed together do not return together.
+     */
+    uint64_t backoff_ns;
+} rq_job_step;
+
+typedef struct rq_job_opts {
+    const char *name;         /**< for the watchdog; at most RQ_NAME_MAX bytes */
+    const rq_job_step *steps; /**< copied */
+    size_t step_count;        /**< 1 to RQ_JOB_STEPS_MAX */
+    void *params;             /**< the job's, from when it is accepted until its callbacks */
+    /**
+     * The two callbacks. For every accepted job each is called exactly once, in this order, after
+     * the last step that ran. They run on a worker, or on the thread that cancels or destroys. By
+     * then a look-up shows the outcome. @p status lasts until the callback returns.
+     */
+    void (*on_done)(const rq_job_status *status, void *params);
+    rq_fn free_params;
+    uint64_t delay_ns;       /**< it is due this long after the submit, and never starts earlier */
+    uint64_t expire_ns;      /**< it expires if it has not started this long after it was due */
+    uint64_t max_backoff_ns; /**< where doubling stops; default: one minute */
+    rq_priority priority;    /**< its rank among the waiting jobs */
+} rq_job_opts;
+
+typedef struct rq_dispatcher_opts {
+    const char *name; /**< at most RQ_NAME_MAX bytes */
+    int width;        /**< how many jobs may run at once; default: rq_cpu_budget() */
+    rq_qos qos;
+    /** Submits are refused while this many jobs are RQ_JOB_WAITING; 0 is no limit. */
+    size_t capacity;
+    /**
+     * Remember this many of the jobs that finished last; default: RQ_JOB_KEEP_DEFAULT. Older ones
+     * are forgotten lazily, so up to a quarter more may be known.
+     */
+    size_t keep;
+    uint64_t watchdog_ns; /**< the limit of each run of a step; see watchdog.h */
+    /** The report's `task_name` is the job's id, then its name and the step's index and name. */
+    rq_overrun_fn on_overrun;
+    void *context;      /**< for `on_overrun` and `on_destroyed` */
+    rq_fn on_destroyed; /**< called with `context` once destroyed, after every other callback */
+    /** Run steps on fibers; see fiber.h. A suspended job keeps its place in the width. */
+    bool fibers;
+    size_t stack_size; /**< with `fibers`: of each job, up to RQ_STACK_MAX */
+} rq_dispatcher_opts;
+
+/** A job counts as running while its callbacks do. Outcomes are totals since the creation. */
+typedef struct rq_job_counts {
+    uint64_t waiting, running;
+    uint64_t completed, failed, expired, cancelled;
+} rq_job_counts;
+
+RQ_API int rq_dispatcher_create_sized(rq_dispatcher **dispatcher, const rq_dispatcher_opts *opts,
+                                      size_t opts_size);
+RQ_API int rq_dispatcher_count_sized(rq_dispatcher *dispatcher, rq_job_counts *counts,
+                                     size_t counts_size);
+RQ_API int rq_job_submit_sized(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_t opts_size,
+                               rq_job_id *id);
+RQ_API int rq_job_submit_wait_sized(rq_dispatcher *dispatcher, const rq_job_opts *opts,
+                                    size_t opts_size, rq_job_id *id, uint64_t deadline_ns);
+RQ_API int rq_job_lookup_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
+                               size_t status_size);
+RQ_API int rq_job_wait_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
+                             size_t status_size, uint64_t deadline_ns);
+
+/**
+ * Create a dispatcher. On failure *dispatcher is NULL.
+ * Return: as rq_queue_create().
+ */
+static inline int rq_dispatcher_create(rq_dispatcher **dispatcher, const rq_dispatcher_opts *opts)
+{
+    return rq_dispatcher_create_sized(dispatcher, opts, sizeof *opts);
+}
+
+/**
+ * Refuse new jobs, run those that are running or due, and free @p dispatcher. Jobs that are delayed
+ * or backing off are cancelled, as is any that would be retried from now on. Its steps, its
+ * callbacks and calls already waiting on it may go on using it; nothing else may. NULL is ignored.
+ * Blocking: until its steps and callbacks have returned. From one of those, or from any watchdog
+ *           callback, it returns at once and the rest happens later.
+ * Return: as rq_queue_destroy().
+ */
+RQ_API int rq_dispatcher_destroy(rq_dispatcher *dispatcher);
+
+/**
+ * Wait until no job is waiting or running, those submitted meanwhile included.
+ * Blocking: until then or @p deadline_ns; a past deadline only polls.
+ * Return: 0, -ETIMEDOUT, -EDEADLK from its own steps and callbacks, or -EAGAIN as rq_task_wait().
+ */
+RQ_API int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns);
+
+/** Cancel every job that is RQ_JOB_WAITING. Their callbacks run before this returns. */
+RQ_API int rq_dispatcher_cancel_waiting(rq_dispatcher *dispatcher);
+
+/** Count the jobs in each state. Each accepted job is counted exactly once. */
+static inline int rq_dispatcher_count(rq_dispatcher *dispatcher, rq_job_counts *counts)
+{
+    return rq_dispatcher_count_sized(dispatcher, counts, sizeof *counts);
+}
+
+/**
+ * Submit a job. Unless @p id is NULL it receives the job's id, before the job can start. After any
+ * failure the id is all zero, nothing is called for the job, and `params` stays the caller's.
+ * Return: 0
+ *         -EAGAIN     the dispatcher is at its capacity
+ *         -ESHUTDOWN  it is being destroyed
+ *         -ENOMEM, -ENAMETOOLONG, -E2BIG, or the error of getrandom()
+ */
+static inline int rq_job_submit(rq_dispatcher *dispatcher, const rq_job_opts *opts, rq_job_id *id)
+{
+    return rq_job_submit_sized(dispatcher, opts, sizeof *opts, id);
+}
+
+/**
+ * As rq_job_submit(), but wait for room. A delay counts from when there is room.
+ * Blocking: until there is room, the dispatcher is destroyed, or @p deadline_ns.
+ * Return: as rq_job_submit(); also -ETIMEDOUT, and -EDEADLK if it is full and the caller is one of
+ *         its callbacks, or its step at a width of 1. -EAGAIN is as for rq_task_wait().
+ */
+static inline int rq_job_submit_wait(rq_dispatcher *dispatcher, const rq_job_opts *opts,
+                                     rq_job_id *id, uint64_t deadline_ns)
+{
+    return rq_job_submit_wait_sized(dispatcher, opts, sizeof *opts, id, deadline_ns);
+}
+
+/**
+ * Find where a job is now. An outcome shows the writes of its steps to the caller.
+ * Return: 0, or -ENOENT. After any failure the state is RQ_JOB_UNKNOWN.
+ */
+static inline int rq_job_lookup(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status)
+{
+    return rq_job_lookup_sized(dispatcher, id, status, sizeof *status);
+}
+
+/**
+ * Wait until a job has its outcome and its callbacks have returned. A wait that has begun gets the
+ * outcome even if the job is forgotten meanwhile. Unless @p status is NULL it is filled as
+ * rq_job_lookup() would, whatever the result.
+ * Blocking: until then or @p deadline_ns; a past deadline only polls.
+ * Return: 0           it completed
+ *         -ECANCELED  it failed, expired or was cancelled; @p status says which
+ *         -ETIMEDOUT  it is unfinished, and goes on
+ *         -ENOENT     it is unknown
+ *         -EDEADLK    it is unfinished, and the caller is its step, any step of @p dispatcher at a
+ *                     width of 1, or any callback of @p dispatcher's jobs
+ *         -EAGAIN     as rq_task_wait()
+ */
+static inline int rq_job_wait(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
+                              uint64_t deadline_ns)
+{
+    return rq_job_wait_sized(dispatcher, id, status, sizeof *status, deadline_ns);
+}
+
+/**
+ * Cancel a job. A step is never interrupted.
+ * Return: 0             it was waiting; it is cancelled, and its callbacks have run
+ *         -EINPROGRESS  it is in a step, and will start no other and no retry. If none was left
+ *                       anyway, it still completes or fails
+ *         -EALREADY     it has its outcome
+ *         -ENOENT       it is unknown
+ */
+RQ_API int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id);
+
+/** For a step: its job's id; which run of the step this is, from 1; whether a cancel has come. */
+RQ_API rq_job_id rq_job_get_id(const rq_job *job);
+RQ_API unsigned rq_job_attempt(const rq_job *job);
+RQ_API bool rq_job_cancel_requested(const rq_job *job);
+
+/**
+ * For a step: `return rq_job_fail(job, -ENOENT, "no %s left", dish);` keeps a message with the
+ * error. What does not fit RQ_JOB_MESSAGE_SIZE is cut off; without memory, all of it is.
+ * Return: @p error.
+ */
+RQ_API int rq_job_fail(rq_job *job, int error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/** For a step: if this run fails, the failure is final, whatever retries are left. */
+RQ_API void rq_job_forgo_retries(rq_job *job);
+
+/** Write @p id in lower case, as 8-4-4-4-12 digits. Return: @p text. */
+RQ_API char *rq_job_id_format(rq_job_id id, char text[RQ_JOB_ID_TEXT_SIZE]);
+
+/**
+ * Read that form, in either case and with any white space around it.
+ * Return: 0, or -EINVAL; then *id is all zero.
+ */
+RQ_API int rq_job_id_parse(const char *text, rq_job_id *id);
+
+/** The name of a state, such as "expired"; "unknown" if it is none. */
+RQ_API const char *rq_job_state_name(rq_job_state state);
+
+#endif

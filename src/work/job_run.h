@@ -1,0 +1,9 @@
+/* job_run.h - the task that a waiting job is. */
+#ifndef RQ_WORK_JOB_RUN_H
+#define RQ_WORK_JOB_RUN_H
+
+/* Its body, and its on_drop. */
+void rq_job_run(void *job);
+void rq_job_drop(void *job);
+
+#endif

@@ -1,0 +1,311 @@
+/* job_control.c - cancels, waits, callbacks, the two bounds, and destruction. */
+#include "job_fixture.h"
+
+static rq_job_id subject;
+
+static void cancelling_a_waiting_job_calls_back_at_once_and_runs_nothing(void)
+{
+    struct hold hold = {0};
+    DISPATCHER(.width = 1);
+    rq_job_id retrying = back_off_for_long("c");
+    occupy_dispatcher(&hold);
+    rq_job_id ids[] = {
+        JOB(STEP(note_step), .params = "a", .free_params = note_drop),
+        JOB(STEP(note_step), .params = "b", .free_params = note_drop, .delay_ns = AN_HOUR),
+        retrying};
+    for (size_t i = 0; i < COUNT(ids); i++) {
+        assert_ok(rq_job_cancel(dispatcher, ids[i]));
+        assert_int_equal(status_of(ids[i]).state, RQ_JOB_CANCELLED);
+        assert_returns(rq_job_cancel(dispatcher, ids[i]), -EALREADY);
+    }
+    assert_string_equal(dropped(), "abc");
+    assert_int_equal(status_of(retrying).error, -EIO);
+    assert_returns(rq_job_cancel(dispatcher, (rq_job_id){0}), -ENOENT);
+    gate_open(&hold.release);
+    destroy_dispatcher();
+    assert_string_equal(ran(), "");
+    assert_string_equal(dropped(), "abc");
+}
+
+static int cancel_own_job(rq_job *job, void *result)
+{
+    assert_false(rq_job_cancel_requested(job));
+    assert_returns(rq_job_cancel(dispatcher, rq_job_get_id(job)), -EINPROGRESS);
+    assert_true(rq_job_cancel_requested(job));
+    return result ? *(int *)result : 0;
+}
+
+static void a_cancel_during_a_step_stops_only_what_was_still_to_come(void)
+{
+    int error = -EIO;
+    DISPATCHER(.width = 1);
+    rq_job_status end = end_of(JOB(STEPS({.run = cancel_own_job}, {.run = fail_with_eio})));
+    assert_int_equal(end.state, RQ_JOB_CANCELLED);
+    assert_int_equal(end.step, 1);
+    end = end_of(JOB(STEPS({.run = cancel_own_job, .retries = 1}), .params = &error));
+    assert_int_equal(end.state, RQ_JOB_CANCELLED);
+    assert_int_equal(end_of(JOB(STEP(cancel_own_job))).state, RQ_JOB_COMPLETED);
+    assert_int_equal(end_of(JOB(STEP(cancel_own_job), .params = &error)).state, RQ_JOB_FAILED);
+    destroy_dispatcher();
+}
+
+static void cancelling_all_waiting_jobs_spares_the_running(void)
+{
+    struct hold hold = {0};
+    DISPATCHER(.width = 1);
+    back_off_for_long("a");
+    rq_job_id running = occupy_dispatcher(&hold);
+    JOB(STEP(note_step), .params = "x");
+    JOB(STEP(note_step), .params = "x", .expire_ns = AN_HOUR);
+    assert_ok(rq_job_cancel(dispatcher, JOB(STEP(note_step), .params = "x")));
+    assert_ok(rq_dispatcher_cancel_waiting(dispatcher));
+    assert_int_equal(counts_now().cancelled, 4);
+    gate_open(&hold.release);
+    assert_int_equal(end_of(running).state, RQ_JOB_COMPLETED);
+    destroy_dispatcher();
+    assert_string_equal(ran(), "");
+}
+
+static void cancelled_jobs_do_not_pile_up_in_a_stuck_dispatcher(void)
+{
+    skip_under_asan("its quarantine keeps freed memory");
+    struct hold hold = {0};
+    DISPATCHER(.width = 1, .keep = 1);
+    occupy_dispatcher(&hold);
+    size_t before = 0;
+    for (int i = 0; i < 45000; i++) {
+        assert_ok(rq_job_cancel(dispatcher, JOB(STEP(succeed))));
+        if (i == 5000)
+            before = process_bytes("VmRSS");
+    }
+    assert_true(process_bytes("VmRSS") < before + 4000000); /* they would take 8 MB */
+    gate_open(&hold.release);
+    destroy_dispatcher();
+}
+
+static void hold_in_callback(const rq_job_status *status, void *hold)
+{
+    assert_int_equal(status->state, RQ_JOB_COMPLETED);
+    hold_blocked(hold);
+}
+
+static void a_lookup_shows_the_outcome_before_the_callbacks_and_a_wait_after(void)
+{
+    struct hold hold = {0};
+    DISPATCHER(.width = 1);
+    rq_job_id id = JOB(STEP(succeed), .params = &hold, .on_done = hold_in_callback);
+    gate_wait(&hold.started);
+    assert_int_equal(status_of(id).state, RQ_JOB_COMPLETED);
+    assert_returns(rq_job_wait(dispatcher, id, NULL, rq_after(RQ_MS(2))), -ETIMEDOUT);
+    gate_open(&hold.release);
+    end_of(id);
+    destroy_dispatcher();
+}
+
+static void only_the_latest_finished_jobs_are_remembered(void)
+{
+    enum {
+        KEEP = 400
+    };
+    static rq_job_id ids[10 * KEEP];
+    DISPATCHER(.width = 1, .keep = KEEP);
+    rq_job_id unfinished = JOB(STEP(succeed), .delay_ns = AN_HOUR);
+    for (size_t i = 0; i < COUNT(ids); i++)
+        ids[i] = i % 7 ? JOB(STEP(succeed)) : JOB(STEP(fail_with_eio));
+    end_of(ids[COUNT(ids) - 1]);
+    end_of(JOB(STEP(succeed))); /* the worker has by now done its forgetting for the others */
+    for (size_t i = 0; i < COUNT(ids); i++) {
+        size_t age = COUNT(ids) - i;
+        if (age < KEEP)
+            assert_int_equal(status_of(ids[i]).state, i % 7 ? RQ_JOB_COMPLETED : RQ_JOB_FAILED);
+        else if (age > KEEP + KEEP / 4)
+            assert_int_equal(status_of(ids[i]).state, RQ_JOB_UNKNOWN);
+    }
+    assert_returns(rq_job_wait(dispatcher, ids[0], NULL, RQ_FOREVER), -ENOENT);
+    assert_int_equal(status_of(unfinished).state, RQ_JOB_WAITING);
+    destroy_dispatcher();
+}
+
+static void await_failure(void *unused)
+{
+    (void)unused;
+    assert_string_equal(end_of(subject).message, "attempt 1");
+}
+
+static void a_waiter_gets_the_outcome_of_a_job_that_is_forgotten_meanwhile(void)
+{
+    struct hold hold = {0};
+    struct user_thread waiters[4];
+    DISPATCHER(.width = 1, .keep = 1);
+    occupy_dispatcher(&hold);
+    subject = JOB(STEP(fail_with_eio));
+    for (int i = 0; i < 10; i++)
+        JOB(STEP(succeed));
+    for (size_t i = 0; i < COUNT(waiters); i++)
+        start_waiter(&waiters[i], await_failure, NULL);
+    gate_open(&hold.release);
+    destroy_dispatcher();
+    for (size_t i = 0; i < COUNT(waiters); i++)
+        join_thread(&waiters[i]);
+}
+
+static void submit_patiently(void *result)
+{
+    rq_job_opts job = {STEP(note_step), .params = "w"};
+    assert_returns(rq_job_submit_wait(dispatcher, &job, NULL, patiently()), *(int *)result);
+}
+
+static void a_full_dispatcher_refuses_until_a_job_is_cancelled_or_starts(void)
+{
+    struct hold hold = {0};
+    struct user_thread submitters[2];
+    DISPATCHER(.width = 1, .capacity = 2);
+    rq_job_id retrying = back_off_for_long("a");
+    occupy_dispatcher(&hold);
+    JOB(STEP(note_step), .params = "b");
+    rq_job_opts job = {STEP(note_step), .params = "x", .free_params = note_drop};
+    assert_refused(rq_job_submit(dispatcher, &job, NULL), -EAGAIN, "full");
+    assert_returns(rq_job_submit_wait(dispatcher, &job, NULL, rq_after(RQ_MS(2))), -ETIMEDOUT);
+
+    int accepted = 0;
+    for (size_t i = 0; i < COUNT(submitters); i++)
+        start_waiter(&submitters[i], submit_patiently, &accepted);
+    assert_ok(rq_job_cancel(dispatcher, retrying));
+    join_thread(&submitters[0]);
+    gate_open(&hold.release);
+    join_thread(&submitters[1]);
+    destroy_dispatcher();
+    assert_string_equal(ran(), "bww");
+    assert_string_equal(dropped(), "a");
+}
+
+static void expect_every_wait_to_be_refused(rq_job_id own)
+{
+    rq_job_id later = JOB(STEP(succeed), .delay_ns = AN_HOUR);
+    assert_returns(rq_job_wait(dispatcher, own, NULL, RQ_FOREVER), -EDEADLK);
+    assert_returns(rq_job_wait(dispatcher, later, NULL, RQ_FOREVER), -EDEADLK);
+    assert_returns(rq_dispatcher_drain(dispatcher, RQ_FOREVER), -EDEADLK);
+    submit_patiently(&(int){-EDEADLK});
+    assert_ok(rq_job_cancel(dispatcher, later));
+}
+
+static int wait_in_vain(rq_job *job, void *unused)
+{
+    (void)unused;
+    expect_every_wait_to_be_refused(rq_job_get_id(job));
+    return 0;
+}
+
+static void wait_in_vain_when_done(const rq_job_status *status, void *label)
+{
+    expect_every_wait_to_be_refused(status->id);
+    note_run(label);
+}
+
+static void the_only_running_step_may_not_wait_for_its_dispatcher(void)
+{
+    DISPATCHER(.width = 1, .capacity = 1);
+    assert_int_equal(end_of(JOB(STEP(wait_in_vain))).state, RQ_JOB_COMPLETED);
+    destroy_dispatcher();
+}
+
+static void a_callback_may_not_wait_for_its_dispatcher(void)
+{
+    DISPATCHER(.width = 4, .capacity = 1);
+    rq_job_opts job = {STEP(succeed), .params = "a", .on_done = wait_in_vain_when_done};
+    end_of(submit_job(&job));
+    job.delay_ns = AN_HOUR;
+    assert_ok(rq_job_cancel(dispatcher, submit_job(&job)));
+    assert_string_equal(ran(), "aa");
+    destroy_dispatcher();
+}
+
+static int wait_for_a_child(rq_job *job, void *unused)
+{
+    (void)unused;
+    assert_returns(rq_job_wait(dispatcher, rq_job_get_id(job), NULL, RQ_FOREVER), -EDEADLK);
+    return end_of(JOB(STEP(fail_with_eio))).error;
+}
+
+static void in_a_wider_dispatcher_a_step_may_wait_for_any_job_but_its_own(void)
+{
+    for (int fibers = 0; fibers < 2; fibers++) {
+        DISPATCHER(.width = 2, .fibers = fibers);
+        assert_int_equal(end_of(JOB(STEPS({.run = wait_for_a_child, .retries = 2}))).error, -EIO);
+        destroy_dispatcher();
+    }
+}
+
+static void destroy_from_thread(void *unused)
+{
+    (void)unused;
+    destroy_dispatcher();
+}
+
+static void note_outcome(const rq_job_status *status, void *unused)
+{
+    (void)unused;
+    note_run((void *)rq_job_state_name(status->state));
+}
+
+static void destroying_runs_due_jobs_and_cancels_those_that_would_wait_longer(void)
+{
+    struct hold hold = {0};
+    struct user_thread submitter, destroyer;
+    DISPATCHER(.width = 1, .capacity = 4, .on_destroyed = note_drop, .context = ".");
+    back_off_for_long("x");
+    occupy_dispatcher(&hold);
+    JOB(STEP(note_step), .params = "x", .free_params = note_drop, .delay_ns = AN_HOUR);
+    JOB(STEPS({.run = note_step}, {.run = note_step}), .params = "a");
+    JOB(STEPS({.run = fail_with_eio, .retries = 1}), .on_done = note_outcome);
+    start_waiter(&submitter, submit_patiently, &(int){-ESHUTDOWN});
+    start_waiter(&destroyer, destroy_from_thread, NULL);
+    join_thread(&submitter);
+    gate_open(&hold.release);
+    join_thread(&destroyer);
+    assert_string_equal(ran(), "aacancelled");
+    assert_string_equal(dropped(), "xx.");
+}
+
+static int destroy_in_step(rq_job *job, void *unused)
+{
+    (void)job, (void)unused;
+    destroy_dispatcher();
+    assert_refused(TRY_JOB(STEP(succeed)), -ESHUTDOWN, "destroyed");
+    assert_refused(rq_dispatcher_destroy(dispatcher), -EINVAL, "already");
+    return 0;
+}
+
+static void a_step_or_a_callback_may_destroy_its_dispatcher(void)
+{
+    struct gate gone = {0};
+    DISPATCHER(.on_destroyed = open_gate, .context = &gone);
+    JOB(STEPS({.run = destroy_in_step}, {.run = note_step}), .params = "a");
+    gate_wait(&gone);
+    assert_string_equal(ran(), "a");
+
+    DISPATCHER(.on_destroyed = open_gate, .context = &gone);
+    rq_job_id id = JOB(STEP(succeed), .free_params = destroy_from_thread, .delay_ns = AN_HOUR);
+    assert_ok(rq_job_cancel(dispatcher, id));
+    gate_wait_count(&gone, 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(cancelling_a_waiting_job_calls_back_at_once_and_runs_nothing),
+        ringq_test(a_cancel_during_a_step_stops_only_what_was_still_to_come),
+        ringq_test(cancelling_all_waiting_jobs_spares_the_running),
+        ringq_test(cancelled_jobs_do_not_pile_up_in_a_stuck_dispatcher),
+        ringq_test(a_lookup_shows_the_outcome_before_the_callbacks_and_a_wait_after),
+        ringq_test(only_the_latest_finished_jobs_are_remembered),
+        ringq_test(a_waiter_gets_the_outcome_of_a_job_that_is_forgotten_meanwhile),
+        ringq_test(a_full_dispatcher_refuses_until_a_job_is_cancelled_or_starts),
+        ringq_test(the_only_running_step_may_not_wait_for_its_dispatcher),
+        ringq_test(a_callback_may_not_wait_for_its_dispatcher),
+        ringq_test(in_a_wider_dispatcher_a_step_may_wait_for_any_job_but_its_own),
+        ringq_test(destroying_runs_due_jobs_and_cancels_those_that_would_wait_longer),
+        ringq_test(a_step_or_a_callback_may_destroy_its_dispatcher),
+    };
+    return RUN_TESTS(tests);
+}
