@@ -3,3 +3,4 @@ foreach name, dep : {'bank': ringq_ffrt_dep, 'hello': ringq_dep, 'priorities': r
   executable(name, name + '.c', dependencies: dep)
 endforeach
 executable('logger', 'logger.cpp', dependencies: ringq_ffrt_dep)
+executable('restaurant', 'restaurant.c', dependencies: ringq_dep)
