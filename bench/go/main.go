@@ -21,6 +21,7 @@ var rows = map[string]struct {
 	"many_queues": {"ns/task", runManyQueues, 400000},
 	"concurrent":  {"ns/task", runConcurrent, 400000},
 	"hops":        {"ns/task", runHops, 400000},
+	"jobs":        {"ns/job", runJobs, 400000},
 	"cancel":      {"ns/pair", runCancel, 20000},
 	"ping_pong":   {"ns/turn", runPingPong, 2000000},
 	"sleepers":    {"CPU-ns/sleep", runSleepers, 10000},

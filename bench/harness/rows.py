@@ -141,6 +141,8 @@ ROWS = (
         frozenset({"go"}), Beat(2)),
     Row("sleepers", "10,000 fibers each sleep 10 ms ten times",
         frozenset({"go"}), Beat(2)),
+    Row("jobs", "three-step jobs with UUIDs, each looked up once",
+        frozenset({"go"}), Beat(2), native_only=True),
     Row("blocked", "16 tasks sleep 100 ms each, at concurrency 16",
         DISPATCH, AtMost(250)),
     Row("watchdog_late", "lateness of reports, among 10,000 watched queues",

@@ -11,4 +11,6 @@ void run_watchdog_busy(size_t count);
 void run_shares(size_t count);
 void run_shares_cgroup(size_t count);
 
+void run_jobs(size_t count);
+
 #endif

@@ -45,6 +45,7 @@ static const struct row {
     {"sleepers", "CPU-ns/sleep", run_sleepers, 10000},
 #endif
 #ifdef BENCH_NATIVE
+    {"jobs", "ns/job", run_jobs, 400000},
     {"watchdog_late", "%margin(p99)", run_watchdog_late, 100},
     {"watchdog_busy", "%margin(p99)", run_watchdog_busy, 100},
     {"shares", "%error", run_shares, 1000},
