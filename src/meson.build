@@ -30,6 +30,7 @@ ringq_sources = files(
   'queue/outcome.c',
   'queue/queue.c',
   'queue/record.c',
+  'queue/registry.c',
   'queue/scope.c',
   'queue/settle.c',
   'queue/submit.c',

@@ -2,6 +2,7 @@
 #include "base/options.h"
 #include "queue/drop.h"
 #include "queue/order.h"
+#include "queue/registry.h"
 #include "queue/scope.h"
 #include "queue/turn.h"
 #include "sched/reporter.h"
@@ -73,13 +74,16 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
 
     size_t lines = (offsetof(rq_queue, name) + (size_t)name_length + 64) / 64;
     rq_queue *queue = rq_alloc(lines * 64);
-    if (!queue)
-        return rq_fail(ENOMEM, "no memory for the queue");
-    if ((err = rq_runtime_join())) {
+    uint32_t place = queue ? rq_registry_reserve() : 0;
+    if ((err = place ? rq_runtime_join() : rq_fail(ENOMEM, "no memory for the queue"))) {
+        if (place)
+            rq_registry_unreserve(place);
         rq_free(queue);
         return err;
     }
     init(queue, opts, (size_t)name_length);
+    queue->place = place;
+    rq_registry_enter(queue);
     *out = queue;
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "queue/annex.h"
 #include "queue/completions.h"
 #include "queue/order.h"
+#include "queue/registry.h"
 #include "queue/scope.h"
 #include "sched/runtime.h"
 
@@ -152,7 +153,7 @@ void rq_settle(rq_queue *queue, struct rq_effects *effects)
             rq_effects_apply(effects);
 
         if (fate == RQ_RELEASED) {
-            rq_queue_let_go(queue);
+            rq_registry_leave(queue);
             rq_runtime_leave();
         }
         if (fate != RQ_FINALIZING)

@@ -174,7 +174,8 @@ struct rq_queue {
     void (*on_drop_with_fn)(rq_fn fn, void *arg);
     rq_overrun_fn on_overrun;
 
-    atomic_size_t references; /* [A] keep the memory: one until RELEASED, handles, blocked calls */
+    atomic_uint references; /* [A] keep the memory: the registry's, handles, blocked calls */
+    uint32_t place;         /* in the registry */
     void *context;
     rq_fn on_destroyed;
     uint64_t id;

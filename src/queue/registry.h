@@ -1,0 +1,23 @@
+/* registry.h - every queue of the process, from its creation until it is released.
+ * No call takes a lock or waits for another, so any class may use any of them. */
+#ifndef RQ_QUEUE_REGISTRY_H
+#define RQ_QUEUE_REGISTRY_H
+
+#include <ringq/types.h>
+
+/* Return: a place for rq_registry_enter() or rq_registry_unreserve(), or 0 when out of memory. */
+uint32_t rq_registry_reserve(void);
+void rq_registry_unreserve(uint32_t place);
+
+/* Show @queue at its .place. The registry takes over the queue's first reference. */
+void rq_registry_enter(rq_queue *queue);
+
+/* The queue is RELEASED. Its reference is let go now, or when the last visit to it ends. */
+void rq_registry_leave(rq_queue *queue);
+
+/* Call @visit, in no order, for each queue that exists throughout, and maybe for others that come
+ * or go meanwhile. It may block, and may lock and settle the queue, whose memory is held; but the
+ * queue may have any .fate. Return: 0, or the first other result of @visit, which ends the walk. */
+int rq_registry_each(int (*visit)(rq_queue *queue, void *context), void *context);
+
+#endif
