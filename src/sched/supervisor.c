@@ -128,11 +128,16 @@ static uint64_t timer_backstop(uint64_t now, bool dormant)
     return next;
 }
 
-static bool is_anyone_awake(void)
+/* A worker that has come and gone since the last sample may have left a suspended task to watch. */
+static bool has_anyone_stirred(void)
 {
-    rq_each_class (cls)
+    rq_each_class (cls) {
         if (atomic_load(&cls->awake))
             return true;
+        rq_each_worker (worker, cls)
+            if (rq_peek(&worker->turns) != worker->seen.turns)
+                return true;
+    }
     return false;
 }
 
@@ -152,7 +157,7 @@ static void doze(struct schedule *plan, uint64_t next)
     uint64_t backstop = timer_backstop(now, dormant);
     if (backstop < next)
         atomic_store(&rq_runtime.wakes_at, next = backstop);
-    if (dormant && is_anyone_awake())
+    if (dormant && has_anyone_stirred())
         plan->active_at = now;
     else if (!atomic_load(&rq_runtime.alerted))
         rq_ring_sleep(ring, next);
