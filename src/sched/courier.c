@@ -10,13 +10,14 @@
 #include "sched/fiber.h"
 #include "sched/park.h"
 
+#define CANCEL_AGAIN_NS RQ_MS(4)
+
 /* It lives on the fiber's stack. */
 struct errand {
     struct rq_item item;
     struct rq_transfer *transfer;
     struct rq_fiber *fiber;
-    uint64_t deadline;
-    bool cancelled;
+    uint64_t cancel_at;
 };
 
 static struct errand *errand_of(struct rq_item *item)
@@ -51,21 +52,21 @@ static void resume_finished(struct rq_worker *self, struct rq_chain *errands, in
         rq_runlist_append(&self->runlist, ready);
 }
 
-/* Return: the earliest deadline that is yet to come, or 0 if only cancelled ones are left. */
+/* A cancel misses a request that is on its way from one of the kernel's queues to another, so it is
+ * repeated. Return: when to call this again. */
 static uint64_t cancel_overdue(struct rq_worker *self, const struct rq_chain *errands)
 {
-    uint64_t now = rq_now(), next = 0;
+    uint64_t now = rq_now(), next = RQ_FOREVER;
     unsigned cancels = 0;
     for (struct rq_item *item = errands->first; item && has_uring(self); item = item->next) {
         struct errand *errand = errand_of(item);
-        if (errand->deadline <= now && !errand->cancelled && !errand->transfer->done) {
-            errand->cancelled = true;
+        if (errand->cancel_at <= now && !errand->transfer->done) {
+            errand->cancel_at = now + CANCEL_AGAIN_NS;
             rq_ring_cancel(&self->ring, errand->transfer);
             if (++cancels % RQ_RING_BATCH == 0)
                 rq_ring_submit(&self->ring);
         }
-        if (!errand->cancelled && (!next || errand->deadline < next))
-            next = errand->deadline;
+        next = rq_min(next, errand->cancel_at);
     }
     if (cancels && has_uring(self))
         rq_ring_submit(&self->ring);
@@ -85,7 +86,7 @@ static void await_stragglers(struct rq_worker *self, struct rq_chain *errands)
         else
             rq_worker_step_aside(self);
         aside = true;
-        rq_ring_sleep(&self->ring, next ? next : RQ_FOREVER);
+        rq_ring_sleep(&self->ring, next);
     }
     if (aside)
         rq_worker_step_back(self);
@@ -121,7 +122,7 @@ int rq_courier_carry(struct rq_fiber *fiber, struct rq_transfer *transfer, uint6
     struct rq_worker *worker = rq_peek(&fiber->worker);
     if (!has_uring(worker))
         return -ENOSYS;
-    struct errand errand = {.transfer = transfer, .fiber = fiber, .deadline = deadline};
+    struct errand errand = {.transfer = transfer, .fiber = fiber, .cancel_at = deadline};
     transfer->done = false;
     rq_fiber_begin_wait(fiber);
     rq_inbox_add(&worker->outbox.errands, &errand.item);

@@ -10,8 +10,9 @@
 #define SWEEP_AFTER_NS RQ_SEC(1)
 
 enum {
-    GROUPS_PER_SWEEP = 8
-}; /* about half a millisecond */
+    GROUPS_PER_SWEEP = 8,    /* about half a millisecond */
+    LARGEST_SPARE_ORDER = 20 /* a worker's spares are never swept */
+};
 
 static uint32_t all_of(const struct rq_stack_group *group)
 {
@@ -142,7 +143,8 @@ struct rq_fiber *rq_fiber_get(struct rq_worker *self, struct rq_runnable *runnab
 
 void rq_fiber_put(struct rq_worker *self, struct rq_fiber *fiber)
 {
-    if (self->spare_count < RQ_SPARE_FIBERS && !rq_peek(&self->cls->fibers.is_short))
+    if (self->spare_count < RQ_SPARE_FIBERS && fiber->order <= LARGEST_SPARE_ORDER &&
+        !rq_peek(&self->cls->fibers.is_short))
         self->spares[self->spare_count++] = fiber;
     else
         give_back(self->cls, fiber);

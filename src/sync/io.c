@@ -1,5 +1,6 @@
 /* io.c - the I/O calls: try, wait until the descriptor is ready, and try again.
- * Only a try touches the buffer, and none is in flight during a wait, so a timeout loses nothing. */
+ * Only a try touches the buffer, and none is in flight during a wait, so a timeout loses nothing.
+ */
 #include <ringq/io.h>
 
 #include "base/error.h"
@@ -22,8 +23,9 @@ static ssize_t explain(ssize_t result)
 {
     if (result >= 0)
         return result;
-    return rq_fail(-result, result == -ETIMEDOUT ? "the deadline passed, or the connection timed out"
-                                                 : rq_errno_text((int)-result));
+    return rq_fail(-result, result == -ETIMEDOUT
+                                ? "the deadline passed, or the connection timed out"
+                                : rq_errno_text((int)-result));
 }
 
 /* Return: 0 once it is worth trying again. */
@@ -35,7 +37,9 @@ static int await_ready(struct rq_fiber *fiber, int fd, int events, uint64_t dead
         int saved_errno = errno;
         int err = rq_poller_wait(fiber->qos, fd, (unsigned)events, deadline);
         errno = saved_errno;
-        return err;
+        if (err == -EPERM) /* a file, which never becomes readier than it is */
+            rq_sleep_until(deadline);
+        return err == -EPERM ? -ETIMEDOUT : err;
     }
     struct rq_worker *self = rq_this_worker;
     if (self)
@@ -52,6 +56,9 @@ static int try_once(struct call *call)
     if (call->fiber && call->descriptor != RQ_STREAM)
         result = rq_courier_carry(call->fiber, &call->transfer,
                                   call->descriptor == RQ_FILE ? call->deadline : 0);
+    /* io_uring takes a file's O_NONBLOCK at its word, and would never wait for the disk. */
+    if (result == -EAGAIN && call->descriptor == RQ_FILE)
+        result = -ENOSYS;
     return result == -ENOSYS ? rq_direct_transfer(&call->transfer, call->descriptor) : result;
 }
 
@@ -81,7 +88,8 @@ static int perform(struct call *call)
     for (unsigned tries = 1;; tries++) {
         int result = try_once(call);
         if (!is_not_yet(result))
-            return result == -EISCONN && call->transfer.kind == RQ_CONNECT && tries > 1 ? 0 : result;
+            return result == -EISCONN && call->transfer.kind == RQ_CONNECT && tries > 1 ? 0
+                                                                                        : result;
         if ((result = await_next_try(call, tries)))
             return result;
     }
@@ -95,7 +103,8 @@ static ssize_t perform_in_full(struct call *call)
         if (count <= 0)
             return total ? total : count;
         total += count;
-        if ((size_t)count >= transfer->size || rq_has_passed(call->deadline))
+        if ((size_t)count >= transfer->size || rq_has_passed(call->deadline) ||
+            (transfer->kind == RQ_RECV && rq_direct_has_datagrams(transfer->fd)))
             return total;
         transfer->buffer = (char *)transfer->buffer + count;
         transfer->size -= (size_t)count;
@@ -193,6 +202,9 @@ int rq_accept(int fd, struct sockaddr *address, socklen_t *length, uint64_t dead
 int rq_connect(int fd, const struct sockaddr *address, socklen_t length, uint64_t deadline_ns)
 {
     struct call call = call_for(RQ_CONNECT, fd, address, length, deadline_ns);
+    /* This kind succeeds at once or not at all; io_uring would block a thread on a full backlog. */
+    if (address && length >= sizeof address->sa_family && address->sa_family == AF_UNIX)
+        call.descriptor = RQ_STREAM;
     return (int)explain(perform(&call));
 }
 

@@ -12,6 +12,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum {
+    TERMINAL_ROOM = 256 /* the smallest buffer that the kernel allots to one */
+};
+
 static int result_of(ssize_t returned, int saved_errno)
 {
     int result = returned < 0 ? -errno : (int)returned;
@@ -27,6 +31,13 @@ int rq_direct_classify(int fd)
         return result_of(-1, saved_errno);
     mode_t mode = status.st_mode;
     return S_ISSOCK(mode) ? RQ_SOCKET : S_ISREG(mode) || S_ISBLK(mode) ? RQ_FILE : RQ_STREAM;
+}
+
+bool rq_direct_has_datagrams(int fd)
+{
+    int saved_errno = errno, type;
+    int err = getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+    return !result_of(err, saved_errno) && type != SOCK_STREAM;
 }
 
 int rq_direct_poll(int fd, int events, uint64_t deadline)
@@ -53,10 +64,12 @@ static ssize_t use_stream(const struct rq_transfer *transfer)
     ssize_t count = read_or_write(transfer, INT_MAX, RWF_NOWAIT);
     if (count >= 0 || errno != EOPNOTSUPP)
         return count;
-    /* Terminals, and pipes before Linux 6.4. Room in a pipe means room for PIPE_BUF bytes. */
+    /* Terminals, and pipes before Linux 6.4. A write of more than POLLOUT vouches for could block.
+     */
     bool reads = transfer->kind == RQ_READ;
+    size_t most = reads ? INT_MAX : isatty(transfer->fd) ? TERMINAL_ROOM : PIPE_BUF;
     if (rq_direct_poll(transfer->fd, reads ? POLLIN : POLLOUT, 0))
-        return read_or_write(transfer, reads ? INT_MAX : PIPE_BUF, 0);
+        return read_or_write(transfer, most, 0);
     errno = EAGAIN;
     return -1;
 }

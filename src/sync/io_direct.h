@@ -6,10 +6,17 @@
 
 #include "uring/transfer.h"
 
-enum rq_descriptor { RQ_SOCKET, RQ_FILE, RQ_STREAM };
+enum rq_descriptor {
+    RQ_SOCKET,
+    RQ_FILE,
+    RQ_STREAM
+};
 
 /* Return: an enum rq_descriptor. */
 int rq_direct_classify(int fd);
+
+/* Whether a socket keeps its messages apart, so that MSG_WAITALL means nothing. */
+bool rq_direct_has_datagrams(int fd);
 
 /* Try once. Only a file makes it wait. */
 int rq_direct_transfer(const struct rq_transfer *transfer, enum rq_descriptor descriptor);
