@@ -25,6 +25,14 @@ foreach topic : ['cond', 'counters', 'mutex', 'races', 'rwlock', 'timer']
   test(topic, program, suite: 'sync', timeout: 300)
 endforeach
 
+foreach source : ['fiber.c', 'fiber_exceptions.cpp', 'fiber_stacks.c', 'fiber_watchdog.c',
+                  'io_calls.c', 'io_races.c', 'io_runtime.c']
+  topic = source.split('.')[0]
+  program = executable(f'sync_@topic@', 'sync' / source,
+    dependencies: [native_support_dep, filter_dep, cc.find_library('m')])
+  test(topic, program, suite: 'sync', timeout: 300)
+endforeach
+
 test('backend', executable('runtime_backend', 'runtime/backend.c',
     dependencies: [native_support_dep, filter_dep]),
   suite: 'runtime', timeout: 300)

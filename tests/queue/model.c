@@ -301,6 +301,7 @@ static void play_round(int concurrency, rq_queue *blocker)
     now = (struct round){.opts = {.concurrency = concurrency,
                                   .capacity = rng_one_in(&rng, 2) ? 1 + rng_below(&rng, 8) : 0,
                                   .eager = rng_one_in(&rng, 3),
+                                  .fibers = rng_one_in(&rng, 2),
                                   .on_drop = drop_job}};
     now.end = now.jobs;
     now.queue = new_queue(&now.opts);

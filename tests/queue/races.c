@@ -59,6 +59,8 @@ static void run_entry(void *arg)
     occupancy_enter(&occupancies[entry->queue]);
     assert_true(!entry->not_before || now_ns() >= entry->not_before);
     submit_child(entry);
+    if ((entry - ledger) % 8 == 0)
+        rq_yield(); /* in a queue of fibers, a suspension */
     occupancy_leave(&occupancies[entry->queue]);
     entry->runs++;
 }
@@ -212,14 +214,14 @@ static void play_round(struct rng *rng)
         occupancies[i].limit = i ? concurrency : 1;
         queues[i] = QUEUE(.concurrency = concurrency, .on_drop = drop_entry,
                           .capacity = rng_one_in(rng, 2) ? 1 + rng_below(rng, 16) : 0,
-                          .eager = rng_one_in(rng, 3));
+                          .eager = rng_one_in(rng, 3), .fibers = rng_one_in(rng, 2));
     }
     for (size_t i = 0; i < THREADS; i++) {
         struct entry *first = ledger + i * STEPS;
         racers[i] = (struct racer){.rng = rng_split(rng), .first = first, .next = first};
     }
-    /* One races as a task, whose waits go through its ring and come from a higher class. */
-    rq_queue *racing = QUEUE(.qos = RQ_QOS_USER_INITIATED);
+    /* One races as a task, whose waits come from a higher class, by its ring or on a fiber. */
+    rq_queue *racing = QUEUE(.qos = RQ_QOS_USER_INITIATED, .fibers = rng_one_in(rng, 2));
     post(racing, race, &racers[0]);
     for (int i = 1; i < THREADS; i++)
         start_thread(&racers[i].thread, race, &racers[i]);
@@ -311,7 +313,8 @@ static void promises_1_2_tokens_that_hop_between_queues_survive_meddling(void)
     struct rng rng = rng_seeded();
     for (int i = 0; i < STATIONS; i++)
         stations[i].queue =
-            QUEUE(.on_drop = send_on, .qos = i ? RQ_QOS_DEFAULT : RQ_QOS_USER_INITIATED);
+            QUEUE(.on_drop = send_on, .qos = i ? RQ_QOS_DEFAULT : RQ_QOS_USER_INITIATED,
+                  .fibers = i % 2);
     for (int i = 0; i < TOKENS; i++) {
         tokens[i].rng = rng_split(&rng);
         send_on(&tokens[i]);

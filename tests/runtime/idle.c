@@ -1,37 +1,6 @@
 /* idle.c - a runtime with nothing to do costs no wake-ups and little memory. */
 #include "support/native.h"
 
-/* Longer than any of the runtime's housekeeping intervals. */
-enum {
-    QUIET_MS = 1200,
-    LOOK_MS = 100
-};
-
-/* Return: the context switches of all ringq's threads so far, or -1 if one is awake. */
-static long switches_while_all_asleep(void)
-{
-    struct thread_list threads = threads_named("rq-");
-    assert_true(threads.count >= 2);
-    long switches = 0;
-    for (int i = 0; i < threads.count; i++) {
-        if (!thread_is_asleep(threads.tids[i]))
-            return -1;
-        switches += thread_switches(threads.tids[i]);
-    }
-    return switches;
-}
-
-static bool stays_quiet(void)
-{
-    long switches = switches_while_all_asleep();
-    for (int waited = 0; waited < QUIET_MS; waited += LOOK_MS) {
-        sleep_ms(LOOK_MS);
-        if (switches < 0 || switches_while_all_asleep() != switches)
-            return false;
-    }
-    return true;
-}
-
 static void promise_7_an_idle_runtime_makes_no_wake_ups(void)
 {
     /* Bring out spare workers, timers, a second class and the watchdog first. */
@@ -53,7 +22,7 @@ static void promise_7_an_idle_runtime_makes_no_wake_ups(void)
     post(paused, do_nothing, NULL);
     POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
 
-    WAIT_UNTIL(stays_quiet());
+    WAIT_UNTIL(runtime_stays_quiet());
     assert_int_equal(outcome(SUBMIT(queue, do_nothing, NULL, .delay_ns = RQ_MS(1))), RQ_TASK_DONE);
     destroy(queue);
     destroy(paused);

@@ -11,7 +11,7 @@ test_support_dep = declare_dependency(link_with: test_support,
   include_directories: tests_include,
   dependencies: [cmocka_dep, threads_dep])
 
-native_support = static_library('native_support', 'native.c',
+native_support = static_library('native_support', 'channel.c', 'fibers.c', 'native.c',
   dependencies: [test_support_dep, ringq_dep])
 
 # Gives "support/native.h", and links ringq.

@@ -190,6 +190,37 @@ void start_waiter(struct user_thread *thread, rq_fn body, void *arg)
     WAIT_UNTIL(thread->tid && stays_asleep(thread->tid));
 }
 
+/* Longer than any of the runtime's housekeeping intervals. */
+enum {
+    QUIET_MS = 1200,
+    LOOK_MS = 100
+};
+
+/* Return: the context switches of all ringq's threads so far, or -1 if one is awake. */
+static long switches_while_all_asleep(void)
+{
+    struct thread_list threads = threads_named("rq-");
+    assert_true(threads.count >= 2);
+    long switches = 0;
+    for (int i = 0; i < threads.count; i++) {
+        if (!thread_is_asleep(threads.tids[i]))
+            return -1;
+        switches += thread_switches(threads.tids[i]);
+    }
+    return switches;
+}
+
+bool runtime_stays_quiet(void)
+{
+    long switches = switches_while_all_asleep();
+    for (int waited = 0; waited < QUIET_MS; waited += LOOK_MS) {
+        sleep_ms(LOOK_MS);
+        if (switches < 0 || switches_while_all_asleep() != switches)
+            return false;
+    }
+    return true;
+}
+
 void drop_privileges(void)
 {
     enum {

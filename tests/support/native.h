@@ -97,6 +97,9 @@ void join_thread(struct user_thread *thread);
 /** Start a thread whose body is one blocking call, and return once it sleeps there. */
 void start_waiter(struct user_thread *thread, rq_fn body, void *arg);
 
+/** Whether none of ringq's threads wakes for over a second; for WAIT_UNTIL(). */
+bool runtime_stays_quiet(void);
+
 /** If the process is root, become an ordinary user; either way, give up lowering nice values. */
 void drop_privileges(void);
 

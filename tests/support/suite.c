@@ -52,6 +52,17 @@ void skip_under_tsan(const char *reason)
         skip_with("under ThreadSanitizer: ", reason);
 }
 
+bool under_qemu_user(void)
+{
+    return getenv("RINGQ_TEST_QEMU_USER");
+}
+
+void skip_under_qemu_user(const char *reason)
+{
+    if (under_qemu_user())
+        skip_with("under qemu-user: ", reason);
+}
+
 void assert_contains_at(const char *text, const char *part, const char *file, int line)
 {
     if (strstr(text, part))

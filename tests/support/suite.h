@@ -2,6 +2,7 @@
 #ifndef TESTS_SUITE_H
 #define TESTS_SUITE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -38,6 +39,10 @@ void skip_because(const char *reason);
 /** Skip the test in that sanitizer's build, whatever RINGQ_TEST_NO_SKIP says. */
 void skip_under_asan(const char *reason);
 void skip_under_tsan(const char *reason);
+
+/** The same where RINGQ_TEST_QEMU_USER is set: the program is emulated, but not the kernel. */
+void skip_under_qemu_user(const char *reason);
+bool under_qemu_user(void);
 
 /** Likewise for another kind of run that the test is not meant for, which @p prefix names. */
 void skip_with(const char *prefix, const char *reason);
