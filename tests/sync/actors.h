@@ -50,8 +50,9 @@ static inline int waiters_of(void *object)
     int count = 0;
     while (!rq_try_lock(&line->guard))
         sched_yield();
-    rq_list_each (link, &line->seats)
-        count++;
+    if (atomic_load(&line->state) & RQ_QUEUED)
+        rq_list_each (link, &line->seats)
+            count++;
     rq_unlock(&line->guard);
     return count;
 }
