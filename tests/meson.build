@@ -47,5 +47,11 @@ foreach topic : ['job_control', 'job_ids', 'job_model', 'job_steps']
   test(topic, program, suite: 'work', timeout: 300)
 endforeach
 
+foreach topic : ['batch', 'batch_category', 'batch_identity', 'batch_output', 'batch_races']
+  program = executable(f'work_@topic@', 'work' / topic + '.c', 'work/batch_support.c',
+    dependencies: native_support_dep)
+  test(topic, program, suite: 'work', timeout: 300)
+endforeach
+
 subdir('ffrt')
 subdir('priority')

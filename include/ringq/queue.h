@@ -76,6 +76,7 @@ RQ_API int rq_queue_destroy(rq_queue *queue);
  * Return: 0
  *         -EAGAIN     the queue is at its capacity
  *         -ESHUTDOWN  the queue is closed or being destroyed
+ *         -EPERM      the caller is a batch's unit under a borrowed identity
  *         -ENOMEM
  */
 RQ_API int rq_post(rq_queue *queue, rq_fn fn, void *arg);

@@ -10,6 +10,7 @@
 #ifndef RINGQ_RINGQ_H
 #define RINGQ_RINGQ_H
 
+#include <ringq/batch.h>
 #include <ringq/clock.h>
 #include <ringq/completions.h>
 #include <ringq/fiber.h>

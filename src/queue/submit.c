@@ -1,5 +1,6 @@
 /* submit.c - accepts or refuses tasks. */
 #include "base/options.h"
+#include "os/credentials.h"
 #include "queue/completions.h"
 #include "queue/order.h"
 #include "queue/record.h"
@@ -19,7 +20,9 @@ struct submission {
 static int check_target(const rq_queue *queue, rq_fn fn)
 {
     int err = rq_queue_check(queue);
-    return err || fn ? err : rq_fail(EINVAL, "the task's function is NULL");
+    if (err || (err = rq_credentials_check_own()))
+        return err;
+    return fn ? 0 : rq_fail(EINVAL, "the task's function is NULL");
 }
 
 static int check_opts(const rq_task_opts *opts)

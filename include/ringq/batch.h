@@ -1,0 +1,277 @@
+/* Batches: add units of work, which workers start at once, and wait for their outcomes.
+ *
+ * Every accepted unit has one outcome: it succeeded, failed or was dropped. A unit keeps its thread
+ * from start to end, and runs with the ids, groups and capabilities of the thread that added it.
+ *
+ * "The waiter" is whoever is in rq_batch_wait(), rq_batch_next(), rq_batch_add_wait() or
+ * rq_batch_destroy(): a thread, a task or a fiber. It collects outcomes: it passes on each unit's
+ * output, calls its `on_done`, and logs it if it failed. These callbacks run one at a time, under
+ * the waiter's identity, and may make any call but those four on their own batch.
+ *
+ * Every call here returns -EINVAL for a bad argument, and -ESTALE in a forked child for a batch
+ * that its parent made. */
+#ifndef RINGQ_BATCH_H
+#define RINGQ_BATCH_H
+
+#include <ringq/types.h>
+#include <ringq/watchdog.h>
+
+#define RQ_BATCH_WORKERS_MAX 4096
+#define RQ_UNIT_ARGS_MAX ((size_t)16 << 20)
+
+typedef struct rq_batch rq_batch;
+
+/** A running unit's handle on itself. It is for that unit's thread, until its function returns. */
+typedef struct rq_unit rq_unit;
+
+/**
+ * A unit's body. @p args is its own copy, aligned to 16, which it may change.
+ * Return: its status: 0 for success, anything else (by custom a negative errno) for failure.
+ */
+typedef int (*rq_unit_fn)(rq_unit *unit, void *args);
+
+typedef struct rq_unit_outcome {
+    uint64_t index;      /**< counted from 0, in the order of adding */
+    const char *name;    /**< "" if it has none */
+    int status;          /**< -ECANCELED if it was dropped */
+    bool dropped;        /**< it never started, and does not count as failed */
+    const char *message; /**< from rq_unit_fail(); else what a negative errno means, or "" */
+    void *args;          /**< as the unit left them */
+    size_t args_size;
+    const void *result; /**< from rq_unit_set_result(), or NULL */
+    size_t result_size;
+    const void *cursor; /**< private */
+} rq_unit_outcome;
+
+/** @p outcome and what it points to last until it returns. Return: false to end the wait. */
+typedef bool (*rq_unit_done_fn)(rq_batch *batch, const rq_unit_outcome *outcome, void *context);
+
+typedef struct rq_batch_progress {
+    uint64_t added;       /**< the sum of `done`, `running` and `waiting` */
+    uint64_t done;        /**< have their outcome, collected or not */
+    uint64_t failed;      /**< of those done */
+    uint64_t dropped;     /**< likewise */
+    uint64_t running;     /**< started and unfinished */
+    uint64_t waiting;     /**< not started */
+    uint64_t elapsed_ns;  /**< since the first add */
+    int assigned_workers; /**< that the batch has taken so far */
+    int active_workers;   /**< those of them that are in a unit now */
+} rq_batch_progress;
+
+typedef struct rq_batch_opts {
+    const char *name;     /**< at most RQ_NAME_MAX bytes; the queue name in watchdog reports */
+    const char *category; /**< one that rq_category_define() has made */
+    /**
+     * How many units may run at once, up to RQ_BATCH_WORKERS_MAX; a category's maximum lowers it.
+     * Default: the category's, else rq_cpu_budget().
+     */
+    int workers;
+    rq_qos qos; /**< refused if the category names another */
+    /**
+     * The batch is full while this many units wait to start, or this many outcomes wait to be
+     * collected. Its own units and callbacks may add even then. 0 is no limit.
+     */
+    size_t capacity;
+    bool ordered;       /**< collect outcomes, and so output, by index and not as they finish */
+    bool stop_on_error; /**< the first failure drops the waiting units and refuses new ones */
+    /** For debugging: the waiter runs the units, with no worker, watchdog or category limit. */
+    bool run_inline;
+    bool progress_bar; /**< the waiter draws one on standard error, if that is a terminal */
+
+    void *context;           /**< for every callback */
+    rq_unit_done_fn on_done; /**< for units that have none of their own; dropped ones too */
+    /** Gets all that one unit printed, before its `on_done`. Default: write it to stdout. */
+    void (*on_output)(const char *text, size_t size, void *context);
+    /** The waiter calls this every 100 ms, and when rq_batch_wait() finds all units done. */
+    void (*on_progress)(const rq_batch_progress *progress, void *context);
+
+    /**
+     * Called on each worker before its first unit, under the identity of the batch's creator. It
+     * may store a *state for rq_unit_worker_state(); a worker can change threads between units, so
+     * thread-locals will not do. If it returns other than 0, that unit fails with that status, and
+     * the worker's next unit tries again.
+     */
+    int (*set_up)(void **state, void *context);
+    /** Called by rq_batch_destroy() for each worker that was set up. */
+    void (*tear_down)(void *state, void *context);
+
+    uint64_t watchdog_ns;     /**< the limit of each unit; see watchdog.h */
+    rq_overrun_fn on_overrun; /**< its `task_name` is the unit's name, or "unit INDEX" */
+} rq_batch_opts;
+
+typedef struct rq_unit_opts {
+    const char *name;        /**< at most RQ_NAME_MAX bytes */
+    rq_unit_done_fn on_done; /**< in place of the batch's */
+    uint64_t watchdog_ns;    /**< likewise */
+} rq_unit_opts;
+
+typedef struct rq_category_opts {
+    int default_workers; /**< of a batch that names no number. Default: rq_cpu_budget(). */
+    int max_workers;     /**< of any one batch */
+    /**
+     * How many units of all its batches may run at once; 0 is no limit. A free place goes to the
+     * batch that has the fewest, then to the one that has had the least time. A unit gives up its
+     * place while it waits for a batch, and waits to get one back, though not past its deadline.
+     */
+    int max_active;
+    rq_qos qos;
+} rq_category_opts;
+
+RQ_API int rq_category_define_sized(const char *name, const rq_category_opts *opts,
+                                    size_t opts_size);
+RQ_API int rq_batch_create_sized(rq_batch **batch, const rq_batch_opts *opts, size_t opts_size);
+RQ_API int rq_batch_add_sized(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
+                              const rq_unit_opts *opts, size_t opts_size);
+RQ_API int rq_batch_add_wait_sized(rq_batch *batch, rq_unit_fn fn, const void *args,
+                                   size_t args_size, const rq_unit_opts *opts, size_t opts_size,
+                                   uint64_t deadline_ns);
+RQ_API int rq_batch_next_sized(rq_batch *batch, rq_unit_outcome *outcome, size_t outcome_size,
+                               uint64_t deadline_ns);
+RQ_API bool rq_batch_next_error_sized(rq_batch *batch, rq_unit_outcome *error, size_t error_size);
+RQ_API int rq_batch_get_progress_sized(rq_batch *batch, rq_batch_progress *progress,
+                                       size_t progress_size);
+
+/**
+ * Define a category for the life of the process. Defining it again just as it is does nothing.
+ * Return: 0, -EEXIST if it has other options, -ENAMETOOLONG, -E2BIG or -ENOMEM.
+ */
+static inline int rq_category_define(const char *name, const rq_category_opts *opts)
+{
+    return rq_category_define_sized(name, opts, sizeof *opts);
+}
+
+/**
+ * Create a batch. It takes no worker until it has a unit. On failure *batch is NULL.
+ * Return: as rq_queue_create(); also -ENOENT if there is no such category.
+ */
+static inline int rq_batch_create(rq_batch **batch, const rq_batch_opts *opts)
+{
+    return rq_batch_create_sized(batch, opts, sizeof *opts);
+}
+
+/**
+ * Drop the units that have not started, collect every outcome, tear the workers down and free
+ * @p batch. To have all units run, call rq_batch_wait() first. Its units and callbacks may go on
+ * using it; nothing else may. NULL is ignored.
+ * Blocking: until its running units and its callbacks have returned.
+ * Return: 0, or -EDEADLK from one of those or from a watchdog callback; then nothing was done.
+ */
+RQ_API int rq_batch_destroy(rq_batch *batch);
+
+/**
+ * Add a unit that runs @p fn on a copy of the @p args_size bytes at @p args, at most
+ * RQ_UNIT_ARGS_MAX. What those bytes point to is not copied. After a failure nothing is called.
+ * Return: 0
+ *         -EAGAIN     the batch is full
+ *         -ESHUTDOWN  it has stopped on an error, or is being destroyed
+ *         -ENAMETOOLONG, -E2BIG, -ENOMEM
+ */
+static inline int rq_batch_add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
+                               const rq_unit_opts *opts)
+{
+    return rq_batch_add_sized(batch, fn, args, args_size, opts, sizeof *opts);
+}
+
+/**
+ * As rq_batch_add(), but while the batch is full, be its waiter. Take results with `on_done`:
+ * rq_batch_next() does not get those that this call collects.
+ * Blocking: until there is room, or @p deadline_ns.
+ * Return: as rq_batch_add(); also -ETIMEDOUT, -ECANCELED and -EAGAIN as rq_batch_wait().
+ */
+static inline int rq_batch_add_wait(rq_batch *batch, rq_unit_fn fn, const void *args,
+                                    size_t args_size, const rq_unit_opts *opts,
+                                    uint64_t deadline_ns)
+{
+    return rq_batch_add_wait_sized(batch, fn, args, args_size, opts, sizeof *opts, deadline_ns);
+}
+
+/**
+ * Collect outcomes until every unit's has been, also of units added meanwhile. While the workers
+ * have a backlog, an outcome may lie for 4 ms. After any return the batch can be used further.
+ * Blocking: until then or @p deadline_ns. A past deadline still collects what is ready.
+ * Return: 0           all are collected, and none has ever failed
+ *         above 0     all are collected, and the error log holds this many (at most INT_MAX);
+ *                     rq_last_error() describes the first
+ *         -ETIMEDOUT  some are unfinished; none was dropped
+ *         -ECANCELED  an `on_done` returned false; none was dropped
+ *         -EDEADLK    the caller is a unit or a callback of @p batch
+ *         -EAGAIN     as rq_task_wait()
+ */
+RQ_API int rq_batch_wait(rq_batch *batch, uint64_t deadline_ns);
+
+/**
+ * Collect one outcome. What it points to lasts until the batch's next rq_batch_next(), on any
+ * thread, or its destruction.
+ * Blocking: until a unit has one, or @p deadline_ns.
+ * Return: 0, whatever the unit's status; -ENODATA if every outcome has been collected; or
+ *         -ETIMEDOUT, -EDEADLK or -EAGAIN as rq_batch_wait().
+ */
+static inline int rq_batch_next(rq_batch *batch, rq_unit_outcome *outcome, uint64_t deadline_ns)
+{
+    return rq_batch_next_sized(batch, outcome, sizeof *outcome, deadline_ns);
+}
+
+/**
+ * Step through the error log, which has every failed unit that has been collected, in that order.
+ * Start with a zeroed @p error. What it points to lasts as long as the batch.
+ *
+ *     for (rq_unit_outcome error = {0}; rq_batch_next_error(batch, &error);)
+ *
+ * Return: false if there is no further entry yet, or for a bad argument.
+ */
+static inline bool rq_batch_next_error(rq_batch *batch, rq_unit_outcome *error)
+{
+    return rq_batch_next_error_sized(batch, error, sizeof *error);
+}
+
+/**
+ * A descriptor that is readable while a waiter would have something to do; then call
+ * rq_batch_wait() or rq_batch_next() with a deadline of 0. Only poll it: the batch closes it.
+ * A unit that calls this gives up its place in its category, as if it waited from then on.
+ * Return: the descriptor, or -EMFILE.
+ */
+RQ_API int rq_batch_fd(rq_batch *batch);
+
+/** Take all the counts at one moment. */
+static inline int rq_batch_get_progress(rq_batch *batch, rq_batch_progress *progress)
+{
+    return rq_batch_get_progress_sized(batch, progress, sizeof *progress);
+}
+
+/** Start no more units until rq_batch_resume(). Running ones go on. Pauses do not nest. */
+RQ_API int rq_batch_pause(rq_batch *batch);
+RQ_API int rq_batch_resume(rq_batch *batch);
+
+/** Drop the units that have not started. Return: how many, or a negative errno. */
+RQ_API int64_t rq_batch_clear(rq_batch *batch);
+
+/**
+ * Trade @p batch, which nobody may be waiting on, for a random token other than 0. Its units go on
+ * running, and their outcomes are kept for whoever attaches it.
+ * Return: 0, -EDEADLK from its own unit or callback, or -ENOMEM.
+ */
+RQ_API int rq_batch_detach(rq_batch *batch, uint64_t *token);
+
+/** Trade a token of this process for its batch, once. Return: 0, or -ENOENT and NULL. */
+RQ_API int rq_batch_attach(uint64_t token, rq_batch **batch);
+
+/** Set the unit's message. Return: @p status, for the unit to return. */
+RQ_API int rq_unit_fail(rq_unit *unit, int status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/**
+ * Make a copy of @p size bytes the unit's result, or add to its output, which is held until the
+ * unit's outcome is collected.
+ * Return: 0, -EINVAL or -ENOMEM. After an error the unit fails even if it returns 0.
+ */
+RQ_API int rq_unit_set_result(rq_unit *unit, const void *result, size_t size);
+RQ_API int rq_unit_write(rq_unit *unit, const void *text, size_t size);
+RQ_API int rq_unit_printf(rq_unit *unit, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/** The unit's index, its batch, and what `set_up` stored for its worker. */
+RQ_API uint64_t rq_unit_index(const rq_unit *unit);
+RQ_API rq_batch *rq_unit_batch(const rq_unit *unit);
+RQ_API void *rq_unit_worker_state(const rq_unit *unit);
+
+#endif

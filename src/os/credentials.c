@@ -1,0 +1,251 @@
+/* credentials.c - reads and changes one thread's ids, groups and capabilities.
+ *
+ * The kernel keeps these for each thread. glibc's set*id() make every thread repeat the call, in
+ * the handler of a signal, and abort if the results differ. So changes here are raw system calls,
+ * and a borrower blocks that signal: it repeats the call once it is itself again. The process can
+ * thus neither abort, nor change a borrower's identity, nor keep in a borrower what it gave up. */
+#include "os/credentials.h"
+
+#include "base/lock.h"
+
+#include <linux/capability.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define UNCHANGED ((id_t)-1)
+
+/* See nptl(7). glibc's own calls refuse to block it. */
+static const uint64_t setxid_signal = UINT64_C(1) << (__SIGRTMIN + 1 - 1);
+
+enum {
+    USUAL_GROUPS = 14 /* they fill a block of 128 bytes */
+};
+
+RQ_THREAD_LOCAL struct rq_credentials *rq_fixed_credentials;
+RQ_THREAD_LOCAL unsigned rq_open_loans;
+
+static _Atomic(struct rq_credentials *) all_fixed;
+
+static struct rq_credentials *new_with_groups(void)
+{
+    for (int room = USUAL_GROUPS; room >= 0;) {
+        struct rq_credentials *new = rq_alloc(sizeof *new + (size_t)(room + 1) * sizeof(gid_t));
+        if (!new) {
+            errno = ENOMEM;
+            break;
+        }
+        *new = (struct rq_credentials){0};
+        if ((new->group_count = getgroups(room + 1, new->groups)) >= 0)
+            return new;
+        rq_free(new);
+        room = errno == EINVAL ? getgroups(0, NULL) : -1;
+    }
+    return NULL;
+}
+
+static struct rq_credentials *read_own(void)
+{
+    struct rq_credentials *own = new_with_groups();
+    if (!own)
+        return NULL;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct caps[2] = {0};
+    if (getresuid(&own->user.real, &own->user.effective, &own->user.saved) ||
+        getresgid(&own->group.real, &own->group.effective, &own->group.saved) ||
+        syscall(SYS_capget, &header, caps)) {
+        rq_free(own);
+        return NULL;
+    }
+    own->user.filesystem = (id_t)setfsuid(UNCHANGED);
+    own->group.filesystem = (id_t)setfsgid(UNCHANGED);
+    own->effective_caps = (uint64_t)caps[1].effective << 32 | caps[0].effective;
+    own->permitted_caps = (uint64_t)caps[1].permitted << 32 | caps[0].permitted;
+    own->inheritable_caps = (uint64_t)caps[1].inheritable << 32 | caps[0].inheritable;
+    return own;
+}
+
+static bool same_ids(const struct rq_ids *a, const struct rq_ids *b)
+{
+    return a->real == b->real && a->effective == b->effective && a->filesystem == b->filesystem;
+}
+
+static bool same_groups(const struct rq_credentials *a, const struct rq_credentials *b)
+{
+    return a->group_count == b->group_count &&
+           memcmp(a->groups, b->groups, (size_t)a->group_count * sizeof(gid_t)) == 0;
+}
+
+static bool same_access(const struct rq_credentials *a, const struct rq_credentials *b)
+{
+    return same_ids(&a->user, &b->user) && same_ids(&a->group, &b->group) &&
+           a->effective_caps == b->effective_caps && same_groups(a, b);
+}
+
+static bool is_one_id(const struct rq_ids *ids)
+{
+    return ids->real == ids->effective && ids->real == ids->saved && ids->real == ids->filesystem;
+}
+
+/* Return: the shared copy of @own, which is given up. */
+static struct rq_credentials *share(struct rq_credentials *own)
+{
+    own->fixed = true;
+    own->next = atomic_load(&all_fixed); /* pairs with the exchange below */
+    do {
+        for (struct rq_credentials *known = own->next; known; known = known->next) {
+            if (same_access(known, own)) {
+                rq_free(own);
+                return known;
+            }
+        }
+    } while (!atomic_compare_exchange_strong(&all_fixed, &own->next, own));
+    return own;
+}
+
+struct rq_credentials *rq_credentials_capture(void)
+{
+    if (rq_likely(rq_fixed_credentials))
+        return rq_fixed_credentials;
+    struct rq_credentials *own = read_own();
+    if (own && !own->permitted_caps && is_one_id(&own->user) && is_one_id(&own->group))
+        return rq_fixed_credentials = share(own);
+    return own;
+}
+
+/* A child may enter a user namespace, and so get capabilities after all. */
+static void forget_in_child(void)
+{
+    rq_fixed_credentials = NULL;
+}
+
+__attribute__((constructor)) static void handle_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+static long set_effective_caps(const struct rq_credentials *own, uint64_t effective)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct caps[2];
+    for (int i = 0; i < 2; i++)
+        caps[i] = (struct __user_cap_data_struct){
+            .effective = (uint32_t)(effective >> 32 * i),
+            .permitted = (uint32_t)(own->permitted_caps >> 32 * i),
+            .inheritable = (uint32_t)(own->inheritable_caps >> 32 * i)};
+    return syscall(SYS_capset, &header, caps);
+}
+
+/* The thread has @now. Each change of a user id may change the effective capabilities too. */
+static bool change(const struct rq_credentials *now, const struct rq_credentials *to)
+{
+    if (set_effective_caps(now, now->permitted_caps) ||
+        (!same_groups(now, to) && syscall(SYS_setgroups, to->group_count, to->groups)) ||
+        syscall(SYS_setresgid, to->group.real, to->group.effective, UNCHANGED) ||
+        syscall(SYS_setresuid, to->user.real, to->user.effective, UNCHANGED) ||
+        set_effective_caps(now, now->permitted_caps))
+        return false;
+    setfsgid(to->group.filesystem);
+    setfsuid(to->user.filesystem);
+    return set_effective_caps(now, to->effective_caps) == 0;
+}
+
+/* It reads the result back, because setfsuid() reports no failure. */
+static int become(const struct rq_credentials *to)
+{
+    for (bool changed = false;; changed = true) {
+        struct rq_credentials *now = read_own();
+        if (!now)
+            return -errno;
+        bool arrived = same_access(now, to);
+        int err = arrived ? 0 : changed ? -EPERM : change(now, to) ? 0 : -errno;
+        rq_free(now);
+        if (arrived || err)
+            return err;
+    }
+}
+
+static bool is_among(id_t id, const struct rq_ids *ids)
+{
+    return id == ids->real || id == ids->effective || id == ids->saved;
+}
+
+static bool ids_can_return(const struct rq_ids *own, struct rq_ids away, bool capable)
+{
+    away.saved = own->saved;
+    return capable || (is_among(own->real, &away) && is_among(own->effective, &away) &&
+                       is_among(own->filesystem, own));
+}
+
+static bool can_return(const struct rq_credentials *own, const struct rq_credentials *away)
+{
+    /* The kernel clears the permitted capabilities when the last user id stops being root. */
+    bool root_away = !away->user.real || !away->user.effective || !own->user.saved;
+    return (!own->permitted_caps || root_away == is_among(0, &own->user)) &&
+           ids_can_return(&own->user, away->user, own->permitted_caps >> CAP_SETUID & 1) &&
+           ids_can_return(&own->group, away->group, own->permitted_caps >> CAP_SETGID & 1);
+}
+
+static void mask_signals(int how, const uint64_t *mask, uint64_t *old)
+{
+    syscall(SYS_rt_sigprocmask, how, mask, old, sizeof *mask);
+}
+
+static void end_loan(struct rq_loan *loan)
+{
+    rq_free(loan->own);
+    loan->own = NULL;
+    rq_open_loans--;
+    if (!(loan->signal_mask & setxid_signal))
+        mask_signals(SIG_UNBLOCK, &setxid_signal, NULL);
+}
+
+int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *loan)
+{
+    loan->own = NULL;
+    struct rq_credentials *own = rq_credentials_capture();
+    if (!own)
+        return -errno;
+    bool same = same_access(own, wanted), fixed = own->fixed;
+    rq_credentials_release(own);
+    if (same || fixed)
+        return same ? 0 : -EPERM;
+
+    /* Read them again: only now can they not change. */
+    mask_signals(SIG_BLOCK, &setxid_signal, &loan->signal_mask);
+    rq_open_loans++;
+    loan->own = read_own();
+    int err = !loan->own ? -errno : can_return(loan->own, wanted) ? 0 : -EPERM;
+    if (err)
+        end_loan(loan);
+    else if ((err = become(wanted)))
+        rq_credentials_return(loan);
+    return err;
+}
+
+void rq_credentials_return(struct rq_loan *loan)
+{
+    if (!loan->own)
+        return;
+    int err;
+    for (unsigned round = 0; (err = become(loan->own)) == -ENOMEM;)
+        rq_back_off(&round);
+    if (err) {
+        rq_log("a unit has changed its thread's identity for good (%s); aborting, so that no "
+               "other work runs under it",
+               rq_errno_text(-err));
+        abort();
+    }
+    end_loan(loan);
+}
+
+bool rq_credentials_change_is_waiting(void)
+{
+    uint64_t pending = 0;
+    syscall(SYS_rt_sigpending, &pending, sizeof pending);
+    return pending & setxid_signal;
+}

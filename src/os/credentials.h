@@ -1,0 +1,66 @@
+/* credentials.h - notes one thread's identity, and lets another thread borrow it for a while. */
+#ifndef RQ_OS_CREDENTIALS_H
+#define RQ_OS_CREDENTIALS_H
+
+#include "base/compiler.h"
+#include "base/error.h"
+
+#include <ringq/memory.h>
+#include <sys/types.h>
+
+struct rq_ids {
+    id_t real, effective, saved, filesystem;
+};
+
+struct rq_credentials {
+    struct rq_credentials *next; /* among the fixed ones */
+    struct rq_ids user, group;
+    uint64_t effective_caps, permitted_caps, inheritable_caps;
+    bool fixed; /* a thread that has these can never have others; they are shared and never freed */
+    int group_count;
+    gid_t groups[];
+};
+
+/* What a borrower must go back to. */
+struct rq_loan {
+    struct rq_credentials *own; /* NULL if nothing had to change */
+    uint64_t signal_mask;
+};
+
+/* The calling thread's credentials, once they are known to be fixed. */
+extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_credentials *rq_fixed_credentials;
+
+/* How many loans the calling thread has open. */
+extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_open_loans;
+
+/* Return: the calling thread's, or NULL with errno set. Fixed ones cost no system call. */
+struct rq_credentials *rq_credentials_capture(void);
+
+static inline void rq_credentials_release(struct rq_credentials *credentials)
+{
+    if (credentials && credentials != rq_fixed_credentials && !credentials->fixed)
+        rq_free(credentials);
+}
+
+/* Give the calling thread all of @wanted but its saved ids and its other capability sets, which
+ * are the way back. Until the return, set*id() on any other thread waits.
+ * Return: 0, or a negative errno with nothing changed. */
+int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *loan);
+
+/* On the same thread. It aborts if the borrower has destroyed the way back. */
+void rq_credentials_return(struct rq_loan *loan);
+
+/* Whether another thread's set*id() is waiting for the caller's loan to end. Meanwhile glibc lets
+ * no thread start. */
+bool rq_credentials_change_is_waiting(void);
+
+/* For every call that has work run later, under the process's identity. */
+static inline int rq_credentials_check_own(void)
+{
+    if (rq_unlikely(rq_open_loans))
+        return rq_fail(EPERM, "this unit runs under a borrowed identity, which only a nested batch "
+                              "would carry");
+    return 0;
+}
+
+#endif

@@ -1,0 +1,147 @@
+/* batch_output.c - what units print, and how progress is shown. */
+#include "batch_support.h"
+
+#include <pty.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct gate first_began, printed;
+static struct hold hold;
+static char output[4096];
+
+static void keep_output(const char *text, size_t size, void *context)
+{
+    (void)context;
+    size_t used = strlen(output);
+    snprintf(output + used, sizeof output - used, "<%.*s>", (int)size, text);
+}
+
+/* Unit 1 prints between unit 0's two parts, and finishes first. */
+static int print_in_parts(rq_unit *unit, void *number)
+{
+    if (*(int *)number)
+        gate_wait(&first_began);
+    assert_ok(rq_unit_printf(unit, "%d", *(int *)number));
+    if (!*(int *)number) {
+        gate_open(&first_began);
+        WAIT_UNTIL(progress_of(rq_unit_batch(unit)).done == 1);
+    }
+    return rq_unit_write(unit, "end", 3);
+}
+
+static void print_from_two_units(rq_batch *batch)
+{
+    add_number(batch, print_in_parts, 0);
+    add_number(batch, print_in_parts, 1);
+    finish(batch, 0);
+}
+
+static void output_comes_whole_as_units_finish(void)
+{
+    print_from_two_units(BATCH(.workers = 2, .on_output = keep_output));
+    assert_string_equal(output, "<1end><0end>");
+}
+
+static void ordered_output_goes_to_stdout_by_index(void)
+{
+    capture_begin();
+    int saved = dup(STDOUT_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    print_from_two_units(BATCH(.workers = 2, .ordered = true, .progress_bar = true));
+    dup2(saved, STDOUT_FILENO);
+    assert_string_equal(capture_end(), "0end1end"); /* and no bar, for want of a terminal */
+}
+
+static int print_much(rq_unit *unit, void *args)
+{
+    (void)args;
+    for (int i = 1; i <= 1000; i++)
+        rq_unit_printf(unit, "%*s", i, "x");
+    return -EIO;
+}
+
+static void check_much(const char *text, size_t size, void *gate)
+{
+    assert_int_equal(size, 500500);
+    for (size_t i = 1; i <= 1000; i++)
+        assert_int_equal(text[i * (i + 1) / 2 - 1], 'x');
+    gate_open(gate);
+}
+
+static void a_failed_units_long_output_is_complete(void)
+{
+    rq_batch *batch = BATCH(.on_output = check_much, .context = &printed);
+    add_number(batch, print_much, 0);
+    finish(batch, 1);
+    assert_int_equal(gate_count(&printed), 1);
+}
+
+static void release_on_second_report(const rq_batch_progress *progress, void *latest)
+{
+    static int reports;
+    *(rq_batch_progress *)latest = *progress;
+    if (++reports != 2)
+        return;
+    assert_true(progress->elapsed_ns >= RQ_MS(100));
+    assert_int_equal(progress->running, 1);
+    assert_int_equal(progress->waiting, 1);
+    gate_open(&hold.release);
+}
+
+static void progress_is_reported_while_nothing_finishes_and_at_the_end(void)
+{
+    rq_batch_progress latest = {0};
+    rq_batch *batch =
+        BATCH(.workers = 1, .on_progress = release_on_second_report, .context = &latest);
+    add_call(batch, hold_blocked, &hold);
+    add_number(batch, return_number, 1);
+    gate_wait(&hold.started);
+    finish(batch, 1);
+    assert_int_equal(latest.done, 2);
+    assert_int_equal(latest.failed, 1);
+}
+
+static int print_line(rq_unit *unit, void *status)
+{
+    rq_unit_printf(unit, "line\n");
+    return *(int *)status;
+}
+
+static void print_to_stderr(const char *text, size_t size, void *context)
+{
+    (void)context;
+    fwrite(text, 1, size, stderr);
+}
+
+static void the_bar_makes_way_for_output_and_stays_at_the_end(void)
+{
+    int screen, terminal, saved = dup(STDERR_FILENO);
+    if (openpty(&screen, &terminal, NULL, NULL, NULL))
+        skip_because("there are no pseudo-terminals");
+    dup2(terminal, STDERR_FILENO);
+    rq_batch *batch = BATCH(.run_inline = true, .progress_bar = true, .on_output = print_to_stderr);
+    add_number(batch, print_line, 0);
+    add_number(batch, print_line, 1);
+    finish(batch, 1);
+    dup2(saved, STDERR_FILENO);
+    close(terminal);
+    size_t used = 0;
+    for (ssize_t size; (size = read(screen, output + used, sizeof output - 1 - used)) > 0;)
+        used += (size_t)size;
+    assert_contains(output, "\r[##########          ] 1/2 done, 0 failed");
+    assert_contains(output, "\r\033[Kline\r\n\r[####################] 2/2 done, 1 failed");
+    assert_string_equal(output + used - 5, "\033[K\r\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(output_comes_whole_as_units_finish),
+        ringq_test(ordered_output_goes_to_stdout_by_index),
+        ringq_test(a_failed_units_long_output_is_complete),
+        ringq_test(progress_is_reported_while_nothing_finishes_and_at_the_end),
+        ringq_test(the_bar_makes_way_for_output_and_stays_at_the_end),
+    };
+    return RUN_TESTS(tests);
+}

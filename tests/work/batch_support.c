@@ -1,0 +1,59 @@
+/* batch_support.c - shorthand for tests of batches. */
+#include "batch_support.h"
+
+struct call {
+    rq_fn body;
+    void *arg;
+};
+
+rq_batch *new_batch(const rq_batch_opts *opts)
+{
+    rq_batch *batch;
+    assert_ok(rq_batch_create(&batch, opts));
+    return batch;
+}
+
+void add_number(rq_batch *batch, rq_unit_fn fn, int number)
+{
+    assert_ok(rq_batch_add_wait(batch, fn, &number, sizeof number, NULL, patiently()));
+}
+
+static int make_call(rq_unit *unit, void *args)
+{
+    (void)unit;
+    const struct call *call = args;
+    call->body(call->arg);
+    return 0;
+}
+
+void add_call(rq_batch *batch, rq_fn body, void *arg)
+{
+    struct call call = {body, arg};
+    assert_ok(rq_batch_add(batch, make_call, &call, sizeof call, NULL));
+}
+
+int return_number(rq_unit *unit, void *number)
+{
+    (void)unit;
+    return *(int *)number;
+}
+
+void finish(rq_batch *batch, int failures)
+{
+    assert_returns(rq_batch_wait(batch, patiently()), failures);
+    assert_ok(rq_batch_destroy(batch));
+}
+
+rq_batch_progress progress_of(rq_batch *batch)
+{
+    rq_batch_progress progress;
+    assert_ok(rq_batch_get_progress(batch, &progress));
+    return progress;
+}
+
+rq_unit_outcome next_outcome(rq_batch *batch)
+{
+    rq_unit_outcome outcome;
+    assert_ok(rq_batch_next(batch, &outcome, patiently()));
+    return outcome;
+}

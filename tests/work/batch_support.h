@@ -1,0 +1,27 @@
+/* batch_support.h - shorthand for tests of batches. */
+#ifndef TESTS_BATCH_SUPPORT_H
+#define TESTS_BATCH_SUPPORT_H
+
+#include "support/native.h"
+
+/* These take the options' designated initializers, and assert success. */
+#define BATCH(...) new_batch(&(rq_batch_opts){__VA_ARGS__})
+#define CATEGORY(name, ...) assert_ok(rq_category_define(name, &(rq_category_opts){__VA_ARGS__}))
+rq_batch *new_batch(const rq_batch_opts *opts);
+
+/** Add a unit whose arguments are @p number, an int. */
+void add_number(rq_batch *batch, rq_unit_fn fn, int number);
+
+/** Add a unit that calls body(arg) and succeeds. */
+void add_call(rq_batch *batch, rq_fn body, void *arg);
+
+/** A unit that returns its number. */
+int return_number(rq_unit *unit, void *number);
+
+/** Wait, expecting this many failed units, and destroy. */
+void finish(rq_batch *batch, int failures);
+
+rq_batch_progress progress_of(rq_batch *batch);
+rq_unit_outcome next_outcome(rq_batch *batch);
+
+#endif
