@@ -2,7 +2,10 @@
  *
  * A spawned task is a child of the task or thread that spawns it, and runs as soon as its
  * dependences are met and a worker is free, in no promised order. A task may end before its
- * children do. */
+ * children do.
+ *
+ * Waiting for a spawned task lends it no class. Give work that a high class waits for that class.
+ */
 #ifndef RINGQ_SPAWN_H
 #define RINGQ_SPAWN_H
 
@@ -19,7 +22,7 @@
  *
  * A child that names one of its parent's keys works within the parent's turn, in order with its
  * siblings, and prolongs that turn. But a child that writes what its parent only reads must wait
- * for the parent's end.
+ * for the parent's end. Only the parent's keys count here, not those of its own parent.
  */
 typedef enum rq_dep_kind {
     RQ_DEP_READ,
@@ -42,7 +45,7 @@ typedef struct rq_spawn_opts {
     size_t stack_size;    /**< (i) with `fibers`: at least this much, up to RQ_STACK_MAX / 2 */
     uint64_t delay_ns;    /**< it starts no earlier than this after the spawn */
     uint64_t watchdog_ns; /**< its own limit; see watchdog.h. RQ_FOREVER is inherited. */
-    rq_fn on_drop;        /**< called in place of its function if it is skipped or dropped */
+    rq_fn on_drop;        /**< called in place of its function if it is skipped */
 } rq_spawn_opts;
 
 RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t opts_size,
@@ -50,7 +53,8 @@ RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, s
 
 /**
  * Spawn fn(arg) with no options: the fastest call. It starts the runtime if need be.
- * Return: 0, -EINVAL, -ENOMEM, or why the runtime cannot start, as rq_queue_create().
+ * Return: 0, -EINVAL, -ENOMEM, -EPERM under a borrowed identity (see batch.h), or why the runtime
+ *         cannot start, as rq_queue_create().
  */
 RQ_API int rq_spawn(rq_fn fn, void *arg);
 
@@ -71,13 +75,15 @@ static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, 
  * Blocking: until they have ended or @p deadline_ns.
  * Return: 0           their writes are visible to the caller
  *         -ETIMEDOUT  some are unfinished; a later join waits for them
- *         -EDEADLK    one of them waits for the caller's end; the others are not waited for
+ *         -EDEADLK    one of them waits for the caller's end, by a key, by the caller's handle, or
+ *                     by that of a task behind it in a one-at-a-time queue; none is waited for
  *         -EAGAIN     as rq_task_wait()
  */
 RQ_API int rq_join(uint64_t deadline_ns);
 
 /**
- * Wait until a task spawned now with these dependences could start.
+ * Wait until a task spawned now with these dependences could start. The wait has that task's place
+ * in line for its keys, and after an error keeps it until its turn comes.
  * Blocking: until then or @p deadline_ns.
  * Return: as rq_join() and rq_spawn_with().
  */

@@ -21,7 +21,7 @@ struct rq_lock *rq_lock_of(struct rq_task *task)
     return NULL;
 }
 
-int rq_follow(struct rq_task *task, struct rq_follower *follower, bool *behind_caller)
+int rq_follow(struct rq_task *task, struct rq_follower *follower)
 {
     if (rq_task_outcome(task))
         return 0;
@@ -33,7 +33,7 @@ int rq_follow(struct rq_task *task, struct rq_follower *follower, bool *behind_c
     bool follows = !rq_task_outcome(task);
     if (follows) {
         rq_list_append(&task->waiters, &follower->waiter.link);
-        *behind_caller |= rq_is_behind_caller(task);
+        follower->behind_caller = rq_is_behind_caller(task);
     }
     rq_unlock(lock);
     return follows;

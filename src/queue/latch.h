@@ -9,11 +9,11 @@
 struct rq_follower {
     struct rq_waiter waiter;
     void (*notify)(struct rq_follower *self); /* with a lock held, so it must take none */
+    bool behind_caller; /* the outcome cannot come before that of rq_follow()'s caller */
 };
 
-/* Return: 1 if @follower will be told of @task's outcome, 0 if it has one, or -ESTALE.
- * It sets *@behind_caller if that outcome cannot come before the caller's own. */
-int rq_follow(struct rq_task *task, struct rq_follower *follower, bool *behind_caller);
+/* Return: 1 if @follower will be told of @task's outcome, 0 if it has one, or -ESTALE. */
+int rq_follow(struct rq_task *task, struct rq_follower *follower);
 
 /* With the task's lock held: wake or tell those who were its waiters. */
 void rq_release_waiters(struct rq_list *waiters, struct rq_wakes *wakes);

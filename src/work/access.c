@@ -9,7 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUCKET_BITS = 15, WRITER = -1, FEW = 8 };
+enum {
+    BUCKET_BITS = 15,
+    WRITER = -1,
+    FEW = 8
+};
 
 struct rq_gate {
     const void *key;
@@ -102,7 +106,8 @@ void rq_accesses_normalize(struct rq_node *node)
         if (kept && all[kept - 1].key == all[i].key) {
             all[kept - 1].writes |= all[i].writes;
         } else {
-            all[kept] = (struct rq_access){.key = all[i].key, .index = kept, .writes = all[i].writes};
+            all[kept] =
+                (struct rq_access){.key = all[i].key, .index = kept, .writes = all[i].writes};
             kept++;
         }
     }
@@ -153,8 +158,8 @@ static struct rq_access *close_gate(struct rq_gate *gate)
     return owner;
 }
 
-/* Sorted accesses may share a bucket, whose lock is taken once. Taking them all, in order, keeps two
- * spawns from getting in line in opposite orders for two keys. */
+/* Sorted accesses may share a bucket, whose lock is taken once. Taking them all, in order, keeps
+ * two spawns from getting in line in opposite orders for two keys. */
 static void lock_buckets(const struct rq_node *node)
 {
     for (size_t i = 0, previous = SIZE_MAX; i < node->access_count; i++) {
@@ -165,7 +170,8 @@ static void lock_buckets(const struct rq_node *node)
     }
 }
 
-/* The first @entered accesses have gates. Once the last lock goes, the node may run and be freed. */
+/* The first @entered accesses have gates. Once the last lock goes, the node may run and be freed.
+ */
 static void unlock_buckets(const struct rq_node *node, uint32_t entered, uint32_t count)
 {
     size_t previous = SIZE_MAX;

@@ -5,7 +5,9 @@
 
 #include <string.h>
 
-enum { MOST_AT_ONCE = 32 };
+enum {
+    MOST_AT_ONCE = 32
+};
 
 struct rq_crew rq_crews[RQ_QOS_END - 1];
 
@@ -44,7 +46,8 @@ struct rq_deque *rq_deque_create(struct rq_worker *worker)
     return deque;
 }
 
-/* An add that has read .state before the caller changed it holds the lock, or has counted its node. */
+/* An add that has read .state before the caller changed it holds the lock, or has counted its node.
+ */
 static bool has_nodes(struct rq_deque *deque)
 {
     for (unsigned round = 0; deque && atomic_load(&deque->lock.held) && !rq_peek(&deque->count);)
@@ -81,13 +84,16 @@ static struct rq_node *take_newest(struct rq_deque *deque)
 static struct rq_node *take_oldest(struct rq_worker *worker, struct rq_deque *from)
 {
     struct rq_deque *own = rq_deque_of(worker);
-    size_t most = own && own != from ? rq_min(rq_peek(&from->count) / 2, MOST_AT_ONCE) : 0, count = 0;
+    size_t most = own && own != from ? rq_min(rq_peek(&from->count) / 2, MOST_AT_ONCE) : 0,
+           count = 0;
     struct rq_node *oldest = rq_node_of(from->nodes.first);
     struct rq_list more = {0};
     if (oldest)
         rq_deque_remove(from, oldest);
-    for (struct rq_node *next; oldest && count + 1 < most && (next = rq_node_of(from->nodes.first)) &&
-                               next->parent == oldest->parent; count++) {
+    for (struct rq_node *next;
+         oldest && count + 1 < most && (next = rq_node_of(from->nodes.first)) &&
+         next->parent == oldest->parent;
+         count++) {
         rq_deque_remove(from, next);
         rq_list_prepend(&more, &next->link);
     }
@@ -115,7 +121,8 @@ static struct rq_node *take_arrival(struct rq_worker *worker)
         struct rq_chain chain = rq_inbox_take(&crew->inbox);
         rq_poke(&arrivals->count, chain.count);
         for (struct rq_item *item; (item = rq_chain_pop(&chain));)
-            rq_list_append(&arrivals->nodes, &rq_container_of(item, struct rq_node, runnable.item)->link);
+            rq_list_append(&arrivals->nodes,
+                           &rq_container_of(item, struct rq_node, runnable.item)->link);
     }
     return take_oldest(worker, arrivals);
 }
@@ -141,7 +148,9 @@ struct rq_node *rq_crew_take(struct rq_worker *worker, bool fair, bool *arrived)
 {
     /* Tasks that spawn their successors would bury all older ones, and a stuck worker's. */
     unsigned rota = fair ? worker->crew_rota++ : 0;
-    struct rq_node *node = !fair ? take_newest(rq_deque_of(worker)) : rota % 2 ? steal(worker, rota / 2) : NULL;
+    struct rq_node *node = !fair      ? take_newest(rq_deque_of(worker))
+                           : rota % 2 ? steal(worker, rota / 2)
+                                      : NULL;
     if (!node && (node = take_arrival(worker)))
         *arrived = true;
     if (!node && fair)

@@ -13,16 +13,20 @@ struct rq_deque {
 };
 
 /* In a crew's .state, under its count of runners. */
-enum { RQ_TURN_IS_OUT = 1, RQ_HELPER_IS_OUT = 2, RQ_ONE_RUNNER = 4 };
+enum {
+    RQ_TURN_IS_OUT = 1,
+    RQ_HELPER_IS_OUT = 2,
+    RQ_ONE_RUNNER = 4
+};
 
-/* To the scheduler a crew is like one concurrent queue, with a call for a first worker and one for a
- * further one. Invariant: while a node is ready, the call that fits is out. An adder writes the node
- * and then reads .state; a worker changes .state and then looks for nodes. */
+/* To the scheduler a crew is like one concurrent queue, with a call for a first worker and one for
+ * a further one. Invariant: while a node is ready, the call that fits is out. An adder writes the
+ * node and then reads .state; a worker changes .state and then looks for nodes. */
 struct rq_crew {
     RQ_OWN_LINE atomic_uint state;
     RQ_OWN_LINE struct rq_inbox inbox; /* from outside the class */
     struct rq_runnable turn, helper;
-    struct rq_deque arrivals; /* the inbox's nodes, in order */
+    struct rq_deque arrivals;                          /* the inbox's nodes, in order */
     _Atomic(struct rq_deque *) deques[RQ_THREADS_MAX]; /* each worker publishes its own, for good */
 };
 

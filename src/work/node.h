@@ -16,8 +16,8 @@ struct rq_family {
     size_t awaited;         /* [L] .outstanding, while the parent waits and after its end; else 0 */
     struct rq_list joiner;  /* [L] */
     struct rq_lock lock;
-    bool has_ended; /* [L] the parent has */
-    bool doomed; /* [O] a child waits for the parent's end */
+    atomic_uint deadlocks; /* [A] its children's dependences that cannot be met before it ends */
+    bool has_ended;        /* [L] the parent has */
 };
 
 /* A node's claim on one key; see access.c. */

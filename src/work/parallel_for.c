@@ -6,7 +6,9 @@
 #include "work/run.h"
 #include "work/spawn.h"
 
-enum { PARTS_PER_SHARE = 4 };
+enum {
+    PARTS_PER_SHARE = 4
+};
 
 struct loop {
     atomic_size_t next; /* it orders nothing: the join does */

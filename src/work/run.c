@@ -1,6 +1,7 @@
 /* run.c - a worker's visit to its class's crew, and a joiner's running of its own children. */
 #include "work/run.h"
 
+#include "os/credentials.h"
 #include "sched/fiber.h"
 #include "sched/runtime.h"
 #include "sched/worker.h"
@@ -50,29 +51,47 @@ static RQ_ALWAYS_INLINE void point_at(struct rq_spawn_scope *spawn, struct rq_no
     rq_poke(&spawn->scope.post_id, 0);
 }
 
-static RQ_NOINLINE void release_dependents(struct rq_node *node, rq_task_state outcome,
-                                           struct rq_worker *worker)
+static void release(struct rq_node *node, rq_task_state outcome, struct rq_list *ready)
 {
-    struct rq_list ready = {0};
     if (node->latch)
         rq_latch_finish(node->latch, outcome);
-    rq_accesses_leave(node, &ready);
-    rq_list_each (link, &ready)
-        rq_crew_add(worker, rq_node_of(link));
+    rq_accesses_leave(node, ready);
 }
 
-/* All but telling its parent. */
-static RQ_ALWAYS_INLINE void end(struct rq_node *node, rq_task_state outcome, struct rq_worker *worker)
+static RQ_ALWAYS_INLINE void retire(struct rq_node *node, struct rq_worker *worker)
 {
-    if (node->latch || node->access_count)
-        release_dependents(node, outcome, worker);
     rq_family_end(node);
     rq_runtime_loose_end(worker);
 }
 
-void rq_node_end_at_once(struct rq_node *node, struct rq_worker *worker)
+static RQ_NOINLINE void release_dependents(struct rq_node *node, rq_task_state outcome,
+                                           struct rq_worker *worker)
 {
-    end(node, RQ_TASK_DONE, worker);
+    struct rq_list ready = {0};
+    release(node, outcome, &ready);
+    for (struct rq_node *next; (next = rq_node_of(ready.first));) {
+        rq_list_remove(&ready, &next->link);
+        if (rq_likely(next->post.fn)) {
+            rq_crew_add(worker, next);
+        } else {
+            release(next, RQ_TASK_DONE, &ready);
+            retire(next, worker);
+        }
+    }
+}
+
+/* All but telling its parent. */
+static RQ_ALWAYS_INLINE void end(struct rq_node *node, rq_task_state outcome,
+                                 struct rq_worker *worker)
+{
+    if (node->latch || node->access_count)
+        release_dependents(node, outcome, worker);
+    retire(node, worker);
+}
+
+void rq_marker_end(struct rq_node *marker, struct rq_worker *worker)
+{
+    end(marker, RQ_TASK_DONE, worker);
 }
 
 static void count_ended(struct visit *visit)
@@ -82,10 +101,14 @@ static void count_ended(struct visit *visit)
     visit->ended = 0;
 }
 
-/* A task that changed its class has ended, and the fiber must go on in its own. */
-static RQ_NOINLINE struct rq_worker *return_to_class(struct visit *visit)
+/* End a task that changed its class, and take the fiber back to its own. The way back counts as a
+ * loose task, or a shutdown would free the fiber on it. Return: the worker there. */
+static RQ_NOINLINE struct rq_worker *end_abroad(struct visit *visit, struct rq_node *node,
+                                                rq_task_state outcome)
 {
     struct rq_subject *subject = &visit->spawn.scope.subject;
+    rq_runtime_loose_begin(subject->worker);
+    end(node, outcome, subject->worker);
     count_ended(visit);
     visit->spawn.scope.task = NULL;
     rq_task_begin(subject->worker, subject, RQ_FOREVER);
@@ -93,6 +116,7 @@ static RQ_NOINLINE struct rq_worker *return_to_class(struct visit *visit)
     rq_task_end(subject->worker);
     rq_fence();
     rq_watch_forget(&subject->worker->watch);
+    rq_runtime_loose_end(subject->worker);
     return subject->worker;
 }
 
@@ -110,9 +134,11 @@ static struct rq_worker *run_node(struct visit *visit, struct rq_node *node)
     rq_task_end(worker);
     rq_fence();
     rq_watch_forget(&worker->watch);
-    end(node, outcome, worker);
     visit->ended++;
-    return rq_likely(worker->qos == visit->qos) ? worker : return_to_class(visit);
+    if (rq_unlikely(worker->qos != visit->qos))
+        return end_abroad(visit, node, outcome);
+    end(node, outcome, worker);
+    return worker;
 }
 
 static struct rq_runnable *answer_node(struct rq_runnable *runnable, struct rq_worker *worker);
@@ -123,16 +149,12 @@ static bool suits(const struct rq_worker *worker, const struct rq_node *node)
                          : !node->stack_order;
 }
 
-/* Return: a node that needs another kind of stack, as a runnable; or NULL. */
-static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *node, int call_bit)
+/* The worker counts as a runner. Return: a node that needs another kind of stack, as a runnable; or
+ * NULL. It stays a runner on its way to that stack, or the crew would call for a first worker. */
+static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *node, bool arrived)
 {
     struct visit visit = {.spawn.scope.subject = {&rq_spawn_hooks, worker}, .qos = worker->qos};
-    bool arrived = false;
-    if (!node)
-        node = rq_crew_take(worker, true, &arrived);
-    rq_crew_update(visit.qos, RQ_ONE_RUNNER - call_bit);
     worker->locals = &visit.spawn.scope;
-
     for (unsigned tasks = 1; node && suits(worker, node); tasks++) {
         worker = run_node(&visit, node);
         node = NULL;
@@ -151,30 +173,41 @@ static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *n
     }
     count_ended(&visit);
     worker->locals = NULL;
-    rq_crew_update(visit.qos, -RQ_ONE_RUNNER);
-    if (node)
-        node->runnable = (struct rq_runnable){.run = answer_node, .stack_order = fiber_order_for(node)};
-    return node ? &node->runnable : NULL;
+    if (!node) {
+        rq_crew_update(visit.qos, -RQ_ONE_RUNNER);
+        return NULL;
+    }
+    node->runnable = (struct rq_runnable){.run = answer_node, .stack_order = fiber_order_for(node)};
+    return &node->runnable;
 }
 
 static struct rq_runnable *answer_node(struct rq_runnable *runnable, struct rq_worker *worker)
 {
-    return pay_visit(worker, rq_container_of(runnable, struct rq_node, runnable), 0);
+    return pay_visit(worker, rq_container_of(runnable, struct rq_node, runnable), false);
+}
+
+static struct rq_runnable *answer_call(struct rq_worker *worker, int call_bit)
+{
+    bool arrived = false;
+    struct rq_node *node = rq_crew_take(worker, true, &arrived);
+    rq_crew_update(worker->qos, (node ? RQ_ONE_RUNNER : 0) - call_bit);
+    return node ? pay_visit(worker, node, arrived) : NULL;
 }
 
 struct rq_runnable *rq_answer_crew_turn(struct rq_runnable *runnable, struct rq_worker *worker)
 {
     (void)runnable;
-    return pay_visit(worker, NULL, RQ_TURN_IS_OUT);
+    return answer_call(worker, RQ_TURN_IS_OUT);
 }
 
 struct rq_runnable *rq_answer_crew_helper(struct rq_runnable *runnable, struct rq_worker *worker)
 {
     (void)runnable;
-    return pay_visit(worker, NULL, RQ_HELPER_IS_OUT);
+    return answer_call(worker, RQ_HELPER_IS_OUT);
 }
 
-/* Whether the caller's stack is of the kind that @child asks for, with all the room that it asks. */
+/* Whether the caller's stack is of the kind that @child asks for, with all the room that it asks.
+ */
 static inline bool has_room_for(const struct rq_worker *worker, struct rq_node *child)
 {
     const struct rq_context *stack = worker->fiber ? &worker->fiber->context : &worker->home;
@@ -207,10 +240,13 @@ static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_
     struct rq_spawn_scope spawn;
     spawn.scope = (struct rq_scope){.subject.hooks = &rq_spawn_hooks, .outer = worker->locals};
     worker->locals = &spawn.scope;
-    for (struct rq_node *child; parent->family.outstanding && (child = take_own_child(worker, parent));) {
+    for (struct rq_node *child;
+         parent->family.outstanding && (child = take_own_child(worker, parent));) {
         point_at(&spawn, child);
         rq_task_state outcome = call(child);
         worker = watched->worker;
+        if (rq_unlikely(worker->orphaned)) /* it forked, and its siblings are the other process's */
+            rq_task_end_unusually(worker);
         end(child, outcome, worker);
         parent->family.outstanding--;
         if (rq_unlikely(worker->qos != qos)) {
@@ -223,10 +259,11 @@ static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_
 
 int rq_join_children(struct rq_node *parent, struct rq_worker *worker, uint64_t deadline)
 {
-    if (rq_unlikely(parent->family.doomed))
+    if (rq_unlikely(rq_peek(&parent->family.deadlocks)))
         return rq_fail(EDEADLK, "a child cannot start before the caller has ended");
     rq_qos qos = worker ? worker->qos : RQ_QOS_DEFAULT;
-    if (worker && deadline == RQ_FOREVER && rq_peek(&worker->watch.progress) % 2)
+    /* The children were spawned under the process's identity, and must not run under a loan. */
+    if (worker && deadline == RQ_FOREVER && rq_peek(&worker->watch.progress) % 2 && !rq_open_loans)
         run_own_children(parent, worker);
     return rq_likely(!parent->family.outstanding) ? 0 : rq_family_wait(parent, deadline, qos);
 }

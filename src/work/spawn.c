@@ -2,6 +2,7 @@
 #include "work/spawn.h"
 
 #include "base/options.h"
+#include "os/credentials.h"
 #include "sched/runtime.h"
 #include "work/access.h"
 #include "work/crew.h"
@@ -12,10 +13,11 @@
 
 /* One spawn. */
 struct request {
+    struct rq_post post; /* with no function, a marker: see rq_wait_for() */
     struct rq_worker *worker;
-    struct rq_node *spawner; /* the caller's node or stand-in */
-    struct rq_node *parent;  /* the same, as a rule; NULL if no join is to wait for it */
-    const rq_spawn_opts *opts;
+    struct rq_node *spawner;   /* the caller's node or stand-in */
+    struct rq_node *parent;    /* the same, as a rule; NULL if no join is to wait for it */
+    const rq_spawn_opts *opts; /* or NULL */
     rq_task **handle;
     uint32_t keys, tasks; /* among the dependences */
     int name_length;
@@ -47,63 +49,93 @@ static inline struct rq_node *find_spawner(struct rq_worker *worker)
     return rq_likely(running) ? running : find_stand_in(worker);
 }
 
-/* A stand-in has nothing to inherit: its stack order is 0, and it is not exempt. */
-static RQ_ALWAYS_INLINE struct rq_node *new_node(size_t extra, struct rq_post post,
-                                                 const struct rq_worker *worker,
-                                                 const struct rq_node *spawner)
+static RQ_ALWAYS_INLINE void apply_options(struct rq_node *node, const rq_spawn_opts *opts)
 {
-    struct rq_node *node = rq_alloc(sizeof *node + extra);
-    if (rq_unlikely(!node))
-        return NULL;
-    node->post = post;
-    node->on_drop = NULL;
-    node->latch = NULL;
-    node->family = (struct rq_family){0};
-    rq_poke(&node->pending, 0);
-    rq_poke(&node->holds, 1);
-    node->access_count = 0;
-    node->qos = worker ? worker->qos : RQ_QOS_DEFAULT;
-    node->stack_order = spawner->stack_order;
-    node->exempt = spawner->exempt;
-    node->has_annex = false;
-    return node;
+    node->on_drop = opts->on_drop;
+    if (opts->qos)
+        node->qos = opts->qos;
+    if (opts->stack_size || (opts->fibers && !node->stack_order))
+        node->stack_order =
+            (uint8_t)rq_stack_order_of(opts->stack_size ? opts->stack_size : RQ_STACK_DEFAULT);
+    if (opts->watchdog_ns)
+        node->exempt = opts->watchdog_ns == RQ_FOREVER;
 }
 
-/* Count @node in, as @parent's child and with the runtime. On failure it is freed. */
-static RQ_ALWAYS_INLINE int adopt(struct rq_node *node, struct rq_node *parent, struct rq_worker *worker)
+static int no_function(void)
 {
-    int err = rq_runtime_loose_begin(worker);
-    if (rq_unlikely(err)) {
+    return rq_fail(EINVAL, "the task's function is NULL");
+}
+
+/* Make a node with @extra bytes, and count it in with its parent and the runtime. A stand-in has
+ * nothing to pass on: its stack order is 0, and it is not exempt. */
+static RQ_ALWAYS_INLINE int new_node(const struct request *request, size_t extra,
+                                     struct rq_node **out)
+{
+    int err = request->post.fn ? rq_credentials_check_own() : 0;
+    if (rq_unlikely(err))
+        return err;
+    struct rq_node *node = rq_alloc(sizeof *node + extra);
+    if (rq_unlikely(!node))
+        return no_memory();
+    if (rq_unlikely(err = rq_runtime_loose_begin(request->worker))) {
         rq_free(node);
         return err;
     }
-    node->parent = parent;
-    if (parent)
-        parent->family.outstanding++;
+    node->post = request->post;
+    node->on_drop = NULL;
+    node->parent = request->parent;
+    node->latch = NULL;
+    node->family = (struct rq_family){.outstanding = 0};
+    rq_poke(&node->pending, 0);
+    rq_poke(&node->holds, 1);
+    node->access_count = 0;
+    node->qos = request->worker ? request->worker->qos : RQ_QOS_DEFAULT;
+    node->stack_order = request->spawner->stack_order;
+    node->exempt = request->spawner->exempt;
+    node->has_annex = false;
+    if (request->opts)
+        apply_options(node, request->opts);
+    if (node->parent)
+        node->parent->family.outstanding++;
+    *out = node;
     return 0;
 }
 
-static RQ_ALWAYS_INLINE int spawn_plainly(struct rq_node *parent, rq_fn fn, void *arg)
+/* For a task that waits for nothing and needs no more than a node. */
+static RQ_ALWAYS_INLINE int spawn_at_once(const struct request *request)
 {
-    if (rq_unlikely(!fn))
-        return rq_fail(EINVAL, "the task's function is NULL");
+    struct rq_node *node = NULL;
+    int err = new_node(request, 0, &node);
+    if (rq_likely(node))
+        rq_crew_add(request->worker, node);
+    return err;
+}
+
+/* Return: false when out of memory. */
+static RQ_ALWAYS_INLINE bool begin_request(struct request *request, rq_fn fn, void *arg)
+{
     struct rq_worker *worker = rq_this_worker;
     struct rq_node *spawner = find_spawner(worker);
-    struct rq_node *node = spawner ? new_node(0, (struct rq_post){fn, arg}, worker, spawner) : NULL;
-    int err = node ? adopt(node, parent ? parent : spawner, worker) : no_memory();
-    if (rq_likely(!err))
-        rq_crew_add(worker, node);
-    return err;
+    *request = (struct request){
+        .post = {fn, arg}, .worker = worker, .spawner = spawner, .parent = spawner};
+    return spawner;
 }
 
 int rq_spawn(rq_fn fn, void *arg)
 {
-    return spawn_plainly(NULL, fn, arg);
+    struct request request;
+    if (rq_unlikely(!fn))
+        return no_function();
+    return begin_request(&request, fn, arg) ? spawn_at_once(&request) : no_memory();
 }
 
 int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg)
 {
-    return spawn_plainly(parent, fn, arg);
+    struct request request;
+    if (!begin_request(&request, fn, arg))
+        return no_memory();
+    request.parent = parent;
+    return spawn_at_once(&request);
 }
 
 static int check_deps(struct request *request)
@@ -117,7 +149,8 @@ static int check_deps(struct request *request)
     for (size_t i = 0; i < opts->dep_count; i++) {
         rq_dep dep = opts->deps[i];
         if ((unsigned)dep.kind > RQ_DEP_TASK)
-            return rq_failf(EINVAL, "dependence %zu has kind %d, which is no RQ_DEP_*", i, (int)dep.kind);
+            return rq_failf(EINVAL, "dependence %zu has kind %d, which is no RQ_DEP_*", i,
+                            (int)dep.kind);
         request->keys += dep.kind != RQ_DEP_TASK;
         if (dep.kind != RQ_DEP_TASK || !dep.on || rq_task_outcome(dep.on))
             continue;
@@ -143,17 +176,6 @@ static RQ_ALWAYS_INLINE int check(struct request *request)
     return opts->dep_count ? check_deps(request) : 0;
 }
 
-static RQ_ALWAYS_INLINE void apply_options(struct rq_node *node, const rq_spawn_opts *opts)
-{
-    node->on_drop = opts->on_drop;
-    if (opts->qos)
-        node->qos = opts->qos;
-    if (opts->stack_size || (opts->fibers && !node->stack_order))
-        node->stack_order = (uint8_t)rq_stack_order_of(opts->stack_size ? opts->stack_size : RQ_STACK_DEFAULT);
-    if (opts->watchdog_ns)
-        node->exempt = opts->watchdog_ns == RQ_FOREVER;
-}
-
 static void unblock(struct rq_node *node)
 {
     if (rq_node_unblock(node))
@@ -162,7 +184,10 @@ static void unblock(struct rq_node *node)
 
 static void on_outcome(struct rq_follower *follower)
 {
-    unblock(rq_container_of(follower, struct rq_node_follower, follower)->node);
+    struct rq_node *node = rq_container_of(follower, struct rq_node_follower, follower)->node;
+    if (follower->behind_caller) /* it was cancelled, say, so its spawner can join again */
+        atomic_fetch_sub(&node->parent->family.deadlocks, 1);
+    unblock(node);
 }
 
 /* Only the class's workers touch its timers, so this runs twice: to arm one, and when it fires. */
@@ -178,25 +203,24 @@ static struct rq_runnable *keep_delay(struct rq_runnable *runnable, struct rq_wo
     return NULL;
 }
 
-/* The caller has counted each of these in .pending, and itself too. Return: whether the node waits
- * for a task that cannot end before the caller does. */
-static bool await_tasks_and_delay(struct rq_node *node, const struct request *request)
+/* The caller has counted each of these in .pending, and itself too. */
+static void await_tasks_and_delay(struct rq_node *node, const struct request *request)
 {
     const rq_spawn_opts *opts = request->opts;
     struct rq_node_annex *annex = rq_annex_of_node(node);
     uint32_t following = 0;
-    bool waits_for_caller = false;
     for (size_t i = 0; i < opts->dep_count && following < request->tasks; i++) {
         if (opts->deps[i].kind != RQ_DEP_TASK || !opts->deps[i].on)
             continue;
-        struct rq_node_follower *follower = &annex->followers[following];
-        *follower = (struct rq_node_follower){{.notify = on_outcome}, node};
-        following += rq_follow((rq_task *)opts->deps[i].on, &follower->follower, &waits_for_caller) > 0;
+        struct rq_node_follower *entry = &annex->followers[following];
+        *entry = (struct rq_node_follower){{.notify = on_outcome}, node};
+        following += rq_follow((rq_task *)opts->deps[i].on, &entry->follower) > 0;
+        if (entry->follower.behind_caller)
+            atomic_fetch_add(&node->parent->family.deadlocks, 1);
     }
     atomic_fetch_sub(&node->pending, request->tasks - following);
     if (opts->delay_ns)
         rq_sched_push(node->qos, &annex->alarm);
-    return waits_for_caller;
 }
 
 static void fill_accesses(struct rq_node *node, const rq_spawn_opts *opts)
@@ -234,43 +258,57 @@ static void disown(struct rq_node *node, const struct request *request)
     rq_free(node);
 }
 
-/* Return: 0; 1 if it was spawned but waits for the caller's end; or a negative errno. */
-static RQ_NOINLINE int spawn_carefully(const struct request *request, struct rq_post post)
+static bool needs_annex(const struct request *request)
+{
+    uint64_t limit = request->opts->watchdog_ns;
+    return request->tasks || request->opts->delay_ns || (limit && limit != RQ_FOREVER);
+}
+
+static bool needs_latch(const struct request *request)
+{
+    return request->handle || request->name_length;
+}
+
+/* Return: 0; 1 if it was spawned, but a key holds it until the caller's end; or a negative errno.
+ */
+static RQ_NOINLINE int spawn_carefully(const struct request *request)
 {
     const rq_spawn_opts *opts = request->opts;
-    bool has_annex = request->tasks || opts->delay_ns || opts->watchdog_ns + 1 > 1;
-    size_t annex_size = sizeof(struct rq_node_annex) + request->tasks * sizeof(struct rq_node_follower);
-    struct rq_node *node = new_node(request->keys * sizeof(struct rq_access) + (has_annex ? annex_size : 0),
-                                    post, request->worker, request->spawner);
-    int err = node ? adopt(node, request->parent, request->worker) : no_memory();
-    if (err)
+    bool has_annex = needs_annex(request), waits_for_caller = false;
+    size_t extra = request->keys * sizeof(struct rq_access);
+    if (has_annex)
+        extra += sizeof(struct rq_node_annex) + request->tasks * sizeof(struct rq_node_follower);
+    struct rq_node *node = NULL;
+    int err = new_node(request, extra, &node);
+    if (!node)
         return err;
-    apply_options(node, opts);
     if (request->keys)
         fill_accesses(node, opts);
     if (has_annex)
         fill_annex(node, request);
 
-    bool needs_latch = request->handle || request->name_length, waits_for_caller = false;
-    if (needs_latch)
-        node->latch = rq_latch_new(node->qos, opts->name, (size_t)request->name_length, request->handle);
+    int ready = true;
+    if (needs_latch(request)) {
+        node->latch =
+            rq_latch_new(node->qos, opts->name, (size_t)request->name_length, request->handle);
+        ready = node->latch ? true : -ENOMEM;
+    }
     if (request->handle)
         *request->handle = node->latch;
-    int ready = needs_latch && !node->latch ? -ENOMEM
-                : request->keys             ? rq_accesses_enter(node, request->spawner, &waits_for_caller)
-                                            : true;
+    if (ready > 0 && request->keys)
+        ready = rq_accesses_enter(node, request->spawner, &waits_for_caller);
     if (ready < 0) {
         disown(node, request);
         return no_memory();
     }
     if (has_annex) {
-        waits_for_caller |= await_tasks_and_delay(node, request);
+        await_tasks_and_delay(node, request);
         ready = rq_node_unblock(node);
     }
-    if (ready && post.fn)
+    if (ready && request->post.fn)
         rq_crew_add(request->worker, node);
     else if (ready)
-        rq_node_end_at_once(node, request->worker);
+        rq_marker_end(node, request->worker);
     return waits_for_caller;
 }
 
@@ -278,43 +316,57 @@ int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t o
                         rq_task **handle)
 {
     rq_spawn_opts copy;
+    struct request request;
     if (handle)
         *handle = NULL;
-    int err = fn ? rq_options_read(&opts, opts_size, &copy) : rq_fail(EINVAL, "the task's function is NULL");
+    int err = fn ? rq_options_read(&opts, opts_size, &copy) : no_function();
     if (rq_unlikely(err))
         return err;
-    struct rq_worker *worker = rq_this_worker;
-    struct rq_node *spawner = find_spawner(worker);
-    struct request request = {worker, spawner, spawner, opts, handle, 0, 0, 0};
-    if (rq_unlikely(err = spawner ? check(&request) : no_memory()))
+    if (rq_unlikely(!begin_request(&request, fn, arg)))
+        return no_memory();
+    request.opts = opts;
+    request.handle = handle;
+    if (rq_unlikely(err = check(&request)))
         return err;
+    if (!request.keys && !needs_annex(&request) && !needs_latch(&request))
+        return spawn_at_once(&request);
+    if ((err = spawn_carefully(&request)) > 0)
+        atomic_fetch_add(&request.parent->family.deadlocks, 1);
+    return rq_min(err, 0);
+}
 
-    if (opts->dep_count || opts->delay_ns || opts->watchdog_ns + 1 > 1 || request.name_length || handle) {
-        if ((err = spawn_carefully(&request, (struct rq_post){fn, arg})) > 0)
-            spawner->family.doomed = true;
-        return rq_min(err, 0);
+static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (deps[i].kind != RQ_DEP_TASK || !deps[i].on)
+            continue;
+        int err = rq_task_wait((rq_task *)deps[i].on, deadline);
+        if (err && err != -ECANCELED)
+            return err;
     }
-    struct rq_node *node = new_node(0, (struct rq_post){fn, arg}, worker, spawner);
-    if (rq_unlikely(err = node ? adopt(node, spawner, worker) : no_memory()))
-        return err;
-    apply_options(node, opts);
-    rq_crew_add(worker, node);
     return 0;
 }
 
-/* A node with no function stands in line in the caller's place. After a timeout it stays there. */
+/* A marker stands in line for the keys in the caller's place. Whoever lets it pass ends it, so the
+ * wait needs no free worker. The caller waits for handles itself, which lends them its class. */
 int rq_wait_for(const rq_dep *deps, size_t count, uint64_t deadline_ns)
 {
-    rq_task *marker;
-    struct request request = {.worker = rq_this_worker,
-                              .spawner = find_spawner(rq_this_worker),
-                              .opts = &(rq_spawn_opts){.deps = deps, .dep_count = count},
-                              .handle = &marker};
-    int err = request.spawner ? check(&request) : no_memory();
-    if (err || (err = spawn_carefully(&request, (struct rq_post){0})) < 0)
-        return err;
-    err = err ? rq_fail(EDEADLK, "a dependence cannot be met before the caller has ended")
-              : rq_task_wait(marker, deadline_ns);
+    rq_task *marker = NULL;
+    rq_spawn_opts opts = {.deps = deps, .dep_count = count};
+    struct request request;
+    if (!begin_request(&request, NULL, NULL))
+        return no_memory();
+    request.opts = &opts;
+    request.handle = &marker;
+    request.parent = NULL;
+    int err = check(&request);
+    request.tasks = 0;
+    if (!err && request.keys && (err = spawn_carefully(&request)) > 0)
+        err = rq_fail(EDEADLK, "a dependence cannot be met before the caller has ended");
+    if (!err)
+        err = await_handles(deps, count, deadline_ns);
+    if (!err && marker)
+        err = rq_task_wait(marker, deadline_ns);
     rq_task_release(marker);
     return err;
 }
