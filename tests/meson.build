@@ -7,6 +7,7 @@ native_tests = {
             'inheritance', 'model', 'order', 'races', 'time'],
   'runtime': ['environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
               'rings', 'supervisor', 'watchdog', 'workers'],
+  'work': ['graph_model', 'graph_rules', 'spawn_join', 'spawn_options', 'spawn_runtime'],
 }
 
 foreach folder, topics : native_tests

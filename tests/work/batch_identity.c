@@ -194,12 +194,21 @@ static void a_thread_that_can_never_be_root_again_gains_nothing(void)
     finish(batch, 2);
 }
 
+static void note_part(size_t begin, size_t end, void *label)
+{
+    (void)begin, (void)end;
+    note_run(label);
+}
+
 static void try_other_work(void *queue)
 {
     assert_refused(rq_post(queue, note_run, "post"), -EPERM, "borrowed identity");
     assert_returns(rq_submit(queue, note_run, "submit", &(rq_task_opts){.name = "n"}, NULL),
                    -EPERM);
     assert_returns(rq_timer_start(queue, note_run, "timer", NULL, NULL), -EPERM);
+    assert_refused(rq_spawn(note_run, "spawn"), -EPERM, "borrowed identity");
+    assert_returns(rq_spawn_with(note_run, "spawn", &(rq_spawn_opts){.name = "n"}, NULL), -EPERM);
+    assert_returns(rq_parallel_for(0, 1, 1, note_part, "loop"), -EPERM);
     for (int run_inline = 0; run_inline < 2; run_inline++) {
         rq_batch *inner = BATCH(.run_inline = run_inline);
         assert_returns(access_through(inner), -EACCES);
@@ -224,6 +233,37 @@ static void nested_batches_carry_the_identity_and_other_work_is_refused(void)
     finish(batch, 0);
     destroy(queue);
     assert_string_equal(ran(), "own");
+}
+
+static void expect_root(void *unused)
+{
+    (void)unused;
+    assert_int_equal(geteuid(), 0);
+}
+
+static void join_children(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_join(RQ_FOREVER));
+}
+
+static void join_within_a_unit(void *unused)
+{
+    (void)unused;
+    rq_batch *batch = BATCH(.run_inline = true);
+    become(CLIENT);
+    add_call(batch, join_children, NULL);
+    become(0);
+    assert_ok(rq_spawn(expect_root, NULL));
+    finish(batch, 0);
+}
+
+static void a_join_runs_no_child_under_a_borrowed_identity(void)
+{
+    need_root(0, 0600);
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    assert_ok(rq_spawn(join_within_a_unit, NULL));
+    join_children(NULL);
 }
 
 static int set_up_with_secret(void **state, void *context)
@@ -378,6 +418,7 @@ int main(void)
         ringq_test(effective_capabilities_are_carried),
         ringq_test(a_thread_that_can_never_be_root_again_gains_nothing),
         ringq_test(nested_batches_carry_the_identity_and_other_work_is_refused),
+        ringq_test(a_join_runs_no_child_under_a_borrowed_identity),
         ringq_test(set_up_has_the_identity_of_the_batchs_creator),
         ringq_test(an_inline_unit_has_its_adders_identity_or_does_not_run),
         ringq_test(dropping_root_under_a_running_unit_leaves_no_privilege),
