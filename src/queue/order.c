@@ -27,7 +27,7 @@ rq_qos rq_boosted_class(const rq_queue *queue, rq_qos own)
 
 static void count_boost(rq_queue *queue, const struct rq_task *task, int change)
 {
-    if (task->boost && rq_peek(&task->place) == RQ_READY)
+    if (task->boost && (rq_peek(&task->place) == RQ_READY || task->claimed))
         rq_annex_class(queue, task->boost)->boosted += (size_t)change;
 }
 
@@ -94,7 +94,7 @@ void rq_take(rq_queue *queue, struct rq_task *task)
 
 void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos)
 {
-    if (qos <= rq_max(task->qos, task->boost) || !rq_annex_ensure(queue))
+    if (qos <= task->boost || !rq_annex_ensure(queue))
         return;
     if (!rq_is_guest(task))
         queue->annex->guests++;
@@ -148,5 +148,14 @@ void rq_claim_for_free_slots(rq_queue *queue)
         else if (!rq_has_posts(queue) || !(task = take_post_as_record(queue)))
             return;
         rq_list_append(&queue->claimed, &task->link);
+        task->claimed = true;
+        count_boost(queue, task, 1);
     }
+}
+
+void rq_take_claimed(rq_queue *queue, struct rq_task *task)
+{
+    rq_list_remove(&queue->claimed, &task->link);
+    count_boost(queue, task, -1);
+    task->claimed = false;
 }

@@ -55,6 +55,7 @@ void rq_take(rq_queue *queue, struct rq_task *task);
 void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos);
 
 void rq_claim_for_free_slots(rq_queue *queue);
+void rq_take_claimed(rq_queue *queue, struct rq_task *task);
 uint64_t rq_pass_deadlines(rq_queue *queue);
 
 /* An eager queue does not hand a post to a slot, which would slow every post. Instead, whoever

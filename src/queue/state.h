@@ -75,7 +75,9 @@ struct rq_task {
     atomic_uint life;       /* [A] */
     _Atomic uint8_t place;  /* [A] written under the lock */
     uint8_t qos;            /* [C] */
-    uint8_t boost;          /* [H] the best class that has waited for it, if above its own */
+    uint8_t boost : 7;      /* [H] the best class that has been lent to it, or 0 */
+    uint8_t claimed : 1;    /* [H] it is in the queue's .claimed */
+    uint8_t : 0;            /* keeps writes to those from touching the next */
     uint8_t lane : 2, at_head : 1, has_handle : 1, has_annex : 1, has_name : 1; /* [C] */
     struct rq_task_annex annex[]; /* [C] if .has_annex; the name comes last */
 };
@@ -111,7 +113,7 @@ struct rq_queue_annex {
         struct rq_call turn, fired;
         struct rq_timer timer;
         uint64_t armed_for; /* 0 once it is known to have fired */
-        size_t boosted;     /* READY tasks with this .boost */
+        size_t boosted;     /* READY and claimed tasks with this .boost */
     } classes[RQ_QOS_END - 1];
 };
 

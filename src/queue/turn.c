@@ -77,7 +77,7 @@ static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct visit *vis
     if (rq_unlikely(record)) {
         if (!suits(queue, visit, record))
             return false;
-        rq_list_remove(&queue->claimed, &record->link);
+        rq_take_claimed(queue, record);
     } else {
         if (!rq_has_free_slot(queue))
             return false;

@@ -8,7 +8,8 @@
 static void lend_class(rq_queue *queue, struct rq_task *task)
 {
     rq_qos qos = rq_current_qos();
-    if (qos <= task->qos)
+    /* Whatever its own class, the task may be behind some of the queue's, or behind guests. */
+    if (!qos || (qos <= queue->qos && !(queue->annex && queue->annex->guests)))
         return;
     struct rq_effects effects;
     rq_effects_init(&effects);

@@ -158,6 +158,20 @@ static void an_eager_queue_runs_in_the_waiters_class_up_to_the_awaited_task(void
     lend_to_the_third_of_five(&(rq_queue_opts){.qos = LOW, .eager = true});
 }
 
+static void an_eager_queue_lends_to_tasks_that_already_have_their_slots(void)
+{
+    occupy_the_lower_classes();
+    rq_queue *queue = QUEUE(.qos = LOW, .concurrency = 4, .eager = true);
+    POST_PROBE(queue, 0, .name = "ahead");
+    rq_task *target = PROBE(queue, 1, 0);
+    assert_returns(rq_queue_count(queue), 0);
+
+    assert_ok(wait_from(HIGH, target, PATIENCE_NS));
+    free_the_lower_classes();
+    destroy(queue);
+    assert_int_equal(probes[1].ran_in, HIGH);
+}
+
 static void priority_decides_what_is_ahead_in_a_concurrent_queue(void)
 {
     occupy_the_lower_classes();
@@ -369,12 +383,51 @@ static void a_loan_outlasts_a_wait_that_times_out_but_not_the_task(void)
     assert_ran_in_order(3);
 }
 
+static rq_qos random_class(struct rng *rng)
+{
+    return (rq_qos)(LOW + rng_below(rng, HIGH - LOW + 1));
+}
+
+static void check_a_random_line(struct rng *rng)
+{
+    rq_qos wanted[COUNT(probes)], lent = random_class(rng), usual = random_class(rng);
+    size_t awaited = rng_below(rng, COUNT(probes));
+    struct waiter waiter;
+    rq_queue *queue = QUEUE(.qos = usual, .concurrency = (int)rng_below(rng, 2));
+    assert_ok(rq_queue_pause(queue));
+    turns_taken = 0;
+    for (size_t i = 0; i < COUNT(probes); i++) {
+        probes[i].ran_in = RQ_QOS_UNSET;
+        rq_qos own = rng_below(rng, 2) ? usual : random_class(rng);
+        wanted[i] = i <= awaited && lent > own ? lent : own;
+        if (i == awaited)
+            park(&waiter, lent, PROBE(queue, i, .qos = own));
+        else if (own == usual)
+            post_probe(queue, (int)i);
+        else
+            POST_PROBE(queue, i, .qos = own);
+    }
+    destroy(queue);
+    assert_ok(result_of(&waiter));
+    for (size_t i = 0; i < COUNT(probes); i++)
+        assert_int_equal(probes[i].ran_in, wanted[i]);
+    assert_ran_in_order(COUNT(probes));
+}
+
+static void in_any_line_a_task_runs_in_the_better_of_its_own_class_and_the_lent_one(void)
+{
+    struct rng rng = rng_seeded();
+    for (int round = 0; round < 25; round++)
+        check_a_random_line(&rng);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ringq_test(a_serial_queue_runs_in_the_waiters_class_up_to_the_awaited_task),
         ringq_test(a_concurrent_queue_runs_in_the_waiters_class_up_to_the_awaited_task),
         ringq_test(an_eager_queue_runs_in_the_waiters_class_up_to_the_awaited_task),
+        ringq_test(an_eager_queue_lends_to_tasks_that_already_have_their_slots),
         ringq_test(priority_decides_what_is_ahead_in_a_concurrent_queue),
         ringq_test(a_task_that_overtakes_during_the_wait_inherits_too),
         ringq_test(a_running_task_is_not_overtaken_and_its_worker_hands_the_queue_over),
@@ -388,6 +441,7 @@ int main(void)
         ringq_test(cancelling_a_task_ahead_keeps_the_loan),
         ringq_test(the_waiters_class_keeps_the_time_for_an_expiry),
         ringq_test(a_loan_outlasts_a_wait_that_times_out_but_not_the_task),
+        ringq_test(in_any_line_a_task_runs_in_the_better_of_its_own_class_and_the_lent_one),
     };
     return RUN_TESTS(tests);
 }
