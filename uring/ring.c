@@ -16,14 +16,16 @@ int rq_ring_open(struct rq_ring *ring, bool want_uring, int *refusal)
     if (ring->bell < 0)
         return -errno;
     *refusal = want_uring ? rq_uring_open(ring) : 0;
-    rq_poke(&ring->has_uring, want_uring && !*refusal);
+    ring->uring_is_open = want_uring && !*refusal;
+    rq_poke(&ring->has_uring, ring->uring_is_open);
     return 0;
 }
 
-static void close_uring(struct rq_ring *ring)
+/* The program has installed a seccomp filter since the start. The ring stays open while its thread
+ * runs tasks, because closing it would interrupt one of them some 20 ms later. */
+static void fall_back(struct rq_ring *ring)
 {
-    if (atomic_exchange(&ring->has_uring, false))
-        rq_uring_close(ring);
+    atomic_store(&ring->has_uring, false);
 }
 
 void rq_ring_close(struct rq_ring *ring)
@@ -31,13 +33,15 @@ void rq_ring_close(struct rq_ring *ring)
     /* Pairs with rq_ring_wake(): a later waker sees that the nap is over, and leaves the bell. */
     for (unsigned round = 0; atomic_load(&ring->ringers);)
         rq_back_off(&round);
-    close_uring(ring);
+    atomic_store(&ring->has_uring, false);
+    if (ring->uring_is_open)
+        rq_uring_close(ring);
     close(ring->bell);
 }
 
 void rq_ring_forget(struct rq_ring *ring)
 {
-    if (rq_peek(&ring->has_uring))
+    if (ring->uring_is_open)
         close(ring->uring.ring_fd);
     close(ring->bell);
 }
@@ -47,14 +51,14 @@ bool rq_ring_sleep_watching(struct rq_ring *ring, uint64_t deadline, int fd)
     if (!rq_peek(&ring->has_uring))
         return rq_poll_sleep(ring, deadline, fd);
     if (rq_uring_sleep(ring, deadline, fd))
-        close_uring(ring); /* the program has installed a seccomp filter since the start */
+        fall_back(ring);
     return !ring->watch_armed;
 }
 
 void rq_ring_submit(struct rq_ring *ring)
 {
     if (rq_uring_submit(ring, false))
-        close_uring(ring);
+        fall_back(ring);
 }
 
 void rq_ring_wake(struct rq_ring *ring)

@@ -19,6 +19,7 @@ struct rq_ring {
     atomic_uint ringers;   /* [A] wakers that may be using .bell */
     int bell;              /* an eventfd; constant while open */
     atomic_bool has_uring; /* [A] the owner writes it; if false, it sleeps in ppoll() */
+    bool uring_is_open;    /* constant while open; it may outlast .has_uring */
     bool bell_armed;       /* [O] a multishot poll watches .bell */
     bool watch_armed;      /* [O] a poll for one event watches another descriptor */
     uint64_t armed_for;    /* [O] the deadline of the one timeout SQE, or 0 for none */

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -167,6 +168,26 @@ static void a_delay_armed_in_a_ring_survives_a_later_filter(void)
     destroy(queue);
 }
 
+static void wait_in_epoll(void *unused)
+{
+    (void)unused;
+    int nothing = epoll_create1(EPOLL_CLOEXEC);
+    assert_int_equal(epoll_wait(nothing, &(struct epoll_event){0}, 1, 150), 0);
+    close(nothing);
+}
+
+/* Closing a ring interrupts its thread some 20 ms later. */
+static void promise_9_the_move_to_poll_interrupts_no_task(void)
+{
+    int worker;
+    rq_queue *queue = queue_on_io_uring(&worker);
+    require_installed(filter_io_uring(SCMP_ACT_ERRNO(EPERM)));
+    run_on(queue, do_nothing, NULL);
+    WAIT_UNTIL(thread_system_call(worker).number == SYS_ppoll);
+    run_on(queue, wait_in_epoll, NULL);
+    destroy(queue);
+}
+
 static void survive_a_killing_filter_with(const char *setting)
 {
     assert_int_equal(setenv("RINGQ_BACKEND", setting, 1), 0);
@@ -210,6 +231,7 @@ int main(void)
         ringq_test(a_later_worker_with_no_memory_for_a_ring_polls_beside_the_others),
         ringq_test(a_filter_installed_after_the_start_moves_every_thread_to_poll),
         ringq_test(a_delay_armed_in_a_ring_survives_a_later_filter),
+        ringq_test(promise_9_the_move_to_poll_interrupts_no_task),
         ringq_test(asking_for_poll_survives_a_filter_that_kills),
         ringq_test(asking_for_poll_in_any_case_and_spacing_survives_it_too),
         ringq_test(without_asking_that_filter_kills),
