@@ -2,6 +2,8 @@
  * ties in submit order. A concurrent queue starts tasks by priority, then due time.
  * Until a task starts it can be cancelled, is counted and can be overtaken.
  *
+ * A task that waits for room, a drain or a destroy lends its class to the queue's tasks meanwhile.
+ *
  * Every call here returns -EINVAL for a bad argument, and -ESTALE in a forked child for a queue
  * that its parent made. */
 #ifndef RINGQ_QUEUE_H

@@ -51,6 +51,12 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
 /* Move a DELAYED or READY record to TAKEN. The caller counts it as started or dropping. */
 void rq_take(rq_queue *queue, struct rq_task *task);
 
+/* Whatever a task's own class, it may be behind some of the queue's, or behind guests. */
+static inline bool rq_class_is_worth_lending(const rq_queue *queue, rq_qos qos)
+{
+    return qos && (qos > queue->qos || (queue->annex && queue->annex->guests));
+}
+
 /* Have @task, and whatever is ahead of it, run in class @qos or better. */
 void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos);
 

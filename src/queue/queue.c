@@ -108,13 +108,12 @@ int rq_queue_destroy(rq_queue *queue)
 
     /* The reporter would wait for reports that only it can deliver. */
     bool may_wait = !rq_is_within(queue) && !rq_reporter_is_caller();
-    rq_lock(&queue->lock);
+    rq_lock_both(queue, &effects);
     if (may_wait && !rq_is_quiet(queue)) {
-        err = rq_park(&(struct rq_waiter){0}, &queue->destroyer, &queue->lock, RQ_FOREVER,
-                      queue->qos);
-        rq_lock(&queue->lock);
+        err = rq_settle_and_park(queue, &effects, &(struct rq_waiter){0}, &queue->destroyer,
+                                 RQ_FOREVER);
+        rq_lock_both(queue, &effects);
     }
-    rq_lock_tail(queue);
     queue->fate = RQ_ABANDONED;
     rq_settle(queue, &effects);
     return err;

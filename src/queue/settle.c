@@ -40,6 +40,11 @@ static uint32_t call_for(rq_queue *queue, const struct rq_task *task)
     return issue(queue, helps ? helper : turn, task);
 }
 
+static bool takes_plain_posts(const rq_queue *queue)
+{
+    return !queue->closed && rq_class_for(queue, NULL) == queue->qos;
+}
+
 static uint32_t calls_for_tasks(rq_queue *queue)
 {
     if (queue->claimed.first)
@@ -49,7 +54,8 @@ static uint32_t calls_for_tasks(rq_queue *queue)
     struct rq_task *next = rq_next_record(queue);
     if (next || rq_has_posts(queue))
         return call_for(queue, next);
-    uint32_t loan = queue->closed ? 0 : call_for(queue, NULL);
+    /* While a class is lent to the queue, posts take the slow path and call a worker of that. */
+    uint32_t loan = takes_plain_posts(queue) ? call_for(queue, NULL) : 0;
     queue->tail.lent = loan ? (uint8_t)__builtin_ctz(loan) : 0;
     return 0;
 }
@@ -98,7 +104,7 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
     if (queue->room_wanted.first)
         offer_room(queue, effects);
 
-    uint64_t room = queue->closed ? 0 : queue->capacity - queue->waiting_records;
+    uint64_t room = takes_plain_posts(queue) ? queue->capacity - queue->waiting_records : 0;
     tail->limit = rq_time_add(queue->fifo.popped, room);
     if (!queue->started && !queue->dropping && rq_peek(&tail->fifo.pushed) == queue->fifo.popped) {
         rq_fifo_rewind(&queue->fifo, &tail->fifo, &queue->built_in);
@@ -171,6 +177,30 @@ void rq_settle_keeping_head(rq_queue *queue, struct rq_effects *effects)
 {
     send_calls(queue, plan(queue, effects), queue->qos);
     rq_effects_apply(effects);
+}
+
+static void count_loan(rq_queue *queue, rq_qos qos, int change)
+{
+    queue->annex->guests += (size_t)change;
+    rq_annex_class(queue, qos)->boosted += (size_t)change;
+}
+
+int rq_settle_and_park(rq_queue *queue, struct rq_effects *effects, struct rq_waiter *waiter,
+                       struct rq_list *list, uint64_t deadline)
+{
+    rq_qos qos = rq_current_qos();
+    bool lends =
+        rq_class_is_worth_lending(queue, qos) && !rq_has_passed(deadline) && rq_annex_ensure(queue);
+    if (lends)
+        count_loan(queue, qos, 1);
+    rq_settle_keeping_head(queue, effects);
+    int err = rq_park(waiter, list, &queue->lock, deadline, lends ? qos : queue->qos);
+    if (lends) {
+        rq_lock_both(queue, effects);
+        count_loan(queue, qos, -1);
+        rq_settle(queue, effects);
+    }
+    return err;
 }
 
 void rq_unpin(void *queue)

@@ -76,6 +76,11 @@ static inline void rq_send_own_call(rq_queue *queue, unsigned index)
         rq_sched_push_helper(index - RQ_CALL_HELPER, &queue->helper);
 }
 
+/* With both locks held: settle, and wait in @list, one of the queue's. A waiting task lends its
+ * class to the queue meanwhile. Return: as rq_park(), with no lock held. */
+int rq_settle_and_park(rq_queue *queue, struct rq_effects *effects, struct rq_waiter *waiter,
+                       struct rq_list *list, uint64_t deadline);
+
 /* Whether nothing waits, runs or is being reported on. */
 bool rq_is_quiet(rq_queue *queue);
 

@@ -84,8 +84,8 @@ static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *ta
     int err;
     for (;;) {
         struct rq_waiter waiter;
-        rq_settle_keeping_head(queue, effects);
-        if ((err = rq_park(&waiter, &queue->room_wanted, &queue->lock, task->deadline, queue->qos)))
+        if ((err =
+                 rq_settle_and_park(queue, effects, &waiter, &queue->room_wanted, task->deadline)))
             break;
         rq_lock_both(queue, effects);
         if ((err = try_to_add(queue, task)) != -EAGAIN) {

@@ -8,8 +8,7 @@
 static void lend_class(rq_queue *queue, struct rq_task *task)
 {
     rq_qos qos = rq_current_qos();
-    /* Whatever its own class, the task may be behind some of the queue's, or behind guests. */
-    if (!qos || (qos <= queue->qos && !(queue->annex && queue->annex->guests)))
+    if (!rq_class_is_worth_lending(queue, qos))
         return;
     struct rq_effects effects;
     rq_effects_init(&effects);
@@ -68,8 +67,7 @@ int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns)
         return 0;
     }
     rq_queue_hold(queue);
-    rq_settle_keeping_head(queue, &effects);
-    err = rq_park(&drainer.waiter, &queue->drainers, &queue->lock, deadline_ns, queue->qos);
+    err = rq_settle_and_park(queue, &effects, &drainer.waiter, &queue->drainers, deadline_ns);
     rq_queue_let_go(queue);
     return err;
 }

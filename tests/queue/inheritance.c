@@ -421,6 +421,27 @@ static void in_any_line_a_task_runs_in_the_better_of_its_own_class_and_the_lent_
         check_a_random_line(&rng);
 }
 
+static void wait_for_room_drain_and_destroy(void *unused)
+{
+    (void)unused;
+    rq_queue *queue = QUEUE(.qos = LOW, .capacity = 1);
+    post_probe(queue, 0);
+    assert_ok(rq_submit_wait(queue, run_probe, &probes[1], NULL, NULL, patiently()));
+    drain(queue);
+    post_probe(queue, 2);
+    destroy(queue);
+}
+
+static void waits_for_room_a_drain_and_a_destroy_lend_too(void)
+{
+    occupy_the_lower_classes();
+    rq_queue *queue = QUEUE(.qos = HIGH);
+    run_on(queue, wait_for_room_drain_and_destroy, NULL);
+    assert_classes(HIGH, HIGH, HIGH);
+    destroy(queue);
+    free_the_lower_classes();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -436,6 +457,7 @@ int main(void)
         ringq_test(a_class_is_passed_down_a_chain_of_waits),
         ringq_test(each_task_runs_in_the_best_class_that_waits_behind_it),
         ringq_test(the_best_of_a_tasks_waiters_decides),
+        ringq_test(waits_for_room_a_drain_and_a_destroy_lend_too),
         ringq_test(a_poll_and_a_thread_of_the_program_lend_nothing),
         ringq_test(cancelling_the_awaited_task_ends_the_loan),
         ringq_test(cancelling_a_task_ahead_keeps_the_loan),
