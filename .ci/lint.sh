@@ -55,7 +55,7 @@ report_unbuilt() {
 # uninitialised after its first compilation, and some files are compiled more than once.
 tidy_commands() {
     local entry count=0 database
-    jq -c '.[]' "$1/compile_commands.json" | while read -r entry; do
+    jq -c '.[] | select(.file | endswith(".S") | not)' "$1/compile_commands.json" | while read -r entry; do
         database=$1/tidy/$((++count))
         mkdir -p "$database"
         echo "[$entry]" >"$database/compile_commands.json"

@@ -72,9 +72,9 @@ static void workers_are_numbered(void)
     rq_queue *queue = QUEUE(.concurrency = 3);
     for (int i = 0; i < 3; i++)
         occupy(queue, &hold);
-    assert_int_equal(threads_named("rq-default-0").count, 1);
-    assert_int_equal(threads_named("rq-default-1").count, 1);
-    assert_int_equal(threads_named("rq-default-2").count, 1);
+    WAIT_UNTIL(threads_named("rq-default-0").count == 1);
+    WAIT_UNTIL(threads_named("rq-default-1").count == 1);
+    WAIT_UNTIL(threads_named("rq-default-2").count == 1);
     release_and_destroy(&hold, queue);
 }
 
