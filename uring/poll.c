@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 
 bool rq_poll_sleep(struct rq_ring *ring, uint64_t deadline, int watched_fd)
 {
@@ -14,7 +15,13 @@ bool rq_poll_sleep(struct rq_ring *ring, uint64_t deadline, int watched_fd)
     }
     struct pollfd fds[] = {{.fd = ring->bell, .events = POLLIN},
                            {.fd = watched_fd, .events = POLLIN}};
+    /* ppoll() would add 50 us of slack. Only for the sleep: tasks and their threads keep theirs. */
+    int slack = deadline == RQ_FOREVER ? 0 : prctl(PR_GET_TIMERSLACK);
+    if (slack > 0)
+        prctl(PR_SET_TIMERSLACK, 1UL);
     int ready = ppoll(fds, RQ_COUNT(fds), deadline == RQ_FOREVER ? NULL : &span, NULL);
+    if (slack > 0)
+        prctl(PR_SET_TIMERSLACK, (unsigned long)slack);
     if (fds[0].revents) {
         (void)eventfd_read(ring->bell, &(eventfd_t){0});
         rq_bump(&ring->doorbells, 1);
