@@ -14,29 +14,21 @@
 
 FUNCTION(rq_switch_stack)
     SAVE(%rbp); SAVE(%rbx); SAVE(%r12); SAVE(%r13); SAVE(%r14); SAVE(%r15)
-    subq $8, %rsp; .cfi_adjust_cfa_offset 8
-    stmxcsr (%rsp)
-    fnstcw 4(%rsp)
     movq %rsp, (%rdi)
     movq %rsi, %rsp
-    ldmxcsr (%rsp)
-    fldcw 4(%rsp)
-    addq $8, %rsp; .cfi_adjust_cfa_offset -8
     LOAD(%r15); LOAD(%r14); LOAD(%r13); LOAD(%r12); LOAD(%rbx); LOAD(%rbp)
     ret
 END(rq_switch_stack)
 
 FUNCTION(rq_prepare_stack)
     andq $-16, %rdi
-    leaq -80(%rdi), %rax
-    stmxcsr (%rax)
-    fnstcw 4(%rax)
-    movq %rdx, 24(%rax) /* r13: the argument */
-    movq %rsi, 32(%rax) /* r12: the entry */
-    movq $0, 48(%rax)   /* rbp: ends the chain of frames */
+    leaq -72(%rdi), %rax
+    movq %rdx, 16(%rax) /* r13: the argument */
+    movq %rsi, 24(%rax) /* r12: the entry */
+    movq $0, 40(%rax)   /* rbp: ends the chain of frames */
     leaq .Lbegin(%rip), %rcx
-    movq %rcx, 56(%rax)
-    movq $0, 64(%rax)
+    movq %rcx, 48(%rax)
+    movq $0, 56(%rax)
     ret
 END(rq_prepare_stack)
 
@@ -55,34 +47,26 @@ END(rq_fiber_entry)
 #define LOAD(a, b, at) ldp a, b, [sp, at]; .cfi_restore a; .cfi_restore b
 
 FUNCTION(rq_switch_stack)
-    sub sp, sp, 176; .cfi_adjust_cfa_offset 176
+    sub sp, sp, 160; .cfi_adjust_cfa_offset 160
     SAVE(x29, x30, 0); SAVE(x19, x20, 16); SAVE(x21, x22, 32); SAVE(x23, x24, 48)
     SAVE(x25, x26, 64); SAVE(x27, x28, 80)
     SAVE(d8, d9, 96); SAVE(d10, d11, 112); SAVE(d12, d13, 128); SAVE(d14, d15, 144)
-    mrs x9, fpcr
-    str x9, [sp, 160]
     mov x10, sp
     str x10, [x0]
     mov sp, x1
-    ldr x10, [sp, 160]
-    cmp x9, x10
-    b.eq 1f /* writing it stalls the pipeline */
-    msr fpcr, x10
-1:  LOAD(x29, x30, 0); LOAD(x19, x20, 16); LOAD(x21, x22, 32); LOAD(x23, x24, 48)
+    LOAD(x29, x30, 0); LOAD(x19, x20, 16); LOAD(x21, x22, 32); LOAD(x23, x24, 48)
     LOAD(x25, x26, 64); LOAD(x27, x28, 80)
     LOAD(d8, d9, 96); LOAD(d10, d11, 112); LOAD(d12, d13, 128); LOAD(d14, d15, 144)
-    add sp, sp, 176; .cfi_adjust_cfa_offset -176
+    add sp, sp, 160; .cfi_adjust_cfa_offset -160
     ret
 END(rq_switch_stack)
 
 FUNCTION(rq_prepare_stack)
     and x0, x0, -16
-    sub x0, x0, 176
+    sub x0, x0, 160
     adr x9, .Lbegin
     stp xzr, x9, [x0]    /* x29 ends the chain of frames */
     stp x1, x2, [x0, 16] /* x19: the entry; x20: its argument */
-    mrs x9, fpcr
-    str x9, [x0, 160]
     ret
 END(rq_prepare_stack)
 

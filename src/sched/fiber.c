@@ -6,6 +6,7 @@
  */
 #include "sched/fiber.h"
 
+#include "os/float_modes.h"
 #include "sched/fiber_pool.h"
 #include "sched/timer.h"
 #include "sched/watchdog.h"
@@ -15,7 +16,8 @@
 enum {
     LEAVES_IDLE = RQ_WAIT_GIVEN_UP + 1,
     LEAVES_YIELDING,
-    LEAVES_MOVING
+    LEAVES_MOVING,
+    LEAVES_SLEEPING
 };
 
 /* The C++ runtime's, if the program has one. Weak, so that C programs need none. */
@@ -25,6 +27,7 @@ void rq_fiber_meet_thread(struct rq_worker *self)
 {
     rq_context_adopt_thread(&self->home);
     self->errno_location = &errno;
+    self->float_modes = rq_float_modes();
     self->exceptions = __cxa_get_globals ? __cxa_get_globals() : &self->no_exceptions;
 }
 
@@ -62,12 +65,30 @@ static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_work
         rq_fiber_wake(fiber);
         return NULL;
     }
-    if (leaves_as == LEAVES_YIELDING)
+    if (leaves_as == LEAVES_SLEEPING) {
+        if (rq_timer_arm_shared(self, &fiber->timer, fiber->wakes_at) == 0)
+            return rq_worker_next(self);
+        fiber->wakes_at = 0; /* no memory: it polls */
+    }
+    if (leaves_as >= LEAVES_YIELDING)
         return rq_worker_next_before(self, &fiber->resume);
+
     /* From here on another worker may resume it. Pairs with rq_fiber_pick(), rq_wait_expire(). */
-    if (!atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_BEGUN}, leaves_as))
-        return &fiber->resume;
-    return rq_worker_next(self);
+    rq_runlist_reach(&self->runlist);
+    bool waits =
+        atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_BEGUN}, leaves_as);
+    rq_fence_after_lock();
+    struct rq_runnable *next =
+        rq_runlist_grasp(&self->runlist, waits && !rq_worker_owes_fairness(self));
+    return !waits ? &fiber->resume : next ? next : rq_worker_next(self);
+}
+
+/* Of many fibers, each has a page that the caches and the TLB have forgotten. @item may be stale,
+ * or no fiber's: a prefetch cannot fault. */
+static inline void prefetch_stack(const struct rq_item *item)
+{
+    for (intptr_t offset = 256; offset >= -1024; offset -= 64)
+        __builtin_prefetch((const void *)((intptr_t)item + offset)); /* NOLINT(performance-*) */
 }
 
 /* Resumptions stay in this loop: a return between two switches would upset the CPU's prediction of
@@ -84,6 +105,8 @@ static struct rq_runnable *drive(struct rq_fiber *fiber, struct rq_worker *self)
             return next;
         rq_turn_begin(self);
         fiber = rq_container_of(next, struct rq_fiber, resume);
+        if (rq_peek(&self->runlist.count))
+            prefetch_stack(next->item.next);
     }
 }
 
@@ -152,6 +175,9 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
     struct rq_worker *worker = rq_peek(&fiber->worker);
     int saved_errno = *worker->errno_location;
     struct rq_exceptions exceptions = *worker->exceptions;
+    uint64_t float_modes = rq_float_modes();
+    if (rq_unlikely(float_modes != worker->float_modes))
+        rq_set_float_modes(worker->float_modes);
     void *locals = worker->locals;
     struct rq_keepsake *keepsake = worker->keepsake;
     worker->keepsake = NULL;
@@ -171,6 +197,8 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
     subject->worker = worker;
     worker->resumed = true;
     rq_task_begin(worker, subject, RQ_FOREVER); /* the fiber's own watch has the limit */
+    if (rq_unlikely(float_modes != worker->float_modes))
+        rq_set_float_modes(float_modes);
     worker->locals = locals;
     worker->keepsake = keepsake;
     *worker->exceptions = exceptions;
@@ -201,6 +229,14 @@ enum rq_wait_state rq_fiber_suspend(struct rq_fiber *fiber, uint64_t deadline, b
         return suspend_until(fiber, deadline);
     leave(fiber, stuck ? RQ_WAIT_STUCK : RQ_WAIT_ASLEEP);
     return atomic_load(&fiber->wait);
+}
+
+void rq_fiber_sleep(struct rq_fiber *fiber, uint64_t deadline)
+{
+    do {
+        fiber->wakes_at = deadline;
+        leave(fiber, LEAVES_SLEEPING);
+    } while (!fiber->wakes_at && !rq_has_passed(deadline));
 }
 
 void rq_fiber_yield(struct rq_fiber *fiber)

@@ -45,6 +45,9 @@ static inline void rq_fiber_wake(struct rq_fiber *fiber)
     rq_sched_push(fiber->qos, &fiber->resume);
 }
 
+/* A wait that nothing but @deadline can end. */
+void rq_fiber_sleep(struct rq_fiber *fiber, uint64_t deadline);
+
 /* Go to the back of the class's work. */
 void rq_fiber_yield(struct rq_fiber *fiber);
 

@@ -37,6 +37,7 @@ static inline bool rq_wait_expire(atomic_uint *wait)
 struct rq_timer {
     struct rq_heap_node node;
     struct rq_runnable *runnable; /* pushed when the time has come */
+    struct rq_chain sharers;      /* if it is shared: what to push in place of .runnable */
     atomic_uint *wait;            /* or NULL; if set, only when the timer is what ends that wait */
 };
 
@@ -52,6 +53,7 @@ struct rq_fiber {
     struct rq_context context;
     _Atomic(struct rq_worker *) worker; /* where it runs, or last ran */
     struct rq_timer timer;
+    uint64_t wakes_at; /* of a sleep */
     struct rq_watch watch;
     struct rq_stack_group *group;
     int sent_on; /* hint: one more than the socket that its latest transfer sent on, or 0 */

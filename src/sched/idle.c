@@ -149,6 +149,7 @@ static void fall_asleep(struct rq_worker *self, uint64_t retire_at)
     _Atomic uint64_t *idle = &cls->idle[self->index / 64];
     uint64_t bit = UINT64_C(1) << self->index % 64;
 
+    rq_poke(&cls->pusher_cpu, -1); /* or it would go on yielding to a pusher that has left */
     rq_ring_announce(&self->ring);
     atomic_store(&self->activity, RQ_IDLE);
     atomic_fetch_or(idle, bit);
@@ -190,7 +191,7 @@ struct rq_runnable *rq_worker_await_work(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
     struct rq_spin spin = rq_spin_begin(&self->habit, &cls->pusher_cpu);
-    uint64_t retire_at = spin.start + RETIRE_AFTER_NS;
+    uint64_t retire_at = spin.start + RETIRE_AFTER_NS, deadline = rq_peek(&cls->next_deadline);
     bool slept = false, polled = false;
 
     struct rq_runnable *runnable;
@@ -209,7 +210,8 @@ struct rq_runnable *rq_worker_await_work(struct rq_worker *self)
         spin.now = rq_now();
     }
     rq_spin_end(&spin, slept);
-    self->habit.discouraged |= polled; /* a spin does not see descriptors */
+    /* A spin does not see descriptors, and brings no deadline nearer. */
+    self->habit.discouraged |= polled || deadline <= spin.now;
 
     rq_poke(&cls->worker_cpu, sched_getcpu());
     /* Pushers have been counting on the searchers; the last one passes that duty on. */

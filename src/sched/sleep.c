@@ -6,10 +6,10 @@
 
 #include <sched.h>
 
-#define MOST_SLACK_NS (UINT64_C(1) << 18)
+#define MOST_SLACK_NS (UINT64_C(1) << 20)
 
 enum {
-    SLACK_SHARE = 64
+    SLACK_SHARE = 16
 };
 
 /* Round up to a grid, on which the sleeps of many fibers end together. */
@@ -28,8 +28,7 @@ static void sleep_between(uint64_t now, uint64_t deadline)
         rq_park_alone(deadline);
         return;
     }
-    rq_fiber_begin_wait(fiber);
-    rq_fiber_suspend(fiber, with_slack(deadline, deadline - now), false);
+    rq_fiber_sleep(fiber, with_slack(deadline, deadline - now));
 }
 
 void rq_sleep(uint64_t duration_ns)

@@ -86,6 +86,7 @@ struct rq_worker {
     struct rq_context home;     /* [W] as are the rest of this group */
     struct rq_runnable *handed; /* across a switch */
     int *errno_location;
+    uint64_t float_modes; /* those that its thread began with */
     struct rq_exceptions *exceptions, no_exceptions;
     struct rq_fiber *spares[RQ_SPARE_FIBERS];
     unsigned spare_count;
@@ -141,6 +142,8 @@ struct rq_class {
     RQ_OWN_LINE struct rq_lock timer_lock;
     struct rq_heap timers;
     uint64_t timers_armed;
+    struct rq_timer *shared_timer; /* the latest, while it is armed */
+    uint64_t shared_deadline;
     _Atomic uint64_t next_deadline;     /* [A] a copy of the heap's earliest time */
     _Atomic(struct rq_worker *) keeper; /* [A] the idle worker whose timeout SQE stands for it */
 

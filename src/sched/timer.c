@@ -29,6 +29,23 @@ int rq_timer_arm(struct rq_worker *worker, struct rq_timer *timer, uint64_t dead
     return err;
 }
 
+int rq_timer_arm_shared(struct rq_worker *worker, struct rq_timer *timer, uint64_t deadline)
+{
+    struct rq_class *cls = worker->cls;
+    rq_lock(&cls->timer_lock);
+    int err = 0;
+    if (!cls->shared_timer || cls->shared_deadline != deadline) {
+        timer->node.order = cls->timers_armed++;
+        err = rq_heap_add(&cls->timers, &timer->node, deadline);
+        cls->shared_timer = err ? NULL : timer;
+        cls->shared_deadline = deadline;
+    }
+    if (!err)
+        rq_chain_append(&cls->shared_timer->sharers, rq_chain_of(&timer->runnable->item));
+    publish_and_unlock(cls);
+    return err;
+}
+
 bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer)
 {
     struct rq_class *cls = worker->cls;
@@ -60,8 +77,14 @@ bool rq_timers_fire(struct rq_worker *worker)
     while (due.count < FIRE_BATCH && rq_heap_earliest(&cls->timers) <= now) {
         struct rq_timer *timer = rq_container_of(cls->timers.entries->node, struct rq_timer, node);
         rq_heap_remove(&cls->timers, &timer->node);
-        if (!timer->wait || rq_wait_expire(timer->wait))
+        if (cls->shared_timer == timer)
+            cls->shared_timer = NULL;
+        if (timer->sharers.count) {
+            rq_chain_append(&due, timer->sharers);
+            timer->sharers = (struct rq_chain){0};
+        } else if (!timer->wait || rq_wait_expire(timer->wait)) {
             rq_chain_append(&due, rq_chain_of(&timer->runnable->item));
+        }
     }
     publish_and_unlock(cls);
     rq_runlist_append(&worker->runlist, due);

@@ -11,6 +11,10 @@
 /* Arm a timer that is not armed. Return: 0 or -ENOMEM. */
 int rq_timer_arm(struct rq_worker *worker, struct rq_timer *timer, uint64_t deadline);
 
+/* The same for one that is never cancelled and pushes its runnable whatever its .wait. Those armed
+ * in a row for one deadline share an entry in the heap. */
+int rq_timer_arm_shared(struct rq_worker *worker, struct rq_timer *timer, uint64_t deadline);
+
 /* Return: false if it has fired, and so its runnable may be on its way. */
 bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer);
 
