@@ -2,8 +2,8 @@
 #ifndef RQ_WORK_JOB_RUN_H
 #define RQ_WORK_JOB_RUN_H
 
-/* Its body, and its on_drop. */
-void rq_job_run(void *job);
-void rq_job_drop(void *job);
+/* Its body, and its on_drop. The argument is the job. */
+void rq_job_run(void *arg);
+void rq_job_drop(void *arg);
 
 #endif
