@@ -126,6 +126,43 @@ static void only_the_latest_finished_jobs_are_remembered(void)
     destroy_dispatcher();
 }
 
+static void the_bound_on_records_holds_after_every_job(void)
+{
+    enum {
+        KEEP = 80,
+        MOST = KEEP + KEEP / 4
+    };
+    static rq_job_id ids[12 * KEEP];
+    DISPATCHER(.width = 1, .keep = KEEP);
+    size_t submitted = 0;
+    for (size_t i = 0; i < COUNT(ids); i++) {
+        /* First in step with the cancels, and then all at once. */
+        while (submitted < (i < COUNT(ids) / 2 ? i + 1 : COUNT(ids)))
+            ids[submitted++] = JOB(STEP(succeed), .delay_ns = AN_HOUR);
+        assert_ok(rq_job_cancel(dispatcher, ids[i]));
+        if (i >= MOST) {
+            assert_int_equal(status_of(ids[i + 1 - KEEP]).state, RQ_JOB_CANCELLED);
+            assert_int_equal(status_of(ids[i - MOST]).state, RQ_JOB_UNKNOWN);
+        }
+    }
+    destroy_dispatcher();
+}
+
+static void a_forgotten_job_does_not_lend_its_place_in_line_to_a_new_one(void)
+{
+    struct hold hold = {0};
+    DISPATCHER(.width = 1, .keep = 80);
+    occupy_dispatcher(&hold);
+    for (int i = 0; i < 300; i++) {
+        assert_ok(rq_job_cancel(dispatcher, JOB(STEP(succeed))));
+        JOB(STEP(succeed), .delay_ns = AN_HOUR);
+    }
+    gate_open(&hold.release);
+    end_of(JOB(STEP(succeed)));
+    assert_int_equal(counts_now().waiting, 300);
+    destroy_dispatcher();
+}
+
 static void await_failure(void *unused)
 {
     (void)unused;
@@ -299,6 +336,8 @@ int main(void)
         ringq_test(cancelled_jobs_do_not_pile_up_in_a_stuck_dispatcher),
         ringq_test(a_lookup_shows_the_outcome_before_the_callbacks_and_a_wait_after),
         ringq_test(only_the_latest_finished_jobs_are_remembered),
+        ringq_test(the_bound_on_records_holds_after_every_job),
+        ringq_test(a_forgotten_job_does_not_lend_its_place_in_line_to_a_new_one),
         ringq_test(a_waiter_gets_the_outcome_of_a_job_that_is_forgotten_meanwhile),
         ringq_test(a_full_dispatcher_refuses_until_a_job_is_cancelled_or_starts),
         ringq_test(the_only_running_step_may_not_wait_for_its_dispatcher),
