@@ -1,5 +1,5 @@
 /* float_modes.h - the rounding mode and the other floating-point controls, as one word.
- * <fenv.h> has the same, at five times the cost. */
+ * It is read at every suspension, and fegetenv() would save the whole x87 environment. */
 #ifndef RQ_OS_FLOAT_MODES_H
 #define RQ_OS_FLOAT_MODES_H
 
