@@ -87,11 +87,11 @@ RQ_API int rq_cond_broadcast(rq_cond *cond);
 RQ_API int rq_cond_destroy(rq_cond *cond);
 
 /**
- * A lock for many readers or one writer. Waiters get it in order of arrival, so a waiting writer
- * holds off new readers, even one that already holds it for reading.
+ * A lock for many readers or one writer. A waiting writer holds off new readers,
+ * even one that already holds it for reading.
  */
 typedef struct rq_rwlock {
-    uint64_t opaque[4];
+    uint64_t opaque[6];
 } rq_rwlock;
 
 /** Return: -EDEADLK if the caller holds it for writing. */

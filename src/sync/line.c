@@ -13,8 +13,9 @@ bool rq_seat_give_up(struct rq_seat *seat)
     return leaving;
 }
 
-int rq_line_wait(struct rq_line *line, struct rq_seat *seat, uint64_t deadline)
+int rq_line_wait(struct rq_line *line, struct rq_seat *seat, bool first, uint64_t deadline)
 {
+    (first ? rq_list_prepend : rq_list_append)(&line->seats, &seat->link);
     rq_unlock(&line->guard);
     int err = rq_seat_park(seat, deadline);
     if (!err || !rq_seat_give_up(seat))
@@ -28,8 +29,7 @@ int rq_line_join(struct rq_line *line, uint64_t deadline)
 {
     struct rq_seat seat;
     rq_seat_init(&seat, false);
-    rq_list_append(&line->seats, &seat.link);
-    int err = rq_line_wait(line, &seat, deadline);
+    int err = rq_line_wait(line, &seat, false, deadline);
     if (err)
         rq_unlock(&line->guard);
     return err;

@@ -19,6 +19,9 @@
 /* For the structs that lie over the public ones. */
 #define RQ_OVERLAY __attribute__((may_alias))
 
+/* How long a lock's waiter lets others get in first. */
+#define RQ_STARVING_NS RQ_MS(1)
+
 /* The lowest bit of .state. It is set exactly while the line has seats, and changes only under
  * the guard (but see cond.c). A releaser that finds it clear needs one compare-and-swap, which is
  * its last touch of the object. One that finds seats under the guard knows that their waiters keep
@@ -39,7 +42,7 @@ struct rq_seat {
     struct rq_lock lock;
     bool called;           /* [S] a waker has taken it out of the line */
     bool leaving;          /* [S] its wait has failed, and it is about to take itself out */
-    bool exclusive;        /* [G] it asks to be made the lock's only holder */
+    bool exclusive;        /* [C] a writer's, or of one that must be handed a mutex */
     struct rq_list parked; /* [S] .waiter, or nothing */
     struct rq_waiter waiter;
 };
@@ -91,9 +94,9 @@ static inline bool rq_line_change(struct rq_line *line, unsigned *seen, unsigned
     return atomic_compare_exchange_strong(&line->state, seen, wanted);
 }
 
-/* Release the guard and wait in @seat, which is in the line.
+/* With RQ_QUEUED set: put @seat last in the line, or @first, release the guard and wait.
  * Return: 0 once called; else as rq_park(), with the guard held again and the seat taken out. */
-int rq_line_wait(struct rq_line *line, struct rq_seat *seat, uint64_t deadline);
+int rq_line_wait(struct rq_line *line, struct rq_seat *seat, bool first, uint64_t deadline);
 
 /* rq_line_wait() at the end of the line, for an object to which a waiter's leaving is no news. */
 int rq_line_join(struct rq_line *line, uint64_t deadline);

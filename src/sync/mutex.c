@@ -8,8 +8,6 @@
 #include "base/clock.h"
 #include "sync/caller.h"
 
-#define STARVING_NS RQ_MS(1)
-
 struct RQ_OVERLAY recursive_state {
     struct rq_mutex_state mutex;
     uint64_t relocks; /* the holder's */
@@ -52,14 +50,10 @@ int rq_mutex_contend(struct rq_mutex_state *mutex, uint64_t holder, uint64_t dea
 
     for (unsigned woken = 0; !take_soon(line, woken);) {
         struct rq_seat seat;
-        rq_seat_init(&seat, woken && rq_now() - start >= STARVING_NS);
+        rq_seat_init(&seat, woken && rq_now() - start >= RQ_STARVING_NS);
         if (!announce_waiter(line))
             continue;
-        if (woken)
-            rq_list_prepend(&line->seats, &seat.link);
-        else
-            rq_list_append(&line->seats, &seat.link);
-        int err = rq_line_wait(line, &seat, deadline);
+        int err = rq_line_wait(line, &seat, woken, deadline);
         if (err) {
             rq_unlock(&line->guard);
             return err;

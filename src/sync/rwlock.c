@@ -1,50 +1,122 @@
-/* rwlock.c - read-write locks. While anyone waits, the lock passes only to the head of the line:
- * one writer, or the readers up to the next writer. */
+/* rwlock.c - read-write locks.
+ *
+ * The last holder wakes the head of the line, one writer or the readers up to the next writer, to
+ * try again. As with a mutex, running callers may get in first, since a lock that is handed to
+ * sleepers makes everyone else sleep too. A waiting writer holds off new readers, and a waiter that
+ * has kept losing holds off everyone new. */
 #include "base/clock.h"
 #include "sync/caller.h"
 #include "sync/line.h"
 
-/* Beside RQ_QUEUED in .line.state: a writer, or a count of readers. */
+/* Beside RQ_QUEUED in .line.state. Each of the first three says that a count is above zero. */
 enum {
-    WRITER = 2,
-    READER = 4
+    WRITER_WAITS = 2,
+    STARVING = 4,
+    WAKING = 8, /* the last of those woken will see to the line, so an unlock need not */
+    WRITER = 16,
+    READER = 32 /* the unit of their count */
+};
+
+/* Callers that have joined the line, and have neither got the lock nor given up. */
+struct waiting {
+    unsigned writers, starving, woken;
 };
 
 struct RQ_OVERLAY rwlock {
     struct rq_line line;
     _Atomic uint64_t writer; /* [A] or 0. Only a caller that finds its own id learns anything. */
+    struct waiting waiting;  /* [G] */
 };
 
 _Static_assert(sizeof(struct rwlock) <= sizeof(rq_rwlock), "it must fit");
 
 /* Whether the holders in @state leave room for @hold, which is WRITER or READER. */
-static bool admits(unsigned state, unsigned hold)
+static bool has_room(unsigned state, unsigned hold)
 {
-    return hold == WRITER ? state <= RQ_QUEUED : !(state & WRITER) && state + READER > state;
+    return hold == WRITER ? state < WRITER : !(state & WRITER) && state + READER > state;
+}
+
+static bool admits_newcomer(unsigned state, unsigned hold)
+{
+    return has_room(state, hold) &&
+           !(state & (hold == WRITER ? STARVING : STARVING | WRITER_WAITS));
 }
 
 static inline bool try_take(struct rq_line *line, unsigned hold)
 {
-    for (unsigned state = rq_peek(&line->state); !(state & RQ_QUEUED) && admits(state, hold);)
+    for (unsigned state = rq_peek(&line->state); admits_newcomer(state, hold);)
         if (rq_line_change(line, &state, state + hold))
             return true;
     return false;
 }
 
-/* With the guard held; releases it. Each hold is counted before its seat is called, because
- * calling the last seat lets newcomers in. */
-static void admit_waiters(struct rq_line *line)
+static unsigned with_flags(unsigned state, struct waiting waiting)
+{
+    return (state & ~(unsigned)(WRITER_WAITS | STARVING | WAKING)) |
+           (waiting.writers ? WRITER_WAITS : 0) | (waiting.starving ? STARVING : 0) |
+           (waiting.woken ? WAKING : 0);
+}
+
+/* With the guard held; releases it. Wake those for whom @state has room. */
+static void wake_head(struct rwlock *lock, unsigned state)
 {
     struct rq_list called = {0};
-    rq_list_each (link, &line->seats) {
+    rq_list_each (link, &lock->line.seats) {
         unsigned hold = rq_seat_of(link)->exclusive ? WRITER : READER;
-        if (!admits(atomic_load(&line->state), hold))
+        if (state & WAKING || !has_room(state, hold))
             break;
-        atomic_fetch_add(&line->state, hold);
-        if (!rq_line_call(line, rq_seat_of(link), &called))
-            atomic_fetch_sub(&line->state, hold);
+        if (rq_line_call(&lock->line, rq_seat_of(link), &called)) {
+            lock->waiting.woken++;
+            state += hold;
+        }
     }
-    rq_line_unlock_and_wake(line, called);
+    if (called.first)
+        atomic_fetch_or(&lock->line.state, WAKING);
+    rq_line_unlock_and_wake(&lock->line, called);
+}
+
+/* With the guard held, and the caller not counted as waiting: take the lock, or else count it.
+ * Return: whether it has the lock. */
+static bool take_or_wait(struct rwlock *lock, unsigned hold, bool woken, bool starving)
+{
+    struct waiting with_caller = lock->waiting;
+    with_caller.writers += hold == WRITER;
+    with_caller.starving += starving;
+    for (unsigned state = rq_peek(&lock->line.state);;) {
+        if (woken ? has_room(state, hold) : admits_newcomer(state, hold)) {
+            if (rq_line_change(&lock->line, &state, with_flags(state + hold, lock->waiting)))
+                return true;
+        } else if (rq_line_change(&lock->line, &state,
+                                  with_flags(state | RQ_QUEUED, with_caller))) {
+            lock->waiting = with_caller;
+            return false;
+        }
+    }
+}
+
+/* Called with the guard held, and returns so. */
+static int wait_in_line(struct rwlock *lock, unsigned hold, uint64_t start, uint64_t deadline)
+{
+    struct rq_line *line = &lock->line;
+    for (bool woken = false, starving = false; !take_or_wait(lock, hold, woken, starving);) {
+        struct rq_seat seat;
+        rq_seat_init(&seat, hold == WRITER);
+        int err = rq_line_wait(line, &seat, woken, deadline);
+        if (!err)
+            rq_lock(&line->guard);
+        lock->waiting.writers -= hold == WRITER;
+        lock->waiting.starving -= starving;
+        if (err) {
+            unsigned state = rq_peek(&line->state);
+            while (!rq_line_change(line, &state, with_flags(state, lock->waiting))) {
+            }
+            return err;
+        }
+        lock->waiting.woken--;
+        woken = true;
+        starving = rq_now() - start >= RQ_STARVING_NS;
+    }
+    return 0;
 }
 
 static RQ_NOINLINE int contend(struct rwlock *lock, unsigned hold, uint64_t deadline)
@@ -52,28 +124,16 @@ static RQ_NOINLINE int contend(struct rwlock *lock, unsigned hold, uint64_t dead
     struct rq_line *line = &lock->line;
     if (rq_peek(&lock->writer) == rq_caller_id())
         return rq_fail(EDEADLK, "the caller holds the lock for writing");
-    if (rq_has_passed(deadline))
+    uint64_t start = rq_now();
+    if (deadline <= start)
         return rq_fail(ETIMEDOUT, "the deadline passed");
     for (unsigned round = 0; rq_line_linger(line, &round);)
         if (try_take(line, hold))
             return 0;
 
     rq_lock(&line->guard);
-    unsigned state = rq_peek(&line->state);
-    bool waits;
-    do {
-        waits = state & RQ_QUEUED || !admits(state, hold);
-    } while (!rq_line_change(line, &state, waits ? state | RQ_QUEUED : state + hold));
-    if (!waits) {
-        rq_unlock(&line->guard);
-        return 0;
-    }
-    struct rq_seat seat;
-    rq_seat_init(&seat, hold == WRITER);
-    rq_list_append(&line->seats, &seat.link);
-    int err = rq_line_wait(line, &seat, deadline);
-    if (err)
-        admit_waiters(line); /* a writer that gives up may have held readers off */
+    int err = wait_in_line(lock, hold, start, deadline);
+    wake_head(lock, rq_peek(&line->state)); /* the caller may have been holding readers off */
     return err;
 }
 
@@ -127,12 +187,11 @@ int rq_rwlock_unlock(rq_rwlock *lock)
             return rq_fail(EPERM, "nobody holds the lock");
         if (hold == WRITER)
             rq_poke(&((struct rwlock *)lock)->writer, 0);
-        if (state - hold != RQ_QUEUED) {
+        if (state - hold >= WRITER || (state & (RQ_QUEUED | WAKING)) != RQ_QUEUED) {
             if (rq_line_change(line, &state, state - hold))
                 return 0;
         } else if (rq_line_lock_if_queued(line)) {
-            atomic_fetch_sub(&line->state, hold);
-            admit_waiters(line);
+            wake_head((struct rwlock *)lock, atomic_fetch_sub(&line->state, hold) - hold);
             return 0;
         }
     }

@@ -103,6 +103,33 @@ static void a_writer_that_gives_up_lets_in_the_readers_behind_it(void)
     join(&writer);
 }
 
+static struct gate hogging, served;
+
+static void hog(void *unused)
+{
+    (void)unused;
+    while (!gate_is_open(&served)) {
+        assert_ok(rq_rwlock_write(&lock));
+        gate_open(&hogging);
+        for (uint64_t until = rq_after(RQ_US(200)); rq_now() < until;)
+            rq_yield();
+        assert_ok(rq_rwlock_unlock(&lock));
+    }
+}
+
+/* On one worker, the others run only while the hog has the lock, so they lose every race. */
+static void nobody_is_starved_by_a_writer_that_keeps_relocking(void)
+{
+    CONFIGURE(.cpus = 1);
+    struct actor greedy;
+    start(&greedy, FIBER, hog, NULL);
+    gate_wait(&hogging);
+    run_as(FIBER, read_and_note, "r");
+    run_as(FIBER, write_and_note, "W");
+    gate_open(&served);
+    join(&greedy);
+}
+
 static void relock(void *unused)
 {
     (void)unused;
@@ -135,6 +162,7 @@ int main(void)
         ringq_test(a_waiting_writer_holds_off_new_readers_and_they_the_next_writer),
         ringq_test(waiting_readers_are_let_in_together),
         ringq_test(a_writer_that_gives_up_lets_in_the_readers_behind_it),
+        ringq_test(nobody_is_starved_by_a_writer_that_keeps_relocking),
         ringq_test(promise_8_a_writer_that_locks_again_is_a_deadlock),
         ringq_test(null_is_refused),
     };
