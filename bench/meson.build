@@ -10,7 +10,7 @@ bench_workloads = files(
   'workloads/timers.c',
   'workloads/urgent.c',
 )
-bench_native_workloads = files('native/jobs.c', 'native/shares.c', 'native/watchdog.c')
+bench_native_workloads = files('native/batch.c', 'native/jobs.c', 'native/shares.c', 'native/watchdog.c')
 
 bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep,
                   'ffrt_cpp': ringq_ffrt_dep}

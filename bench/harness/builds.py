@@ -101,6 +101,20 @@ def libdispatch(build_dir: Path) -> Driver:
     return Driver(path, version)
 
 
+def thread_pool(name: str, module: str, package: str) -> Recipe:
+    """A driver of bench/pools, on the pkg-config module in that package."""
+    def build(build_dir: Path) -> Driver:
+        if not shell(f"need_packages {package}", build_dir):
+            raise Unavailable(f"cannot install {package}")
+        path = peer_driver_path(name, build_dir)
+        run("gcc", *C_FLAGS, "-I", BENCH, BENCH / "pools" / f"{name}.c",
+            BENCH / "pools" / "main.c", BENCH / "support" / "support.c",
+            *run("pkg-config", "--cflags", "--libs", module).split(),
+            "-o", path)
+        return Driver(path, run("pkg-config", "--modversion", module))
+    return build
+
+
 def go(build_dir: Path) -> Driver:
     need_program("go", "golang-go", build_dir)
     path = peer_driver_path("go", build_dir)

@@ -43,6 +43,12 @@ IMPLEMENTATIONS = (
                    Role.BESIDE, builds.in_tree("ffrt_cpp")),
     Implementation("libdispatch", "from conda-forge; needs micromamba",
                    Role.PEER, builds.libdispatch),
+    Implementation("glib", "GThreadPool",
+                   Role.PEER, builds.thread_pool("glib", "glib-2.0",
+                                                 "libglib2.0-dev")),
+    Implementation("libuv", "uv_queue_work()",
+                   Role.PEER, builds.thread_pool("libuv", "libuv",
+                                                 "libuv1-dev")),
     Implementation("go", "goroutines and buffered channels",
                    Role.PEER, builds.go),
 )

@@ -89,6 +89,7 @@ def with_unprivileged(row: Row) -> tuple[Row, Row]:
 
 NO_PEERS: frozenset[str] = frozenset()
 DISPATCH = frozenset({"libdispatch"})
+THREAD_POOLS = frozenset({"glib", "libuv"})
 DISPATCH_AND_GO = DISPATCH | {"go"}
 
 ROWS = (
@@ -143,6 +144,14 @@ ROWS = (
         frozenset({"go"}), Beat(2)),
     Row("jobs", "three-step jobs with UUIDs, each looked up once",
         frozenset({"go"}), Beat(2), native_only=True),
+    Row("batch_user", "tiny units with their results collected, unprivileged",
+        THREAD_POOLS, Beat(2), native_only=True, variant_of="batch",
+        environment={"BENCH_UNPRIVILEGED": "1"}),
+    Row("batch", "the same as whoever runs this; root pays for its identity",
+        THREAD_POOLS, NO_TARGET, native_only=True),
+    *with_unprivileged(Row(
+        "batch_scaling", "10 us units on all CPUs, short of linear from one",
+        NO_PEERS, AtMost(5), native_only=True, detailed=True)),
     Row("blocked", "16 tasks sleep 100 ms each, at concurrency 16",
         DISPATCH, AtMost(250)),
     Row("watchdog_late", "lateness of reports, among 10,000 watched queues",

@@ -2,6 +2,7 @@
 #ifndef BENCH_NATIVE_H
 #define BENCH_NATIVE_H
 
+#include "pools/work.h"
 #include "workloads/workloads.h"
 
 void run_watchdog_late(size_t count);
@@ -12,5 +13,8 @@ void run_shares(size_t count);
 void run_shares_cgroup(size_t count);
 
 void run_jobs(size_t count);
+
+void run_batch(size_t count);
+void run_batch_scaling(size_t count);
 
 #endif

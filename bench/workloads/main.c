@@ -48,6 +48,8 @@ static const struct row {
     {"jobs", "ns/job", run_jobs, 400000},
     {"watchdog_late", "%margin(p99)", run_watchdog_late, 100},
     {"watchdog_busy", "%margin(p99)", run_watchdog_busy, 100},
+    {"batch", "ns/unit", run_batch, BATCH_UNITS},
+    {"batch_scaling", "%lost", run_batch_scaling, 20000},
     {"shares", "%error", run_shares, 1000},
     {"shares_cgroup", "%error", run_shares_cgroup, 1000},
 #endif

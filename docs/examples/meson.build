@@ -4,3 +4,8 @@ foreach name, dep : {'bank': ringq_ffrt_dep, 'hello': ringq_dep, 'priorities': r
 endforeach
 executable('logger', 'logger.cpp', dependencies: ringq_ffrt_dep)
 executable('restaurant', 'restaurant.c', dependencies: ringq_dep)
+
+nettle_dep = dependency('nettle', required: false)
+if nettle_dep.found()
+  executable('checksum', 'checksum.c', dependencies: [ringq_dep, nettle_dep])
+endif

@@ -11,6 +11,7 @@ source "$root/scripts/lib/packages.sh"
 need_build_packages() {
     need_packages gcc g++ libc6-dev meson ninja-build pkgconf liburing-dev libcmocka-dev \
         libcgroup-dev libseccomp-dev \
+        nettle-dev \
         valgrind
 }
 

@@ -1,0 +1,96 @@
+/* Batches: what a unit costs, and how well short units use all the CPUs. */
+#include "native/native.h"
+
+#include <ringq/ringq.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SCALING_UNIT_NS (10 * US)
+
+static APART uint64_t sum;
+
+static int tiny_unit(rq_unit *unit, void *args)
+{
+    uint64_t result = result_for(*(uint64_t *)args);
+    return rq_unit_set_result(unit, &result, sizeof result);
+}
+
+static int short_unit(rq_unit *unit, void *args)
+{
+    compute_for(SCALING_UNIT_NS);
+    return tiny_unit(unit, args);
+}
+
+static bool collect(rq_batch *batch, const rq_unit_outcome *outcome, void *context)
+{
+    (void)batch, (void)context;
+    sum += *(const uint64_t *)outcome->result;
+    return true;
+}
+
+static uint64_t time_batch(rq_unit_fn fn, size_t count)
+{
+    uint64_t start = now();
+    rq_batch *batch;
+    sum = 0;
+    require(!rq_batch_create(&batch, &(rq_batch_opts){.on_done = collect}), "%s", rq_last_error());
+    for (uint64_t i = 0; i < count; i++)
+        require(!rq_batch_add(batch, fn, &i, sizeof i, NULL), "%s", rq_last_error());
+    require(!rq_batch_wait(batch, RQ_FOREVER) && !rq_batch_destroy(batch), "%s", rq_last_error());
+    uint64_t elapsed = now() - start;
+    check_sum(sum, count);
+    return elapsed;
+}
+
+/* Starting the threads is no part of a row. */
+static void start_workers(void)
+{
+    time_batch(short_unit, 200 * (size_t)rq_cpu_budget());
+}
+
+void run_batch(size_t count)
+{
+    start_workers();
+    report_mean((double)time_batch(tiny_unit, count), count);
+}
+
+/* The same batch in a process that has one CPU for everything, its adder and waiter included. */
+static uint64_t time_on_one_cpu(size_t count)
+{
+    uint64_t elapsed = 0;
+    int answer[2];
+    require(!pipe(answer), "pipe: %m");
+    pid_t child = fork();
+    require(child >= 0, "fork: %m");
+    if (child == 0) {
+        cpu_set_t one = {0};
+        CPU_SET(sched_getcpu(), &one);
+        require(!sched_setaffinity(0, sizeof one, &one), "sched_setaffinity: %m");
+        start_workers();
+        elapsed = time_batch(short_unit, count);
+        _exit(write(answer[1], &elapsed, sizeof elapsed) < 0);
+    }
+    close(answer[1]);
+    require(read(answer[0], &elapsed, sizeof elapsed) > 0, "the run on one CPU failed");
+    waitpid(child, NULL, 0);
+    return elapsed;
+}
+
+static double percent_lost(uint64_t on_one_cpu, uint64_t on_all)
+{
+    return 100 * (1 - (double)on_one_cpu / rq_cpu_budget() / (double)on_all);
+}
+
+void run_batch_scaling(size_t count)
+{
+    uint64_t start = now();
+    for (size_t i = 0; i < count; i++)
+        compute_for(SCALING_UNIT_NS);
+    uint64_t plain_loop = now() - start, on_one_cpu = time_on_one_cpu(count);
+
+    start_workers();
+    uint64_t on_all = time_batch(short_unit, count);
+    add_detail(percent_lost(plain_loop, on_all), "against_plain_loop");
+    report_figure(percent_lost(on_one_cpu, on_all));
+}
