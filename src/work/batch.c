@@ -99,7 +99,7 @@ int rq_batch_destroy(rq_batch *batch)
         return err;
     if (rq_reporter_is_caller())
         return rq_fail(EDEADLK, "a watchdog callback would wait for its own thread");
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     if ((err = rq_batch_check_waiter(batch))) {
         rq_unlock(&batch->lock);
         return err;
@@ -110,7 +110,7 @@ int rq_batch_destroy(rq_batch *batch)
     rq_hands_recall(batch);
 
     struct rq_batch_wait wait = {.goal = RQ_AWAIT_END, .deadline = RQ_FOREVER};
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     rq_batch_await(batch, &wait);
     rq_unlock(&batch->lock);
     rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
@@ -120,27 +120,31 @@ int rq_batch_destroy(rq_batch *batch)
 }
 
 /* Called with the lock held, and releases it. */
-static RQ_ALWAYS_INLINE void accept_unit(rq_batch *batch, struct rq_unit_record *record)
+static void accept_unit(rq_batch *batch, struct rq_unit_record *record)
 {
-    if (rq_unlikely(!batch->added))
+    if (!batch->added)
         batch->began = rq_now();
     record->index = batch->added++;
     rq_chain_append(&batch->waiting, rq_chain_of(&record->item));
-    if (rq_hands_are_short(batch))
+    if (rq_hands_are_short(batch)) {
         rq_hands_grow(batch);
-    else
+    } else {
+        rq_batch_open_intake(batch);
         rq_unlock(&batch->lock);
+    }
 }
 
-/* Likewise, for a batch that is full or closed. @wait may be NULL. */
+/* With @deadline NULL, it does not wait for room. */
 static RQ_NOINLINE int add_carefully(rq_batch *batch, struct rq_unit_record *record,
-                                     struct rq_batch_wait *wait)
+                                     const uint64_t *deadline)
 {
+    struct rq_batch_wait wait = {.goal = RQ_AWAIT_ROOM, .deadline = deadline ? *deadline : 0};
     int err = 0;
-    if (!batch->closed && !rq_batch_is_caller_within(batch)) {
-        err = wait ? rq_batch_check_waiter(batch) : rq_fail(EAGAIN, "the batch is full");
+    rq_batch_lock(batch);
+    if (!batch->closed && !rq_batch_room(batch) && !rq_batch_is_caller_within(batch)) {
+        err = deadline ? rq_batch_check_waiter(batch) : rq_fail(EAGAIN, "the batch is full");
         if (!err)
-            err = rq_batch_await(batch, wait);
+            err = rq_batch_await(batch, &wait);
     }
     if (!err && batch->closed)
         err = rq_fail(ESHUTDOWN, "the batch has stopped on an error, or is being destroyed");
@@ -151,9 +155,21 @@ static RQ_NOINLINE int add_carefully(rq_batch *batch, struct rq_unit_record *rec
     } else {
         accept_unit(batch, record);
     }
-    if (wait)
-        rq_batch_end_wait(wait);
+    rq_batch_end_wait(&wait);
     return err;
+}
+
+static inline bool pass_intake(struct rq_intake *intake, struct rq_unit_record *record)
+{
+    rq_lock(&intake->lock);
+    bool passes = intake->quota;
+    if (passes) {
+        intake->quota--;
+        record->index = intake->next_index++;
+        rq_chain_append(&intake->units, rq_chain_of(&record->item));
+    }
+    rq_unlock(&intake->lock);
+    return passes;
 }
 
 static RQ_ALWAYS_INLINE int add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
@@ -166,14 +182,7 @@ static RQ_ALWAYS_INLINE int add(rq_batch *batch, rq_unit_fn fn, const void *args
     if (err || (opts && (err = rq_options_read(&opts, opts_size, &copy))) ||
         (err = rq_unit_record_new(&record, fn, args, args_size, opts)))
         return err;
-    rq_lock(&batch->lock);
-    if (rq_unlikely(batch->closed || rq_batch_is_full(batch)))
-        return add_carefully(
-            batch, record,
-            deadline ? &(struct rq_batch_wait){.goal = RQ_AWAIT_ROOM, .deadline = *deadline}
-                     : NULL);
-    accept_unit(batch, record);
-    return 0;
+    return pass_intake(&batch->intake, record) ? 0 : add_carefully(batch, record, deadline);
 }
 
 int rq_batch_add_sized(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
@@ -193,7 +202,7 @@ static int set_paused(rq_batch *batch, bool paused)
     int err = rq_batch_check(batch);
     if (err)
         return err;
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     batch->paused = paused;
     rq_hands_grow(batch);
     return 0;
@@ -214,7 +223,7 @@ int64_t rq_batch_clear(rq_batch *batch)
     int err = rq_batch_check(batch);
     if (err)
         return err;
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     size_t count = rq_batch_skip_waiting(batch, -ECANCELED);
     rq_batch_unlock_and_tell(batch);
     return (int64_t)count;

@@ -93,7 +93,7 @@ static struct rq_hand *dismiss(struct rq_hand *hand)
 {
     rq_batch *batch = hand->unit.batch;
     struct rq_hand *heir = hand_of(rq_seat_leave(&hand->seat));
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     lay_off(hand);
     fail_if_deserted(batch);
     rq_batch_unlock_and_tell(batch);
@@ -128,7 +128,7 @@ void rq_hands_grow(rq_batch *batch)
         }
         if (enough)
             return;
-        rq_lock(&batch->lock);
+        rq_batch_lock(batch);
     }
     rq_batch_unlock_and_tell(batch);
 }
@@ -202,7 +202,7 @@ void rq_hands_run_inline(rq_batch *batch)
     hand->unit.record = rq_batch_start_unit(batch);
     rq_unlock(&batch->lock);
     run_unit(&hand->unit);
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     rq_batch_finish_unit(batch, hand->unit.record);
     lay_off(hand);
 }
@@ -238,6 +238,8 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct rq_hand *hand,
     rq_lock(&batch->lock);
     rq_task_forget(worker);
     rq_batch_finish_unit(batch, record);
+    if (!rq_batch_can_start(batch))
+        rq_batch_close_intake(batch);
 }
 
 /* Between units, without the lock. Return: whether @hand is now in line or in the queue. */
@@ -256,12 +258,12 @@ static bool finds_more(rq_batch *batch, struct rq_hand *hand, bool hangs_back)
     if (hangs_back) {
         rq_batch_unlock_and_tell(batch);
         rq_busy_wait(HANG_BACK_NS);
-        rq_lock(&batch->lock);
+        rq_batch_lock(batch);
     }
     if (hand->seat.held && !rq_batch_can_start(batch)) {
         rq_batch_unlock_and_tell(batch);
         set_going(hand_of(rq_seat_leave(&hand->seat)));
-        rq_lock(&batch->lock);
+        rq_batch_lock(batch);
     }
     if (rq_batch_can_start(batch))
         return true;
@@ -292,7 +294,7 @@ static void run_units(rq_batch *batch, struct rq_hand *hand, struct rq_worker *w
                 rq_unlock(&batch->lock);
             if (gives_way(hand, turn_is_over))
                 return;
-            rq_lock(&batch->lock);
+            rq_batch_lock(batch);
         }
     }
 }
@@ -304,7 +306,7 @@ static void work(void *arg)
     struct rq_worker *worker = hand->subject.worker = rq_this_worker;
     struct rq_scope *scope = hand->scope = worker->locals;
     rq_task_end(worker);
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     rq_task_forget(worker);
     run_units(batch, hand, worker);
     this_hand = NULL;

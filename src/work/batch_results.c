@@ -13,7 +13,7 @@ static int await(rq_batch *batch, struct rq_batch_wait *wait, struct rq_chain *e
     int err = rq_batch_check(batch);
     if (err)
         return err;
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     if (!(err = rq_batch_check_waiter(batch)))
         err = rq_batch_await(batch, wait);
     *errors = batch->errors;
@@ -54,7 +54,7 @@ bool rq_batch_next_error_sized(rq_batch *batch, rq_unit_outcome *error, size_t e
     if (rq_batch_check(batch) || !error)
         return false;
     const struct rq_item *previous = error->cursor;
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     struct rq_item *item = previous ? previous->next : batch->errors.first;
     rq_unlock(&batch->lock);
     if (!item)
@@ -73,7 +73,7 @@ int rq_batch_fd(rq_batch *batch)
         return err;
     if (rq_hands_current_batch() != batch)
         rq_hands_leave_seat();
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     if (batch->fd < 0)
         batch->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int fd = batch->fd, code = errno;
@@ -88,7 +88,7 @@ int rq_batch_get_progress_sized(rq_batch *batch, rq_batch_progress *out, size_t 
     if (err || !out)
         return err ? err : rq_fail(EINVAL, "the pointer for the progress is NULL");
     rq_batch_progress progress;
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     rq_batch_count(batch, &progress);
     rq_unlock(&batch->lock);
     rq_results_write(out, progress_size, &progress, sizeof progress);

@@ -4,6 +4,31 @@
 #include <ringq/clock.h>
 #include <sys/eventfd.h>
 
+void rq_batch_open_intake(rq_batch *batch)
+{
+    if (!batch->queue || batch->engaged < batch->opts.workers)
+        return;
+    batch->intake_is_open = true;
+    rq_lock(&batch->intake.lock);
+    batch->intake.next_index = batch->added;
+    batch->intake.quota = rq_batch_room(batch);
+    rq_unlock(&batch->intake.lock);
+}
+
+void rq_batch_close_intake(rq_batch *batch)
+{
+    if (!batch->intake_is_open)
+        return;
+    batch->intake_is_open = false;
+    rq_lock(&batch->intake.lock);
+    struct rq_chain units = batch->intake.units;
+    batch->intake.units = (struct rq_chain){0};
+    batch->intake.quota = 0;
+    rq_unlock(&batch->intake.lock);
+    batch->added += units.count;
+    rq_chain_append(&batch->waiting, units);
+}
+
 static void file_outcome(rq_batch *batch, struct rq_unit_record *record)
 {
     batch->dropped += record->dropped;
@@ -35,6 +60,7 @@ void rq_batch_finish_unusually(rq_batch *batch, struct rq_unit_record *record)
     file_outcome(batch, record);
     if (record->status && batch->opts.stop_on_error) {
         batch->closed = true;
+        rq_batch_close_intake(batch);
         rq_batch_skip_waiting(batch, -ECANCELED);
     }
 }

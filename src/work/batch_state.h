@@ -4,6 +4,9 @@
  *       +--------------dropped-------------------^
  * In an ordered batch a unit is in .started on the way, until all before it have finished.
  *
+ * While every worker is engaged and there is room, an add has nothing to decide. It then takes only
+ * the intake's lock, and leaves the workers' cache line alone. rq_batch_lock() ends that.
+ *
  * Fields: [C] constant   [L] under .lock   [R] whoever is .collector */
 #ifndef RQ_WORK_BATCH_STATE_H
 #define RQ_WORK_BATCH_STATE_H
@@ -14,12 +17,19 @@
 #include "work/unit.h"
 
 struct rq_batch {
+    RQ_OWN_LINE struct rq_intake {
+        struct rq_lock lock;   /* taken alone, or within the batch's */
+        struct rq_chain units; /* they belong at the end of .waiting */
+        uint64_t next_index;
+        size_t quota; /* how many more may come this way */
+    } intake;
+
     /* All [L]. A unit's way through writes this line, and no other that workers share. */
     RQ_OWN_LINE struct rq_lock lock;
     uint16_t running;
     uint16_t engaged; /* workers that are on a thread, in the queue or in the category's line */
     struct rq_chain waiting, ready;
-    uint64_t added;
+    bool intake_is_open;
 
     RQ_OWN_LINE struct rq_list eager; /* [L] waiters for the next outcome or free place */
     struct rq_list patient;           /* [L] waiters that let outcomes gather */
@@ -38,7 +48,7 @@ struct rq_batch {
     struct rq_chain errors;              /* [L] */
     struct rq_chain resting;             /* [L] workers that are not engaged */
     int assigned;                        /* [L] */
-    uint64_t failed, dropped;            /* [L] */
+    uint64_t added, failed, dropped;     /* [L] */
     uint64_t began;                      /* [L] */
     struct rq_share share;
 
@@ -57,20 +67,33 @@ static inline int rq_batch_check(const rq_batch *batch)
     return 0;
 }
 
+/* With the lock held: have .waiting and .added be exact, until it is released. */
+void rq_batch_close_intake(rq_batch *batch);
+
+/* Only a worker that has more units in sight may take .lock in any other way. */
+static inline void rq_batch_lock(rq_batch *batch)
+{
+    rq_lock(&batch->lock);
+    if (batch->intake_is_open)
+        rq_batch_close_intake(batch);
+}
+
 /* The rest need the lock. */
+
+/* Let adds pass the lock by, as far as they have nothing to decide. */
+void rq_batch_open_intake(rq_batch *batch);
 
 static inline bool rq_batch_can_start(const rq_batch *batch)
 {
     return batch->waiting.count && !batch->paused;
 }
 
-static inline bool rq_batch_is_full(const rq_batch *batch)
+/* How many more units it takes before it is full. */
+static inline size_t rq_batch_room(const rq_batch *batch)
 {
-    if (rq_likely(batch->capacity == SIZE_MAX))
-        return false;
     size_t held_back = batch->opts.ordered ? batch->started.count - batch->running : 0;
-    return batch->waiting.count >= batch->capacity ||
-           batch->ready.count + batch->collecting + held_back >= batch->capacity;
+    size_t used = rq_max(batch->waiting.count, batch->ready.count + batch->collecting + held_back);
+    return batch->capacity - rq_min(used, batch->capacity);
 }
 
 /* Whether a waiter would have something to do. */

@@ -82,7 +82,7 @@ static void deliver(rq_batch *batch, struct rq_chain *taken, struct rq_batch_wai
 
         bool logged = record->status && !record->dropped;
         if (logged) {
-            rq_lock(&batch->lock);
+            rq_batch_lock(batch);
             rq_chain_append(&batch->errors, rq_chain_of(&record->item));
             rq_unlock(&batch->lock);
         }
@@ -116,7 +116,7 @@ static void report_progress(rq_batch *batch, bool is_due, bool is_last)
         rq_progress_bar_finish(&batch->bar);
     if (is_due)
         batch->progress_due = rq_after(PROGRESS_INTERVAL_NS);
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
 }
 
 static void collect(rq_batch *batch, struct rq_batch_wait *wait)
@@ -134,7 +134,7 @@ static void collect(rq_batch *batch, struct rq_batch_wait *wait)
     deliver(batch, &taken, wait);
     wait->collected = true;
 
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     rq_chain_append(&taken, batch->ready);
     batch->ready = taken;
     batch->collecting = 0;
@@ -148,7 +148,7 @@ static bool is_all_collected(const rq_batch *batch)
 static bool has_reached(const rq_batch *batch, const struct rq_batch_wait *wait)
 {
     if (wait->goal == RQ_AWAIT_ROOM)
-        return batch->closed || !rq_batch_is_full(batch);
+        return batch->closed || rq_batch_room(batch);
     if (wait->goal == RQ_AWAIT_ONE && wait->collected)
         return true;
     return is_all_collected(batch) && (wait->goal != RQ_AWAIT_END || !batch->engaged);
@@ -160,7 +160,7 @@ static void resign(rq_batch *batch)
     rq_batch_signal(batch);
     if (batch->eager.first || batch->patient.first) {
         rq_batch_unlock_and_tell(batch);
-        rq_lock(&batch->lock);
+        rq_batch_lock(batch);
     }
 }
 
@@ -195,7 +195,7 @@ static void leave_seat(rq_batch *batch, struct rq_batch_wait *wait)
     rq_unlock(&batch->lock);
     rq_hands_leave_seat();
     wait->left_seat = true;
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
 }
 
 /* Return: 0, or -EAGAIN. */
@@ -206,7 +206,7 @@ static int sleep_once(rq_batch *batch, const struct rq_batch_wait *wait, bool ga
         until = rq_min(until, rq_after(GATHER_NS));
     int err = rq_unit_park(gathers ? &batch->patient : &batch->eager, &batch->lock, until,
                            batch->opts.qos);
-    rq_lock(&batch->lock);
+    rq_batch_lock(batch);
     return err == -EAGAIN && wait->goal != RQ_AWAIT_END ? err : 0;
 }
 
