@@ -25,7 +25,7 @@ class Implementation:
 
     def runs(self, row: Row) -> bool:
         if row.native_only:
-            return self.native
+            return self.native or self.name in row.peers
         return self.role is not Role.PEER or self.name in row.peers
 
 

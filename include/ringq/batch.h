@@ -38,7 +38,7 @@ typedef struct rq_unit_outcome {
     const char *message; /**< from rq_unit_fail(); else what a negative errno means, or "" */
     void *args;          /**< as the unit left them */
     size_t args_size;
-    const void *result; /**< from rq_unit_set_result(), or NULL */
+    const void *result; /**< from rq_unit_set_result(), aligned to 8; or NULL */
     size_t result_size;
     const void *cursor; /**< private */
 } rq_unit_outcome;

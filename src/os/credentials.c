@@ -23,7 +23,7 @@
 static const uint64_t setxid_signal = UINT64_C(1) << (__SIGRTMIN + 1 - 1);
 
 enum {
-    USUAL_GROUPS = 14 /* they fill a block of 128 bytes */
+    USUAL_GROUPS = 13 /* they fill a block of 128 bytes */
 };
 
 RQ_THREAD_LOCAL struct rq_credentials *rq_fixed_credentials;
@@ -115,17 +115,6 @@ struct rq_credentials *rq_credentials_capture(void)
     if (own && !own->permitted_caps && is_one_id(&own->user) && is_one_id(&own->group))
         return rq_fixed_credentials = share(own);
     return own;
-}
-
-/* A child may enter a user namespace, and so get capabilities after all. */
-static void forget_in_child(void)
-{
-    rq_fixed_credentials = NULL;
-}
-
-__attribute__((constructor)) static void handle_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_in_child);
 }
 
 static long set_effective_caps(const struct rq_credentials *own, uint64_t effective)
@@ -229,7 +218,7 @@ int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *l
 
 void rq_credentials_return(struct rq_loan *loan)
 {
-    if (!loan->own)
+    if (!loan->own || !rq_open_loans) /* the latter in a forked child */
         return;
     int err;
     for (unsigned round = 0; (err = become(loan->own)) == -ENOMEM;)
@@ -248,4 +237,19 @@ bool rq_credentials_change_is_waiting(void)
     uint64_t pending = 0;
     syscall(SYS_rt_sigpending, &pending, sizeof pending);
     return pending & setxid_signal;
+}
+
+/* A child keeps a borrowed identity as its own. It may also enter a user namespace, and so get
+ * capabilities after all. */
+static void start_afresh_in_child(void)
+{
+    if (rq_open_loans)
+        mask_signals(SIG_UNBLOCK, &setxid_signal, NULL);
+    rq_open_loans = 0;
+    rq_fixed_credentials = NULL;
+}
+
+__attribute__((constructor)) static void handle_forks(void)
+{
+    pthread_atfork(NULL, NULL, start_afresh_in_child);
 }

@@ -1,6 +1,7 @@
 /* batch.c - creates, feeds, controls and destroys batches. */
 #include "base/options.h"
 #include "sched/reporter.h"
+#include "sched/runtime.h"
 #include "work/batch_hands.h"
 #include "work/batch_waiter.h"
 
@@ -37,14 +38,26 @@ static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
     return 0;
 }
 
-static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
+static int join_runtime(rq_batch *batch, const rq_batch_opts *opts)
 {
+    if (opts->run_inline) /* or a unit could start it, under a borrowed identity */
+        return rq_runtime_join();
     return rq_queue_create(&batch->queue, &(rq_queue_opts){.name = opts->name,
                                                            .concurrency = opts->workers,
                                                            .qos = opts->qos,
                                                            .on_drop = rq_hands_dismiss,
                                                            .on_overrun = opts->on_overrun,
                                                            .context = opts->context});
+}
+
+static void leave_runtime(rq_batch *batch)
+{
+    if (batch->queue) {
+        rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
+    } else {
+        rq_runtime_wind_down();
+        rq_runtime_leave();
+    }
 }
 
 int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opts_size)
@@ -69,7 +82,7 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
     batch->opts.name = batch->opts.category = NULL;
     if (opts.set_up && !(batch->creator = rq_credentials_capture()))
         err = rq_failf(errno, "cannot read the caller's identity: %s", rq_errno_text(errno));
-    if (err || (!opts.run_inline && (err = create_queue(batch, &opts)))) {
+    if (err || (err = join_runtime(batch, &opts))) {
         rq_credentials_release(batch->creator);
         rq_free(batch);
         return err;
@@ -113,7 +126,7 @@ int rq_batch_destroy(rq_batch *batch)
     rq_batch_lock(batch);
     rq_batch_await(batch, &wait);
     rq_unlock(&batch->lock);
-    rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
+    leave_runtime(batch);
     rq_batch_end_wait(&wait);
     free_batch(batch);
     return 0;

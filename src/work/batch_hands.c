@@ -171,8 +171,7 @@ static RQ_NOINLINE int call_as(rq_unit *unit, rq_unit_fn fn, struct rq_credentia
     if (status)
         return status;
     status = fn(unit, unit->record->args);
-    if (unit->batch->generation == rq_runtime.generation) /* a forked child stays as it is */
-        rq_credentials_return(&loan);
+    rq_credentials_return(&loan);
     return status;
 }
 

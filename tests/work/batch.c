@@ -203,7 +203,7 @@ static void an_inline_batch_runs_in_its_waiter(void)
     assert_int_equal(tid, 0);
     finish(batch, 0);
     assert_int_equal(tid, gettid());
-    assert_int_equal(threads_named("rq-").count, 0);
+    assert_int_equal(threads_named("rq-default").count, 0);
 }
 
 static void pause_holds_units_back_and_clear_drops_them(void)

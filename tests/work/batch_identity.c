@@ -200,8 +200,25 @@ static void note_part(size_t begin, size_t end, void *label)
     note_run(label);
 }
 
+static int note_step(rq_job *job, void *params)
+{
+    (void)job, (void)params;
+    note_run("job");
+    return 0;
+}
+
+static void try_a_job(void)
+{
+    rq_dispatcher *dispatcher;
+    assert_ok(rq_dispatcher_create(&dispatcher, NULL));
+    rq_job_opts job = {.steps = &(rq_job_step){.run = note_step}, .step_count = 1};
+    assert_returns(rq_job_submit(dispatcher, &job, &(rq_job_id){0}), -EPERM);
+    assert_ok(rq_dispatcher_destroy(dispatcher));
+}
+
 static void try_other_work(void *queue)
 {
+    try_a_job();
     assert_refused(rq_post(queue, note_run, "post"), -EPERM, "borrowed identity");
     assert_returns(rq_submit(queue, note_run, "submit", &(rq_task_opts){.name = "n"}, NULL),
                    -EPERM);
@@ -264,6 +281,32 @@ static void a_join_runs_no_child_under_a_borrowed_identity(void)
     CONFIGURE(.cpus = 1, .max_threads = 1);
     assert_ok(rq_spawn(join_within_a_unit, NULL));
     join_children(NULL);
+}
+
+static void use_a_queue_as_the_client(void *unused)
+{
+    (void)unused;
+    struct identity own = identity_of(gettid());
+    rq_queue *queue = new_queue(NULL);
+    assert_int_equal(geteuid(), CLIENT);
+    run_on(queue, expect_identity, &own);
+    _exit(0); /* the parent's memory would count as leaked */
+}
+
+static void fork_a_child(void *unused)
+{
+    run_in_child(use_a_queue_as_the_client, unused);
+}
+
+static void a_units_child_process_has_the_identity_for_its_own(void)
+{
+    skip_under_tsan("a child of a threaded process cannot start threads");
+    need_root(0, 0600);
+    rq_batch *batch = new_batch(NULL);
+    become(CLIENT);
+    add_call(batch, fork_a_child, NULL);
+    become(0);
+    finish(batch, 0);
 }
 
 static int set_up_with_secret(void **state, void *context)
@@ -367,7 +410,6 @@ static int nest_during_a_drop(rq_unit *unit, void *args)
 
 static void a_nested_wait_that_would_block_a_drop_for_ever_gives_up(void)
 {
-    skip_under_tsan("its own locks around a thread's start stop the other threads too");
     need_root(0, 0600);
     CONFIGURE(.cpus = 1, .max_threads = 1);
     rq_batch *batch = new_batch(NULL);
@@ -419,6 +461,7 @@ int main(void)
         ringq_test(a_thread_that_can_never_be_root_again_gains_nothing),
         ringq_test(nested_batches_carry_the_identity_and_other_work_is_refused),
         ringq_test(a_join_runs_no_child_under_a_borrowed_identity),
+        ringq_test(a_units_child_process_has_the_identity_for_its_own),
         ringq_test(set_up_has_the_identity_of_the_batchs_creator),
         ringq_test(an_inline_unit_has_its_adders_identity_or_does_not_run),
         ringq_test(dropping_root_under_a_running_unit_leaves_no_privilege),
