@@ -6,7 +6,7 @@ native_tests = {
   'queue': ['arguments', 'capacity', 'completions', 'control', 'deadlock', 'destroy', 'handles',
             'inheritance', 'model', 'order', 'races', 'time'],
   'runtime': ['environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
-              'rings', 'supervisor', 'watchdog', 'workers'],
+              'rings', 'shutdown', 'supervisor', 'watchdog', 'workers'],
   'work': ['graph_model', 'graph_rules', 'spawn_join', 'spawn_options', 'spawn_runtime'],
 }
 
@@ -55,4 +55,5 @@ foreach topic : ['batch', 'batch_category', 'batch_identity', 'batch_output', 'b
 endforeach
 
 subdir('ffrt')
+subdir('guest')
 subdir('priority')

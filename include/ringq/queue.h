@@ -77,7 +77,7 @@ RQ_API int rq_queue_destroy(rq_queue *queue);
  * not been accepted: nothing is called for it, and @p arg stays the caller's.
  * Return: 0
  *         -EAGAIN     the queue is at its capacity
- *         -ESHUTDOWN  the queue is closed or being destroyed
+ *         -ESHUTDOWN  the queue is closed or being destroyed, or rq_shutdown() has begun
  *         -EPERM      the caller is a batch's unit under a borrowed identity
  *         -ENOMEM
  */

@@ -69,7 +69,7 @@ static inline int rq_configure(const rq_config *config)
 RQ_API int rq_cpu_budget(void);
 
 /**
- * Change the cgroup weight of a class, or of the program's own threads, until rq_shutdown().
+ * Change the cgroup weight of a class, or of the program's own threads, until the runtime stops.
  * 0 restores the configured one. Both start the runtime if need be.
  * Blocking: for a write to the cgroup file system.
  * Return: 0, -EINVAL, -ENOTSUP if cgroup weights are not in effect, or the kernel's refusal.
@@ -78,15 +78,33 @@ RQ_API int rq_class_set_weight(rq_qos qos, int weight);
 RQ_API int rq_program_set_weight(int weight);
 
 /**
- * End the runtime's threads, close its descriptors and remove its cgroups. The next queue starts it
- * again. A program need not call this before it exits.
- * Blocking: until queues that are being destroyed are gone and the threads have ended, or
- *           @p deadline_ns.
+ * End all work, as on SIGTERM. Call it from one of the program's threads, not from the handler.
+ *
+ * 1. The program's threads can no longer submit, spawn or create queues (-ESHUTDOWN); tasks can.
+ *    Paused queues resume.
+ * 2. It waits until nothing is due, running or spawned, or until @p deadline_ns.
+ * 3. Every queue is closed, and each task that has not started is dropped through its `on_drop`.
+ * 4. Once no task runs, the runtime stops as with rq_stop().
+ *
+ * Queues and handles stay valid, to be destroyed and released as usual.
+ * Blocking: until then; past @p deadline_ns only for the drops, and some 50 ms.
+ * Return: 0           also if it was not running. The next queue starts the runtime again.
+ *         -ETIMEDOUT  tasks are still running, and have been logged. All new work is refused until
+ *                     a later call returns 0. The program may just exit.
+ *         -EDEADLK    the caller is a task or a callback
+ */
+RQ_API int rq_shutdown(uint64_t deadline_ns);
+
+/**
+ * End the runtime's threads and close its descriptors, but only if nobody uses it: for a library
+ * that shares the process with others. The next queue starts it again. A program need not call
+ * this or rq_shutdown() before it exits.
+ * Blocking: until spawned tasks and queues that are being destroyed are gone, or @p deadline_ns.
  * Return: 0           also if it was not running
  *         -EBUSY      a queue has not been destroyed; nothing was changed
  *         -ETIMEDOUT  a task or callback is still running; nothing was changed
- *         -EDEADLK    the caller is one of ringq's threads
+ *         -EDEADLK    the caller is a task or a callback
  */
-RQ_API int rq_shutdown(uint64_t deadline_ns);
+RQ_API int rq_stop(uint64_t deadline_ns);
 
 #endif

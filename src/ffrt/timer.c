@@ -1,6 +1,6 @@
 /* timer.c - FFRT's timers: native ones with numbers, on a serial queue for each class.
  *
- * A class has its queue only while it has timers, so that rq_shutdown() finds none left. */
+ * A class has its queue only while it has timers, so that rq_stop() finds none left. */
 #include "attr.h"
 #include "convert.h"
 #include "queue_state.h"

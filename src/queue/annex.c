@@ -42,7 +42,7 @@ static bool is_armed(const rq_queue *queue, rq_qos qos)
 
 static bool keeps_time(const rq_queue *queue, rq_qos qos)
 {
-    return qos == queue->annex->timer_qos && (queue->annex->deadlines.count || !queue->fate);
+    return qos == queue->annex->timer_qos && (queue->annex->deadlines.count || !queue->closed);
 }
 
 bool rq_timer_needs_tending(const rq_queue *queue, rq_qos qos)

@@ -99,7 +99,8 @@ int rq_queue_destroy(rq_queue *queue)
         rq_settle(queue, &effects);
         return rq_fail(EINVAL, "the queue is already being destroyed");
     }
-    rq_runtime_wind_down();
+    if (queue->tenancy == RQ_RESIDENT)
+        rq_runtime_wind_down();
     queue->fate = RQ_DESTROYING;
     queue->closed = true;
     queue->paused = false;

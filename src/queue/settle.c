@@ -40,9 +40,10 @@ static uint32_t call_for(rq_queue *queue, const struct rq_task *task)
     return issue(queue, helps ? helper : turn, task);
 }
 
+/* If not, posts take the slow path: to be refused, or to call a worker of a class that is lent. */
 static bool takes_plain_posts(const rq_queue *queue)
 {
-    return !queue->closed && rq_class_for(queue, NULL) == queue->qos;
+    return !queue->closed && rq_class_for(queue, NULL) == queue->qos && !rq_peek(&rq_runtime.phase);
 }
 
 static uint32_t calls_for_tasks(rq_queue *queue)
@@ -54,7 +55,6 @@ static uint32_t calls_for_tasks(rq_queue *queue)
     struct rq_task *next = rq_next_record(queue);
     if (next || rq_has_posts(queue))
         return call_for(queue, next);
-    /* While a class is lent to the queue, posts take the slow path and call a worker of that. */
     uint32_t loan = takes_plain_posts(queue) ? call_for(queue, NULL) : 0;
     queue->tail.lent = loan ? (uint8_t)__builtin_ctz(loan) : 0;
     return 0;
@@ -147,11 +147,23 @@ static enum rq_fate advance_fate(rq_queue *queue, struct rq_effects *effects)
     return RQ_OPEN;
 }
 
+static bool decides_to_leave(rq_queue *queue)
+{
+    bool leaves = queue->fate == RQ_RELEASED
+                      ? queue->tenancy != RQ_LEFT
+                      : queue->tenancy == RQ_EVICTED && !queue->calls_out &&
+                            queue->fate != RQ_FINALIZING && rq_is_quiet(queue);
+    if (leaves)
+        queue->tenancy = RQ_LEFT;
+    return leaves;
+}
+
 void rq_settle(rq_queue *queue, struct rq_effects *effects)
 {
     for (;;) {
         uint32_t calls = plan(queue, effects);
         enum rq_fate fate = rq_unlikely(queue->fate) ? advance_fate(queue, effects) : RQ_OPEN;
+        bool leaves = rq_unlikely(queue->closed) && decides_to_leave(queue);
         rq_qos own_qos = queue->qos;
         rq_unlock(&queue->lock);
         send_calls(queue, calls, own_qos);
@@ -160,8 +172,9 @@ void rq_settle(rq_queue *queue, struct rq_effects *effects)
 
         if (fate == RQ_RELEASED) {
             rq_registry_leave(queue);
-            rq_runtime_leave();
         }
+        if (leaves)
+            rq_runtime_leave();
         if (fate != RQ_FINALIZING)
             return;
         struct rq_scope scope;

@@ -52,7 +52,7 @@ void rq_settle(rq_queue *queue, struct rq_effects *effects);
 static inline bool rq_delays_are_routine(const rq_queue *queue)
 {
     return queue->annex && queue->annex->deadlines.count > 1 && queue->capacity == SIZE_MAX &&
-           !queue->closed;
+           !queue->closed && !rq_peek(&rq_runtime.phase);
 }
 
 /* Release the head's lock, where there is nothing to settle. */

@@ -129,6 +129,13 @@ enum rq_fate {
     RQ_RELEASED
 };
 
+/* A shutdown evicts a queue; it has LEFT the runtime once it is quiet with no call out. */
+enum rq_tenancy {
+    RQ_RESIDENT,
+    RQ_EVICTED,
+    RQ_LEFT
+};
+
 struct rq_queue {
     RQ_OWN_LINE struct rq_tail {
         struct rq_lock lock;
@@ -161,6 +168,7 @@ struct rq_queue {
     uint64_t watchdog_ns;       /* [C] */
     size_t capacity;            /* [C] or SIZE_MAX */
     size_t waiting_records;     /* [H] DELAYED or READY */
+    uint8_t tenancy;            /* [H] */
     bool closed;                /* [H] */
     uint8_t stack_order;        /* [C] of its fibers, or 0 */
     bool eager;                 /* [C] */

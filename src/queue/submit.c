@@ -6,6 +6,7 @@
 #include "queue/record.h"
 #include "queue/scope.h"
 #include "queue/settle.h"
+#include "sched/runtime.h"
 
 /* One submit on the slow path. */
 struct submission {
@@ -66,6 +67,9 @@ static int try_to_add(rq_queue *queue, const struct submission *task)
 {
     if (queue->closed)
         return rq_fail(ESHUTDOWN, "the queue is closed");
+    int err = rq_runtime_check_serving();
+    if (err)
+        return err;
     uint64_t now = rq_catch_up(queue);
     if (rq_waiting_count(queue) >= queue->capacity)
         return rq_fail(EAGAIN, "the queue is full");

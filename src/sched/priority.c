@@ -155,6 +155,12 @@ void rq_priority_enter(struct rq_class *cls)
                rq_errno_text(-err));
 }
 
+void rq_priority_leave(void)
+{
+    if (rq_nice_enter(standing.own_nice, false))
+        (void)rq_nice_enter(rq_nice_get(0), false);
+}
+
 void rq_priority_describe(rq_status *status)
 {
     unsigned in_use = atomic_load(&standing.in_use);

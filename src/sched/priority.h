@@ -25,6 +25,10 @@ void rq_priority_admit(struct rq_class *newcomer);
 /* A new worker takes on its class's priority. */
 void rq_priority_enter(struct rq_class *cls);
 
+/* In a child forked by one of the runtime's threads: take on the program's own priority, as far as
+ * the kernel allows. It always allows giving up a raised one. */
+void rq_priority_leave(void);
+
 /* Fill in the nice values and slices. Any thread, while the runtime runs. */
 void rq_priority_describe(rq_status *status);
 

@@ -13,6 +13,7 @@
 #include "sched/watchdog.h"
 #include "sched/weights.h"
 
+#include <signal.h>
 #include <string.h>
 
 #define RUNNING (UINT64_C(1) << 63)
@@ -30,6 +31,8 @@ static _Atomic uint64_t users; /* with RUNNING, which changes only under lifecyc
 static _Atomic uint64_t users_in_service; /* those not winding down */
 static struct rq_budget budget;           /* constant while the runtime runs */
 static atomic_int running_cpus;           /* a copy that needs no lock; 0 while stopped */
+
+static sigset_t program_mask; /* of the thread that started the runtime */
 
 static RQ_OWN_LINE _Atomic uint64_t loose_from_outside;
 static struct rq_inbox fork_hooks; /* never taken */
@@ -75,6 +78,10 @@ static void forget_service(struct rq_service *service)
 /* Only the forking thread lives on. What the others were using is left as it lies. */
 static void start_afresh_in_child(void)
 {
+    if (rq_this_worker || rq_reporter_is_caller()) {
+        rq_priority_leave();
+        pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
+    }
     if (rq_this_worker)
         rq_this_worker->orphaned = true;
     rq_this_worker = NULL;
@@ -96,6 +103,7 @@ static void start_afresh_in_child(void)
     rq_poke(&loose_from_outside, 0);
     rq_runtime.generation++;
     rq_poke(&rq_runtime.stopping, false);
+    rq_poke(&rq_runtime.phase, RQ_SERVING);
     rq_poke(&users, 0);
     rq_poke(&users_in_service, 0);
     lifecycle_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -154,6 +162,7 @@ static int start(void)
         return rq_fail(ENOMEM, "no memory to register a fork handler");
     if ((err = settle_config(&rq_runtime.config)))
         return err;
+    pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
     rq_runtime.use_uring = use_uring;
     rq_poke(&rq_runtime.supervisor.ring.doorbells, 0);
     rq_poke(&rq_runtime.supervisor.ring.timeouts, 0);
@@ -169,7 +178,7 @@ static bool try_join(void)
 {
     uint64_t count = atomic_load(&users);
     while (count & RUNNING)
-        if (atomic_compare_exchange_weak(&users, &count, count + 1)) /* pairs with try_stop() */
+        if (atomic_compare_exchange_weak(&users, &count, count + 1)) /* pairs with try_to_close() */
             return true;
     return false;
 }
@@ -188,8 +197,8 @@ int rq_runtime_visit(void)
 
 int rq_runtime_join(void)
 {
-    int err = rq_runtime_visit();
-    if (!err)
+    int err = rq_runtime_check_serving();
+    if (!err && !(err = rq_runtime_visit()))
         atomic_fetch_add(&users_in_service, 1);
     return err;
 }
@@ -212,11 +221,13 @@ void rq_runtime_add_fork_hook(struct rq_fork_hook *hook)
 
 int rq_runtime_loose_begin_outside(void)
 {
+    int err = rq_runtime_check_serving();
+    if (err)
+        return err;
     atomic_fetch_add(&loose_from_outside, 1); /* then read .users; pairs with try_to_close() */
     if (rq_likely(atomic_load(&users) & RUNNING))
         return 0;
-    int err = rq_runtime_visit();
-    if (err)
+    if ((err = rq_runtime_visit()))
         rq_runtime_loose_end_outside();
     else
         rq_runtime_leave();
@@ -229,7 +240,7 @@ void rq_runtime_loose_end_outside(void)
 }
 
 /* A task is counted as begun before it ends, so reading the ends first never misses one. */
-static bool has_loose_tasks(void)
+uint64_t rq_runtime_loose_tasks(void)
 {
     uint64_t count = 0;
     rq_each_class (cls)
@@ -238,42 +249,64 @@ static bool has_loose_tasks(void)
     rq_each_class (cls)
         rq_each_worker (worker, cls)
             count += rq_acquire(&worker->loose_begun);
-    return count + atomic_load(&loose_from_outside) != 0;
+    return count + atomic_load(&loose_from_outside);
 }
 
 /* With lifecycle_lock held. Return: whether the runtime had no work, and now takes no more. */
 static bool try_to_close(void)
 {
-    if (rq_reporter_is_busy() || has_loose_tasks() ||
+    if (rq_reporter_is_busy() || rq_runtime_loose_tasks() ||
         !atomic_compare_exchange_strong(&users, &(uint64_t){RUNNING}, 0))
         return false;
-    if (!has_loose_tasks())
+    if (!rq_runtime_loose_tasks())
         return true;
     atomic_store(&users, RUNNING);
     return false;
 }
 
-/* Return: whether the runtime is stopped now. */
-static bool try_stop(void)
+bool rq_runtime_try_stop(void)
 {
     pthread_mutex_lock(&lifecycle_lock);
     if (try_to_close()) {
         rq_supervisor_stop();
         rq_weights_stop();
         rq_poke(&running_cpus, 0);
+        atomic_store(&rq_runtime.phase, RQ_SERVING);
     }
     bool stopped = !(atomic_load(&users) & RUNNING);
     pthread_mutex_unlock(&lifecycle_lock);
     return stopped;
 }
 
-int rq_shutdown(uint64_t deadline_ns)
+bool rq_runtime_enter_phase(enum rq_phase phase)
+{
+    pthread_mutex_lock(&lifecycle_lock);
+    bool running = atomic_load(&users) & RUNNING;
+    if (running && phase > atomic_load(&rq_runtime.phase))
+        atomic_store(&rq_runtime.phase, phase);
+    pthread_mutex_unlock(&lifecycle_lock);
+    return running;
+}
+
+uint64_t rq_runtime_users(void)
+{
+    return atomic_load(&users) & ~RUNNING;
+}
+
+int rq_runtime_check_may_stop(void)
 {
     if (rq_this_worker || rq_reporter_is_caller())
-        return rq_fail(EDEADLK, "rq_shutdown() was called on one of the threads that it would end");
-    if (rq_thread_locals)
-        return rq_fail(EDEADLK, "rq_shutdown() was called from a callback that it would wait for");
-    for (unsigned round = 0; !try_stop(); rq_back_off(&round)) {
+        return rq_fail(EDEADLK, "the caller is one of the threads that would have to end");
+    return rq_thread_locals ? rq_fail(EDEADLK, "the caller is a callback that would have to return")
+                            : 0;
+}
+
+int rq_stop(uint64_t deadline_ns)
+{
+    int err = rq_runtime_check_may_stop();
+    if (err)
+        return err;
+    for (unsigned round = 0; !rq_runtime_try_stop(); rq_back_off(&round)) {
         if (atomic_load(&users_in_service))
             return rq_fail(EBUSY, "a queue has not been destroyed");
         if (rq_has_passed(deadline_ns))

@@ -4,6 +4,7 @@
 
 #include "sched/state.h"
 
+#include "base/error.h"
 #include "os/budget.h"
 
 #include <stdbool.h>
@@ -39,11 +40,27 @@ static inline int rq_runtime_loose_begin(struct rq_worker *worker)
 
 static inline void rq_runtime_loose_end(struct rq_worker *worker)
 {
-    if (worker) /* pairs with has_loose_tasks() */
+    if (worker) /* pairs with rq_runtime_loose_tasks() */
         rq_release(&worker->loose_ended, rq_peek(&worker->loose_ended) + 1);
     else
         rq_runtime_loose_end_outside();
 }
+
+/* Return: 0, or -ESHUTDOWN if a shutdown has got far enough to refuse the caller's new work. */
+static inline int rq_runtime_check_serving(void)
+{
+    uint8_t phase = atomic_load(&rq_runtime.phase);
+    if (rq_likely(phase == RQ_SERVING) || (phase == RQ_DRAINING && rq_current_worker()))
+        return 0;
+    return rq_fail(ESHUTDOWN, "the runtime is shutting down");
+}
+
+/* The steps of a shutdown. The phase only advances, until the runtime stops. */
+int rq_runtime_check_may_stop(void);
+bool rq_runtime_enter_phase(enum rq_phase phase); /* Return: whether the runtime is running. */
+bool rq_runtime_try_stop(void);                   /* Return: whether it is stopped now. */
+uint64_t rq_runtime_loose_tasks(void);
+uint64_t rq_runtime_users(void);
 
 /* An upper layer's part in giving a forked child a fresh runtime. */
 struct rq_fork_hook {

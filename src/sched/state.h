@@ -170,10 +170,18 @@ struct rq_service {
     atomic_bool is_open; /* [A] the thread: its ring is */
 };
 
+/* How far rq_shutdown() has got. */
+enum rq_phase {
+    RQ_SERVING,
+    RQ_DRAINING,
+    RQ_DROPPING
+};
+
 struct rq_runtime {
     RQ_OWN_LINE atomic_uint tick; /* [A] supervisor: changes every few milliseconds of work */
     uint16_t generation;          /* changes in a forked child */
-    atomic_bool stopping;         /* [A] rq_shutdown() */
+    _Atomic uint8_t phase;        /* [A] an rq_phase; it changes under runtime.c's lock */
+    atomic_bool stopping;         /* [A] the threads must end */
     atomic_bool dormant;          /* [A] supervisor: it has stopped ticking */
     atomic_uint pace_wanted;      /* [A] anyone sets an rq_pace, the supervisor clears it */
     atomic_uint pace_heard;       /* [A] supervisor: those that nobody need ask for yet */

@@ -62,6 +62,18 @@ bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer)
     return armed;
 }
 
+void rq_timers_hasten(struct rq_worker *worker, const struct rq_runnable *like)
+{
+    struct rq_class *cls = worker->cls;
+    rq_lock(&cls->timer_lock);
+    for (size_t i = 0; i < cls->timers.count; i++) { /* a move displaces only those already seen */
+        struct rq_heap_node *node = cls->timers.entries[i].node;
+        if (rq_container_of(node, struct rq_timer, node)->runnable->run == like->run)
+            rq_heap_move(&cls->timers, node, 0);
+    }
+    publish_and_unlock(cls);
+}
+
 bool rq_timers_fire(struct rq_worker *worker)
 {
     struct rq_class *cls = worker->cls;

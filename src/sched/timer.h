@@ -18,6 +18,9 @@ int rq_timer_arm_shared(struct rq_worker *worker, struct rq_timer *timer, uint64
 /* Return: false if it has fired, and so its runnable may be on its way. */
 bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer);
 
+/* Make due at once the timers whose runnables do what @like does. */
+void rq_timers_hasten(struct rq_worker *worker, const struct rq_runnable *like);
+
 /* Move the runnables of due timers to @worker's list. Return: whether there were any. */
 bool rq_timers_fire(struct rq_worker *worker);
 

@@ -120,7 +120,7 @@ int doctor(bool as_json)
     for (rq_qos qos = RQ_QOS_BACKGROUND; !err && qos < RQ_QOS_END; qos++)
         err = use_class(qos);
     rq_status status;
-    if (err || (err = rq_status_get(&status)) || (err = rq_shutdown(RQ_FOREVER)))
+    if (err || (err = rq_status_get(&status)) || (err = rq_stop(RQ_FOREVER)))
         return err;
     struct limits limits = find_limits(&status);
     (as_json ? print_json : print_text)(&status, &limits);

@@ -38,6 +38,7 @@ static uint8_t fiber_order_for(const struct rq_node *node)
 static RQ_ALWAYS_INLINE rq_task_state call(struct rq_node *node)
 {
     bool runs = rq_likely(!node->latch) || rq_latch_start(node->latch);
+    runs &= rq_peek(&rq_runtime.phase) != RQ_DROPPING;
     rq_fn fn = runs ? node->post.fn : node->on_drop;
     if (rq_likely(fn))
         fn(node->post.arg);

@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "os/credentials.h"
+#include "sched/dispatch.h"
 #include "sched/runtime.h"
 #include "work/access.h"
 #include "work/crew.h"
@@ -194,13 +195,38 @@ static void on_outcome(struct rq_follower *follower)
 static struct rq_runnable *keep_delay(struct rq_runnable *runnable, struct rq_worker *worker)
 {
     struct rq_node_annex *annex = rq_container_of(runnable, struct rq_node_annex, alarm);
-    if (rq_has_passed(annex->due)) {
+    if (rq_has_passed(annex->due) || atomic_load(&rq_runtime.phase) == RQ_DROPPING) {
         unblock(annex->node);
     } else if (rq_timer_arm(worker, &annex->timer, annex->due)) {
         rq_nap(RQ_US(100)); /* no memory; try again */
         rq_sched_push(worker->qos, runnable);
     }
     return NULL;
+}
+
+static struct rq_runnable *hasten(struct rq_runnable *errand, struct rq_worker *worker)
+{
+    rq_free(errand);
+    rq_timers_hasten(worker, &(struct rq_runnable){.run = keep_delay});
+    rq_runtime_leave();
+    return NULL;
+}
+
+void rq_spawn_hasten_delays(void)
+{
+    rq_each_class (cls) {
+        bool idle =
+            !rq_class_backlog(cls, true); /* or errands would pile up behind stuck workers */
+        if (!rq_runtime_loose_tasks() || !idle || rq_peek(&cls->next_deadline) == RQ_FOREVER)
+            continue;
+        struct rq_runnable *errand = rq_alloc(sizeof *errand);
+        if (!errand || rq_runtime_visit()) {
+            rq_free(errand);
+            continue;
+        }
+        *errand = (struct rq_runnable){.run = hasten};
+        rq_sched_push(cls->qos, errand);
+    }
 }
 
 /* The caller has counted each of these in .pending, and itself too. */

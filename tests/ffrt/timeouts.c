@@ -163,7 +163,7 @@ static void a_task_that_is_dropped_in_time_gives_up_its_callback(void)
     ffrt_queue_destroy(queue);
     assert_calls(&callback, 0, 2);
     assert_calls(&task, 0, 2);
-    assert_int_equal(rq_shutdown(patiently()), 0); /* the face has kept no queue of its own */
+    assert_int_equal(rq_stop(patiently()), 0); /* the face has kept no queue of its own */
 }
 
 static void a_refused_task_gives_up_its_callback(void)

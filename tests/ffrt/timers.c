@@ -23,7 +23,7 @@ static void handles_count_from_zero_and_stay_known(void)
     assert_int_equal(ffrt_timer_stop(ffrt_qos_default, 2), -1);
     assert_int_equal(ffrt_timer_stop(ffrt_qos_default, -1), -1);
     assert_int_equal(gate_count(&calls), 1);
-    WAIT_UNTIL(rq_shutdown(patiently()) == 0);
+    WAIT_UNTIL(rq_stop(patiently()) == 0);
 }
 
 static void check_gap(void *returned_at)
@@ -89,7 +89,7 @@ static void m2_a_callback_can_stop_its_own_timer_and_others(void)
     ffrt_timer_start(ffrt_qos_default, HOUR_MS, NULL, do_nothing, true);
     ffrt_timer_start(ffrt_qos_default, 0, NULL, stop_both, true);
     gate_wait(&calls);
-    WAIT_UNTIL(rq_shutdown(patiently()) == 0);
+    WAIT_UNTIL(rq_stop(patiently()) == 0);
     assert_int_equal(gate_count(&calls), 1);
 }
 
@@ -117,7 +117,7 @@ static void racing_starts_and_stops_leave_nothing_behind(void)
         ffrt_queue_submit_f(queue, start_and_stop, NULL, NULL);
     start_and_stop(NULL);
     ffrt_queue_destroy(queue);
-    WAIT_UNTIL(rq_shutdown(patiently()) == 0);
+    WAIT_UNTIL(rq_stop(patiently()) == 0);
 }
 
 static void use_timer(void *unused)

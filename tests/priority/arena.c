@@ -56,7 +56,7 @@ static void enter_and_run(void *body)
     place(getpid(), ".");
     unsetenv("RINGQ_CGROUP");
     ((void (*)(void))body)();
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
 }
 
 void run_in_arena(void **body)

@@ -15,7 +15,7 @@ static void assert_budget(int cpus, rq_cpu_source source, double quota)
     assert_int_equal(status.affinity_cpus, own_cpu_count());
     if (quota > 0) /* the machine may have one of its own */
         assert_float_equal(status.quota_cpus, quota, 0.001);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
 }
 
 static void require_two_cpus(void)
@@ -30,7 +30,7 @@ static void the_budget_follows_the_affinity_at_each_start(void)
     worker_in(RQ_QOS_DEFAULT);
     keep_one_cpu();
     assert_true(rq_cpu_budget() >= 2);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_budget(1, RQ_CPUS_FROM_AFFINITY, 0);
 }
 

@@ -31,7 +31,7 @@ static void shutdown_leaves_everything_as_it_was_found(void)
     int descriptors = open_descriptors();
     for (int round = 0; round < 3; round++) {
         use_every_class();
-        assert_ok(rq_shutdown(patiently()));
+        assert_ok(rq_stop(patiently()));
         assert_as_found();
         assert_string_equal(group_of(gettid()).text, ".");
         assert_int_equal(open_descriptors(), descriptors);
@@ -60,7 +60,7 @@ static void threads_that_are_ending_do_not_spoil_a_start(void)
         assert_string_equal(status_now().cgroup_note, "");
         for (size_t i = 0; i < COUNT(threads); i++)
             pthread_join(threads[i], NULL);
-        assert_ok(rq_shutdown(patiently()));
+        assert_ok(rq_stop(patiently()));
         assert_as_found();
     }
 }
@@ -140,7 +140,7 @@ static void the_next_start_clears_what_a_crash_left(void)
     place(getpid(), ".");
     use_every_class();
     assert_int_equal(count_child_groups(), 1);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_as_found();
 }
 
@@ -155,7 +155,7 @@ static void leftovers_under_the_same_pid_are_reused_and_other_groups_are_left(vo
         write_setting(program.text, "cgroup.type", "threaded");
     place(getpid(), program.text);
     use_every_class();
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_int_equal(rmdir("ringq-pid-of-mine"), 0);
     assert_as_found();
 }
@@ -175,7 +175,7 @@ static void a_child_forked_by_a_task_leaves_the_classs_group(void)
     assert_string_equal(group_of(child).text, home.text);
     end_process(child);
     destroy(queue);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_as_found();
 }
 
@@ -185,7 +185,7 @@ static void a_group_that_holds_another_process_stays_until_that_ends(void)
     int guest = start_sleeper();
     struct text utility = ringq_group(getpid(), "utility");
     place(guest, utility.text);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_string_equal(group_of(guest).text, utility.text);
     assert_string_equal(group_of(gettid()).text, ".");
     assert_false(group_exists(ringq_group(getpid(), "default").text));
@@ -197,10 +197,10 @@ static void a_group_that_holds_another_process_stays_until_that_ends(void)
 static void start_a_runtime_of_its_own(void *unused)
 {
     (void)unused;
-    assert_ok(rq_shutdown(0));
+    assert_ok(rq_stop(0));
     use_every_class();
     assert_int_equal(count_child_groups(), 2);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     _Exit(EXIT_SUCCESS); /* a leak check would count what the parent's threads held */
 }
 
@@ -212,7 +212,7 @@ static void a_forked_child_gets_groups_of_its_own_beside_its_parents(void)
     run_in_child(start_a_runtime_of_its_own, NULL);
     assert_in_group(worker_in(RQ_QOS_UTILITY), "utility");
     assert_weight("utility", 10);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_as_found();
 }
 

@@ -202,7 +202,7 @@ static void use_classes_at_random(void *arg)
         check_order(workers, own, best);
     }
     assert_int_equal(thread_nice(gettid()), own);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
 }
 
 static void run_trials(bool has_limit)

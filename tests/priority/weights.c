@@ -26,7 +26,7 @@ static void weights_are_off_unless_asked_for(void)
 
 static bool is_on_with(const char *value)
 {
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     setenv("RINGQ_CGROUP", value, 1);
     bool is_on = status_now().cgroup_version;
     assert_int_equal(count_child_groups(), is_on);
@@ -37,14 +37,14 @@ static void the_variable_may_be_typed_freely_and_the_program_overrides_it(void)
 {
     assert_true(is_on_with("on") && is_on_with(" ON\n") && is_on_with("1"));
     assert_false(is_on_with("Off") || is_on_with(" "));
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     CONFIGURE(.cgroup = RQ_CGROUP_OFF);
     assert_false(is_on_with("on"));
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     CONFIGURE(.cgroup = RQ_CGROUP_ON);
     assert_true(is_on_with("off"));
 
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     setenv("RINGQ_CGROUP", "maybe", 1);
     assert_refused(rq_status_get(&(rq_status){0}), -EINVAL, "RINGQ_CGROUP is \"maybe\"");
 }
@@ -161,7 +161,7 @@ static void expect_fallback(int error, const char *cause)
     capture_begin();
     dup2(STDERR_FILENO, STDOUT_FILENO);
     status_now();
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     rq_status status = status_now();
     (void)fflush(stdout);
     dup2(saved_stdout, STDOUT_FILENO);
@@ -231,7 +231,7 @@ static void systemds_control_group_takes_processes_while_weights_are_on(void)
     if (is_v2())
         assert_string_equal(read_setting(".control", "cgroup.type").text, "domain");
     assert_in_group(worker_in(RQ_QOS_DEFAULT), "default");
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_string_equal(group_of(reload).text, "./.control");
     assert_string_equal(group_of(gettid()).text, ".");
     assert_int_equal(count_child_groups(), 1);

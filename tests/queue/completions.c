@@ -82,7 +82,7 @@ static void promise_1_a_refused_task_is_not_announced(void)
     rq_task_opts opts = {.completions = set};
     assert_returns(rq_submit(queue, do_nothing, NULL, &opts, NULL), -ESHUTDOWN);
     destroy(queue);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
 
     rq_completion none;
     assert_returns(rq_completions_collect(set, &none, 1), 0);
@@ -157,7 +157,7 @@ static void a_destroyed_set_leaves_its_tasks_alone_and_closes_after_the_last(voi
 
     release_and_destroy(&hold, queue);
     assert_string_equal(ran(), "ab");
-    assert_ok(rq_shutdown(patiently())); /* so that no worker takes the number */
+    assert_ok(rq_stop(patiently())); /* so that no worker takes the number */
     assert_int_equal(fcntl(fd, F_GETFD), -1);
 }
 

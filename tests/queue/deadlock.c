@@ -147,7 +147,7 @@ static void promise_8_a_task_is_recognised_inside_another_queues_on_drop(void)
 static void shut_down(void *unused)
 {
     (void)unused;
-    assert_returns(rq_shutdown(patiently()), -EDEADLK);
+    assert_returns(rq_stop(patiently()), -EDEADLK);
 }
 
 static void promise_8_a_task_cannot_shut_the_runtime_down(void)

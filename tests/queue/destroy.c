@@ -109,7 +109,7 @@ static void a_task_destroys_its_own_queue_and_the_rest_happens_later(void)
     gate_wait(&gone);
     assert_string_equal(ran(), "returned a");
     assert_string_equal(dropped(), "x");
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_int_equal(gate_count(&gone), 1);
 }
 

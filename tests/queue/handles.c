@@ -232,7 +232,7 @@ static void handles_outlive_their_queue_and_the_runtime(void)
     rq_task *delayed = SUBMIT(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
     uint64_t id = rq_task_id(delayed);
     destroy(queue);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
 
     queue = new_queue(NULL); /* it may well take the first one's memory */
     assert_returns(rq_task_cancel(done), -EALREADY);

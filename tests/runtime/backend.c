@@ -90,7 +90,7 @@ static void expect_poll_when_set_up_fails_with(int error)
     require_installed(filter_call(SCMP_SYS(io_uring_setup), SCMP_ACT_ERRNO(error)));
     int descriptors = open_descriptors();
     expect_poll(error);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_int_equal(open_descriptors(), descriptors);
 }
 
@@ -115,7 +115,7 @@ static void poll_is_chosen_when_a_ring_can_be_made_but_not_entered(void)
     require_installed(filter_call(SCMP_SYS(io_uring_enter), SCMP_ACT_ERRNO(EACCES)));
     int descriptors = open_descriptors();
     expect_poll(EACCES);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_int_equal(open_descriptors(), descriptors);
 }
 

@@ -5,7 +5,7 @@
 
 static void restart_with(const char *variable, const char *value)
 {
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_int_equal(setenv(variable, value, 1), 0);
 }
 

@@ -13,11 +13,11 @@ static void use_every_kind_of_thread(void)
     gate_wait_count(&hold.started, 2);
     WAIT_UNTIL(captured("brief"));
     release_and_destroy(&hold, queue);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     capture_end();
 }
 
-static void shutdown_ends_every_thread_and_descriptor_and_the_next_queue_restarts(void)
+static void a_stop_ends_every_thread_and_descriptor_and_the_next_queue_restarts(void)
 {
     int descriptors = open_descriptors();
     for (int round = 0; round < 5; round++) {
@@ -32,11 +32,11 @@ static void shutdown_ends_every_thread_and_descriptor_and_the_next_queue_restart
     }
 }
 
-static void shutdown_refuses_while_a_queue_lives_and_changes_nothing(void)
+static void a_stop_refuses_while_a_queue_lives_and_changes_nothing(void)
 {
-    assert_ok(rq_shutdown(0));
+    assert_ok(rq_stop(0));
     rq_queue *queue = new_queue(NULL);
-    assert_refused(rq_shutdown(RQ_FOREVER), -EBUSY, "queue");
+    assert_refused(rq_stop(RQ_FOREVER), -EBUSY, "queue");
     run_on(queue, do_nothing, NULL);
     destroy(queue);
 }
@@ -48,19 +48,19 @@ static void destroy_own_queue_and_linger(void *hold)
     note_run("a");
 }
 
-static void shutdown_waits_for_a_queue_that_is_being_destroyed(void)
+static void a_stop_waits_for_a_queue_that_is_being_destroyed(void)
 {
     static struct hold hold;
     post(new_queue(NULL), destroy_own_queue_and_linger, &hold);
     gate_wait(&hold.started);
     uint64_t deadline = now_ns() + RQ_MS(10);
-    assert_refused(rq_shutdown(deadline), -ETIMEDOUT, "running");
+    assert_refused(rq_stop(deadline), -ETIMEDOUT, "running");
     assert_in_range(now_ns(), deadline, RQ_FOREVER);
 
     rq_queue *queue = new_queue(NULL);
     run_on(queue, open_gate, &hold.release);
     destroy(queue);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_string_equal(ran(), "a");
 }
 
@@ -70,12 +70,12 @@ static void start_use_and_stop(void *runs)
         rq_queue *queue = new_queue(NULL);
         post(queue, open_gate, runs);
         destroy(queue);
-        int result = rq_shutdown(patiently());
+        int result = rq_stop(patiently());
         assert_true(result == 0 || result == -EBUSY);
     }
 }
 
-static void promise_1_starts_and_shutdowns_may_race(void)
+static void promise_1_starts_and_stops_may_race(void)
 {
     struct gate runs = {0};
     struct user_thread threads[3];
@@ -110,7 +110,7 @@ static void settings_change_only_while_stopped_and_last_over_a_restart(void)
     assert_returns(rq_configure(&(rq_config){.cpus = -1}), -EINVAL);
     assert_int_equal(workers_stack_size(), chosen);
     assert_refused(rq_configure(NULL), -EBUSY, "running");
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_int_equal(workers_stack_size(), chosen);
 }
 
@@ -142,7 +142,7 @@ static void use_a_fresh_runtime(void *parents_queue)
     rq_queue *queue = new_queue(NULL);
     assert_int_equal(outcome(SUBMIT(queue, note_run, "c", .delay_ns = RQ_MS(1))), RQ_TASK_DONE);
     destroy(queue);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_string_equal(ran(), "c");
     _Exit(EXIT_SUCCESS); /* a leak check would count what the parent's threads held */
 }
@@ -227,10 +227,10 @@ static void exit_does_not_wait_for_tasks(void)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ringq_test(shutdown_ends_every_thread_and_descriptor_and_the_next_queue_restarts),
-        ringq_test(shutdown_refuses_while_a_queue_lives_and_changes_nothing),
-        ringq_test(shutdown_waits_for_a_queue_that_is_being_destroyed),
-        ringq_test(promise_1_starts_and_shutdowns_may_race),
+        ringq_test(a_stop_ends_every_thread_and_descriptor_and_the_next_queue_restarts),
+        ringq_test(a_stop_refuses_while_a_queue_lives_and_changes_nothing),
+        ringq_test(a_stop_waits_for_a_queue_that_is_being_destroyed),
+        ringq_test(promise_1_starts_and_stops_may_race),
         ringq_test(settings_change_only_while_stopped_and_last_over_a_restart),
         ringq_test(the_smallest_stack_is_enough_and_null_restores_the_default),
         ringq_test(a_forked_child_gets_a_fresh_runtime_and_the_parent_keeps_its_own),

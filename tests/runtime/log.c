@@ -47,7 +47,7 @@ static void ordinary_use_logs_nothing(void)
     run_on(queue, do_nothing, NULL);
     assert_returns(rq_post(queue, NULL, NULL), -EINVAL);
     destroy(queue);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_string_equal(capture_end(), "");
 }
 

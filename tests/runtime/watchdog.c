@@ -377,7 +377,7 @@ static void removing_the_processs_callback_waits_for_its_call(void)
 static void take_drastic_steps(const rq_overrun *overrun, void *queue)
 {
     (void)overrun;
-    assert_returns(rq_shutdown(patiently()), -EDEADLK);
+    assert_returns(rq_stop(patiently()), -EDEADLK);
     destroy(queue);
     remove_callback(NULL);
 }

@@ -88,7 +88,7 @@ static void check_nice_steps_from(int own)
     }
     assert_int_equal(thread_nice(gettid()), own);
     assert_int_equal(thread_nice(threads_named("rq-supervisor").tids[0]), -20);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
 }
 
 static void nice_values_are_steps_from_the_processs_own(void)

@@ -12,7 +12,7 @@ static void run_then_shut_down(void *body)
 {
     unsetenv("RINGQ_WATCHDOG");
     ((void (*)(void))body)();
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
 }
 
 void run_ringq_test(void **body)

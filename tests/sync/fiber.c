@@ -215,7 +215,7 @@ static void fibers_work_again_after_a_shutdown(void)
         rq_queue *queue = QUEUE(.fibers = true);
         run_on(queue, sleep_a_moment, NULL);
         destroy(queue);
-        assert_ok(rq_shutdown(patiently()));
+        assert_ok(rq_stop(patiently()));
     }
 }
 

@@ -38,7 +38,7 @@ void run_tasks(rq_fn body)
         assert_int_equal(rq_post(queue, assert_no_exception_state, nullptr), 0);
     }
     assert_int_equal(rq_queue_destroy(queue), 0);
-    assert_int_equal(rq_shutdown(patiently()), 0);
+    assert_int_equal(rq_stop(patiently()), 0);
 }
 
 std::string rethrown_text()

@@ -28,7 +28,7 @@ static void call_from_everywhere(void *body)
     destroy(fibers);
     destroy(threads);
     destroy(peers);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
 }
 
 static void run_everywhere(void **body)

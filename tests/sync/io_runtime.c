@@ -167,7 +167,7 @@ static void promise_9_a_shutdown_closes_what_io_opened(void)
     stop_echoes(queue);
     for (size_t i = 0; i < COUNT(clients); i++)
         close_channel(clients[i]);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_int_equal(open_descriptors(), before);
 }
 

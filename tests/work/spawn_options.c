@@ -91,7 +91,7 @@ static void a_handle_follows_its_task_and_cannot_cancel_it(void)
     gate_open(&hold.release);
     finish(second);
     assert_int_equal(rq_task_release(first), 2);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     finish(first);
 }
 
@@ -249,7 +249,7 @@ static void a_shutdown_right_after_a_task_ends_in_another_class_is_safe(void)
 {
     for (int round = 0; round < 30; round++) {
         SPAWN(end_in_another_class, NULL);
-        while (rq_shutdown(0) == -ETIMEDOUT) {
+        while (rq_stop(0) == -ETIMEDOUT) {
         }
     }
 }
@@ -323,7 +323,7 @@ static void a_task_is_reported_by_name_at_its_own_limit_even_if_its_parent_joins
     WAIT_UNTIL(captured("slow child"));
     gate_open(&hold.release);
     join();
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     capture_end();
 }
 
@@ -344,7 +344,7 @@ static void children_inherit_an_exemption_from_the_watchdog(void)
     sleep_ms(GRACE_MS);
     assert_false(captured("exempt"));
     gate_open(&hold.release);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     capture_end();
 }
 

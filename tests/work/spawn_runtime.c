@@ -137,10 +137,10 @@ static void promise_6_a_class_whose_workers_are_all_taken_holds_up_no_other(void
 static void a_shutdown_waits_for_orphans_and_delayed_tasks(void)
 {
     run_spawned(bury_a_task, NULL);
-    assert_refused(rq_shutdown(rq_after(RQ_MS(2))), -ETIMEDOUT, "running");
+    assert_refused(rq_stop(rq_after(RQ_MS(2))), -ETIMEDOUT, "running");
     SPAWN(note_run, "a", .delay_ns = RQ_MS(5));
     gate_open(&hold.release);
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_string_equal(ran(), "a");
     WAIT_UNTIL(threads_named("rq-").count == 0);
 }
@@ -162,7 +162,7 @@ static void spawns_that_race_with_shutdowns_all_run(void)
     struct user_thread thread;
     start_thread(&thread, spawn_and_join_repeatedly, NULL);
     while (!gate_is_open(&hold.release))
-        (void)rq_shutdown(rq_after(RQ_US(200)));
+        (void)rq_stop(rq_after(RQ_US(200)));
     join_thread(&thread);
     assert_int_equal(gate_count(&gate), 300);
 }
@@ -175,7 +175,7 @@ static void spawn_afresh(void *parents_task)
     assert_returns(WAIT_FOR(RQ_FOREVER, AFTER(parents_task)), -ESTALE);
     SPAWN(note_run, "c", DEPS(WRITES(&gate)));
     join();
-    assert_ok(rq_shutdown(patiently()));
+    assert_ok(rq_stop(patiently()));
     assert_string_equal(ran(), "c");
     _Exit(EXIT_SUCCESS); /* a leak check would count what the parent's threads held */
 }

@@ -1,0 +1,213 @@
+/* shutdown.c - rq_shutdown() refuses outside work, drains, drops the rest and reports what runs. */
+#include "support/native.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+static struct hold hold;
+
+static void shut_down(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_shutdown(patiently()));
+}
+
+static void post_on_after_hold(void *next_queue)
+{
+    hold_blocked(&hold);
+    post(next_queue, note_run, "c");
+    assert_ok(rq_spawn(open_gate, &hold.started));
+}
+
+static void outside_work_is_refused_while_tasks_go_on(void)
+{
+    rq_queue *first = new_queue(NULL), *second = new_queue(NULL), *refused;
+    post(first, post_on_after_hold, second);
+    gate_wait(&hold.started);
+    struct user_thread thread;
+    start_thread(&thread, shut_down, NULL);
+    WAIT_UNTIL(rq_post(first, do_nothing, NULL) == -ESHUTDOWN);
+    WAIT_UNTIL(rq_post(second, do_nothing, NULL) == -ESHUTDOWN);
+    assert_refused(rq_submit(second, note_run, "x", &(rq_task_opts){.delay_ns = 1}, NULL),
+                   -ESHUTDOWN, "shutting");
+    assert_refused(rq_spawn(note_run, "x"), -ESHUTDOWN, "shutting");
+    assert_refused(rq_queue_create(&refused, NULL), -ESHUTDOWN, "shutting");
+
+    gate_open(&hold.release);
+    join_thread(&thread);
+    assert_string_equal(ran(), "c");
+    assert_int_equal(gate_count(&hold.started), 2);
+    destroy(first);
+    destroy(second);
+}
+
+static void promise_1_due_tasks_run_even_if_paused_and_delayed_ones_are_dropped(void)
+{
+    struct gate destroyed = {0};
+    rq_queue *queue = QUEUE(.on_drop = note_drop, .on_destroyed = open_gate, .context = &destroyed);
+    assert_ok(rq_queue_pause(queue));
+    post(queue, note_run, "a");
+    rq_task *delayed = SUBMIT(queue, note_run, "z", .delay_ns = AN_HOUR);
+    post(queue, note_run, "b");
+    assert_ok(rq_shutdown(RQ_FOREVER));
+    assert_string_equal(ran(), "ab");
+    assert_string_equal(dropped(), "z");
+    WAIT_UNTIL(threads_named("rq-").count == 0);
+
+    assert_int_equal(outcome(delayed), RQ_TASK_CANCELLED);
+    assert_returns(rq_post(queue, note_run, "x"), -ESHUTDOWN);
+    drain(queue);
+    assert_false(gate_is_open(&destroyed));
+    destroy(queue);
+    assert_true(gate_is_open(&destroyed));
+}
+
+static void a_new_runtime_starts_beside_an_old_queue(void)
+{
+    rq_queue *old = new_queue(NULL);
+    assert_ok(rq_shutdown(0));
+    assert_ok(rq_shutdown(0));
+    rq_queue *queue = new_queue(NULL);
+    run_on(queue, note_run, "a");
+    assert_returns(rq_post(old, note_run, "x"), -ESHUTDOWN);
+    destroy(old);
+    assert_returns(rq_stop(0), -EBUSY);
+    destroy(queue);
+}
+
+static void promise_1_at_the_deadline_the_rest_is_dropped_and_the_stuck_task_reported(void)
+{
+    rq_queue *queue = QUEUE(.name = "ledger", .on_drop = note_drop);
+    occupy(queue, &hold);
+    post(queue, note_run, "a");
+    post(queue, note_run, "b");
+    uint64_t deadline = now_ns() + RQ_MS(10);
+    capture_begin();
+    int result = rq_shutdown(deadline);
+    assert_contains(capture_end(), "queue \"ledger\"");
+    assert_refused(result, -ETIMEDOUT, "1 of queues");
+    assert_in_range(now_ns(), deadline, RQ_FOREVER);
+    assert_string_equal(dropped(), "ab");
+    assert_returns(rq_spawn(note_run, "x"), -ESHUTDOWN);
+
+    gate_open(&hold.release);
+    assert_ok(rq_shutdown(patiently()));
+    assert_string_equal(ran(), "");
+    destroy(queue);
+}
+
+/* Past its deadline a shutdown gives workers little time, which a loaded machine may not honour. */
+static void shut_down_at_once(void)
+{
+    if (rq_shutdown(0))
+        assert_ok(rq_shutdown(patiently()));
+}
+
+static void promise_1_delayed_spawns_and_their_dependents_are_dropped(void)
+{
+    rq_dep dep = {RQ_DEP_WRITE, &hold};
+    rq_spawn_opts opts = {.deps = &dep, .dep_count = 1, .delay_ns = AN_HOUR, .on_drop = note_drop};
+    rq_task *task;
+    assert_ok(rq_spawn_with(note_run, "a", &opts, NULL));
+    opts.delay_ns = 0;
+    assert_ok(rq_spawn_with(note_run, "b", &opts, &task));
+    shut_down_at_once();
+    assert_string_equal(dropped(), "ab");
+    assert_string_equal(ran(), "");
+    assert_int_equal(outcome(task), RQ_TASK_CANCELLED);
+    assert_ok(rq_join(0));
+}
+
+static void a_repeating_timer_does_not_hold_it_up(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    struct gate calls = {0};
+    rq_timer_opts opts = {.period_ns = AN_HOUR, .on_end = open_gate};
+    assert_ok(rq_timer_start(queue, open_gate, &calls, &opts, NULL));
+    assert_ok(rq_shutdown(RQ_FOREVER));
+    assert_int_equal(gate_count(&calls), 2);
+    destroy(queue);
+}
+
+static void shut_down_from_within(void *unused)
+{
+    (void)unused;
+    assert_returns(rq_shutdown(patiently()), -EDEADLK);
+    note_run("a");
+}
+
+static void promise_8_tasks_and_callbacks_cannot_shut_down(void)
+{
+    rq_queue *queue =
+        QUEUE(.on_drop = shut_down_from_within, .on_destroyed = shut_down_from_within);
+    run_on(queue, shut_down_from_within, NULL);
+    POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
+    destroy(queue);
+    assert_string_equal(ran(), "aaa");
+}
+
+static struct {
+    rq_queue *queues[4];
+    atomic_long accepted, settled;
+} flood;
+
+static void count_outcome(void *unused)
+{
+    (void)unused;
+    flood.settled++;
+}
+
+static bool offer(rq_fn fn, size_t n)
+{
+    rq_task_opts opts = {.delay_ns = n % 7 ? 0 : RQ_US(n % 500)};
+    int err = rq_submit(flood.queues[n % COUNT(flood.queues)], fn, &flood, &opts, NULL);
+    assert_true(!err || err == -ESHUTDOWN);
+    flood.accepted += !err;
+    return !err;
+}
+
+static void hop_for_ever(void *unused)
+{
+    count_outcome(unused);
+    offer(hop_for_ever, (size_t)flood.settled);
+}
+
+static void offer_until_refused(void *unused)
+{
+    (void)unused;
+    for (size_t n = 0; offer(count_outcome, n); n++) {
+    }
+}
+
+static void promise_1_holds_when_submits_race_a_shutdown(void)
+{
+    for (int round = 0; round < 10; round++) {
+        for (int i = 0; i < (int)COUNT(flood.queues); i++)
+            flood.queues[i] = QUEUE(.concurrency = i, .fibers = i % 2, .on_drop = count_outcome);
+        struct user_thread thread;
+        long before = flood.accepted;
+        offer(hop_for_ever, 1);
+        start_thread(&thread, offer_until_refused, NULL);
+        WAIT_UNTIL(flood.accepted > before + 100);
+        shut_down_at_once();
+        join_thread(&thread);
+        assert_int_equal(flood.settled, flood.accepted);
+        for (size_t i = 0; i < COUNT(flood.queues); i++)
+            destroy(flood.queues[i]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(outside_work_is_refused_while_tasks_go_on),
+        ringq_test(promise_1_due_tasks_run_even_if_paused_and_delayed_ones_are_dropped),
+        ringq_test(a_new_runtime_starts_beside_an_old_queue),
+        ringq_test(promise_1_at_the_deadline_the_rest_is_dropped_and_the_stuck_task_reported),
+        ringq_test(promise_1_delayed_spawns_and_their_dependents_are_dropped),
+        ringq_test(a_repeating_timer_does_not_hold_it_up),
+        ringq_test(promise_8_tasks_and_callbacks_cannot_shut_down),
+        ringq_test(promise_1_holds_when_submits_race_a_shutdown),
+    };
+    return RUN_TESTS(tests);
+}
