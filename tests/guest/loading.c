@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <ringq/ringq.h>
+#include <stdlib.h>
 
 #define FIND(library, name) ((__typeof__(&(name)))dlsym(library, #name))
 
@@ -10,7 +11,9 @@ static void promise_9_tasks_go_on_after_dlclose_and_a_second_dlopen_finds_them(v
 {
     static struct hold hold;
     static struct gate finished;
-    void *library = dlopen(RINGQ_LIBRARY, RTLD_NOW);
+    const char *path = getenv("RINGQ_TEST_LIBRARY");
+    assert_non_null(path);
+    void *library = dlopen(path, RTLD_NOW);
     if (!library)
         give_up("%s", dlerror());
     rq_queue *queue;
@@ -23,7 +26,7 @@ static void promise_9_tasks_go_on_after_dlclose_and_a_second_dlopen_finds_them(v
     gate_open(&hold.release);
     gate_wait(&finished);
 
-    assert_non_null(library = dlopen(RINGQ_LIBRARY, RTLD_NOW));
+    assert_non_null(library = dlopen(path, RTLD_NOW));
     assert_int_equal(FIND(library, rq_queue_destroy)(queue), 0);
     assert_int_equal(FIND(library, rq_stop)(patiently()), 0);
     assert_int_equal(dlclose(library), 0);

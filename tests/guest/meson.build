@@ -5,12 +5,11 @@ foreach source : ['process.c', 'signals.c', 'statics.cpp']
     suite: 'guest', timeout: 300)
 endforeach
 
-# By its soname, so that the test can move to another machine with its libraries.
 if get_option('default_library') != 'static'
+  library = get_option('default_library') == 'both' ? ringq_lib.get_shared_lib() : ringq_lib
   test('loading', executable('guest_loading', 'loading.c',
-      c_args: '-DRINGQ_LIBRARY="libringq.so.0"',
       include_directories: public_include,
       dependencies: test_support_dep),
-    env: {'LD_LIBRARY_PATH': meson.project_build_root() / 'src'},
-    depends: ringq_lib, suite: 'guest', timeout: 300)
+    env: {'RINGQ_TEST_LIBRARY': library.full_path()},
+    depends: library, suite: 'guest', timeout: 300)
 endif
