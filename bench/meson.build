@@ -11,6 +11,8 @@ bench_workloads = files(
   'workloads/urgent.c',
 )
 bench_native_workloads = files('native/batch.c', 'native/jobs.c', 'native/shares.c', 'native/watchdog.c')
+bench_native_workloads += files('echo/native.c', 'echo/server.c')
+executable('bench-echo-client', 'echo/client.c', link_with: bench_support)
 
 bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep,
                   'ffrt_cpp': ringq_ffrt_dep}

@@ -25,6 +25,9 @@ var rows = map[string]struct {
 	"cancel":      {"ns/pair", runCancel, 20000},
 	"ping_pong":   {"ns/turn", runPingPong, 2000000},
 	"sleepers":    {"CPU-ns/sleep", runSleepers, 10000},
+	"echo_1":      {"", runEcho, 1000},
+	"echo_64":     {"", runEcho, 1000},
+	"echo_1000":   {"", runEcho, 1000},
 }
 
 func fail(format string, args ...any) {

@@ -3,7 +3,7 @@
 import sys
 
 from . import json_file, options, runner, table
-from .builds import BuildError, Driver, Unavailable
+from .builds import BuildError, Driver, Unavailable, in_tree
 from .implementations import Role
 from .results import RowResult
 
@@ -28,6 +28,8 @@ def build(chosen: options.Options) -> tuple[dict[str, Driver], dict[str, str]]:
                 raise
             progress(f"Skipping {each.name}: {reason}")
             skipped[each.name] = str(reason)
+    if any(row.name.startswith("echo_") for row in chosen.rows):
+        in_tree("echo-client")(chosen.build_dir)  # every server runs it
     if not drivers:
         raise Unavailable("no chosen implementation can run a chosen row")
     return drivers, skipped

@@ -101,18 +101,22 @@ def libdispatch(build_dir: Path) -> Driver:
     return Driver(path, version)
 
 
-def thread_pool(name: str, module: str, package: str) -> Recipe:
-    """A driver of bench/pools, on the pkg-config module in that package."""
+def c_peer(name: str, module: str, package: str, *sources: str) -> Recipe:
+    """A driver in C, on the pkg-config module in that package."""
     def build(build_dir: Path) -> Driver:
         if not shell(f"need_packages {package}", build_dir):
             raise Unavailable(f"cannot install {package}")
         path = peer_driver_path(name, build_dir)
-        run("gcc", *C_FLAGS, "-I", BENCH, BENCH / "pools" / f"{name}.c",
-            BENCH / "pools" / "main.c", BENCH / "support" / "support.c",
+        run("gcc", *C_FLAGS, "-I", BENCH, *(BENCH / each for each in sources),
+            BENCH / "support" / "support.c",
             *run("pkg-config", "--cflags", "--libs", module).split(),
             "-o", path)
         return Driver(path, run("pkg-config", "--modversion", module))
     return build
+
+
+def thread_pool(name: str, module: str, package: str) -> Recipe:
+    return c_peer(name, module, package, f"pools/{name}.c", "pools/main.c")
 
 
 def go(build_dir: Path) -> Driver:

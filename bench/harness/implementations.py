@@ -51,4 +51,7 @@ IMPLEMENTATIONS = (
                                                  "libuv1-dev")),
     Implementation("go", "goroutines and buffered channels",
                    Role.PEER, builds.go),
+    Implementation("libuv_loop", "one event loop of libuv's", Role.PEER,
+                   builds.c_peer("libuv_loop", "libuv", "libuv1-dev",
+                                 "echo/libuv.c", "echo/server.c")),
 )

@@ -152,6 +152,10 @@ ROWS = (
     *with_unprivileged(Row(
         "batch_scaling", "10 us units on all CPUs, short of linear from one",
         NO_PEERS, AtMost(5), native_only=True, detailed=True)),
+    *(Row(f"echo_{count}", f"a server echoes 64 bytes on {count} sockets at once",
+          frozenset({"go", "libuv_loop"}), Beat(1),
+          native_only=True, detailed=True)
+      for count in (1, 64, 1000)),
     Row("blocked", "16 tasks sleep 100 ms each, at concurrency 16",
         DISPATCH, AtMost(250)),
     Row("watchdog_late", "lateness of reports, among 10,000 watched queues",

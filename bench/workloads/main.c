@@ -6,6 +6,7 @@
 #include "fibers/fibers.h"
 #endif
 #ifdef BENCH_NATIVE
+#include "echo/echo.h"
 #include "native/native.h"
 #endif
 
@@ -46,6 +47,9 @@ static const struct row {
 #endif
 #ifdef BENCH_NATIVE
     {"jobs", "ns/job", run_jobs, 400000},
+    {"echo_1", "", run_echo_1, 1000},
+    {"echo_64", "", run_echo_64, 1000},
+    {"echo_1000", "", run_echo_1000, 1000},
     {"watchdog_late", "%margin(p99)", run_watchdog_late, 100},
     {"watchdog_busy", "%margin(p99)", run_watchdog_busy, 100},
     {"batch", "ns/unit", run_batch, BATCH_UNITS},

@@ -1,0 +1,46 @@
+/* What the echo servers in C share. */
+#include "echo/echo.h"
+#include "support/support.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int echo_listen(void)
+{
+    struct rlimit descriptors;
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    require(!setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) &&
+                !bind(fd, (struct sockaddr *)&address, sizeof address) && !listen(fd, SOMAXCONN),
+            "cannot listen on loopback: %m");
+    return fd;
+}
+
+void echo_measure(int listener, const char *row, size_t milliseconds)
+{
+    struct sockaddr_in address = {0};
+    getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    char *self = realpath("/proc/self/exe", NULL), *client, port[8], duration[24];
+    require(self && asprintf(&client, "%.*s/bench-echo-client", (int)(strrchr(self, '/') - self),
+                             self) > 0,
+            "cannot find the client: %m");
+    snprintf(port, sizeof port, "%d", ntohs(address.sin_port));
+    snprintf(duration, sizeof duration, "%zu", milliseconds);
+
+    pid_t child;
+    int status;
+    char *arguments[] = {client, (char *)row, port, duration, NULL};
+    require(!posix_spawn(&child, client, NULL, NULL, arguments, environ), "cannot run %s", client);
+    _exit(waitpid(child, &status, 0) == child && status == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
