@@ -121,7 +121,8 @@ struct rq_runnable *rq_fiber_carry(struct rq_runnable *runnable, struct rq_worke
     if (!fiber)
         return NULL;
     if (!fiber->resume.run) {
-        size_t size = rq_stack_stride(fiber->group) - RQ_GUARD_BYTES - sizeof *fiber;
+        size_t offset = (size_t)((char *)fiber - fiber->group->area.base);
+        size_t size = offset % rq_stack_stride(fiber->group) - RQ_GUARD_BYTES;
         rq_context_create(&fiber->context, (char *)fiber - size, size, carry_turns, fiber);
         fiber->resume.run = resume;
         fiber->qos = (uint8_t)self->qos;

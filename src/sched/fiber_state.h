@@ -56,7 +56,8 @@ struct rq_fiber {
     uint64_t wakes_at; /* of a sleep */
     struct rq_watch watch;
     struct rq_stack_group *group;
-    int sent_on; /* hint: one more than the socket that its latest transfer sent on, or 0 */
+    int emptied;   /* hint: one more than the socket that its latest receive emptied, or 0 */
+    bool has_sent; /* on that socket since then */
 };
 
 enum {
@@ -102,9 +103,11 @@ static inline size_t rq_stack_stride(const struct rq_stack_group *group)
     return RQ_GUARD_BYTES + rq_max((size_t)1 << group->order, RQ_GUARD_BYTES);
 }
 
+/* Stacks begin at different places in their pages, or they would all share a few cache sets. */
 static inline struct rq_fiber *rq_fiber_at(const struct rq_stack_group *group, unsigned index)
 {
-    return (struct rq_fiber *)(void *)(group->area.base + (index + 1) * rq_stack_stride(group)) - 1;
+    char *top = group->area.base + (index + 1) * rq_stack_stride(group) - (size_t)index * 64;
+    return (struct rq_fiber *)(void *)top - 1;
 }
 
 #endif
