@@ -44,6 +44,7 @@ ringq_sources = files(
   'sched/fiber_pool.c',
   'sched/idle.c',
   'sched/park.c',
+  'sched/poll_set.c',
   'sched/poller.c',
   'sched/priority.c',
   'sched/reporter.c',

@@ -9,8 +9,13 @@
 #include "sched/dispatch.h"
 #include "sched/fiber.h"
 #include "sched/park.h"
+#include "sched/poller.h"
 
 #define CANCEL_AGAIN_NS RQ_MS(4)
+
+enum {
+    SHORTCUTS_IN_A_ROW = 64
+};
 
 /* It lives on the fiber's stack. */
 struct errand {
@@ -92,11 +97,9 @@ static void await_stragglers(struct rq_worker *self, struct rq_chain *errands)
         rq_worker_step_back(self);
 }
 
-static struct rq_runnable *deliver(struct rq_runnable *runnable, struct rq_worker *self)
+static void submit(struct rq_worker *self, struct rq_chain errands)
 {
-    struct rq_outbox *outbox = rq_container_of(runnable, struct rq_outbox, delivery);
-    atomic_store(&outbox->is_scheduled, false); /* then take; pairs with rq_courier_carry() */
-    struct rq_chain errands = rq_inbox_take(&outbox->errands), stragglers = {0};
+    struct rq_chain stragglers = {0};
     while (errands.count) {
         struct rq_chain batch = {0};
         while (errands.count && batch.count < RQ_RING_BATCH) {
@@ -112,27 +115,64 @@ static struct rq_runnable *deliver(struct rq_runnable *runnable, struct rq_worke
     }
     if (stragglers.count)
         await_stragglers(self, &stragglers);
-    if (rq_runlist_count(&self->runlist) > 1)
+}
+
+static struct rq_runnable *deliver(struct rq_runnable *runnable, struct rq_worker *self)
+{
+    struct rq_outbox *outbox = rq_container_of(runnable, struct rq_outbox, delivery);
+    atomic_store(&outbox->is_scheduled, false); /* then take; pairs with post() */
+    submit(self, rq_inbox_take(&outbox->errands));
+    if (rq_runlist_count(&self->runlist) > 1 && !rq_poller_is_minder(self))
         rq_class_notify(self->cls, RQ_BACKLOG_WORK);
     return NULL;
+}
+
+static void post(struct rq_worker *worker, struct errand *errand)
+{
+    struct rq_runnable *delivery = &worker->outbox.delivery;
+    rq_inbox_add(&worker->outbox.errands, &errand->item);
+    if (atomic_load(&worker->outbox.is_scheduled) ||
+        atomic_exchange(&worker->outbox.is_scheduled, true))
+        return;
+    delivery->run = deliver;
+    /* Alone, it is what this worker does next, so nobody need be told. */
+    if (rq_runlist_put_lone(&worker->runlist, delivery))
+        return;
+    if (rq_poller_is_minder(worker))
+        rq_runlist_append(&worker->runlist, rq_chain_of(&delivery->item));
+    else
+        rq_sched_push(worker->qos, delivery);
+}
+
+/* Now and then a transfer suspends its task even so, or one whose data is always there would keep
+ * the worker for good. */
+static bool may_take_shortcut(struct rq_worker *worker)
+{
+    return ++worker->outbox.shortcuts % SHORTCUTS_IN_A_ROW;
 }
 
 int rq_courier_carry(struct rq_fiber *fiber, struct rq_transfer *transfer, uint64_t deadline)
 {
     struct rq_worker *worker = rq_peek(&fiber->worker);
-    if (!has_uring(worker))
+    if (!has_uring(worker)) {
+        if (!may_take_shortcut(worker))
+            rq_fiber_yield(fiber);
         return -ENOSYS;
+    }
+    /* A batch of one costs more than a plain system call. */
+    if ((transfer->kind == RQ_RECV || transfer->kind == RQ_SEND) &&
+        !rq_worker_has_other_work(worker) && may_take_shortcut(worker))
+        return -ENOSYS;
+
     struct errand errand = {.transfer = transfer, .fiber = fiber, .cancel_at = deadline};
     transfer->done = false;
     rq_fiber_begin_wait(fiber);
-    rq_inbox_add(&worker->outbox.errands, &errand.item);
-    if (!atomic_exchange(&worker->outbox.is_scheduled, true)) {
-        struct rq_runnable *delivery = &worker->outbox.delivery;
-        delivery->run = deliver;
-        /* Alone, it is what this worker does next, so nobody need be told. */
-        if (!rq_runlist_put_lone(&worker->runlist, delivery))
-            rq_sched_push(worker->qos, delivery);
+    /* One task accepts for many, and would get only one connection in each round of theirs. */
+    if (transfer->kind == RQ_ACCEPT && may_take_shortcut(worker)) {
+        submit(worker, rq_chain_of(&errand.item));
+    } else {
+        post(worker, &errand);
+        rq_fiber_suspend(fiber, RQ_FOREVER, false);
     }
-    rq_fiber_suspend(fiber, RQ_FOREVER, false);
     return transfer->result;
 }

@@ -25,9 +25,10 @@ enum rq_backlog rq_class_backlog(struct rq_class *cls, bool count_lone)
     bool lone = false;
     rq_each_worker (worker, cls) {
         size_t count = rq_runlist_settled_count(&worker->runlist);
-        if (count > 1 || (count && atomic_load(&worker->stalled)))
+        bool minds = rq_poller_is_minder(worker);
+        if ((count > 1 && !minds) || (count && atomic_load(&worker->stalled)))
             return RQ_BACKLOG_WORK;
-        lone |= count && count_lone;
+        lone |= count && count_lone && !minds;
     }
     return lone ? RQ_BACKLOG_LONE : has_helpers(cls) ? RQ_BACKLOG_HELPERS : RQ_BACKLOG_NONE;
 }
@@ -176,12 +177,13 @@ static void adopt_stranded(struct rq_worker *self)
 static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
+    bool amid_round = rq_poller_is_minder(self) && self->tick == rq_peek(&rq_runtime.tick);
     self->tick = rq_peek(&rq_runtime.tick);
     if (rq_timers_fire(self) && rq_runlist_count(&self->runlist) > 1)
         rq_class_notify(cls, RQ_BACKLOG_WORK);
 
-    if (rq_poller_is_unwatched(cls))
-        rq_poller_poll(cls);
+    if (!amid_round && rq_poller_is_unwatched(cls))
+        rq_poller_poll(self);
     if (rq_peek(&cls->stranded))
         adopt_stranded(self);
 

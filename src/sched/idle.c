@@ -90,7 +90,7 @@ static struct rq_runnable *search_for_work(struct rq_worker *self, struct rq_spi
     struct search search = {0};
     uint64_t began = spin->now;
     if (self->polls_first) {
-        int ready = rq_poller_poll(self->cls);
+        int ready = rq_poller_poll(self);
         self->polls_first = ready > 1;
         *polled = ready > 0;
     }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "sched/dispatch.h"
 #include "sched/fiber.h"
+#include "sched/poller.h"
 #include "sched/supervisor.h"
 
 #include <linux/futex.h>
@@ -41,6 +42,7 @@ static int sleep_on_futex(struct rq_waiter *waiter, uint64_t deadline)
 void rq_worker_step_aside(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
+    rq_poller_stop_minding(self);
     atomic_store(&self->activity, RQ_PARKED);
     atomic_fetch_add(&cls->parked, 1);
     atomic_fetch_sub(&cls->awake, 1); /* then read the backlog; pairs with dispatch.c */

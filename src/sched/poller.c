@@ -1,144 +1,126 @@
-/* poller.c - one epoll set for each class, which any of its workers can read.
+/* poller.c - sees to it that some worker of each class reads the class's poll set.
  *
  * One idle worker, the watcher, polls the set through its ring. Busy workers read it between
  * turns. If for a whole tick nobody does either, the supervisor pushes a runnable that does, so no
  * wait depends on the ring of a thread that is running user code.
  *
- * Each wait arms its descriptor anew, for one event. That checks readiness at the same time, and
- * stays right when the program closes a descriptor and its number is used again. */
+ * A worker that expects the ready fibers to be brief becomes the minder. It keeps them to itself
+ * and will soon read the set again, so no other is woken and none watches. The supervisor ends
+ * that if it turns out to be stuck. */
 #include "sched/poller.h"
 
-#include "base/error.h"
+#include "base/clock.h"
 #include "sched/dispatch.h"
-#include "sched/park.h"
+#include "sched/fiber.h"
+#include "sched/poll_set.h"
 #include "sched/supervisor.h"
 
 #include <string.h>
-#include <sys/epoll.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define HANDOVER_SPELL_NS RQ_MS(250)
+/* Each of a minder's turns is shorter than a wake-up, and all of them add up to little. */
+#define BRIEF_TURN_NS RQ_US(30)
+#define BRIEF_ROUND_NS RQ_US(500)
 
-enum {
-    BUCKETS = 16384,
-    EVENTS_PER_POLL = 128
-};
-
-struct rq_poll_set {
-    int fd;
-    struct bucket {
-        struct rq_lock lock; /* also orders the epoll_ctl() calls for its descriptors */
-        struct rq_list waiters;
-    } buckets[BUCKETS];
-};
-
-struct poll_waiter {
-    struct rq_waiter waiter;
-    int fd;
-    unsigned events;
-};
-
-static struct poll_waiter *poll_waiter_of(struct rq_link *link)
+static struct rq_poll_set *set_of(struct rq_class *cls)
 {
-    return rq_container_of(link, struct poll_waiter, waiter.link);
+    return rq_acquire(&cls->poller.set); /* pairs with open_set() */
 }
 
-static void close_set(struct rq_poll_set *set)
-{
-    if (set->fd >= 0)
-        close(set->fd);
-    munmap(set, sizeof *set);
-}
-
-/* Never inlined, like arm(): errno's address must not outlive a suspension. */
 static RQ_NOINLINE int open_set(struct rq_poller *poller)
 {
-    struct rq_poll_set *set =
-        mmap(NULL, sizeof *set, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (set == MAP_FAILED)
-        return -ENOMEM;
-    set->fd = epoll_create1(EPOLL_CLOEXEC);
-    int err = set->fd < 0 ? -errno : 0;
-    /* Publishes the set; pairs with every load of it. */
-    if (err || !atomic_compare_exchange_strong(&poller->set, &(struct rq_poll_set *){NULL}, set))
-        close_set(set);
+    struct rq_poll_set *set;
+    int err = rq_poll_set_open(&set);
+    if (!err && !atomic_compare_exchange_strong(&poller->set, &(struct rq_poll_set *){NULL}, set))
+        rq_poll_set_close(set);
     return err;
 }
 
-/* With the bucket's lock held: arm @fd for @events and for those of its waiters, if any. */
-static RQ_NOINLINE int arm(struct rq_poll_set *set, struct bucket *bucket, int fd, unsigned events)
+int rq_poller_wait(struct rq_fiber *fiber, int fd, unsigned events, uint64_t deadline)
 {
-    rq_list_each (link, &bucket->waiters)
-        if (poll_waiter_of(link)->fd == fd)
-            events |= poll_waiter_of(link)->events;
-    struct epoll_event event = {.events = events | EPOLLONESHOT, .data.fd = fd};
-    if (!events || !epoll_ctl(set->fd, EPOLL_CTL_MOD, fd, &event) ||
-        (errno == ENOENT && !epoll_ctl(set->fd, EPOLL_CTL_ADD, fd, &event)))
-        return 0;
-    return -errno;
-}
-
-int rq_poller_wait(rq_qos qos, int fd, unsigned events, uint64_t deadline)
-{
-    struct rq_poller *poller = &rq_class_of(qos)->poller;
-    int err = rq_acquire(&poller->set) ? 0 : open_set(poller);
-    if (err)
-        return err;
-    struct rq_poll_set *set = rq_acquire(&poller->set);
-    struct bucket *bucket = &set->buckets[(unsigned)fd % BUCKETS];
-    struct poll_waiter me = {.fd = fd, .events = events | EPOLLERR | EPOLLHUP};
-
-    rq_lock(&bucket->lock);
-    if ((err = arm(set, bucket, fd, me.events))) {
-        rq_unlock(&bucket->lock);
-        return err;
-    }
-    atomic_fetch_add(&poller->waiting, 1);
-    if (!atomic_load(&poller->watcher))
+    struct rq_class *cls = rq_class_of(fiber->qos);
+    struct rq_poll_waiter me = {.fiber = fiber, .fd = fd, .events = events};
+    int result = set_of(cls) ? 0 : open_set(&cls->poller);
+    if (result || (result = rq_poll_set_enlist(set_of(cls), &me)) <= 0)
+        return result;
+    atomic_fetch_add(&cls->poller.waiting, 1);
+    if (!atomic_load(&cls->poller.watcher))
         rq_supervisor_ask(RQ_PACE_BRISK);
-    err = rq_park(&me.waiter, &bucket->waiters, &bucket->lock, deadline, RQ_QOS_UNSET);
-    atomic_fetch_sub(&poller->waiting, 1);
-    return err;
+    bool picked = rq_fiber_suspend(fiber, deadline, false) == RQ_WAIT_PICKED;
+    atomic_fetch_sub(&cls->poller.waiting, 1);
+    return !picked && rq_poll_set_withdraw(set_of(cls), &me) ? -ETIMEDOUT : 0;
 }
 
-static void pick_waiters(struct bucket *bucket, int fd, unsigned events, struct rq_wakes *wakes)
+void rq_poller_distrust(int fd)
 {
-    rq_list_each (link, &bucket->waiters)
-        if (poll_waiter_of(link)->fd == fd && (poll_waiter_of(link)->events & events))
-            rq_pick(rq_waiter_of(link), &bucket->waiters, wakes);
+    rq_each_class (cls)
+        if (set_of(cls))
+            rq_poll_set_distrust(set_of(cls), fd);
 }
 
-int rq_poller_poll(struct rq_class *cls)
+void rq_poller_stop_minding(struct rq_worker *self)
 {
-    struct rq_poll_set *set = rq_acquire(&cls->poller.set);
-    struct epoll_event events[EVENTS_PER_POLL];
-    rq_poke(&cls->poller.was_polled, true);
-    int count = epoll_wait(set->fd, events, EVENTS_PER_POLL, 0);
-    struct rq_wakes wakes = {0};
-    for (int i = 0; i < count; i++) {
-        int fd = events[i].data.fd;
-        struct bucket *bucket = &set->buckets[(unsigned)fd % BUCKETS];
-        rq_lock(&bucket->lock);
-        pick_waiters(bucket, fd, events[i].events, &wakes);
-        if (arm(set, bucket, fd, 0)) /* the rest try their calls again, and learn why */
-            pick_waiters(bucket, fd, EPOLLERR, &wakes);
-        rq_unlock(&bucket->lock);
+    if (rq_poller_is_minder(self))
+        rq_poke(&self->cls->poller.minder, NULL);
+}
+
+/* Learn how long turns have taken since the poll that began this round. */
+static void end_round(struct rq_worker *self)
+{
+    struct rq_round *round = &self->round;
+    uint64_t turns = rq_peek(&self->turns) - round->first_turn;
+    if (round->began && turns)
+        round->turn_ns = (rq_now() - round->began) / turns;
+    round->began = 0;
+}
+
+static void begin_round(struct rq_worker *self, int descriptors)
+{
+    struct rq_class *cls = self->cls;
+    struct rq_round *round = &self->round;
+    round->began = rq_now();
+    round->first_turn = rq_peek(&self->turns);
+    bool brief = descriptors < RQ_EVENTS_PER_POLL && round->turn_ns < BRIEF_TURN_NS &&
+                 round->turn_ns * rq_runlist_count(&self->runlist) < BRIEF_ROUND_NS &&
+                 !rq_peek(&cls->hands_over_watch);
+    if (!brief)
+        rq_poller_stop_minding(self);
+    else if (!rq_peek(&cls->poller.minder))
+        rq_poke(&cls->poller.minder, self);
+    if (!rq_poller_is_minder(self) && rq_runlist_count(&self->runlist) > 1)
+        rq_class_notify(cls, RQ_BACKLOG_WORK);
+}
+
+int rq_poller_poll(struct rq_worker *self)
+{
+    struct rq_poller *poller = &self->cls->poller;
+    struct rq_chain ready = {0};
+    end_round(self);
+    rq_poke(&poller->was_polled, true);
+    if (rq_peek(&poller->audit_is_due) && atomic_exchange(&poller->audit_is_due, false))
+        rq_poll_set_audit(set_of(self->cls), &ready);
+    int count = rq_poll_set_collect(set_of(self->cls), &ready);
+    if (!ready.count) {
+        rq_poller_stop_minding(self);
+        return count;
     }
-    rq_wake(&wakes);
-    return rq_max(count, 0);
+    rq_runlist_append(&self->runlist, ready);
+    begin_round(self, count);
+    return count;
 }
 
 bool rq_poller_sleep(struct rq_worker *self, uint64_t deadline)
 {
     struct rq_poller *poller = &self->cls->poller;
-    struct rq_poll_set *set = rq_acquire(&poller->set);
-    if (!set || !rq_class_has_room(self->cls, RQ_BACKLOG_WORK) ||
+    struct rq_poll_set *set = set_of(self->cls);
+    end_round(self);
+    rq_poller_stop_minding(self);
+    if (!set || rq_peek(&poller->minder) || !rq_class_has_room(self->cls, RQ_BACKLOG_WORK) ||
         !atomic_compare_exchange_strong(&poller->watcher, &(struct rq_worker *){NULL}, self)) {
         rq_ring_sleep(&self->ring, deadline);
         return false;
     }
-    bool ready = rq_ring_sleep_watching(&self->ring, deadline, set->fd);
+    bool ready = rq_ring_sleep_watching(&self->ring, deadline, rq_poll_set_fd(set));
     atomic_store(&poller->watcher, NULL); /* then read .waiting; pairs with rq_poller_wait() */
     if (atomic_load(&poller->waiting))
         rq_supervisor_ask(RQ_PACE_BRISK);
@@ -149,8 +131,9 @@ static struct rq_runnable *rescue(struct rq_runnable *runnable, struct rq_worker
 {
     (void)runnable;
     struct rq_poller *poller = &self->cls->poller;
+    bool unwatched = rq_poller_is_unwatched(self->cls);
     atomic_store(&poller->rescue_is_out, false);
-    if (rq_poller_poll(self->cls))
+    if (rq_poller_poll(self) && unwatched)
         rq_poke(&poller->was_neglected, true);
     return NULL;
 }
@@ -158,28 +141,34 @@ static struct rq_runnable *rescue(struct rq_runnable *runnable, struct rq_worker
 bool rq_poller_tend(struct rq_class *cls, uint64_t now)
 {
     struct rq_poller *poller = &cls->poller;
-    if (!rq_peek(&poller->set))
+    if (!set_of(cls))
         return false;
     /* Tasks here run long, so for a while it pays to wake another watcher before each. */
     if (atomic_exchange(&poller->was_neglected, false))
         poller->hand_over_until = now + HANDOVER_SPELL_NS;
     rq_poke(&cls->hands_over_watch, now < poller->hand_over_until);
 
-    bool unwatched = rq_poller_is_unwatched(cls);
+    bool unwatched = rq_poller_is_unwatched(cls), audits = rq_poll_set_needs_audits(set_of(cls));
     bool polled = atomic_exchange(&poller->was_polled, false);
-    if (unwatched && poller->was_unwatched && !polled &&
+    if (!polled)
+        rq_poke(&poller->minder, NULL);
+    if (audits && now >= poller->audit_at) {
+        poller->audit_at = now + RQ_AUDIT_EVERY_NS;
+        atomic_store(&poller->audit_is_due, true); /* the next poll does it */
+    }
+    if (!polled && ((unwatched && poller->was_unwatched) || rq_peek(&poller->audit_is_due)) &&
         !atomic_exchange(&poller->rescue_is_out, true)) {
         poller->rescue.run = rescue;
         rq_sched_push(cls->qos, &poller->rescue);
     }
-    return poller->was_unwatched = unwatched;
+    poller->was_unwatched = unwatched;
+    return unwatched || audits;
 }
 
 void rq_poller_close(struct rq_class *cls)
 {
-    struct rq_poll_set *set = rq_peek(&cls->poller.set);
-    if (set)
-        close_set(set);
+    if (set_of(cls))
+        rq_poll_set_close(set_of(cls));
     memset(&cls->poller, 0, sizeof cls->poller);
     rq_poke(&cls->hands_over_watch, false);
 }

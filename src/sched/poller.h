@@ -4,12 +4,23 @@
 
 #include "sched/state.h"
 
-/* On a fiber: wait until @fd may be ready for one of @events. It can return 0 when it is not.
- * Return: 0 or a negative errno. */
-int rq_poller_wait(rq_qos qos, int fd, unsigned events, uint64_t deadline);
+/* Suspend @fiber, whose latest look at @fd found it not ready or left it so, until it may be ready
+ * for one of @events. Return: 0, also when it is not, or a negative errno. It changes errno. */
+int rq_poller_wait(struct rq_fiber *fiber, int fd, unsigned events, uint64_t deadline);
 
-/* A worker: push the fibers whose descriptors are ready. Return: how many descriptors were. */
-int rq_poller_poll(struct rq_class *cls);
+/* A worker: @fd may name another file than it did at its last wait. */
+void rq_poller_distrust(int fd);
+
+/* Add the fibers whose descriptors are ready to @self's list. Return: how many descriptors were. */
+int rq_poller_poll(struct rq_worker *self);
+
+/* Whether @worker means to get through its list alone, and then to poll again. */
+static inline bool rq_poller_is_minder(struct rq_worker *worker)
+{
+    return rq_peek(&worker->cls->poller.minder) == worker;
+}
+
+void rq_poller_stop_minding(struct rq_worker *self);
 
 /* Whether fibers wait, and no sleeping worker would notice their descriptors. */
 static inline bool rq_poller_is_unwatched(struct rq_class *cls)

@@ -49,18 +49,26 @@ struct rq_outbox {
     struct rq_inbox errands;
     atomic_bool is_scheduled; /* .delivery is in some list */
     struct rq_runnable delivery;
+    unsigned shortcuts; /* [W] transfers that have not waited for a batch */
 };
 
 /* See poller.c. */
 struct rq_poller {
     _Atomic(struct rq_poll_set *) set;     /* [A] NULL until the first wait */
     _Atomic(struct rq_worker *) watcher;   /* [A] the idle worker whose ring polls the set */
+    _Atomic(struct rq_worker *) minder;    /* [A] hint: a busy one that will soon poll it */
     atomic_int waiting;                    /* [A] fibers */
     atomic_bool was_polled, was_neglected; /* [A] hints from workers; the supervisor clears them */
-    atomic_bool rescue_is_out;             /* [A] */
-    bool was_unwatched;                    /* [S] at the last tick */
-    uint64_t hand_over_until;              /* [S] */
+    atomic_bool rescue_is_out, audit_is_due; /* [A] */
+    bool was_unwatched;                      /* [S] at the last tick */
+    uint64_t hand_over_until, audit_at;      /* [S] */
     struct rq_runnable rescue;
+};
+
+/* A worker's turns from one poll to the next. */
+struct rq_round {
+    uint64_t began, first_turn; /* .began is 0 between rounds */
+    uint64_t turn_ns;           /* the mean of the last round */
 };
 
 /* Something that an upper layer has given the running task. It is told when the task ends. */
@@ -95,7 +103,8 @@ struct rq_worker {
     _Atomic uint64_t loose_begun, loose_ended; /* [A] worker: see runtime.h */
     unsigned crew_rota;                        /* [W] as .rota, for spawned tasks */
     struct rq_outbox outbox;
-    bool polls_first; /* [W] descriptors are likely to be ready when it runs out of work */
+    struct rq_round round; /* [W] */
+    bool polls_first;      /* [W] descriptors are likely to be ready when it runs out of work */
 
     RQ_OWN_LINE struct rq_runlist runlist; /* the worker appends; its class takes */
     _Atomic uint64_t turns;                /* [A] worker: runnables begun */

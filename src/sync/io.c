@@ -35,7 +35,7 @@ static int await_ready(struct rq_fiber *fiber, int fd, int events, uint64_t dead
         return -ETIMEDOUT;
     if (fiber) {
         int saved_errno = errno;
-        int err = rq_poller_wait(fiber->qos, fd, (unsigned)events, deadline);
+        int err = rq_poller_wait(fiber, fd, (unsigned)events, deadline);
         errno = saved_errno;
         if (err == -EPERM) /* a file, which never becomes readier than it is */
             rq_sleep_until(deadline);
@@ -127,15 +127,22 @@ static ssize_t use_socket(struct call call, int flags)
 {
     bool sends = call.transfer.kind == RQ_SEND, polls = flags & MSG_DONTWAIT;
     int fd = call.transfer.fd;
+    size_t size = call.transfer.size;
     call.transfer.flags = (flags & ~MSG_WAITALL) | MSG_DONTWAIT | (sends ? MSG_NOSIGNAL : 0);
     if (polls)
         call.deadline = 0;
+    struct rq_fiber *fiber = call.fiber;
     /* Right after a send the answer is seldom there, so a first try would be wasted. */
-    if (call.fiber && !sends && !flags && call.transfer.size && call.fiber->sent_on == fd + 1)
-        (void)await_ready(call.fiber, fd, POLLIN, call.deadline);
+    if (fiber && !sends && !flags && size && fiber->emptied == fd + 1 && fiber->has_sent)
+        (void)await_ready(fiber, fd, POLLIN, call.deadline);
     ssize_t result = sends || (flags & MSG_WAITALL) ? perform_in_full(&call) : perform(&call);
-    if (call.fiber)
-        call.fiber->sent_on = sends && result > 0 ? fd + 1 : 0;
+    if (fiber) {
+        fiber->has_sent = sends && result > 0 && fiber->emptied == fd + 1;
+        if (!sends)
+            fiber->emptied = !flags && result > 0 && (size_t)result < size ? fd + 1 : 0;
+        if (result <= 0 && result != -ETIMEDOUT) /* it is likely to be closed */
+            rq_poller_distrust(fd);
+    }
     return explain(polls && result == -ETIMEDOUT ? -EAGAIN : result);
 }
 
@@ -196,7 +203,10 @@ int rq_accept(int fd, struct sockaddr *address, socklen_t *length, uint64_t dead
         return rq_fail(EINVAL, "there is an address to fill in, but its length is NULL");
     struct call call = call_for(RQ_ACCEPT, fd, address, 0, deadline_ns);
     call.transfer.length = length;
-    return (int)explain(perform(&call));
+    int accepted = perform(&call);
+    if (call.fiber && accepted >= 0)
+        rq_poller_distrust(accepted);
+    return (int)explain(accepted);
 }
 
 int rq_connect(int fd, const struct sockaddr *address, socklen_t length, uint64_t deadline_ns)
@@ -205,6 +215,8 @@ int rq_connect(int fd, const struct sockaddr *address, socklen_t length, uint64_
     /* This kind succeeds at once or not at all; io_uring would block a thread on a full backlog. */
     if (address && length >= sizeof address->sa_family && address->sa_family == AF_UNIX)
         call.descriptor = RQ_STREAM;
+    if (call.fiber)
+        rq_poller_distrust(fd);
     return (int)explain(perform(&call));
 }
 
@@ -220,6 +232,8 @@ int rq_poll(int fd, int events, uint64_t deadline_ns)
     struct rq_fiber *fiber = rq_this_fiber();
     int result = fd < 0 ? -EBADF : 0;
     events &= UINT16_MAX; /* poll()'s; epoll's flags lie above */
+    if (fiber)
+        fiber->emptied = 0;
     while (!result && !(result = rq_direct_poll(fd, events, 0)))
         result = await_ready(fiber, fd, events, deadline_ns);
     return (int)explain(result);

@@ -204,13 +204,14 @@ static void write_one_byte(void *fd)
     assert_returns(write((int)(intptr_t)fd, "x", 1), 1);
 }
 
-/* An old file may live on under another number, be ready, and have had a wait that timed out. */
+/* An old file may live on under another number, be ready, and have had a wait that timed out.
+ * Every fourth is a TCP socket that is read so often that it is no longer armed for each wait. */
 static void use_one_number_for_many_files(void *rng)
 {
     rq_queue *writers = new_queue(NULL);
     int number = dup(STDERR_FILENO);
     for (int round = 0; round < 24; round++) {
-        struct channel channel = open_channel(rng_below(rng, PIPE + 1));
+        struct channel channel = open_channel(round % 4 ? rng_below(rng, PIPE + 1) : TCP);
         assert_returns(dup2(channel.out, number), number);
         for (int waits = round % 4 ? 1 : 100; waits--;) {
             POST(writers, write_one_byte, (void *)(intptr_t)channel.in, .delay_ns = RQ_US(50));
@@ -234,6 +235,44 @@ static void a_descriptor_number_can_be_used_again(void)
     destroy(queue);
 }
 
+/* Return: a TCP channel whose `out` end the caller has just waited for many times in a row. */
+static struct channel busy_channel(rq_queue *peer)
+{
+    struct channel channel = open_channel(TCP);
+    char text[8];
+    for (int i = 0; i < 40; i++) {
+        POST(peer, write_one_byte, (void *)(intptr_t)channel.in, .delay_ns = RQ_US(50));
+        assert_returns(rq_recv(channel.out, text, sizeof text, 0, patiently()), 1);
+        assert_returns(rq_send(channel.out, text, 1, 0, patiently()), 1);
+    }
+    drain(peer);
+    return channel;
+}
+
+/* All of it arrives before the first read, so the kernel announces it only once. */
+static void read_what_follows_a_short_read(void *unused)
+{
+    (void)unused;
+    rq_queue *peer = new_queue(NULL);
+    struct channel channel = busy_channel(peer);
+    char text[8];
+    assert_returns(send(channel.in, "ab!", 3, MSG_OOB), 3);
+    assert_returns(send(channel.in, "c", 1, 0), 1);
+    assert_ok(shutdown(channel.in, SHUT_WR));
+    for (ssize_t expected = 2; expected >= 0; expected--) {
+        assert_returns(rq_recv(channel.out, text, sizeof text, 0, RQ_FOREVER), expected);
+        assert_returns(rq_send(channel.out, text, 1, 0, patiently()), 1);
+    }
+    destroy(peer);
+}
+
+static void a_busy_socket_delivers_what_follows_a_short_read(void)
+{
+    rq_queue *queue = QUEUE(.fibers = true);
+    run_on(queue, read_what_follows_a_short_read, NULL);
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -243,6 +282,7 @@ int main(void)
         ringq_test(a_reader_and_a_writer_share_a_socket),
         ringq_test(each_of_many_readers_gets_its_byte),
         ringq_test(a_descriptor_number_can_be_used_again),
+        ringq_test(a_busy_socket_delivers_what_follows_a_short_read),
     };
     return RUN_TESTS(tests);
 }

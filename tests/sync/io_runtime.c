@@ -26,7 +26,7 @@ static rq_queue *start_echoes(void)
     rq_queue *queue =
         QUEUE(.fibers = true, .concurrency = 2 * COUNT(clients), .watchdog_ns = RQ_FOREVER);
     for (size_t i = 0; i < COUNT(clients); i++) {
-        clients[i] = open_channel(UNIX);
+        clients[i] = open_channel(i % 2 ? UNIX : TCP);
         post(queue, echo, &clients[i].out);
     }
     gate_wait_count(&serving, COUNT(clients));
@@ -94,7 +94,7 @@ static void work_beside_stuck_tasks(int cpus, rq_fn get_stuck)
         traps[i] = (struct trap){open_channel(UNIX), get_stuck, &hold};
         post(queue, get_stuck_after_a_read, &traps[i]);
     }
-    exchange(2);
+    exchange(20);
     for (unsigned i = 0; i < COUNT(traps); i++) {
         if (i == 0)
             sleep_ms(GRACE_MS); /* the supervisor goes dormant */
@@ -171,6 +171,52 @@ static void promise_9_a_shutdown_closes_what_io_opened(void)
     assert_int_equal(open_descriptors(), before);
 }
 
+static void send_one_byte(void *fd)
+{
+    assert_returns(rq_send(*(int *)fd, "x", 1, 0, patiently()), 1);
+}
+
+static void note_whether_any_has_arrived(void *any)
+{
+    *(bool *)any = rq_poll(clients[0].in, POLLIN, 0) > 0;
+}
+
+/* Deny plain sends, and each io_uring_enter() that submits few requests and waits for none. */
+static void deny_all_but_batches(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    assert_ok(seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1));
+    assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(sendto), 0));
+    assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(io_uring_enter), 2,
+                               SCMP_A1(SCMP_CMP_LT, 16), SCMP_A2(SCMP_CMP_EQ, 0)));
+    assert_ok(seccomp_load(filter));
+    seccomp_release(filter);
+}
+
+/* The one worker meets many sends, and then the look. */
+static void sends_go_through_io_uring_in_batches(void)
+{
+    require_io_uring();
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    struct hold hold = {0};
+    bool any_arrived = true;
+    rq_queue *blocker = new_queue(NULL), *looker = new_queue(NULL), *senders[COUNT(clients)];
+    occupy(blocker, &hold);
+    for (size_t i = 0; i < COUNT(clients); i++) {
+        clients[i] = open_channel(TCP);
+        post(senders[i] = QUEUE(.fibers = true), send_one_byte, &clients[i].out);
+    }
+    post(looker, note_whether_any_has_arrived, &any_arrived);
+    deny_all_but_batches();
+    release_and_destroy(&hold, blocker);
+    destroy(looker);
+    assert_false(any_arrived);
+    for (size_t i = 0; i < COUNT(clients); i++) {
+        destroy(senders[i]);
+        assert_returns(read(clients[i].in, &(char){0}, 1), 1);
+    }
+}
+
 static void write_flush_and_read(void *fd)
 {
     char text[4] = "";
@@ -214,6 +260,7 @@ int main(void)
         ringq_test(a_worker_that_is_never_idle_still_serves_io),
         ringq_test(promise_7_idle_connections_make_no_wake_ups),
         ringq_test(promise_9_a_shutdown_closes_what_io_opened),
+        ringq_test(sends_go_through_io_uring_in_batches),
         ringq_test(file_transfers_go_through_io_uring),
         ringq_test(io_goes_on_when_io_uring_is_denied_later),
     };
