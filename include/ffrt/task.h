@@ -1,4 +1,4 @@
-/* FFRT's task attributes, function storage and handles. Times are microseconds.
+/* FFRT's general tasks, attributes, function storage and handles. Times are microseconds.
  * A call that returns nothing ignores a NULL object. */
 #ifndef RINGQ_FFRT_TASK_H
 #define RINGQ_FFRT_TASK_H
@@ -18,7 +18,8 @@ FFRT_C_API void ffrt_task_attr_set_name(ffrt_task_attr_t *attr, const char *name
 FFRT_C_API const char *ffrt_task_attr_get_name(const ffrt_task_attr_t *attr);
 
 /**
- * Default ffrt_qos_default which, like ffrt_qos_inherit, leaves a task in its queue's class.
+ * Default ffrt_qos_default which, like ffrt_qos_inherit, leaves a queue task in its queue's class.
+ * A general task with ffrt_qos_inherit takes that of the task that submits it.
  * Values below the range become ffrt_qos_inherit, and those above it ffrt_qos_default.
  */
 FFRT_C_API void ffrt_task_attr_set_qos(ffrt_task_attr_t *attr, ffrt_qos_t qos);
@@ -41,7 +42,7 @@ FFRT_C_API void ffrt_task_attr_set_stack_size(ffrt_task_attr_t *attr, uint64_t s
 FFRT_C_API uint64_t ffrt_task_attr_get_stack_size(const ffrt_task_attr_t *attr);
 
 /**
- * The callback runs once if the task has not started this long after it was due. The task is not
+ * The callback runs once if a queue task has not started this long after it was due. It is not
  * cancelled. Off by default; any value that is set, even 0, is clamped to 100 ms .. 100 years.
  */
 FFRT_C_API void ffrt_task_attr_set_timeout(ffrt_task_attr_t *attr, uint64_t timeout_us);
@@ -65,6 +66,36 @@ ffrt_task_attr_get_timeout_callback(const ffrt_task_attr_t *attr);
 FFRT_C_API void *ffrt_alloc_auto_managed_function_storage_base(ffrt_function_kind_t kind);
 
 /**
+ * Submit function storage as a general task, a child of the calling task or thread. It starts once
+ * its delay is over and its dependences are met: @p in lists the keys that it reads and the tasks
+ * that it follows, @p out the keys that it writes. <ringq/spawn.h> has the rules for keys. All
+ * three pointers may be NULL.
+ * A task that cannot be accepted, such as one with a handle in @p out, is logged and destroyed.
+ * Return: the `h` forms give a handle for ffrt_task_handle_destroy(); NULL if there is no task.
+ */
+FFRT_C_API void ffrt_submit_base(ffrt_function_header_t *function, const ffrt_deps_t *in,
+                                 const ffrt_deps_t *out, const ffrt_task_attr_t *attr);
+FFRT_C_API ffrt_task_handle_t ffrt_submit_h_base(ffrt_function_header_t *function,
+                                                 const ffrt_deps_t *in, const ffrt_deps_t *out,
+                                                 const ffrt_task_attr_t *attr);
+
+/** Submit func(arg): the fastest form. A NULL @p func makes a task that does nothing. */
+FFRT_C_API void ffrt_submit_f(ffrt_function_t func, void *arg, const ffrt_deps_t *in,
+                              const ffrt_deps_t *out, const ffrt_task_attr_t *attr);
+FFRT_C_API ffrt_task_handle_t ffrt_submit_h_f(ffrt_function_t func, void *arg,
+                                              const ffrt_deps_t *in, const ffrt_deps_t *out,
+                                              const ffrt_task_attr_t *attr);
+
+/**
+ * Wait for the general tasks that the calling task or thread has submitted, but not for their
+ * children. A wait that could never end is logged and returns at once.
+ */
+FFRT_C_API void ffrt_wait(void);
+
+/** Likewise wait for the listed tasks, and for the writers so far of the listed keys. */
+FFRT_C_API void ffrt_wait_deps(const ffrt_deps_t *list);
+
+/**
  * Add a reference to a handle, or give one up. A handle may outlive its queue.
  * Return: the count before the change, in which an unfinished task has one; UINT_MAX for NULL.
  */
@@ -81,7 +112,11 @@ FFRT_C_API uint64_t ffrt_task_handle_get_id(ffrt_task_handle_t handle);
 FFRT_C_API uint64_t ffrt_this_task_get_id(void);
 FFRT_C_API ffrt_qos_t ffrt_this_task_get_qos(void);
 
-/** Only a general task can change its class. Return: 1 in a queue task, and outside a task. */
+/**
+ * Move the calling general task to another class; ffrt_qos_inherit leaves it where it is.
+ * Blocking: until a worker of that class takes it up.
+ * Return: 0; 1 in a queue task or a callback, and outside a task.
+ */
 FFRT_C_API int ffrt_this_task_update_qos(ffrt_qos_t qos);
 
 #endif

@@ -63,6 +63,21 @@ typedef enum {
     ffrt_function_kind_queue,
 } ffrt_function_kind_t;
 
+typedef enum {
+    ffrt_dependence_data, /**< `ptr` is any address, used only as a key */
+    ffrt_dependence_task, /**< `ptr` is a task's handle */
+} ffrt_dependence_type_t;
+
+typedef struct {
+    ffrt_dependence_type_t type;
+    const void *ptr;
+} ffrt_dependence_t;
+
+typedef struct {
+    uint32_t len;
+    const ffrt_dependence_t *items;
+} ffrt_deps_t;
+
 /** In bytes. */
 typedef enum {
     ffrt_task_attr_storage_size = 128,

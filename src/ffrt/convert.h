@@ -2,17 +2,23 @@
 #ifndef RQ_FFRT_CONVERT_H
 #define RQ_FFRT_CONVERT_H
 
+#include "attr.h"
+
 #include <ffrt/type_def.h>
 #include <ringq/ringq.h>
 
 _Static_assert(RQ_QOS_USER_INTERACTIVE - RQ_QOS_BACKGROUND == ffrt_qos_max, "the same classes");
 
+/* "Inherit" becomes RQ_QOS_UNSET. */
+static inline rq_qos rq_ffrt_native_class(ffrt_qos_t qos)
+{
+    return qos == ffrt_qos_inherit ? RQ_QOS_UNSET : (rq_qos)(RQ_QOS_BACKGROUND + qos);
+}
+
 /* Both "inherit" and "default" leave a task in its queue's class, and a queue in the default. */
 static inline rq_qos rq_ffrt_native_qos(ffrt_qos_t qos)
 {
-    if (qos == ffrt_qos_inherit || qos == ffrt_qos_default)
-        return RQ_QOS_UNSET;
-    return (rq_qos)(RQ_QOS_BACKGROUND + qos);
+    return qos == ffrt_qos_default ? RQ_QOS_UNSET : rq_ffrt_native_class(qos);
 }
 
 static inline ffrt_qos_t rq_ffrt_face_qos(rq_qos qos)
@@ -41,5 +47,14 @@ struct rq_ffrt_name {
 /* FFRT's names have no limit. One that is too long for ringq becomes its start and a hash of the
  * whole, so that two with the same start stay apart. Return: @name, or text in @room. */
 const char *rq_ffrt_native_name(const char *name, struct rq_ffrt_name *room);
+
+/* Return: NULL if the task has no name. */
+static inline const char *rq_ffrt_native_task_name(const struct rq_ffrt_task_attr *fields,
+                                                   struct rq_ffrt_name *room)
+{
+    if (fields->long_name)
+        return rq_ffrt_native_name(fields->long_name, room);
+    return fields->short_name[0] ? fields->short_name : NULL;
+}
 
 #endif

@@ -35,6 +35,11 @@ void rq_ffrt_function_run(void *header)
     rq_ffrt_function_drop(header);
 }
 
+void rq_ffrt_do_nothing(void *unused)
+{
+    (void)unused;
+}
+
 void rq_ffrt_task_drop(ffrt_function_t fn, void *arg)
 {
     if (fn == rq_ffrt_function_run)

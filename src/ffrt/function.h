@@ -7,6 +7,9 @@
 /* The task body for a header: exec, destroy and free. */
 void rq_ffrt_function_run(void *header);
 
+/* The task body for a NULL function. */
+void rq_ffrt_do_nothing(void *unused);
+
 /* Destroy and free a header that will not run again. NULL is ignored. */
 void rq_ffrt_function_drop(void *header);
 

@@ -12,18 +12,14 @@ enum place {
     AT_HEAD,
 };
 
-static void do_nothing(void *unused)
-{
-    (void)unused;
-}
-
 /* Only a queue can make a handle, and destroying one cancels its delayed tasks. */
 static rq_task *cancelled_handle(void)
 {
     rq_queue *queue;
     rq_task *handle = NULL;
     if (rq_queue_create(&queue, NULL) == 0) {
-        rq_submit(queue, do_nothing, NULL, &(rq_task_opts){.delay_ns = RQ_FOREVER}, &handle);
+        rq_submit(queue, rq_ffrt_do_nothing, NULL, &(rq_task_opts){.delay_ns = RQ_FOREVER},
+                  &handle);
         rq_queue_destroy(queue);
     }
     return handle;
@@ -65,10 +61,7 @@ __attribute__((noinline)) static int submit_with_options(rq_queue *queue, rq_fn 
         return rq_submit(queue, fn, arg, &opts, handle);
 
     struct rq_ffrt_name room;
-    if (fields->long_name)
-        opts.name = rq_ffrt_native_name(fields->long_name, &room);
-    else if (fields->short_name[0])
-        opts.name = fields->short_name;
+    opts.name = rq_ffrt_native_task_name(fields, &room);
     opts.priority = rq_ffrt_native_priority(fields->priority);
     opts.qos = rq_ffrt_native_qos(fields->qos);
     opts.delay_ns = RQ_US(fields->delay_us);
@@ -132,13 +125,13 @@ ffrt_task_handle_t ffrt_queue_submit_head_h(ffrt_queue_t queue, ffrt_function_he
 void ffrt_queue_submit_f(ffrt_queue_t queue, ffrt_function_t func, void *arg,
                          const ffrt_task_attr_t *attr)
 {
-    submit(queue, func ? func : do_nothing, arg, attr, AT_TAIL, NULL);
+    submit(queue, func ? func : rq_ffrt_do_nothing, arg, attr, AT_TAIL, NULL);
 }
 
 ffrt_task_handle_t ffrt_queue_submit_h_f(ffrt_queue_t queue, ffrt_function_t func, void *arg,
                                          const ffrt_task_attr_t *attr)
 {
     rq_task *handle = NULL;
-    submit(queue, func ? func : do_nothing, arg, attr, AT_TAIL, &handle);
+    submit(queue, func ? func : rq_ffrt_do_nothing, arg, attr, AT_TAIL, &handle);
     return handle;
 }

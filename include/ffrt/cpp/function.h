@@ -85,6 +85,9 @@ create_function_wrapper(T &&callable, ffrt_function_kind_t kind = ffrt_function_
 namespace detail
 {
 
+/* What a braced list becomes, where FFRT takes a std::function. */
+using any_task = std::function<void()>;
+
 /* What is kept of an argument for which FFRT takes a std::function: itself, if it can be called. */
 template <class F, class = void>
 struct kept {

@@ -64,8 +64,6 @@ public:
  */
 class queue
 {
-    using any_task = std::function<void()>; /* what a braced list becomes */
-
 public:
     queue(const char *name, const queue_attr &attr = {}) : queue(queue_serial, name, attr) {}
     queue(queue_type type, const char *name, const queue_attr &attr = {})
@@ -77,35 +75,35 @@ public:
     queue(const queue &) = delete;
     queue &operator=(const queue &) = delete;
 
-    template <class F = any_task>
+    template <class F = detail::any_task>
     void submit(F &&task)
     {
         post(std::forward<F>(task), nullptr, detail::fits_word<F>());
     }
-    template <class F = any_task>
+    template <class F = detail::any_task>
     void submit(F &&task, const task_attr &attr)
     {
         post(std::forward<F>(task), &attr, detail::fits_word<F>());
     }
 
-    template <class F = any_task>
+    template <class F = detail::any_task>
     task_handle submit_h(F &&task)
     {
         return post_h(std::forward<F>(task), nullptr, detail::fits_word<F>());
     }
-    template <class F = any_task>
+    template <class F = detail::any_task>
     task_handle submit_h(F &&task, const task_attr &attr)
     {
         return post_h(std::forward<F>(task), &attr, detail::fits_word<F>());
     }
 
-    template <class F = any_task>
+    template <class F = detail::any_task>
     void submit_head(F &&task, const task_attr &attr = {})
     {
         ffrt_queue_submit_head(queue_, detail::store(std::forward<F>(task)), &attr);
     }
 
-    template <class F = any_task>
+    template <class F = detail::any_task>
     task_handle submit_head_h(F &&task, const task_attr &attr = {})
     {
         return ffrt_queue_submit_head_h(queue_, detail::store(std::forward<F>(task)), &attr);

@@ -1,4 +1,4 @@
-/* FFRT's task attributes and handles, in C++. <ffrt/task.h> has the rules of each property. */
+/* FFRT's general tasks, attributes and handles, in C++. <ffrt/task.h> has the rules. */
 #ifndef RINGQ_FFRT_CPP_TASK_H
 #define RINGQ_FFRT_CPP_TASK_H
 
@@ -104,6 +104,192 @@ public:
 private:
     ffrt_task_handle_t handle_ = nullptr;
 };
+
+/** A key, or a task to which it holds a reference. */
+class dependence : public ffrt_dependence_t
+{
+public:
+    dependence(const void *key) noexcept : ffrt_dependence_t{ffrt_dependence_data, key} {}
+    dependence(const task_handle &task) noexcept
+        : ffrt_dependence_t{ffrt_dependence_task, static_cast<void *>(task)}
+    {
+        retain();
+    }
+    dependence(const dependence &other) noexcept : ffrt_dependence_t(other) { retain(); }
+    dependence(dependence &&other) noexcept : ffrt_dependence_t(other) { other.ptr = nullptr; }
+    ~dependence()
+    {
+        if (type == ffrt_dependence_task)
+            ffrt_task_handle_destroy(const_cast<void *>(ptr));
+    }
+
+    dependence &operator=(dependence other) noexcept
+    {
+        std::swap(type, other.type);
+        std::swap(ptr, other.ptr);
+        return *this;
+    }
+
+private:
+    void retain() const noexcept
+    {
+        if (type == ffrt_dependence_task)
+            ffrt_task_handle_inc_ref(const_cast<void *>(ptr));
+    }
+};
+
+namespace detail
+{
+
+using listed = std::initializer_list<dependence>;
+using gathered = std::vector<dependence>;
+
+static_assert(sizeof(dependence) == sizeof(ffrt_dependence_t), "C takes an array of them");
+
+struct deps : ffrt_deps_t {
+    deps() noexcept : ffrt_deps_t{0, nullptr} {}
+    deps(listed list) noexcept : ffrt_deps_t{static_cast<uint32_t>(list.size()), list.begin()} {}
+    deps(const gathered &list) noexcept
+        : ffrt_deps_t{static_cast<uint32_t>(list.size()), list.data()}
+    {
+    }
+};
+
+template <class F, class T = kept_t<F>>
+void spawn(F &&task, const deps &in, const deps &out, const task_attr *attr,
+           std::true_type /* fits a word */)
+{
+    ffrt_submit_f(call_word<T>, to_word<T>(task), &in, &out, attr);
+}
+
+template <class F>
+void spawn(F &&task, const deps &in, const deps &out, const task_attr *attr,
+           std::false_type /* fits a word */)
+{
+    ffrt_submit_base(detail::store(std::forward<F>(task)), &in, &out, attr);
+}
+
+template <class F, class T = kept_t<F>>
+task_handle spawn_h(F &&task, const deps &in, const deps &out, const task_attr *attr,
+                    std::true_type /* fits a word */)
+{
+    return ffrt_submit_h_f(call_word<T>, to_word<T>(task), &in, &out, attr);
+}
+
+template <class F>
+task_handle spawn_h(F &&task, const deps &in, const deps &out, const task_attr *attr,
+                    std::false_type /* fits a word */)
+{
+    return ffrt_submit_h_base(detail::store(std::forward<F>(task)), &in, &out, attr);
+}
+
+} // namespace detail
+
+/* The submits take any callable, move-only ones too, and make no std::function of it. A task that
+ * is submitted without an attribute has no name, which is the fastest way. */
+
+template <class F = detail::any_task>
+void submit(F &&task, detail::listed in = {}, detail::listed out = {})
+{
+    detail::spawn(std::forward<F>(task), in, out, nullptr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+void submit(F &&task, const detail::gathered &in, const detail::gathered &out = {})
+{
+    detail::spawn(std::forward<F>(task), in, out, nullptr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+void submit(F &&task, const task_attr &attr)
+{
+    detail::spawn(std::forward<F>(task), {}, {}, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+void submit(F &&task, detail::listed in, const task_attr &attr)
+{
+    detail::spawn(std::forward<F>(task), in, {}, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+void submit(F &&task, const detail::gathered &in, const task_attr &attr)
+{
+    detail::spawn(std::forward<F>(task), in, {}, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+void submit(F &&task, detail::listed in, detail::listed out, const task_attr &attr)
+{
+    detail::spawn(std::forward<F>(task), in, out, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+void submit(F &&task, const detail::gathered &in, const detail::gathered &out,
+            const task_attr &attr)
+{
+    detail::spawn(std::forward<F>(task), in, out, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+task_handle submit_h(F &&task, detail::listed in = {}, detail::listed out = {})
+{
+    return detail::spawn_h(std::forward<F>(task), in, out, nullptr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+task_handle submit_h(F &&task, const detail::gathered &in, const detail::gathered &out = {})
+{
+    return detail::spawn_h(std::forward<F>(task), in, out, nullptr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+task_handle submit_h(F &&task, const task_attr &attr)
+{
+    return detail::spawn_h(std::forward<F>(task), {}, {}, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+task_handle submit_h(F &&task, detail::listed in, const task_attr &attr)
+{
+    return detail::spawn_h(std::forward<F>(task), in, {}, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+task_handle submit_h(F &&task, const detail::gathered &in, const task_attr &attr)
+{
+    return detail::spawn_h(std::forward<F>(task), in, {}, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+task_handle submit_h(F &&task, detail::listed in, detail::listed out, const task_attr &attr)
+{
+    return detail::spawn_h(std::forward<F>(task), in, out, &attr, detail::fits_word<F>());
+}
+
+template <class F = detail::any_task>
+task_handle submit_h(F &&task, const detail::gathered &in, const detail::gathered &out,
+                     const task_attr &attr)
+{
+    return detail::spawn_h(std::forward<F>(task), in, out, &attr, detail::fits_word<F>());
+}
+
+inline void wait()
+{
+    ffrt_wait();
+}
+
+inline void wait(detail::listed list)
+{
+    detail::deps deps(list);
+    ffrt_wait_deps(&deps);
+}
+
+inline void wait(const detail::gathered &list)
+{
+    detail::deps deps(list);
+    ffrt_wait_deps(&deps);
+}
 
 namespace this_task
 {
