@@ -16,6 +16,7 @@ add_project_arguments('-D_GNU_SOURCE', language: ['c', 'cpp'])
 pkgconfig = import('pkgconfig')
 threads_dep = dependency('threads')
 libcgroup_dep = dependency('libcgroup', version: '>=2.0')
+libdw_dep = dependency('libdw', version: '>=0.176')
 liburing_dep = dependency('liburing', version: '>=2.3')
 
 public_include = include_directories('include')

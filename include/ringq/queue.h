@@ -38,7 +38,11 @@ typedef struct rq_queue_opts {
     bool eager;
     /** Run tasks on guarded stacks of their own, so that a wait holds no thread; see fiber.h. */
     bool fibers;
-    size_t stack_size; /**< with `fibers`: of each task, up to RQ_STACK_MAX */
+    size_t stack_size;           /**< with `fibers`: of each task, up to RQ_STACK_MAX */
+    uint64_t start_limit_ns;     /**< how long each task may wait once due; see watchdog.h */
+    rq_overrun_fn on_late_start; /**< called with `context` for a task that waits longer */
+    rq_overrun_fn
+        on_overrun_end; /**< likewise, when a task that overran ends or resets its limit */
 } rq_queue_opts;
 
 RQ_API int rq_queue_create_sized(rq_queue **queue, const rq_queue_opts *opts, size_t opts_size);
@@ -126,6 +130,9 @@ RQ_API int rq_queue_resume(rq_queue *queue);
 
 /** Refuse new tasks for good, with -ESHUTDOWN. Accepted ones are not affected. */
 RQ_API int rq_queue_close(rq_queue *queue);
+
+/** Make rq_current_is_asked_to_stop() true for good, in all its running and later tasks. */
+RQ_API int rq_queue_ask_to_stop(rq_queue *queue);
 
 /**
  * Drop every waiting task, delayed ones included, or those named exactly @p name. Their

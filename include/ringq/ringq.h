@@ -26,6 +26,7 @@
 #include <ringq/sync.h>
 #include <ringq/task.h>
 #include <ringq/timer.h>
+#include <ringq/trace.h>
 #include <ringq/types.h>
 #include <ringq/watchdog.h>
 

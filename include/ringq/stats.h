@@ -1,8 +1,48 @@
-/* What the runtime's threads are doing. */
+/* Statistics of queues and classes: as numbers, for Prometheus, and for a person.
+ *
+ * No call here takes a queue's lock or waits for a worker, so all work while workers are stuck and
+ * none holds one up. The figures of a busy queue are read one after another, and add up exactly
+ * only while it is at rest. Counts never fall. */
 #ifndef RINGQ_STATS_H
 #define RINGQ_STATS_H
 
 #include <ringq/types.h>
+
+#define RQ_HISTOGRAM_BUCKETS 15
+
+/** The times of sampled tasks. Each is counted in the first bucket whose bound it does not pass. */
+typedef struct rq_histogram {
+    uint64_t sum_ns;
+    uint64_t buckets[RQ_HISTOGRAM_BUCKETS];
+} rq_histogram;
+
+/** A bucket's bound: 1 us for the first, and four times more for each next; RQ_FOREVER at last. */
+RQ_API uint64_t rq_histogram_bound(int bucket);
+
+/** Time one submit in @p one_in from now on, at about 200 ns each. 0 restores the default, 1024. */
+RQ_API void rq_stats_set_sampling(uint32_t one_in);
+
+typedef struct rq_task_stats {
+    uint64_t submitted;   /**< accepted */
+    uint64_t finished;    /**< ran to their end */
+    uint64_t dropped;     /**< cancelled or expired */
+    uint64_t refused;     /**< submits that failed for want of room or memory, or after a close */
+    uint64_t depth;       /**< waiting now, delayed ones included */
+    uint64_t running;     /**< started and not ended, suspended ones included */
+    uint64_t overruns;    /**< how often a task has passed its limit */
+    uint64_t late_starts; /**< tasks that have passed their limit on waiting */
+    rq_histogram wait;    /**< from due to started */
+    rq_histogram run;     /**< from started to ended */
+} rq_task_stats;
+
+typedef struct rq_queue_stats {
+    const char *name; /**< lasts as long as the queue, or as the snapshot that this is in */
+    uint64_t id;
+    rq_qos qos;
+    int concurrency; /**< 0 for a serial queue */
+    bool paused, closed;
+    rq_task_stats tasks;
+} rq_queue_stats;
 
 /** Counts of the completions that woke a thread, since the runtime started. */
 typedef struct rq_wakeups {
@@ -16,11 +56,22 @@ typedef struct rq_class_stats {
     int parked;  /**< those whose task is in one of ringq's waits */
     int blocked; /**< those that the supervisor last saw blocked in the kernel */
     rq_wakeups wakeups;
+    rq_task_stats tasks; /**< of all queues ever created in this class, wherever each task ran */
 } rq_class_stats;
 
+RQ_API int rq_queue_stats_get_sized(rq_queue *queue, rq_queue_stats *stats, size_t stats_size);
 RQ_API int rq_class_stats_get_sized(rq_qos qos, rq_class_stats *stats, size_t stats_size);
 
-/** Read one class's figures; all are zero while the runtime is stopped. Return: 0 or -EINVAL. */
+/** Read one queue's figures. Return: 0, -EINVAL or -ESTALE. */
+static inline int rq_queue_stats_get(rq_queue *queue, rq_queue_stats *stats)
+{
+    return rq_queue_stats_get_sized(queue, stats, sizeof *stats);
+}
+
+/**
+ * Read one class's figures, in a time that grows with the number of queues. All but `tasks` are
+ * zero while the runtime is stopped. Return: 0 or -EINVAL.
+ */
 static inline int rq_class_stats_get(rq_qos qos, rq_class_stats *stats)
 {
     return rq_class_stats_get_sized(qos, stats, sizeof *stats);
@@ -28,5 +79,31 @@ static inline int rq_class_stats_get(rq_qos qos, rq_class_stats *stats)
 
 /** What has woken the supervisor, the thread that replaces workers and keeps the watchdog. */
 RQ_API rq_wakeups rq_supervisor_wakeups(void);
+
+/** All of the above. Later versions may add fields, also to what it points to. */
+typedef struct rq_snapshot {
+    const rq_class_stats *classes[RQ_QOS_END]; /**< indexed by rq_qos */
+    const rq_queue_stats *const *queues;       /**< in order of creation */
+    size_t queue_count;
+    uint64_t overdue; /**< as rq_watchdog_overdue() */
+    rq_wakeups supervisor_wakeups;
+} rq_snapshot;
+
+/** Return: 0, -EINVAL or -ENOMEM; after a failure *snapshot is NULL, which the second ignores. */
+RQ_API int rq_snapshot_take(rq_snapshot **snapshot);
+RQ_API void rq_snapshot_free(rq_snapshot *snapshot);
+
+/**
+ * A snapshot in Prometheus's text format. *text is for free(), or NULL after a failure.
+ * Return: 0, -EINVAL or -ENOMEM.
+ */
+RQ_API int rq_metrics_text(char **text);
+
+/**
+ * The same for a person: a line for each class in use, each queue, and each task that has started,
+ * with what it is doing. It lists at most 10,000 suspended tasks, and counts the rest.
+ * Blocking: the calling thread, until the supervisor has looked at the tasks.
+ */
+RQ_API int rq_dump_text(char **text);
 
 #endif

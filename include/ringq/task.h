@@ -41,6 +41,8 @@ typedef struct rq_task_opts {
     rq_completions *completions; /**< announce its outcome there; see completions.h */
     size_t stack_size; /**< in a queue of fibers: at least this much, if more than the queue's */
     bool at_head;      /**< once due, go before every waiting task of its priority */
+    uint64_t start_limit_ns;     /**< its own limit on waiting, or RQ_FOREVER; see watchdog.h */
+    rq_overrun_fn on_late_start; /**< its own callback for that, which gets `context` */
 } rq_task_opts;
 
 /**
@@ -61,7 +63,7 @@ RQ_API int rq_task_wait(rq_task *task, uint64_t deadline_ns);
 /**
  * Drop @p task if it has not started. Its `on_drop` runs before this returns.
  * Return: 0          this call dropped it
- *         -EBUSY     it is running
+ *         -EBUSY     it is running, and has now been asked to stop
  *         -EALREADY  it has run, or was dropped by someone else
  *         -ENOTSUP   it was spawned; see rq_task_skip()
  */
@@ -84,5 +86,11 @@ RQ_API unsigned rq_task_release(rq_task *task);
 RQ_API uint64_t rq_current_task_id(void);
 RQ_API rq_queue *rq_current_queue(void);
 RQ_API rq_qos rq_current_qos(void);
+
+/**
+ * Whether rq_task_cancel() has found the calling task running, or rq_queue_ask_to_stop() was called
+ * for its queue. It is for the task to return early. Outside a task, false.
+ */
+RQ_API bool rq_current_is_asked_to_stop(void);
 
 #endif

@@ -12,6 +12,7 @@ need_build_packages() {
     need_packages gcc g++ libc6-dev meson ninja-build pkgconf liburing-dev libcmocka-dev \
         libcgroup-dev libseccomp-dev \
         nettle-dev \
+        libdw-dev libbz2-dev systemtap-sdt-dev libsystemd-dev \
         valgrind
 }
 

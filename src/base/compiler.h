@@ -35,6 +35,11 @@
 /* Add to a counter that only the caller writes and that others peek at. */
 #define rq_bump(object, amount) rq_poke(object, rq_peek(object) + (amount))
 
+/* For a plain field that is written only under a lock, yet read for statistics without it. */
+#define rq_show(field, value) __atomic_store_n(field, value, __ATOMIC_RELAXED)
+#define rq_show_add(field, amount) rq_show(field, *(field) + (amount))
+#define rq_glance(field) __atomic_load_n(field, __ATOMIC_RELAXED)
+
 #ifdef __has_feature
 #define RQ_HAS_FEATURE(name) __has_feature(name)
 #else

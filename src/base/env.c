@@ -22,6 +22,11 @@ static const char *value_of(const char *variable)
     return value && *skip_spaces(value) ? skip_spaces(value) : NULL;
 }
 
+const char *rq_env_text(const char *variable)
+{
+    return value_of(variable) ? secure_getenv(variable) : NULL;
+}
+
 static bool is_word(const char *text, const char *word)
 {
     for (; *word; text++, word++)

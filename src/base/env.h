@@ -15,6 +15,9 @@ struct rq_env_choice {
 int rq_env_choice(const char *variable, const struct rq_env_choice *choices, const char *expected,
                   int *out);
 
+/* Return: the value as it is, or NULL. */
+const char *rq_env_text(const char *variable);
+
 /* A positive number and a unit, such as "1.5 s"; or "off" or "0", which give RQ_FOREVER. */
 int rq_env_limit(const char *variable, uint64_t *out);
 

@@ -41,3 +41,16 @@ size_t rq_escape(char *out, size_t size, const char *text, const char *special)
     out[used] = '\0';
     return used;
 }
+
+const char *rq_quote(struct rq_quoted *out, const char *name)
+{
+    rq_escape(out->text, sizeof out->text, name, "\"\\");
+    return out->text;
+}
+
+const char *rq_quote_strictly(struct rq_quoted *out, const char *name)
+{
+    struct rq_quoted printable;
+    rq_escape(printable.text, sizeof printable.text, name, "");
+    return rq_quote(out, printable.text);
+}

@@ -4,20 +4,21 @@
 #include "base/options.h"
 #include "queue/order.h"
 #include "queue/outcome.h"
-#include "queue/scope.h"
+#include "queue/probe.h"
+#include "queue/tally.h"
 
 #include <string.h>
 
 static bool has_on_drop(const rq_queue *queue, rq_fn own)
 {
-    return own || queue->on_drop || queue->on_drop_with_fn;
+    return own || queue->on_drop;
 }
 
 static void call_on_drop(const rq_queue *queue, struct rq_post post, rq_fn own)
 {
     if (own)
         own(post.arg);
-    else if (queue->on_drop_with_fn)
+    else if (queue->drops_with_fn)
         queue->on_drop_with_fn(post.fn, post.arg);
     else if (queue->on_drop)
         queue->on_drop(post.arg);
@@ -27,9 +28,12 @@ static void drop_posts(rq_queue *queue, struct rq_fifo_reader posts, struct rq_e
 {
     uint64_t first = posts.popped, count = posts.seen - first;
     rq_unlock_head(queue, effects);
-    while (posts.popped < posts.seen)
-        call_on_drop(queue, rq_fifo_pop(&posts, NULL), NULL);
+    while (posts.popped < posts.seen) {
+        struct rq_post post = rq_fifo_pop(&posts, NULL);
+        call_on_drop(queue, rq_is_probed(post) ? rq_probe_detach(post, NULL) : post, NULL);
+    }
     rq_lock(&queue->lock);
+    rq_tally_drops(queue, count);
     queue->dropping -= count;
     rq_tell_drainers(queue, RQ_POST_TICKET(first), count, effects);
     rq_fifo_discard(&posts);
@@ -39,12 +43,15 @@ static void drop_posts(rq_queue *queue, struct rq_fifo_reader posts, struct rq_e
 static RQ_ALWAYS_INLINE void drop_record(rq_queue *queue, struct rq_task *task,
                                          rq_task_state outcome, struct rq_effects *effects)
 {
+    if (rq_is_probed(task->post))
+        rq_probe_detach(task->post, task);
     if (has_on_drop(queue, task->on_drop)) {
         rq_unlock_head(queue, effects);
         call_on_drop(queue, task->post, task->on_drop);
         rq_lock(&queue->lock);
     }
     queue->dropping--;
+    rq_tally_drops(queue, 1);
     rq_conclude(queue, task, outcome, effects);
 }
 
@@ -213,6 +220,9 @@ static int cancel(rq_queue *queue, struct rq_task *task)
         take_to_drop(queue, task, &taken);
     else
         err = rq_task_outcome(task) || task->dropper ? -EALREADY : -EBUSY;
+    if (err == -EBUSY)
+        atomic_fetch_or(&task->life,
+                        RQ_ASKED_TO_STOP); /* pairs with rq_current_is_asked_to_stop() */
     rq_drop_records(queue, taken, RQ_TASK_CANCELLED, &effects);
     return err;
 }

@@ -43,7 +43,9 @@ struct rq_fifo_reader rq_fifo_detach(struct rq_fifo_reader *reader, struct rq_fi
     if (!reader->chunk && writer->chunk)
         rq_fifo_advance(reader, writer);
     struct rq_fifo_reader detached = *reader;
-    *reader = (struct rq_fifo_reader){.popped = detached.seen, .seen = detached.seen};
+    rq_show(&reader->popped, detached.seen);
+    reader->chunk = NULL;
+    reader->used = reader->size = 0;
     writer->chunk = NULL;
     writer->used = writer->size = 0;
     return detached;

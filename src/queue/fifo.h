@@ -75,7 +75,7 @@ static inline struct rq_post rq_fifo_pop(struct rq_fifo_reader *reader,
 {
     if (rq_unlikely(reader->used == reader->size))
         rq_fifo_advance(reader, writer);
-    reader->popped++;
+    rq_show_add(&reader->popped, 1);
     return rq_chunk_posts(reader->chunk)[reader->used++];
 }
 
@@ -96,7 +96,7 @@ void rq_fifo_rewind(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer
 static inline struct rq_post rq_fifo_pop_only(struct rq_fifo_reader *reader,
                                               struct rq_fifo_writer *writer)
 {
-    reader->seen = ++reader->popped;
+    rq_show(&reader->popped, reader->seen = reader->popped + 1);
     writer->used = 0;
     return rq_chunk_posts(writer->chunk)[0];
 }

@@ -71,8 +71,8 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
     }
     if (guest)
         queue->annex->guests++;
-    queue->records_submitted++;
-    queue->waiting_records++;
+    rq_show_add(&queue->records_submitted, 1);
+    rq_show_add(&queue->waiting_records, 1);
     if (!delay_ns)
         make_ready(queue, task);
     return 0;
@@ -87,7 +87,7 @@ void rq_take(rq_queue *queue, struct rq_task *task)
     }
     if (task->node.place)
         rq_heap_remove(&queue->annex->deadlines, &task->node);
-    queue->waiting_records--;
+    rq_show_add(&queue->waiting_records, -1);
     task->dropper = NULL;
     rq_poke(&task->place, RQ_TAKEN);
 }
@@ -141,7 +141,7 @@ static struct rq_task *take_post_as_record(rq_queue *queue)
 
 void rq_claim_for_free_slots(rq_queue *queue)
 {
-    for (; rq_has_free_slot(queue); queue->started++) {
+    for (; rq_has_free_slot(queue); rq_show_add(&queue->started, 1)) {
         struct rq_task *task = rq_next_record(queue);
         if (task)
             rq_take(queue, task);

@@ -6,6 +6,7 @@
 
 /* Its address tells threads apart. */
 extern RQ_HIDDEN RQ_THREAD_LOCAL char rq_thread_mark;
+#define RQ_THIS_POSTER ((unsigned)(uintptr_t)&rq_thread_mark)
 
 /* A batch of posts this large pays for reading the tail. */
 enum {
@@ -18,7 +19,7 @@ static inline bool rq_has_posts(rq_queue *queue)
         return true;
     uint64_t batch = rq_fifo_refresh(&queue->fifo, &queue->tail.fifo);
     queue->streaming =
-        batch > 1 && batch < RQ_AMPLE_BATCH && rq_peek(&queue->tail.poster) != &rq_thread_mark;
+        batch > 1 && batch < RQ_AMPLE_BATCH && rq_peek(&queue->tail.poster) != RQ_THIS_POSTER;
     return batch > 0;
 }
 

@@ -34,7 +34,7 @@ void rq_conclude(rq_queue *queue, struct rq_task *task, rq_task_state outcome,
             rq_completions_signal(effects->completions);
         effects->completions = completions;
     } else if (!task->has_handle ||
-               atomic_fetch_add(&task->life, outcome - RQ_REFERENCE) == RQ_REFERENCE) {
+               atomic_fetch_add(&task->life, outcome - RQ_REFERENCE) / RQ_REFERENCE == 1) {
         rq_record_free(task);
     }
     if (waiters.first)

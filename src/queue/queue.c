@@ -2,8 +2,9 @@
 #include "base/options.h"
 #include "queue/drop.h"
 #include "queue/order.h"
+#include "queue/probe.h"
 #include "queue/registry.h"
-#include "queue/scope.h"
+#include "queue/tally.h"
 #include "queue/turn.h"
 #include "sched/reporter.h"
 #include "sched/runtime.h"
@@ -26,14 +27,22 @@ static int check_opts(const rq_queue_opts *opts)
     return rq_stack_order_of(opts->stack_size) < 0 ? -EINVAL : 0;
 }
 
-static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length)
+static bool needs_tally(const rq_queue_opts *opts)
+{
+    return opts->start_limit_ns || opts->on_late_start || opts->on_overrun_end;
+}
+
+static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length,
+                 struct rq_tally *tally)
 {
     static _Atomic uint64_t created;
     uint8_t qos = opts->qos ? opts->qos : RQ_QOS_DEFAULT;
     size_t stack_size = opts->stack_size ? opts->stack_size : RQ_STACK_DEFAULT;
     uint8_t stack_order = opts->fibers ? (uint8_t)rq_stack_order_of(stack_size) : 0;
     *queue = (rq_queue){
-        .tail = {.generation = rq_runtime.generation},
+        .tail = {.generation = rq_runtime.generation,
+                 .die_mask = opts->start_limit_ns ? 0 : UINT32_MAX},
+        .tally = tally,
         .usual_qos = qos,
         .width = opts->concurrency ? (uint32_t)opts->concurrency : 1,
         .qos = qos,
@@ -45,13 +54,19 @@ static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length)
         .turn = {.run = rq_answer_turn},
         .helper = {.run = rq_answer_helper},
         .on_drop = opts->on_drop,
-        .on_drop_with_fn = opts->on_drop_with_fn,
+        .drops_with_fn = opts->on_drop_with_fn != NULL,
         .on_overrun = opts->on_overrun,
         .references = 1,
         .context = opts->context,
         .on_destroyed = opts->on_destroyed,
         .id = atomic_fetch_add_explicit(&created, 1, memory_order_relaxed) + 1,
     };
+    if (queue->drops_with_fn)
+        queue->on_drop_with_fn = opts->on_drop_with_fn;
+    if (tally)
+        *tally = (struct rq_tally){.start_limit_ns = opts->start_limit_ns,
+                                   .on_late_start = opts->on_late_start,
+                                   .on_overrun_end = opts->on_overrun_end};
     memcpy(queue->name, opts->name ? opts->name : "", name_length + 1);
 
     struct rq_effects effects;
@@ -74,14 +89,17 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
 
     size_t lines = (offsetof(rq_queue, name) + (size_t)name_length + 64) / 64;
     rq_queue *queue = rq_alloc(lines * 64);
-    uint32_t place = queue ? rq_registry_reserve() : 0;
+    struct rq_tally *tally = needs_tally(opts) ? rq_alloc(sizeof *tally) : NULL;
+    uint32_t place = queue && (tally || !needs_tally(opts)) ? rq_registry_reserve() : 0;
     if ((err = place ? rq_runtime_join() : rq_fail(ENOMEM, "no memory for the queue"))) {
         if (place)
             rq_registry_unreserve(place);
+        rq_free(tally);
         rq_free(queue);
         return err;
     }
-    init(queue, opts, (size_t)name_length);
+    rq_probes_prepare();
+    init(queue, opts, (size_t)name_length, tally);
     queue->place = place;
     rq_registry_enter(queue);
     *out = queue;
@@ -101,9 +119,9 @@ int rq_queue_destroy(rq_queue *queue)
     }
     if (queue->tenancy == RQ_RESIDENT)
         rq_runtime_wind_down();
-    queue->fate = RQ_DESTROYING;
-    queue->closed = true;
-    queue->paused = false;
+    rq_show(&queue->fate, RQ_DESTROYING);
+    rq_show(&queue->closed, true);
+    rq_show(&queue->paused, false);
     rq_catch_up(queue);
     rq_drop_delayed(queue, &effects);
 
@@ -111,11 +129,12 @@ int rq_queue_destroy(rq_queue *queue)
     bool may_wait = !rq_is_within(queue) && !rq_reporter_is_caller();
     rq_lock_both(queue, &effects);
     if (may_wait && !rq_is_quiet(queue)) {
+        rq_label_wait("a queue to end");
         err = rq_settle_and_park(queue, &effects, &(struct rq_waiter){0}, &queue->destroyer,
                                  RQ_FOREVER);
         rq_lock_both(queue, &effects);
     }
-    queue->fate = RQ_ABANDONED;
+    rq_show(&queue->fate, RQ_ABANDONED);
     rq_settle(queue, &effects);
     return err;
 }
@@ -135,9 +154,9 @@ static int set_gate(rq_queue *queue, enum gate gate)
     rq_lock_both(queue, &effects);
     rq_catch_up(queue);
     if (gate == CLOSE)
-        queue->closed = true;
+        rq_show(&queue->closed, true);
     else
-        queue->paused = gate == PAUSE && queue->fate == RQ_OPEN;
+        rq_show(&queue->paused, gate == PAUSE && queue->fate == RQ_OPEN);
     rq_claim(queue);
     rq_settle(queue, &effects);
     return 0;
@@ -156,6 +175,14 @@ int rq_queue_resume(rq_queue *queue)
 int rq_queue_close(rq_queue *queue)
 {
     return set_gate(queue, CLOSE);
+}
+
+int rq_queue_ask_to_stop(rq_queue *queue)
+{
+    int err = rq_queue_check(queue);
+    if (!err)
+        rq_release(&queue->asked_to_stop, true); /* pairs with rq_current_is_asked_to_stop() */
+    return err;
 }
 
 uint64_t rq_queue_id(const rq_queue *queue)

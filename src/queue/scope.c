@@ -3,6 +3,7 @@
 
 #include "queue/record.h"
 #include "queue/settle.h"
+#include "queue/tally.h"
 
 /* A task's scopes go with it from worker to worker. Never inlined, so never stale after a wait. */
 static RQ_NOINLINE void **innermost(void)
@@ -41,24 +42,41 @@ uint64_t rq_scope_task_id(struct rq_scope *scope)
     return atomic_load(&scope->post_id);
 }
 
+void rq_describe_queue(rq_queue *queue, struct rq_description *out)
+{
+    out->queue_name = queue->name;
+    out->queue_id = queue->id;
+    out->tasks_waiting = rq_waiting_estimate(queue);
+}
+
+void rq_pin_for_report(rq_queue *queue, struct rq_description *out)
+{
+    out->owner = queue;
+    out->release = rq_unpin;
+    atomic_fetch_add(&queue->pins, 1);
+}
+
 static void describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
 {
     struct rq_scope *scope = rq_container_of(subject, struct rq_scope, subject);
     rq_queue *queue = scope->queue;
     const struct rq_task *task = scope->task;
-    out->queue_name = queue->name;
-    out->queue_id = queue->id;
+    rq_describe_queue(queue, out);
     out->task_name = task ? rq_task_name(task) : "";
     out->task_id = rq_scope_task_id(scope);
+    out->function = rq_peek(&scope->function);
+    if (!callback_wanted)
+        return;
 
+    struct rq_tally *tally = rq_tally_or_class(queue);
+    atomic_fetch_add(&tally->overruns, 1);
     bool own = task && task->has_annex && task->annex->on_overrun;
-    if (callback_wanted && (own || queue->on_overrun)) {
-        out->callback = own ? task->annex->on_overrun : queue->on_overrun;
-        out->context = own ? task->annex->context : queue->context;
-        out->owner = queue;
-        out->release = rq_unpin;
-        atomic_fetch_add(&queue->pins, 1); /* the task still keeps the queue from going quiet */
-    }
+    out->callback = own ? task->annex->on_overrun : queue->on_overrun;
+    out->context = own ? task->annex->context : queue->context;
+    out->end_callback = tally->on_overrun_end;
+    out->end_context = queue->context;
+    if (out->callback || out->end_callback)
+        rq_pin_for_report(queue, out);
 }
 
 /* The queue's other tasks may have been waiting as if it had a worker, and now it has none. */
@@ -115,4 +133,11 @@ rq_queue *rq_current_queue(void)
 rq_qos rq_current_qos(void)
 {
     return task_scope() ? rq_this_worker->qos : RQ_QOS_UNSET;
+}
+
+bool rq_current_is_asked_to_stop(void)
+{
+    struct rq_scope *scope = task_scope();
+    return scope && ((scope->queue && rq_acquire(&scope->queue->asked_to_stop)) ||
+                     (scope->task && (rq_acquire(&scope->task->life) & RQ_ASKED_TO_STOP)));
 }

@@ -2,6 +2,7 @@
 #ifndef RQ_QUEUE_SCOPE_H
 #define RQ_QUEUE_SCOPE_H
 
+#include "base/usdt.h"
 #include "queue/state.h"
 
 /* It lives on the stack of the call that runs that code. */
@@ -10,6 +11,7 @@ struct rq_scope {
     rq_queue *queue;
     struct rq_task *task;     /* NULL for a plain post and for drops */
     _Atomic uint64_t post_id; /* a plain post gets an id only if someone asks */
+    _Atomic(rq_fn) function;  /* the task's, or NULL */
     struct rq_scope *outer;
     bool drops;
     bool was_suspended; /* its task no longer counts among the queue's .runners */
@@ -31,6 +33,17 @@ static inline void rq_scope_leave_visit(struct rq_scope *scope)
 }
 
 uint64_t rq_scope_task_id(struct rq_scope *scope);
+
+static RQ_ALWAYS_INLINE void rq_call_task(rq_queue *queue, struct rq_post post)
+{
+    RQ_USDT(start, queue, post.fn, post.arg);
+    post.fn(post.arg);
+    RQ_USDT(finish, queue);
+}
+
+/* For the supervisor, while a task keeps @queue from going quiet. */
+void rq_describe_queue(rq_queue *queue, struct rq_description *out);
+void rq_pin_for_report(rq_queue *queue, struct rq_description *out);
 
 /* Around on_drop and on_destroyed, on any thread. */
 void rq_scope_enter_drop(struct rq_scope *scope, rq_queue *queue);

@@ -132,6 +132,12 @@ bool rq_is_quiet(rq_queue *queue)
            !atomic_load(&queue->pins);
 }
 
+static enum rq_fate move_on(rq_queue *queue, enum rq_fate fate)
+{
+    rq_show(&queue->fate, (uint8_t)fate);
+    return fate;
+}
+
 /* Return: the fate that the caller has moved the queue to and must act on, or RQ_OPEN. */
 static enum rq_fate advance_fate(rq_queue *queue, struct rq_effects *effects)
 {
@@ -139,11 +145,11 @@ static enum rq_fate advance_fate(rq_queue *queue, struct rq_effects *effects)
         rq_pick_all(&queue->destroyer, &effects->wakes);
     if (queue->fate == RQ_ABANDONED && rq_is_quiet(queue)) {
         if (queue->on_destroyed)
-            return queue->fate = RQ_FINALIZING;
-        queue->fate = RQ_FINALIZED;
+            return move_on(queue, RQ_FINALIZING);
+        move_on(queue, RQ_FINALIZED);
     }
     if (queue->fate == RQ_FINALIZED && !queue->calls_out)
-        return queue->fate = RQ_RELEASED;
+        return move_on(queue, RQ_RELEASED);
     return RQ_OPEN;
 }
 
@@ -182,7 +188,7 @@ void rq_settle(rq_queue *queue, struct rq_effects *effects)
         queue->on_destroyed(queue->context);
         rq_scope_leave_drop(&scope);
         rq_lock_both(queue, effects);
-        queue->fate = RQ_FINALIZED;
+        move_on(queue, RQ_FINALIZED);
     }
 }
 

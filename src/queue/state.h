@@ -8,7 +8,8 @@
  * tail's lock guards the head too, so that a post costs three locks in all and no planning.
  * Whoever takes both locks ends that.
  *
- * Fields: [C] constant   [H] under .lock   [T] under .tail.lock   [A] atomic */
+ * Fields: [C] constant   [H] under .lock   [T] under .tail.lock   [A] atomic
+ * Those that statistics read with no lock are written with rq_show(). */
 #ifndef RQ_QUEUE_STATE_H
 #define RQ_QUEUE_STATE_H
 
@@ -40,7 +41,8 @@ enum rq_place {
 /* A task's .life counts references in units of RQ_REFERENCE, above its outcome or 0. One word, so
  * that whoever sees the outcome also sees the queue's reference gone. */
 enum {
-    RQ_REFERENCE = 8
+    RQ_ASKED_TO_STOP = 8,
+    RQ_REFERENCE = 16
 };
 
 /* Options that few tasks have. */
@@ -142,10 +144,11 @@ struct rq_queue {
         uint16_t generation; /* [C] the runtime's, when the queue was made */
         atomic_bool solo;    /* [T] a worker may peek */
         uint8_t lent; /* [T] the index of a bit of .calls_out: the next post sends that call */
-        struct rq_fifo_writer fifo;   /* [T] */
-        uint64_t limit;               /* [T] a post beyond this count takes the slow path */
-        uint64_t next_due;            /* [T] and so does one from this time on */
-        _Atomic(const void *) poster; /* [A] hint: the thread that posted last */
+        struct rq_fifo_writer fifo; /* [T] */
+        uint64_t limit;             /* [T] a post beyond this count takes the slow path */
+        uint64_t next_due;          /* [T] and so does one from this time on */
+        atomic_uint poster;         /* [A] hint: the thread that posted last */
+        uint32_t die_mask;          /* [C] 0 has every task probed; see probe.h */
     } tail;
     struct rq_built_in_chunk built_in;
 
@@ -166,7 +169,7 @@ struct rq_queue {
     struct rq_list drainers;    /* [H] */
     struct rq_list room_wanted; /* [H] */
     uint64_t watchdog_ns;       /* [C] */
-    size_t capacity;            /* [C] or SIZE_MAX */
+    uint64_t finished;          /* [H] */
     size_t waiting_records;     /* [H] DELAYED or READY */
     uint8_t tenancy;            /* [H] */
     bool closed;                /* [H] */
@@ -180,8 +183,11 @@ struct rq_queue {
 
     struct rq_list lanes[RQ_LANES]; /* [H] */
     struct rq_list destroyer;       /* [H] */
-    rq_fn on_drop;                  /* [C], as are the rest */
-    void (*on_drop_with_fn)(rq_fn fn, void *arg);
+    size_t capacity;                /* [C] or SIZE_MAX; the rest are [C] too, unless marked */
+    union {
+        rq_fn on_drop;
+        void (*on_drop_with_fn)(rq_fn fn, void *arg); /* if .drops_with_fn */
+    };
     rq_overrun_fn on_overrun;
 
     atomic_uint references; /* [A] keep the memory: the registry's, handles, blocked calls */
@@ -189,7 +195,9 @@ struct rq_queue {
     void *context;
     rq_fn on_destroyed;
     uint64_t id;
-    bool serial;
+    _Atomic(struct rq_tally *) tally; /* [A] or NULL */
+    atomic_bool asked_to_stop;        /* [A] */
+    bool serial : 1, drops_with_fn : 1;
     uint8_t usual_qos; /* .qos again, on a line that workers do not write */
     char name[];
 };
@@ -208,16 +216,25 @@ static inline void rq_queue_hold(rq_queue *queue)
     atomic_fetch_add_explicit(&queue->references, 1, memory_order_relaxed);
 }
 
+void rq_queue_free(rq_queue *queue);
+
 static inline void rq_queue_let_go(rq_queue *queue)
 {
     if (atomic_fetch_sub(&queue->references, 1) == 1) /* pairs with itself: all use comes first */
-        rq_free(queue);
+        rq_queue_free(queue);
 }
 
 /* With the lock held. Only with both is it exact. */
 static inline size_t rq_waiting_count(rq_queue *queue)
 {
     return queue->waiting_records + (rq_peek(&queue->tail.fifo.pushed) - queue->fifo.popped);
+}
+
+/* With no lock. */
+static inline size_t rq_waiting_estimate(rq_queue *queue)
+{
+    uint64_t popped = rq_glance(&queue->fifo.popped), pushed = rq_peek(&queue->tail.fifo.pushed);
+    return rq_glance(&queue->waiting_records) + (rq_max(pushed, popped) - popped);
 }
 
 static inline struct rq_task *rq_task_of(struct rq_link *link)
@@ -247,7 +264,7 @@ static inline int rq_stack_order_of(size_t size)
 
 static inline rq_task_state rq_task_outcome(const struct rq_task *task)
 {
-    return rq_acquire(&task->life) % RQ_REFERENCE; /* pairs with rq_conclude() */
+    return rq_acquire(&task->life) % RQ_ASKED_TO_STOP; /* pairs with rq_conclude() */
 }
 
 #endif

@@ -3,9 +3,10 @@
 #include "os/credentials.h"
 #include "queue/completions.h"
 #include "queue/order.h"
+#include "queue/probe.h"
 #include "queue/record.h"
-#include "queue/scope.h"
 #include "queue/settle.h"
+#include "queue/tally.h"
 #include "sched/runtime.h"
 
 /* One submit on the slow path. */
@@ -39,7 +40,7 @@ static bool is_plain(const rq_task_opts *opts)
 {
     return !(opts->name || opts->priority || opts->qos || opts->delay_ns || opts->expire_ns ||
              opts->on_drop || opts->watchdog_ns || opts->on_overrun || opts->completions ||
-             opts->stack_size || opts->at_head);
+             opts->stack_size || opts->at_head || opts->start_limit_ns || opts->on_late_start);
 }
 
 static inline int add(rq_queue *queue, const struct submission *task, uint64_t now)
@@ -53,6 +54,8 @@ static inline int add(rq_queue *queue, const struct submission *task, uint64_t n
         rq_fifo_push(fifo, task->post);
         return 0;
     }
+    if (rq_is_probed(task->post))
+        rq_probe_accept(task->record);
     if (opts->completions)
         rq_completions_hold(opts->completions);
     if (task->handle)
@@ -81,6 +84,7 @@ static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *ta
                                     struct rq_effects *effects)
 {
     if (rq_holds_only_slot(queue)) {
+        rq_tally_add(queue, refused);
         rq_settle(queue, effects);
         return rq_fail(EDEADLK, "the queue is full, and the caller holds its only slot");
     }
@@ -88,6 +92,7 @@ static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *ta
     int err;
     for (;;) {
         struct rq_waiter waiter;
+        rq_label_wait("room in a queue");
         if ((err =
                  rq_settle_and_park(queue, effects, &waiter, &queue->room_wanted, task->deadline)))
             break;
@@ -97,6 +102,8 @@ static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *ta
             break;
         }
     }
+    if (err)
+        rq_tally_add(queue, refused);
     rq_queue_let_go(queue);
     return err;
 }
@@ -118,6 +125,8 @@ static int submit_slowly(rq_queue *queue, const struct submission *task)
     uint64_t now = time_if_routine(queue, task);
     if (now) {
         int err = add(queue, task, now);
+        if (err)
+            rq_tally_add(queue, refused);
         rq_unlock(&queue->lock);
         return err;
     }
@@ -127,6 +136,8 @@ static int submit_slowly(rq_queue *queue, const struct submission *task)
     int err = try_to_add(queue, task);
     if (err == -EAGAIN && task->waits)
         return wait_and_add(queue, task, &effects);
+    if (err)
+        rq_tally_add(queue, refused);
     rq_settle(queue, &effects);
     return err;
 }
@@ -136,7 +147,7 @@ static RQ_ALWAYS_INLINE void push_post(rq_queue *queue, struct rq_post post)
 {
     struct rq_tail *tail = &queue->tail;
     unsigned lent = tail->lent;
-    rq_poke(&tail->poster, &rq_thread_mark);
+    rq_poke(&tail->poster, RQ_THIS_POSTER);
     rq_fifo_push(&tail->fifo, post);
     tail->lent = 0;
     rq_unlock(&tail->lock);
@@ -171,10 +182,54 @@ static RQ_ALWAYS_INLINE int post_plainly(rq_queue *queue, struct rq_post post, b
     return 0;
 }
 
+static int refuse_for_memory(rq_queue *queue)
+{
+    rq_tally_add(queue, refused);
+    return rq_fail(ENOMEM, "no memory for the task");
+}
+
+static RQ_ALWAYS_INLINE int submit_record(rq_queue *queue, struct submission task)
+{
+    int name_length = rq_name_length(task.opts->name);
+    int err = name_length < 0 ? name_length : check_opts(task.opts);
+    if (err)
+        return err;
+    task.record = rq_record_new(queue, task.post, task.opts, (size_t)name_length, task.handle);
+    if (!task.record)
+        return refuse_for_memory(queue);
+    if ((err = submit_slowly(queue, &task)))
+        rq_record_free(task.record);
+    return err;
+}
+
+/* A task that is only sampled or traced goes without its probe if memory is short. */
+static RQ_NOINLINE int submit_probed(rq_queue *queue, struct submission task, bool plain)
+{
+    bool is_limited = rq_has_start_limit(queue, task.opts);
+    if (!rq_probe_attach(queue, &task.post, task.opts) && is_limited)
+        return refuse_for_memory(queue);
+    int err = plain && !is_limited ? post_plainly(queue, task.post, task.waits, task.deadline)
+                                   : submit_record(queue, task);
+    if (err && rq_is_probed(task.post))
+        rq_probe_detach(task.post, NULL);
+    return err;
+}
+
+static RQ_NOINLINE int post_probed(rq_queue *queue, rq_fn fn, void *arg)
+{
+    static const rq_task_opts no_opts;
+    return submit_probed(queue, (struct submission){.post = {fn, arg}, .opts = &no_opts}, true);
+}
+
 int rq_post(rq_queue *queue, rq_fn fn, void *arg)
 {
     int err = check_target(queue, fn);
-    return rq_unlikely(err) ? err : post_plainly(queue, (struct rq_post){fn, arg}, false, 0);
+    if (rq_unlikely(err))
+        return err;
+    RQ_USDT(submit, queue, fn, arg);
+    if (rq_unlikely(rq_wants_probe(queue)))
+        return post_probed(queue, fn, arg);
+    return post_plainly(queue, (struct rq_post){fn, arg}, false, 0);
 }
 
 static RQ_ALWAYS_INLINE int submit(rq_queue *queue, struct submission task, size_t opts_size)
@@ -185,18 +240,12 @@ static RQ_ALWAYS_INLINE int submit(rq_queue *queue, struct submission task, size
     int err = check_target(queue, task.post.fn);
     if (err || (err = rq_options_read(&task.opts, opts_size, &copy)))
         return err;
-    if (!task.handle && is_plain(task.opts))
-        return post_plainly(queue, task.post, task.waits, task.deadline);
-
-    int name_length = rq_name_length(task.opts->name);
-    if (name_length < 0 || (err = check_opts(task.opts)))
-        return err ? err : name_length;
-    task.record = rq_record_new(queue, task.post, task.opts, (size_t)name_length, task.handle);
-    if (!task.record)
-        return rq_fail(ENOMEM, "no memory for the task");
-    if ((err = submit_slowly(queue, &task)))
-        rq_record_free(task.record);
-    return err;
+    RQ_USDT(submit, queue, task.post.fn, task.post.arg);
+    bool plain = !task.handle && is_plain(task.opts);
+    if (rq_unlikely(rq_wants_probe(queue) || task.opts->start_limit_ns))
+        return submit_probed(queue, task, plain);
+    return plain ? post_plainly(queue, task.post, task.waits, task.deadline)
+                 : submit_record(queue, task);
 }
 
 int rq_submit_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,

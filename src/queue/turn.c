@@ -6,7 +6,7 @@
 #include "queue/drop.h"
 #include "queue/order.h"
 #include "queue/outcome.h"
-#include "queue/scope.h"
+#include "queue/probe.h"
 #include "sched/worker.h"
 
 /* A worker on a poster's heels takes the tail's cache line from it for every few tasks, which
@@ -42,6 +42,7 @@ static bool drop_expired(rq_queue *queue, struct visit *visit)
     queue->annex->expired.first = NULL;
     atomic_fetch_add(&queue->pins, 1);
     visit->scope.task = NULL;
+    rq_poke(&visit->scope.function, NULL);
     visit->scope.drops = true;
     rq_task_begin(worker_of(visit), &visit->scope.subject, 0);
     rq_timers_cover(worker_of(visit)->cls);
@@ -86,7 +87,7 @@ static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct visit *vis
             return false;
         if (record)
             rq_take(queue, record);
-        queue->started++;
+        rq_show_add(&queue->started, 1);
     }
     queue->runners++;
     job->record = record;
@@ -114,12 +115,17 @@ static inline uint64_t limit_of(const rq_queue *queue, const struct rq_task *rec
 }
 
 /* Return: the worker that the task ended on. */
-static RQ_ALWAYS_INLINE struct rq_worker *call_task(struct rq_scope *scope, struct job job)
+static RQ_ALWAYS_INLINE struct rq_worker *call_task(rq_queue *queue, struct rq_scope *scope,
+                                                    struct job job)
 {
     scope->task = job.record;
     rq_poke(&scope->post_id, 0);
-    rq_task_begin(scope->subject.worker, &scope->subject, limit_of(scope->queue, job.record));
-    job.post.fn(job.post.arg);
+    rq_poke(&scope->function, job.post.fn);
+    rq_task_begin(scope->subject.worker, &scope->subject, limit_of(queue, job.record));
+    if (rq_is_probed(job.post))
+        rq_probe_run(scope, job.post);
+    else
+        rq_call_task(queue, job.post);
     struct rq_worker *worker = scope->subject.worker;
     rq_task_end(worker);
     return worker;
@@ -139,7 +145,7 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
     }
     if (rq_unlikely(has_deadlines))
         rq_timers_cover(worker->cls);
-    worker = call_task(&visit->scope, job);
+    worker = call_task(queue, &visit->scope, job);
     if (ends_batch && !rq_worker_has_other_work(worker))
         rq_busy_wait(HANG_BACK_NS);
 }
@@ -149,7 +155,8 @@ static RQ_ALWAYS_INLINE void finish_job(rq_queue *queue, struct visit *visit, st
 {
     rq_lock(&queue->lock);
     rq_task_forget(worker_of(visit));
-    queue->started--;
+    rq_show_add(&queue->started, -1);
+    rq_show_add(&queue->finished, 1);
     queue->runners -= !visit->scope.was_suspended;
     visit->scope.was_suspended = false;
     if (job.record)
@@ -225,12 +232,12 @@ static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_work
     struct job job = {.number = queue->fifo.popped};
     job.post = rq_fifo_pop_only(&queue->fifo, &tail->fifo);
     queue->calls_out = 0;
-    queue->started = queue->runners = 1;
+    rq_show(&queue->started, queue->runners = 1);
     rq_unlock(&tail->lock);
 
     struct rq_scope scope;
     rq_scope_enter_visit(&scope, queue, worker);
-    worker = call_task(&scope, job);
+    worker = call_task(queue, &scope, job);
     struct rq_runnable *next = rq_lock_and_take_next(&tail->lock, worker);
     rq_task_forget(worker);
     rq_scope_leave_visit(&scope);
@@ -241,7 +248,8 @@ static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_work
         continue_visit(queue, worker, job.number);
         return NULL;
     }
-    queue->started = queue->runners = 0;
+    rq_show(&queue->started, queue->runners = 0);
+    rq_show_add(&queue->finished, 1);
     queue->calls_out = RQ_CALL_BIT(RQ_CALL_TURN, worker->qos);
     tail->lent = (uint8_t)(RQ_CALL_TURN + worker->qos);
     rq_unlock(&tail->lock);

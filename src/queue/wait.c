@@ -32,6 +32,7 @@ static int await_outcome(struct rq_task *task, uint64_t deadline)
     }
     if (queue && !rq_has_passed(deadline))
         lend_class(queue, task);
+    rq_label_wait("another task");
     return rq_park(&(struct rq_waiter){0}, &task->waiters, lock, deadline,
                    rq_max(task->qos, task->boost));
 }
@@ -67,6 +68,7 @@ int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns)
         return 0;
     }
     rq_queue_hold(queue);
+    rq_label_wait("a queue to drain");
     err = rq_settle_and_park(queue, &effects, &drainer.waiter, &queue->drainers, deadline_ns);
     rq_queue_let_go(queue);
     return err;

@@ -9,6 +9,7 @@
 #include "os/float_modes.h"
 #include "sched/fiber_pool.h"
 #include "sched/timer.h"
+#include "sched/trace.h"
 #include "sched/watchdog.h"
 #include "sched/worker.h"
 
@@ -145,7 +146,7 @@ static RQ_NOINLINE void suspend_first(struct rq_fiber *fiber, struct rq_worker *
     rq_poke(&to->since, sighted ? rq_peek(&from->since) : rq_now());
     rq_poke(&to->sighted_for, mine);
     rq_fence();
-    rq_watch_forget(from);
+    rq_watch_pass_on(from, to);
     if (rq_peek(&from->own_reported_for) == progress)
         rq_poke(&to->own_reported_for, mine);
     if (rq_peek(&from->process_reported_for) == progress) {
@@ -156,7 +157,7 @@ static RQ_NOINLINE void suspend_first(struct rq_fiber *fiber, struct rq_worker *
     rq_release(&to->limit_ns, rq_peek(&from->limit_ns));
     rq_bump(&self->fibers_begun, 1);
     atomic_store(&to->progress, mine);
-    rq_watchdog_note_fiber(self->cls, fiber);
+    rq_watchdog_note_fiber(fiber);
     subject->hooks->on_first_suspension(subject);
 }
 
@@ -166,6 +167,7 @@ void rq_fiber_end_task(struct rq_worker *self)
     self->resumed = false;
     atomic_store(&watch->progress, rq_peek(&watch->progress) + 1);
     rq_watch_forget(watch);
+    rq_poke(&watch->cpu_ns, 0);
     rq_bump(&self->fibers_ended, 1);
 }
 
@@ -185,7 +187,16 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
     *worker->exceptions = (struct rq_exceptions){0};
     worker->locals = NULL;
 
+    struct rq_traced *traced = worker->traced;
+    if (rq_unlikely(traced))
+        rq_trace_suspend(worker);
+    worker->traced = NULL;
+    rq_poke(&fiber->watch.awaits, rq_peek(&worker->watch.awaits));
+    rq_poke(&worker->watch.awaits, NULL);
+
     uint64_t progress = rq_peek(&worker->watch.progress);
+    if (rq_unlikely(rq_peek(&worker->watch.sighted_for) == progress))
+        rq_watch_charge_fiber(worker);
     rq_release(&worker->watch.progress, progress + 1);
     if (!worker->resumed)
         suspend_first(fiber, worker, progress);
@@ -200,6 +211,8 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
     rq_task_begin(worker, subject, RQ_FOREVER); /* the fiber's own watch has the limit */
     if (rq_unlikely(float_modes != worker->float_modes))
         rq_set_float_modes(float_modes);
+    if (rq_unlikely(traced))
+        rq_trace_resume(worker, traced);
     worker->locals = locals;
     worker->keepsake = keepsake;
     *worker->exceptions = exceptions;

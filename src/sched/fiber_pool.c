@@ -26,6 +26,7 @@ static struct rq_stack_group *add_group(struct rq_fiber_pool *pool, uint8_t orde
         return NULL;
     size_t count = rq_min(rq_max(GROUP_BYTES >> order, 1), RQ_STACKS_PER_GROUP);
     *group = (struct rq_stack_group){.older = rq_peek(&pool->newest),
+                                     .pool = pool,
                                      .due = RQ_FOREVER,
                                      .order = order,
                                      .count = (uint8_t)count};

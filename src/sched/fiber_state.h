@@ -41,6 +41,7 @@ struct rq_timer {
     atomic_uint *wait;            /* or NULL; if set, only when the timer is what ends that wait */
 };
 
+struct rq_fiber_pool;
 struct rq_stack_group;
 
 /* It lies at the top of its own stack, and belongs to one class's pool. */
@@ -70,6 +71,7 @@ enum {
  */
 struct rq_stack_group {
     struct rq_stack_group *older; /* constant */
+    struct rq_fiber_pool *pool;   /* constant */
     struct rq_link link;          /* in .with_room, unless .free is 0; under the pool's lock */
     struct rq_stack_area area;    /* likewise; only the supervisor unmaps it */
     uint32_t free, guarded;       /* likewise; a bit for each stack */
@@ -109,5 +111,17 @@ static inline struct rq_fiber *rq_fiber_at(const struct rq_stack_group *group, u
     char *top = group->area.base + (index + 1) * rq_stack_stride(group) - (size_t)index * 64;
     return (struct rq_fiber *)(void *)top - 1;
 }
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+/* For the supervisor: every fiber whose stack is mapped, idle ones too. */
+#define rq_each_fiber(fiber, pool)                                                          \
+    rq_each_stack_group(                                                                    \
+        group_,                                                                             \
+        pool) for (uint32_t bits_ = rq_acquire(&group_->warm); bits_;                       \
+                   bits_ &=                                                                 \
+                   bits_ - 1) for (struct rq_fiber *fiber =                                 \
+                                       rq_fiber_at(group_, (unsigned)__builtin_ctz(bits_)); \
+                                   fiber; fiber = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

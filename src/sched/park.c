@@ -8,6 +8,7 @@
 #include "sched/fiber.h"
 #include "sched/poller.h"
 #include "sched/supervisor.h"
+#include "sched/trace.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -39,10 +40,18 @@ static int sleep_on_futex(struct rq_waiter *waiter, uint64_t deadline)
     return -ETIMEDOUT;
 }
 
+RQ_NOINLINE void rq_label_wait(const char *what)
+{
+    if (rq_this_worker)
+        rq_poke(&rq_this_worker->watch.awaits, what);
+}
+
 void rq_worker_step_aside(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
     rq_poller_stop_minding(self);
+    if (self->traced)
+        rq_trace_suspend(self);
     atomic_store(&self->activity, RQ_PARKED);
     atomic_fetch_add(&cls->parked, 1);
     atomic_fetch_sub(&cls->awake, 1); /* then read the backlog; pairs with dispatch.c */
@@ -55,6 +64,9 @@ void rq_worker_step_back(struct rq_worker *self)
     atomic_fetch_sub(&self->cls->parked, 1);
     atomic_store(&self->activity, RQ_AWAKE);
     rq_supervisor_rouse();
+    rq_poke(&self->watch.awaits, NULL);
+    if (self->traced)
+        rq_trace_resume(self, self->traced);
 }
 
 static int sleep_on_ring(struct rq_worker *self, struct rq_waiter *waiter, uint64_t deadline)

@@ -44,6 +44,9 @@ static inline struct rq_waiter *rq_waiter_of(struct rq_link *link)
 int rq_park(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock, uint64_t deadline,
             rq_qos waker);
 
+/* Say, for reports, what the caller's next wait is for. @what is a literal, such as "a mutex". */
+void rq_label_wait(const char *what);
+
 /* A thread's wait for nothing but @deadline. */
 void rq_park_alone(uint64_t deadline);
 

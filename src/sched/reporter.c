@@ -1,9 +1,10 @@
 /* reporter.c - delivers notices in order, on a thread that starts with the first. */
 #include "sched/reporter.h"
 
+#include "base/log.h"
 #include "base/pool.h"
 #include "os/thread.h"
-#include "sched/state.h"
+#include "sched/report.h"
 
 #include <ringq/log.h>
 #include <stdarg.h>
@@ -23,7 +24,7 @@ struct text_notice {
 
 static struct reporter {
     struct rq_inbox inbox;
-    atomic_int pending; /* the supervisor adds; the reporter subtracts after delivery */
+    atomic_int pending; /* senders add; the reporter subtracts after delivery */
     bool started;       /* the supervisor's */
 } reporter;
 
@@ -49,6 +50,7 @@ static void *report(void *unused)
     /* With no descriptor to be had it still reports, and ends; the next notice starts another. */
     if (rq_ring_open(&self->ring, rq_runtime.use_uring, &(int){0})) {
         deliver_all();
+        rq_reports_rest();
         return NULL;
     }
     atomic_store(&self->is_open, true);
@@ -112,7 +114,9 @@ void rq_reporter_stop(void)
     if (reporter.started)
         pthread_join(rq_runtime.reporter.thread, NULL);
     reporter.started = false;
-    deliver_all(); /* only log lines can be left, and nothing waits on the supervisor now */
+    rq_log_avoid_sink(NULL); /* nothing waits on the supervisor now */
+    deliver_all();           /* no queue's callback can be left */
+    rq_reports_rest();
 }
 
 bool rq_reporter_is_caller(void)

@@ -10,7 +10,8 @@ struct rq_notice {
     void (*deliver)(struct rq_notice *self);
 };
 
-/* These five are the supervisor's. */
+/* These five are the supervisor's. A worker may send a notice that follows one of the supervisor's.
+ */
 
 /* Return: NULL if memory is short, or the reporter is too far behind. Send what it returns. */
 void *rq_notice_new(size_t size);

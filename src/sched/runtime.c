@@ -10,6 +10,7 @@
 #include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/supervisor.h"
+#include "sched/trace.h"
 #include "sched/watchdog.h"
 #include "sched/weights.h"
 
@@ -160,7 +161,7 @@ static int start(void)
         return err;
     if (!handles_fork)
         return rq_fail(ENOMEM, "no memory to register a fork handler");
-    if ((err = settle_config(&rq_runtime.config)))
+    if ((err = settle_config(&rq_runtime.config)) || (err = rq_trace_read_environment()))
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
     rq_runtime.use_uring = use_uring;

@@ -11,6 +11,7 @@
 #include "base/pool.h"
 #include "os/thread.h"
 #include "sched/dispatch.h"
+#include "sched/facts.h"
 #include "sched/fiber_pool.h"
 #include "sched/poller.h"
 #include "sched/priority.h"
@@ -151,8 +152,6 @@ static void sample(struct rq_worker *worker, uint64_t span, bool matters, struct
     if (steps) {
         *seen = (struct rq_sighting){
             .progress = progress, .turns = seen->turns, .cpu_ns = seen->cpu_ns};
-        rq_poke(&worker->watch.since, rq_now()); /* after .progress, so the task has started */
-        rq_release(&worker->watch.sighted_for, progress);
     }
 
     if (turns == seen->turns && rq_runlist_count(&worker->runlist)) {
@@ -203,8 +202,10 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
     rq_each_worker (worker, cls) {
         if (atomic_load(&worker->activity) == RQ_ENDED)
             bury(worker, now);
-        if (span)
+        if (span) {
             sample(worker, span, matters, &census);
+            rq_facts_sample(worker, now);
+        }
         if (worker->starting && atomic_load(&worker->tid)) {
             worker->starting = false;
             cls->starved_since = 0;

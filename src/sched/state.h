@@ -33,6 +33,10 @@ struct rq_sighting {
     uint64_t cpu_ns;      /* at the last sample, or 0 if that did not read it */
     uint64_t task_cpu_ns; /* the first such reading in this task, or 0 */
     bool blocked;
+    struct rq_cpu_mark {
+        uint64_t at, cpu_ns;
+    } runnable[2];       /* the task has not been seen asleep since these; the older first */
+    uint64_t listed_for; /* the progress at which a roll call has listed it */
 };
 
 /* The C++ runtime's state for one thread, as the Itanium ABI lays it out. */
@@ -81,6 +85,7 @@ struct rq_worker {
     struct rq_watch watch;
     void *locals; /* [W] the running task's, for upper layers; it goes with a suspended one */
     struct rq_keepsake *keepsake; /* [W] or NULL; it goes along too */
+    struct rq_traced *traced;     /* [W] likewise */
     struct rq_fiber *fiber;       /* [W] the one that it is on, or NULL at home */
     bool resumed;                 /* [W] its task has been suspended before */
     bool orphaned;                /* [W] its task forked, and this is the child */

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/pool.h"
 #include "base/slab.h"
 #include "os/thread.h"
@@ -13,7 +14,9 @@
 #include "sched/poller.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
+#include "sched/roll_call.h"
 #include "sched/staffing.h"
+#include "sched/start_watch.h"
 #include "sched/timer.h"
 #include "sched/watchdog.h"
 #include "sched/worker.h"
@@ -109,6 +112,9 @@ static uint64_t look(struct schedule *plan)
         uint64_t stacks = rq_fiber_pool_tend(cls, now);
         next = rq_min(next, rq_min(overrun, stacks));
     }
+    uint64_t late_start = rq_watchdog_check_starts();
+    next = rq_min(next, late_start);
+    rq_roll_calls_answer();
     if (!rq_reporter_attend())
         plan->active_at = now;
     uint64_t upkeep = tend_memory(plan, now);
@@ -157,7 +163,7 @@ static void doze(struct schedule *plan, uint64_t next)
     uint64_t backstop = timer_backstop(now, dormant);
     if (backstop < next)
         atomic_store(&rq_runtime.wakes_at, next = backstop);
-    if (dormant && has_anyone_stirred())
+    if (dormant && (has_anyone_stirred() || rq_start_watches_have_news()))
         plan->active_at = now;
     else if (!atomic_load(&rq_runtime.alerted))
         rq_ring_sleep(ring, next);
@@ -171,6 +177,7 @@ static void *supervise(void *argument)
     struct launch *launch = argument;
     struct rq_service *self = &rq_runtime.supervisor;
     prctl(PR_SET_NAME, "rq-supervisor");
+    rq_log_avoid_sink(rq_report_text);
     int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &rq_runtime.uring_refusal);
     if (!err) {
         atomic_store(&self->is_open, true);

@@ -1,4 +1,4 @@
-/* watchdog.c - the limits, and the reports on tasks that pass them.
+/* watchdog.c - the limits, and which tasks have passed them.
  *
  * A task does not read the clock. Its time counts from when the supervisor first saw it running,
  * which is after its start, so no report is early. */
@@ -6,34 +6,24 @@
 
 #include "base/clock.h"
 #include "base/env.h"
-#include "base/text.h"
-#include "sched/reporter.h"
-#include "sched/supervisor.h"
-#include "sched/worker.h"
-
-#include <inttypes.h>
-#include <ringq/log.h>
-#include <stdio.h>
+#include "base/log.h"
+#include "sched/backtrace.h"
+#include "sched/report.h"
+#include "sched/roll_call.h"
+#include "sched/start_watch.h"
 
 #define DEFAULT_LIMIT_NS RQ_SEC(30)
 #define SHORTEST_REPEAT_NS RQ_SEC(1)
 
-struct report {
-    struct rq_notice notice;
-    rq_overrun overrun;
-    struct rq_description about;
-    bool to_process;
-    char queue_name[RQ_NAME_MAX + 1], task_name[RQ_NAME_MAX + 1];
-    char thread_name[RQ_THREAD_NAME_SIZE];
-};
+/* A supervisor that is this late takes it that the whole process has stood still. */
+#define STANDSTILL_NS RQ_MS(10)
 
 static _Atomic uint64_t chosen_limit_ns; /* 0 leaves it to the default */
 static _Atomic uint64_t default_limit_ns = DEFAULT_LIMIT_NS;
 
-/* The lock is held during each call, so that a callback that was replaced is not still running. */
-static pthread_mutex_t callback_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static rq_overrun_fn process_callback;
-static void *process_context;
+/* The supervisor's. */
+static uint64_t looked_at;
+static bool has_just_excused;
 
 void rq_watchdog_set_limit(uint64_t limit_ns)
 {
@@ -47,14 +37,6 @@ uint64_t rq_watchdog_limit(void)
     return limit ? limit : atomic_load(&default_limit_ns);
 }
 
-void rq_watchdog_set_callback(rq_overrun_fn callback, void *context)
-{
-    pthread_mutex_lock(&callback_lock);
-    process_callback = callback;
-    process_context = context;
-    pthread_mutex_unlock(&callback_lock);
-}
-
 int rq_watchdog_read_environment(void)
 {
     uint64_t limit = DEFAULT_LIMIT_NS;
@@ -65,64 +47,51 @@ int rq_watchdog_read_environment(void)
 
 void rq_watchdog_forget(void)
 {
-    callback_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    rq_log_forget();
+    rq_reports_forget();
+    rq_roll_calls_forget();
+    rq_start_watches_forget();
 }
 
-static void deliver(struct rq_notice *notice)
+static void postpone(_Atomic uint64_t *time, uint64_t by, uint64_t now)
 {
-    struct report *report = rq_container_of(notice, struct report, notice);
-    rq_overrun copy = report->overrun, *overrun = &copy;
-    char queue[(RQ_NAME_MAX + 1) * RQ_ESCAPE_GROWTH + 1], task[sizeof queue];
-    char message[2 * sizeof queue + 256];
-    rq_escape(queue, sizeof queue, report->queue_name, "\"\\");
-    rq_escape(task, sizeof task, report->task_name, "\"\\");
-    (void)snprintf(message, sizeof message,
-                   "task \"%s\" (id %" PRIu64 ") of queue \"%s\" (id %" PRIu64 ") has been running "
-                   "for %.1f ms on thread %s (tid %d, class %s); its limit is %.1f ms",
-                   task, overrun->task_id, queue, overrun->queue_id,
-                   (double)overrun->elapsed_ns / 1e6, report->thread_name, overrun->thread_id,
-                   rq_qos_name(overrun->qos), (double)overrun->limit_ns / 1e6);
-    overrun->message = message;
+    uint64_t old = atomic_load(time);
+    if (old > now - by)
+        by = old < now ? now - old : 0;
+    atomic_compare_exchange_strong(time, &old, old + by); /* the task may have renewed it */
+}
 
-    if (report->to_process) {
-        rq_log("watchdog: %s", message);
-        pthread_mutex_lock(&callback_lock);
-        if (process_callback)
-            process_callback(overrun, process_context);
-        pthread_mutex_unlock(&callback_lock);
-    }
-    if (report->about.callback) {
-        report->about.callback(overrun, report->about.context);
-        report->about.release(report->about.owner);
+static void excuse(struct rq_watch *watch, uint64_t ns, uint64_t now)
+{
+    uint64_t progress = atomic_load(&watch->progress);
+    if (progress % 2 && rq_watch_pin(watch, progress)) {
+        postpone(&watch->since, ns, now);
+        postpone(&watch->renewed_at, ns, now);
+        rq_watch_unpin(watch);
     }
 }
 
-enum audience {
-    OWN_CALLBACK = 1,
-    PROCESS = 2
-};
-
-static void fill(struct report *report, struct rq_watch *watch, struct rq_worker *worker,
-                 uint64_t limit, int audience)
+/* Return: the time, after taking any standstill (SIGSTOP, a debugger, a frozen cgroup) off every
+ * task's account. That may have begun before the supervisor meant to wake, so as much again is
+ * excused; but not twice running, or a supervisor that is always late would never report. */
+static uint64_t fair_now(void)
 {
-    struct rq_subject *subject = rq_acquire(&watch->subject);
-    struct rq_description *about = &report->about;
-    *about = (struct rq_description){0};
-    subject->hooks->describe(subject, audience & OWN_CALLBACK, about);
-    (void)snprintf(report->queue_name, sizeof report->queue_name, "%s", about->queue_name);
-    (void)snprintf(report->task_name, sizeof report->task_name, "%s", about->task_name);
-    rq_worker_name(worker, report->thread_name);
-    report->to_process = (audience & PROCESS) || !about->callback;
-    report->notice.deliver = deliver;
-    report->overrun = (rq_overrun){.queue_name = report->queue_name,
-                                   .task_name = report->task_name,
-                                   .thread_name = report->thread_name,
-                                   .queue_id = about->queue_id,
-                                   .task_id = about->task_id,
-                                   .elapsed_ns = rq_now() - rq_peek(&watch->since),
-                                   .limit_ns = limit,
-                                   .thread_id = rq_peek(&worker->tid),
-                                   .qos = worker->qos};
+    uint64_t now = rq_now(), planned = rq_max(atomic_load(&rq_runtime.wakes_at), looked_at);
+    uint64_t late = looked_at && now > planned ? now - planned : 0;
+    if (late > STANDSTILL_NS) {
+        uint64_t ns = has_just_excused ? late : rq_min(2 * late, now - looked_at);
+        rq_each_class (cls)
+            rq_each_worker (worker, cls)
+                excuse(&worker->watch, ns, now);
+        rq_each_class (cls)
+            rq_each_fiber (fiber, &cls->fibers)
+                excuse(&fiber->watch, ns, now);
+        rq_start_watches_excuse(ns);
+    }
+    if (planned > looked_at && now >= planned) /* the first call after a full sleep */
+        has_just_excused = late > STANDSTILL_NS;
+    looked_at = now;
+    return now;
 }
 
 /* When the reports on one task are due. If they are read as it ends, they are never acted on. */
@@ -133,7 +102,8 @@ struct dues {
 
 static struct dues dues_of(struct rq_watch *watch, uint64_t progress)
 {
-    uint64_t own = rq_acquire(&watch->limit_ns), since = rq_peek(&watch->since);
+    uint64_t own = rq_acquire(&watch->limit_ns), renewed_at = atomic_load(&watch->renewed_at);
+    uint64_t since = rq_max(rq_peek(&watch->since), renewed_at);
     uint64_t limit = rq_watchdog_limit();
     struct dues dues = {own, rq_max(limit, own), RQ_FOREVER, RQ_FOREVER};
     if (own && rq_peek(&watch->own_reported_for) != progress)
@@ -145,32 +115,42 @@ static struct dues dues_of(struct rq_watch *watch, uint64_t progress)
     return dues;
 }
 
-/* Return: false if the report must be tried again. */
-static bool send_report(struct rq_watch *watch, uint64_t progress, struct rq_worker *worker,
-                        struct dues dues, uint64_t now)
+/* With the watch pinned. Return: false if the report must be tried again. */
+static bool send_report(struct rq_watch *watch, uint64_t progress, struct rq_fiber *fiber,
+                        struct rq_worker *worker, uint64_t now)
 {
-    int audience = (now >= dues.process_at ? PROCESS : 0) |
-                   (rq_peek(&watch->own_reported_for) != progress ? OWN_CALLBACK : 0);
-    /* Write .inspected, then read .progress; pairs with rq_watch_forget(). */
-    atomic_store(&watch->inspected, true);
-    bool running = atomic_load(&watch->progress) == progress;
-    struct report *report = running ? rq_notice_new(sizeof *report) : NULL;
-    if (report) {
-        fill(report, watch, worker, now >= dues.own_at ? dues.own_limit : dues.process_limit,
-             audience);
-        rq_poke(&watch->own_reported_for, progress);
-        if (audience & PROCESS) {
-            rq_poke(&watch->process_reported_for, progress);
-            rq_poke(&watch->process_reported_at, now);
-        }
+    /* Read again now that it is pinned; pairs with rq_current_reset_limit(). */
+    struct dues dues = dues_of(watch, progress);
+    if (now < rq_min(dues.own_at, dues.process_at))
+        return true;
+    if (!(atomic_fetch_or(&watch->flags, RQ_WATCH_OVERDUE) & RQ_WATCH_OVERDUE))
+        atomic_fetch_add(&rq_overdue_tasks, 1);
+    struct rq_report *report = rq_report_new();
+    if (!report)
+        return false;
+
+    bool is_first = rq_peek(&watch->own_reported_for) != progress;
+    rq_facts_note(&report->facts, watch, fiber, worker, is_first);
+    report->facts.overrun.limit_ns = now >= dues.own_at ? dues.own_limit : dues.process_limit;
+    report->to_process = now >= dues.process_at || !report->facts.about.callback;
+    if (fiber)
+        report->stack = rq_backtrace_of_fiber(fiber);
+    if (report->to_process)
+        atomic_fetch_or(&watch->flags, RQ_WATCH_LOGGED);
+    struct rq_report *end =
+        is_first && !atomic_load(&watch->end_report) ? rq_report_for_end(report) : NULL;
+    rq_poke(&watch->own_reported_for, progress);
+    if (now >= dues.process_at) {
+        rq_poke(&watch->process_reported_for, progress);
+        rq_poke(&watch->process_reported_at, now);
     }
-    atomic_store(&watch->inspected, false);
-    if (report)
-        rq_notice_send(&report->notice);
-    return report || !running;
+    rq_notice_send(&report->notice);
+    if (end)
+        atomic_store(&watch->end_report, end); /* pairs with close_case() */
+    return true;
 }
 
-/* @watch is @fiber's, or else @worker's. Return: when the next report on its task is due. */
+/* @watch is @fiber's, or else @worker's. Return: when to look at its task again. */
 static uint64_t check(struct rq_watch *watch, struct rq_fiber *fiber, struct rq_worker *worker,
                       uint64_t now)
 {
@@ -179,11 +159,15 @@ static uint64_t check(struct rq_watch *watch, struct rq_fiber *fiber, struct rq_
         return RQ_FOREVER;
     struct dues dues = dues_of(watch, progress);
     uint64_t due = rq_min(dues.own_at, dues.process_at);
-    if (now < due)
+    if (now < due && (fiber || due != dues.own_at || due == RQ_FOREVER))
         return due;
-    if (fiber)
-        worker = rq_acquire(&fiber->worker);
-    return send_report(watch, progress, worker, dues, now) ? now : now + RQ_SLOW_TICK_NS;
+    if (now < due) /* a standstill within a sleep goes unseen, so keep sleeps short */
+        return rq_min(due, now + rq_max(dues.own_limit / RQ_TICKS_PER_LIMIT, RQ_FINE_TICK_NS));
+    if (!rq_watch_pin(watch, progress))
+        return now;
+    bool sent = send_report(watch, progress, fiber, worker, now);
+    rq_watch_unpin(watch);
+    return sent ? now : now + RQ_SLOW_TICK_NS;
 }
 
 /* Return: whether *@time was later. */
@@ -197,12 +181,12 @@ static bool lower(_Atomic uint64_t *time, uint64_t to)
 
 /* The fiber writes its watch, its group's due and its class's, in that order. The supervisor
  * resets and reads them in the opposite order, so it sees the watch or the due survives. */
-void rq_watchdog_note_fiber(struct rq_class *cls, struct rq_fiber *fiber)
+void rq_watchdog_note_fiber(struct rq_fiber *fiber)
 {
     struct dues dues = dues_of(&fiber->watch, rq_peek(&fiber->watch.progress));
     uint64_t due = rq_min(dues.own_at, dues.process_at);
     lower(&fiber->group->due, due);
-    if (lower(&cls->fibers.due, due) && due < atomic_load(&rq_runtime.wakes_at))
+    if (lower(&fiber->group->pool->due, due) && due < atomic_load(&rq_runtime.wakes_at))
         rq_supervisor_alert();
 }
 
@@ -239,7 +223,7 @@ static uint64_t check_fibers(struct rq_class *cls, uint64_t now)
 
 uint64_t rq_watchdog_check(struct rq_class *cls)
 {
-    uint64_t now = rq_now(), next = check_fibers(cls, now);
+    uint64_t now = fair_now(), next = check_fibers(cls, now);
     rq_each_worker (worker, cls) {
         uint64_t due = check(&worker->watch, NULL, worker, now);
         next = rq_min(next, due);
@@ -247,8 +231,7 @@ uint64_t rq_watchdog_check(struct rq_class *cls)
     return next;
 }
 
-void rq_watch_await_inspection(struct rq_watch *watch)
+uint64_t rq_watchdog_check_starts(void)
 {
-    for (unsigned round = 0; atomic_load(&watch->inspected);)
-        rq_back_off(&round);
+    return rq_start_watches_check(fair_now());
 }

@@ -2,6 +2,7 @@
 #include "sched/worker.h"
 
 #include "os/thread.h"
+#include "sched/backtrace.h"
 #include "sched/fiber.h"
 #include "sched/fiber_pool.h"
 #include "sched/idle.h"
@@ -44,6 +45,7 @@ static void take_turns(struct rq_worker *self)
 {
     struct rq_runnable *runnable;
     rq_fiber_meet_thread(self);
+    rq_backtrace_meet_thread();
     while ((runnable = rq_worker_await_work(self))) {
         do {
             if (runnable->stack_order) {

@@ -1,0 +1,19 @@
+/* With RINGQ_TRACE=FILE in the environment, ringq records when each task of a queue is submitted,
+ * runs and waits, and at exit writes a timeline that Perfetto opens. It keeps the latest 32 MiB of
+ * events. A forked child is not traced. */
+#ifndef RINGQ_TRACE_H
+#define RINGQ_TRACE_H
+
+#include <ringq/types.h>
+
+/**
+ * Write the file now, in place of what it held. Recording goes on.
+ * Blocking: until it is written; no task is held up.
+ * Return: 0, -ENOTSUP if nothing is being traced, or the error of the write.
+ */
+RQ_API int rq_trace_write(void);
+
+/** How many events have made way for later ones, or found no room. */
+RQ_API uint64_t rq_trace_lost_events(void);
+
+#endif

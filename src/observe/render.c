@@ -1,0 +1,31 @@
+/* render.c - collects text in memory. A stuck task may hold the lock of any stream that is shared.
+ */
+#include "observe/render.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+int rq_render(char **text, void (*write)(FILE *out, const rq_snapshot *snapshot))
+{
+    if (!text)
+        return rq_fail(EINVAL, "the pointer for the text is NULL");
+    *text = NULL;
+    rq_snapshot *snapshot;
+    int err = rq_snapshot_take(&snapshot);
+    if (err)
+        return err;
+    size_t size;
+    FILE *out = open_memstream(text, &size);
+    if (out) {
+        write(out, snapshot);
+        err = ferror(out);
+        err |= fclose(out);
+    }
+    rq_snapshot_free(snapshot);
+    if (*text && !err)
+        return 0;
+    free(*text);
+    *text = NULL;
+    return rq_fail(ENOMEM, "no memory for the text");
+}

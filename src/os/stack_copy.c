@@ -1,0 +1,88 @@
+/* stack_copy.c - copies the registers and the stack that an unwinder needs. */
+#include "os/unwind.h"
+
+#include <ringq/memory.h>
+#include <string.h>
+
+/* A stack holds sanitizers' red zones, and waiters that other threads write. The unwinder reads
+ * neither, so it does not matter what is copied of them. */
+__attribute__((no_sanitize("address", "thread"))) static void
+copy_words(uint64_t *to, const volatile uint64_t *from, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / sizeof *to; i++)
+        to[i] = from[i];
+}
+
+static size_t bytes_above(uint64_t sp, const struct rq_context *stack)
+{
+    uint64_t offset = sp - (uintptr_t)stack->bottom;
+    return offset < stack->size ? rq_min(stack->size - offset, RQ_STACK_COPY_MAX) : 0;
+}
+
+#ifdef __x86_64__
+
+enum {
+    SP_NUMBER = 7,
+    SWITCH_FRAME_WORDS = 8,
+    RETURN_WORD = 7,
+    FIRST_SAVED_WORD = 1
+};
+static const uint8_t saved_by_switch[] = {15, 14, 13, 12, 3, 6};
+
+static void read_registers(struct rq_stack_copy *copy, const mcontext_t *machine)
+{
+    static const uint8_t by_number[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                        REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                        REG_R12, REG_R13, REG_R14, REG_R15};
+    for (size_t i = 0; i < RQ_COUNT(by_number); i++)
+        copy->registers[i] = (uint64_t)machine->gregs[by_number[i]];
+    copy->pc = (uint64_t)machine->gregs[REG_RIP];
+}
+
+#else
+
+enum {
+    SP_NUMBER = 31,
+    SWITCH_FRAME_WORDS = 22,
+    RETURN_WORD = 1,
+    FIRST_SAVED_WORD = 0
+};
+static const uint8_t saved_by_switch[] = {29, 30, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28};
+
+static void read_registers(struct rq_stack_copy *copy, const mcontext_t *machine)
+{
+    memcpy(copy->registers, machine->regs, sizeof machine->regs);
+    copy->registers[SP_NUMBER] = machine->sp;
+    copy->pc = machine->pc;
+}
+
+#endif
+
+/* The frame that switch.S has left is taken off, as if rq_switch_stack() had just been called. */
+struct rq_stack_copy *rq_stack_copy_context(const struct rq_context *context)
+{
+    size_t size = bytes_above((uintptr_t)context->sp, context);
+    struct rq_stack_copy *copy = size ? rq_alloc(sizeof *copy + size) : NULL;
+    if (!copy)
+        return NULL;
+    *copy = (struct rq_stack_copy){.sp = (uintptr_t)context->sp, .size = size};
+    copy_words(copy->words, context->sp, size);
+    for (size_t i = 0; i < RQ_COUNT(saved_by_switch); i++)
+        copy->registers[saved_by_switch[i]] = copy->words[FIRST_SAVED_WORD + i];
+    copy->registers[SP_NUMBER] = copy->sp + SWITCH_FRAME_WORDS * sizeof *copy->words;
+    copy->pc = copy->words[RETURN_WORD] - 1;
+    return copy;
+}
+
+bool rq_stack_copy_interrupted(struct rq_stack_copy *copy, const ucontext_t *interrupted,
+                               const struct rq_context *stack)
+{
+    enum {
+        RED_ZONE = 128 /* an epilogue's rules still point at what it has popped */
+    };
+    read_registers(copy, &interrupted->uc_mcontext);
+    copy->sp = (copy->registers[SP_NUMBER] - RED_ZONE) & ~(uint64_t)7;
+    copy->size = bytes_above(copy->sp, stack);
+    copy_words(copy->words, (void *)copy->sp, copy->size); /* NOLINT(performance-no-int-to-ptr) */
+    return copy->size;
+}

@@ -1,0 +1,217 @@
+/* unwind.c - unwinds and names with elfutils' libdw, from the files that the process has mapped. */
+#include "os/unwind.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* How long a list of the mapped files is trusted, since another may come to lie where one was. */
+#define TRUSTED_NS RQ_SEC(10)
+
+#ifdef __x86_64__
+#define REGISTERS 16
+#else
+#define REGISTERS 32
+#endif
+
+enum {
+    MOST_FRAMES = 48,
+    CACHED_SYMBOLS = 509,
+    NAME_BYTES = 256
+};
+
+struct symbol {
+    uintptr_t address;
+    const char *name, *file; /* libdw's, or NULL */
+    uint64_t file_offset;
+};
+
+struct rq_unwinder {
+    Dwfl *dwfl;
+    uint64_t listed_at;
+    bool attached;
+    const struct rq_stack_copy *stack;
+    uintptr_t frames[MOST_FRAMES];
+    size_t frame_count;
+    struct symbol cache[CACHED_SYMBOLS]; /* libdw reads a whole symbol table for each look-up */
+};
+
+/* The C++ runtime's, if the program has one. */
+extern char *__cxa_demangle(const char *, char *, size_t *, int *) /* NOLINT */
+    __attribute__((weak));
+
+/* libdw's own would keep a descriptor, and one that outlives exec. */
+static int map_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                    char **file_name, Elf **elf)
+{
+    int fd = *name == '/' ? open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd < 0) /* the vDSO, or a deleted file: it reads those from memory */
+        return dwfl_linux_proc_find_elf(module, data, name, base, file_name, elf);
+    if ((*elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL)))
+        elf_cntl(*elf, ELF_C_FDREAD);
+    close(fd);
+    return -1;
+}
+
+/* libdw's own may ask a server. */
+static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                              const char *file, const char *link, GElf_Word crc, char **found)
+{
+    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)crc,
+        (void)found;
+    return -1;
+}
+
+static void list_files(struct rq_unwinder *unwinder)
+{
+    dwfl_report_begin(unwinder->dwfl);
+    dwfl_linux_proc_report(unwinder->dwfl, getpid());
+    dwfl_report_end(unwinder->dwfl, NULL, NULL);
+    memset(unwinder->cache, 0, sizeof unwinder->cache);
+    unwinder->listed_at = rq_now();
+}
+
+static void list_files_for(struct rq_unwinder *unwinder, uintptr_t address)
+{
+    if (!unwinder->listed_at || rq_now() - unwinder->listed_at > TRUSTED_NS ||
+        !dwfl_addrmodule(unwinder->dwfl, address))
+        list_files(unwinder);
+}
+
+struct rq_unwinder *rq_unwinder_new(void)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = map_file,
+                                             .find_debuginfo = find_no_debug_file};
+    struct rq_unwinder *unwinder = calloc(1, sizeof *unwinder);
+    if (unwinder && (unwinder->dwfl = dwfl_begin(&callbacks)))
+        return unwinder;
+    free(unwinder);
+    return NULL;
+}
+
+void rq_unwinder_free(struct rq_unwinder *unwinder)
+{
+    if (unwinder)
+        dwfl_end(unwinder->dwfl);
+    free(unwinder);
+}
+
+static struct symbol look_up(struct rq_unwinder *unwinder, uintptr_t address)
+{
+    struct symbol *symbol = &unwinder->cache[address % CACHED_SYMBOLS];
+    if (symbol->address == address)
+        return *symbol;
+    *symbol = (struct symbol){.address = address};
+    Dwfl_Module *module = dwfl_addrmodule(unwinder->dwfl, address);
+    if (module) {
+        Dwarf_Addr bias = 0;
+        dwfl_module_getelf(module, &bias);
+        symbol->name = dwfl_module_addrname(module, address);
+        symbol->file = dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+        symbol->file_offset = address - bias;
+    }
+    return *symbol;
+}
+
+static void write_name(struct symbol symbol, char *out, size_t size)
+{
+    if (!symbol.name) {
+        (void)snprintf(out, size, "%#" PRIxPTR, symbol.address);
+        return;
+    }
+    bool mangled = __cxa_demangle && !strncmp(symbol.name, "_Z", 2);
+    char *plain = mangled ? __cxa_demangle(symbol.name, NULL, NULL, NULL) : NULL;
+    rq_escape(out, size, plain ? plain : symbol.name, "");
+    free(plain);
+}
+
+void rq_unwinder_name(struct rq_unwinder *unwinder, uintptr_t address, char *out, size_t size)
+{
+    if (unwinder)
+        list_files_for(unwinder, address);
+    write_name(unwinder ? look_up(unwinder, address) : (struct symbol){.address = address}, out,
+               size);
+}
+
+static pid_t next_thread(Dwfl *dwfl, void *unwinder, void **thread)
+{
+    (void)dwfl;
+    bool first = !*thread;
+    *thread = unwinder;
+    return first;
+}
+
+static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *unwinder)
+{
+    (void)dwfl;
+    const struct rq_stack_copy *stack = ((struct rq_unwinder *)unwinder)->stack;
+    uint64_t index = (address - stack->sp) / sizeof *word;
+    bool inside = index < stack->size / sizeof *word;
+    *word = inside ? stack->words[index] : 0;
+    return inside;
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *unwinder)
+{
+    const struct rq_stack_copy *stack = ((struct rq_unwinder *)unwinder)->stack;
+    dwfl_thread_state_register_pc(thread, stack->pc);
+    return dwfl_thread_state_registers(thread, 0, REGISTERS, stack->registers);
+}
+
+static int note_frame(Dwfl_Frame *frame, void *argument)
+{
+    struct rq_unwinder *unwinder = argument;
+    Dwarf_Addr pc;
+    bool is_exact;
+    if (!dwfl_frame_pc(frame, &pc, &is_exact))
+        return DWARF_CB_ABORT;
+    unwinder->frames[unwinder->frame_count++] = pc - !is_exact; /* in the call, not after it */
+    return unwinder->frame_count < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+/* Return: whether the outermost frame that it found is in a file that it knows. */
+static bool unwind(struct rq_unwinder *unwinder)
+{
+    static const Dwfl_Thread_Callbacks callbacks = {.next_thread = next_thread,
+                                                    .memory_read = read_word,
+                                                    .set_initial_registers = set_registers};
+    unwinder->frame_count = 0;
+    if (!unwinder->attached)
+        unwinder->attached = dwfl_attach_state(unwinder->dwfl, NULL, 1, &callbacks, unwinder);
+    dwfl_getthread_frames(unwinder->dwfl, 1, note_frame, unwinder);
+    return unwinder->frame_count &&
+           dwfl_addrmodule(unwinder->dwfl, unwinder->frames[unwinder->frame_count - 1]);
+}
+
+void rq_unwinder_backtrace(struct rq_unwinder *unwinder, const struct rq_stack_copy *stack,
+                           char *out, size_t size)
+{
+    *out = '\0';
+    if (!unwinder)
+        return;
+    unwinder->stack = stack;
+    list_files_for(unwinder, stack->pc);
+    if (!unwind(unwinder)) {
+        list_files(unwinder);
+        unwind(unwinder);
+    }
+    for (size_t i = 0, used = 0; i < unwinder->frame_count; i++) {
+        struct symbol symbol = look_up(unwinder, unwinder->frames[i]);
+        char name[NAME_BYTES], file[NAME_BYTES];
+        write_name(symbol, name, sizeof name);
+        rq_escape(file, sizeof file, symbol.file ? symbol.file : "", "");
+        int length = snprintf(out + used, size - used, "#%zu %s (%s+%#" PRIx64 ")\n", i, name, file,
+                              symbol.file_offset);
+        if ((size_t)length >= size - used) {
+            out[used] = '\0';
+            break;
+        }
+        used += (size_t)length;
+    }
+}

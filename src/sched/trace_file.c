@@ -1,0 +1,168 @@
+/* trace_file.c - writes the recorded events in the JSON of the Trace Event Format. */
+#include <ringq/trace.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/error.h"
+#include "base/events.h"
+#include "base/text.h"
+#include "os/unwind.h"
+#include "sched/trace.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The format counts in microseconds. Integers keep the locale's decimal comma out. */
+#define TIME "%" PRIu64 ".%03" PRIu64
+#define TIME_OF(ns) (ns) / 1000, (ns) % 1000
+
+static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
+static int file = -1; /* rq_tracing publishes it */
+
+struct writer {
+    FILE *out;
+    struct rq_unwinder *unwinder;
+    int pid;
+    uint64_t arrows;
+};
+
+static void stop_in_child(void)
+{
+    if (atomic_exchange(&rq_tracing, false))
+        close(file);
+}
+
+int rq_trace_read_environment(void)
+{
+    const char *path = rq_env_text("RINGQ_TRACE");
+    if (!path || file >= 0)
+        return 0;
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), err = errno;
+    if (fd < 0)
+        return rq_failf(err, "RINGQ_TRACE: cannot write \"%.100s\": %s", path, rq_errno_text(err));
+    if (pthread_atfork(NULL, NULL, stop_in_child) || !rq_events_start()) {
+        close(fd);
+        return rq_fail(ENOMEM, "RINGQ_TRACE: no memory for the events");
+    }
+    file = fd;
+    atomic_store(&rq_tracing, true);
+    return 0;
+}
+
+/* Leaves the object open. */
+static void begin_object(struct writer *writer, char phase, const char *category, const char *name,
+                         int tid, uint64_t time)
+{
+    fprintf(writer->out,
+            ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":" TIME,
+            phase, category, name, writer->pid, tid, TIME_OF(time));
+}
+
+static void write_stretch(struct writer *writer, const struct rq_event *event, int tid,
+                          const char *name)
+{
+    const char *cause = event->kind == RQ_EVENT_START ? "submit" : "suspend";
+    begin_object(writer, 'X', cause, cause, event->cause_tid, event->cause_at);
+    fprintf(writer->out, ",\"dur\":0,\"bind_id\":\"0x%" PRIx64 "\",\"flow_out\":true}",
+            ++writer->arrows);
+
+    uint64_t end = rq_acquire(&event->end), length = (end ? end : rq_now()) - event->begin;
+    begin_object(writer, 'X', "task", name, tid, event->begin);
+    fprintf(writer->out,
+            ",\"dur\":" TIME ",\"bind_id\":\"0x%" PRIx64 "\",\"flow_in\":true,\"args\":{",
+            TIME_OF(length), writer->arrows);
+    if (!end)
+        fputs("\"unfinished\":true,", writer->out);
+    else if (event->suspended_on)
+        fprintf(writer->out, "\"suspended_on\":\"%s\",", event->suspended_on);
+}
+
+static void write_event(struct writer *writer, const struct rq_event *event, int tid)
+{
+    char symbol[RQ_NAME_MAX + 1] = "task";
+    const char *task_name = event->names + strlen(event->names) + 1;
+    if (!*task_name && event->function)
+        rq_unwinder_name(writer->unwinder, (uintptr_t)event->function, symbol, sizeof symbol);
+    struct rq_quoted name;
+    rq_quote_strictly(&name, *task_name ? task_name : symbol);
+
+    if (event->kind <= RQ_EVENT_RESUME) {
+        write_stretch(writer, event, tid, name.text);
+    } else {
+        begin_object(writer, 'i', "watchdog",
+                     event->kind == RQ_EVENT_OVERRUN ? "overrun" : "late start",
+                     event->cause_tid ? event->cause_tid : tid, event->begin);
+        fprintf(writer->out, ",\"s\":\"t\",\"args\":{\"task\":\"%s\",", name.text);
+    }
+    fprintf(writer->out, "\"queue\":\"%s\",\"queue_id\":%" PRIu64 "}}",
+            rq_quote_strictly(&name, event->names), event->queue_id);
+}
+
+static void write_block(const struct rq_event_block *block, size_t used, void *context)
+{
+    struct writer *writer = context;
+    struct rq_quoted name;
+    begin_object(writer, 'M', "__metadata", "thread_name", block->tid, 0);
+    fprintf(writer->out, ",\"args\":{\"name\":\"%s\"}}",
+            rq_quote_strictly(&name, block->thread_name));
+    for (size_t at = 0; at < used;) {
+        const struct rq_event *event = (const void *)(block->events + at);
+        write_event(writer, event, block->tid);
+        at += event->size;
+    }
+}
+
+/* With the mutex held. */
+static int write_file(void)
+{
+    int fd = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    struct writer writer = {.out = fd < 0 ? NULL : fdopen(fd, "w"), .pid = getpid()};
+    int err = writer.out ? 0 : errno;
+    if (writer.out) {
+        if (lseek(fd, 0, SEEK_SET) == 0) /* a pipe gets one trace after another */
+            (void)!ftruncate(fd, 0);
+        struct rq_quoted program;
+        fprintf(writer.out,
+                "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+                "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"args\":{\"name\":\"%s\"}}",
+                writer.pid, rq_quote_strictly(&program, program_invocation_short_name));
+        writer.unwinder = rq_unwinder_new();
+        rq_events_read(write_block, &writer);
+        rq_unwinder_free(writer.unwinder);
+        fprintf(writer.out, "\n],\"otherData\":{\"lost_events\":%" PRIu64 "}}\n", rq_events_lost());
+        bool failed = ferror(writer.out);
+        err = fclose(writer.out) ? errno : failed ? EIO : 0;
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    return err ? rq_failf(err, "cannot write the trace: %s", rq_errno_text(err)) : 0;
+}
+
+int rq_trace_write(void)
+{
+    if (!atomic_load(&rq_tracing))
+        return rq_fail(ENOTSUP, "nothing is being traced; set RINGQ_TRACE before the first queue");
+    pthread_mutex_lock(&writing);
+    int err = write_file();
+    pthread_mutex_unlock(&writing);
+    return err;
+}
+
+uint64_t rq_trace_lost_events(void)
+{
+    return rq_events_lost();
+}
+
+/* The mutex stays locked: a later write would be cut off by the end of the process. */
+__attribute__((destructor)) static void write_at_exit(void)
+{
+    if (!atomic_load(&rq_tracing))
+        return;
+    pthread_mutex_lock(&writing);
+    if (write_file())
+        rq_log("%s", rq_last_error());
+}
