@@ -172,6 +172,7 @@ int rq_courier_carry(struct rq_fiber *fiber, struct rq_transfer *transfer, uint6
         submit(worker, rq_chain_of(&errand.item));
     } else {
         post(worker, &errand);
+        rq_label_wait("a read or write");
         rq_fiber_suspend(fiber, RQ_FOREVER, false);
     }
     return transfer->result;

@@ -46,6 +46,7 @@ int rq_poller_wait(struct rq_fiber *fiber, int fd, unsigned events, uint64_t dea
     atomic_fetch_add(&cls->poller.waiting, 1);
     if (!atomic_load(&cls->poller.watcher))
         rq_supervisor_ask(RQ_PACE_BRISK);
+    rq_label_wait("a descriptor");
     bool picked = rq_fiber_suspend(fiber, deadline, false) == RQ_WAIT_PICKED;
     atomic_fetch_sub(&cls->poller.waiting, 1);
     return !picked && rq_poll_set_withdraw(set_of(cls), &me) ? -ETIMEDOUT : 0;

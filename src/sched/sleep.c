@@ -24,6 +24,7 @@ static void sleep_between(uint64_t now, uint64_t deadline)
     struct rq_fiber *fiber = rq_this_fiber();
     if (deadline <= now)
         return;
+    rq_label_wait("a sleep to end");
     if (!fiber) {
         rq_park_alone(deadline);
         return;

@@ -43,6 +43,7 @@ static int unlock_and_park(struct rq_mutex_state *mutex, struct rq_seat *seat, u
         if (seat->called)
             return 0;
     }
+    rq_label_wait("a condition");
     return rq_seat_park(seat, deadline);
 }
 

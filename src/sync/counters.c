@@ -48,6 +48,7 @@ int rq_sem_acquire_until(rq_sem *sem, uint64_t deadline_ns)
     if (!line)
         return null_sem();
     while (!take_permit(line)) {
+        rq_label_wait("a semaphore");
         rq_lock(&line->guard);
         unsigned state = rq_peek(&line->state);
         if (state < ONE && rq_line_change(line, &state, RQ_QUEUED))
@@ -144,6 +145,7 @@ int rq_wait_group_wait_until(rq_wait_group *group, uint64_t deadline_ns)
     if (!line)
         return null_group();
     for (unsigned state; (state = atomic_load(&line->state)) >= ONE;) {
+        rq_label_wait("a wait group");
         rq_lock(&line->guard);
         if (rq_line_change(line, &state, state | RQ_QUEUED))
             return rq_line_join(line, deadline_ns);

@@ -42,6 +42,7 @@ static int await_ready(struct rq_fiber *fiber, int fd, int events, uint64_t dead
         return err == -EPERM ? -ETIMEDOUT : err;
     }
     struct rq_worker *self = rq_this_worker;
+    rq_label_wait("a descriptor");
     if (self)
         rq_worker_step_aside(self);
     int result = rq_direct_poll(fd, events, deadline);

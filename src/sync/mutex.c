@@ -53,6 +53,7 @@ int rq_mutex_contend(struct rq_mutex_state *mutex, uint64_t holder, uint64_t dea
         rq_seat_init(&seat, woken && rq_now() - start >= RQ_STARVING_NS);
         if (!announce_waiter(line))
             continue;
+        rq_label_wait("a mutex");
         int err = rq_line_wait(line, &seat, woken, deadline);
         if (err) {
             rq_unlock(&line->guard);

@@ -101,6 +101,7 @@ static int wait_in_line(struct rwlock *lock, unsigned hold, uint64_t start, uint
     for (bool woken = false, starving = false; !take_or_wait(lock, hold, woken, starving);) {
         struct rq_seat seat;
         rq_seat_init(&seat, hold == WRITER);
+        rq_label_wait("a read-write lock");
         int err = rq_line_wait(line, &seat, woken, deadline);
         if (!err)
             rq_lock(&line->guard);

@@ -46,6 +46,7 @@ static void describe(struct rq_subject *subject, bool callback_wanted, struct rq
     (void)snprintf(hand->label, sizeof hand->label, "unit %" PRIu64, hand->unit.record->index);
     const char *name = rq_unit_name(hand->unit.record);
     out->task_name = *name ? name : hand->label;
+    out->function = NULL; /* the queue's task is the batch's own loop */
 }
 
 static const struct rq_subject_hooks unit_hooks = {.describe = describe};

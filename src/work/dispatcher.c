@@ -112,6 +112,7 @@ int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns)
         return 0;
     }
     rq_dispatcher_hold(dispatcher);
+    rq_label_wait("a dispatcher to drain");
     err = rq_park(&(struct rq_waiter){0}, &ledger->drainers, &ledger->lock, deadline_ns,
                   dispatcher->queue->usual_qos);
     rq_dispatcher_let_go(dispatcher);

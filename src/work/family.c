@@ -94,6 +94,7 @@ int rq_family_wait(struct rq_node *parent, uint64_t deadline, rq_qos waker)
     rq_lock(&family->lock);
     if (family->ended_elsewhere != family->outstanding) {
         family->awaited = family->outstanding;
+        rq_label_wait("its children");
         err = rq_park(&(struct rq_waiter){0}, &family->joiner, &family->lock, deadline, waker);
         rq_lock(&family->lock); /* also outlasts the waker, after which the node can be freed */
     }

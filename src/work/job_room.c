@@ -10,6 +10,7 @@ int rq_await_room_for_job(rq_dispatcher *dispatcher, uint64_t deadline)
         atomic_store(&dispatcher->ledger.room_is_wanted, front->room_wanted.first != NULL);
         return 0;
     }
+    rq_label_wait("room for a job");
     int err = rq_park(&(struct rq_waiter){0}, &front->room_wanted, &front->lock, deadline,
                       dispatcher->queue->usual_qos);
     rq_lock(&front->lock);

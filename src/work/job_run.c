@@ -32,6 +32,7 @@ static void describe(struct rq_subject *subject, bool callback_wanted, struct rq
     (void)snprintf(run->description, sizeof run->description, "%s%s%.100s: %s",
                    rq_job_id_format(run->job->id, id), *name ? " " : "", name, step);
     out->task_name = run->description;
+    out->function = run->step ? (rq_fn)(void (*)(void))run->step->run : NULL;
 }
 
 static void on_first_suspension(struct rq_subject *subject)

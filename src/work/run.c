@@ -50,6 +50,7 @@ static RQ_ALWAYS_INLINE void point_at(struct rq_spawn_scope *spawn, struct rq_no
     spawn->node = node;
     spawn->scope.task = node->latch;
     rq_poke(&spawn->scope.post_id, 0);
+    rq_poke(&spawn->scope.function, node->post.fn);
 }
 
 static void release(struct rq_node *node, rq_task_state outcome, struct rq_list *ready)
@@ -297,6 +298,7 @@ static void describe(struct rq_subject *subject, bool callback_wanted, struct rq
     out->queue_name = "";
     out->task_name = scope->task ? rq_task_name(scope->task) : "";
     out->task_id = rq_scope_task_id(scope);
+    out->function = rq_peek(&scope->function);
 }
 
 static void on_first_suspension(struct rq_subject *subject)

@@ -7,6 +7,7 @@
 
 int rq_unit_park(struct rq_list *list, struct rq_lock *lock, uint64_t deadline, rq_qos waker)
 {
+    rq_label_wait("a batch");
     struct rq_waiter waiter;
     if (!rq_open_loans)
         return rq_park(&waiter, list, lock, deadline, waker);
