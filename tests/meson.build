@@ -57,3 +57,4 @@ endforeach
 subdir('ffrt')
 subdir('guest')
 subdir('priority')
+subdir('observe')

@@ -9,3 +9,6 @@ nettle_dep = dependency('nettle', required: false)
 if nettle_dep.found()
   executable('checksum', 'checksum.c', dependencies: [ringq_dep, nettle_dep])
 endif
+executable('watchdog', 'watchdog.c', dependencies: ringq_dep)
+executable('systemd', 'systemd.c',
+  dependencies: [ringq_dep, dependency('libsystemd', required: false, disabler: true)])

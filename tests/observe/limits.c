@@ -1,0 +1,289 @@
+/* limits.c - the end of an overrun, resets, stop requests, late starts and stopped processes. */
+#include "observe/listener.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LIMIT RQ_MS(20)
+
+static struct listener heard, own;
+
+static void a_second_report_tells_when_the_task_ends(void)
+{
+    struct hold hold = {0};
+    rq_watchdog_set_end_callback(hear, &own);
+    rq_queue *queue = QUEUE(.watchdog_ns = LIMIT, .on_overrun_end = hear, .context = &heard);
+    capture_begin();
+    uint64_t submitted = now_ns();
+    POST(queue, hold_blocked, &hold, .name = "refund");
+    WAIT_UNTIL(captured("has been running"));
+    uint64_t overdue = rq_watchdog_overdue(), ends = gate_count(&heard.heard);
+    release_and_destroy(&hold, queue);
+    assert_contains(capture_end(), "has ended after");
+
+    assert_int_equal(overdue, 1);
+    assert_int_equal(ends, 0);
+    assert_int_equal(rq_watchdog_overdue(), 0);
+    assert_int_equal(gate_count(&heard.heard), 1); /* the destroy has waited for it */
+    assert_int_equal(report(&heard, 0)->doing, RQ_DOING_ENDED);
+    assert_in_range(report(&heard, 0)->elapsed_ns, LIMIT, now_ns() - submitted);
+    assert_string_equal(report(&own, 0)->task_name, "refund");
+}
+
+static void await_overrun(void)
+{
+    for (uint64_t deadline = patiently(); !rq_current_has_overrun(); rq_sleep(RQ_US(200)))
+        assert_true(now_ns() < deadline);
+}
+
+static void overrun_twice(void *unused)
+{
+    (void)unused;
+    await_overrun();
+    uint64_t reset_at = now_ns();
+    rq_current_reset_limit();
+    await_overrun();
+    assert_true(now_ns() - reset_at >= LIMIT);
+}
+
+static void check_reset_after_overrun(bool fibers)
+{
+    assert_false(rq_current_has_overrun());
+    rq_current_reset_limit();
+    rq_queue *queue = QUEUE(.fibers = fibers, .watchdog_ns = LIMIT, .on_overrun = hear,
+                            .on_overrun_end = hear, .context = &heard);
+    run_on(queue, overrun_twice, NULL);
+    assert_int_equal(tasks_of(queue).overruns, 2);
+    destroy(queue);
+    assert_int_equal(gate_count(&heard.heard), 4);
+    assert_int_equal(report(&heard, 1)->doing, RQ_DOING_RESET);
+    assert_int_equal(report(&heard, 3)->doing, RQ_DOING_ENDED);
+    assert_int_equal(rq_watchdog_overdue(), 0);
+}
+
+static void a_task_sees_its_overrun_and_can_begin_anew(void)
+{
+    check_reset_after_overrun(false);
+}
+
+static void so_can_a_fiber(void)
+{
+    check_reset_after_overrun(true);
+}
+
+static void overrun_then_suspend(void *unused)
+{
+    (void)unused;
+    gate_wait(&heard.heard);
+    rq_sleep(RQ_MS(1));
+    assert_true(rq_current_has_overrun());
+    assert_int_equal(rq_watchdog_overdue(), 1);
+}
+
+static void an_overrun_goes_along_when_the_task_is_first_suspended(void)
+{
+    rq_queue *queue = QUEUE(.fibers = true, .watchdog_ns = LIMIT, .on_overrun = hear,
+                            .on_overrun_end = hear, .context = &heard);
+    post(queue, overrun_then_suspend, NULL);
+    destroy(queue);
+    assert_int_equal(gate_count(&heard.heard), 2);
+    assert_int_equal(rq_watchdog_overdue(), 0);
+}
+
+#define ROOMY_LIMIT RQ_MS(100)
+
+static void make_progress(void *longest_step)
+{
+    uint64_t last = now_ns(), end = last + 3 * ROOMY_LIMIT, *longest = longest_step;
+    while (last < end) {
+        uint64_t before = last;
+        last = now_ns();
+        rq_current_reset_limit();
+        usleep(1000);
+        *longest = now_ns() - before > *longest ? now_ns() - before : *longest;
+    }
+}
+
+static void a_task_that_keeps_resetting_its_limit_is_not_reported(void)
+{
+    uint64_t longest_step = 0;
+    rq_queue *queue = QUEUE(.watchdog_ns = ROOMY_LIMIT, .on_overrun = hear, .context = &heard);
+    post(queue, make_progress, &longest_step);
+    destroy(queue);
+    assert_true(!gate_is_open(&heard.heard) || longest_step >= ROOMY_LIMIT);
+}
+
+static void run_until_asked(void *started)
+{
+    assert_false(rq_current_is_asked_to_stop());
+    gate_open(started);
+    WAIT_UNTIL(rq_current_is_asked_to_stop());
+}
+
+static void a_running_task_is_asked_to_stop_by_a_cancel_or_with_its_queue(void)
+{
+    struct gate started = {0};
+    assert_false(rq_current_is_asked_to_stop());
+    rq_queue *queue = new_queue(NULL);
+    rq_task *task = submit(queue, run_until_asked, &started, NULL);
+    post(queue, run_until_asked, &started);
+    gate_wait(&started);
+    assert_returns(rq_task_cancel(task), -EBUSY);
+    assert_int_equal(outcome(task), RQ_TASK_DONE);
+    gate_wait_count(&started, 2);
+    assert_ok(rq_queue_ask_to_stop(queue));
+    destroy(queue);
+    assert_returns(rq_queue_ask_to_stop(NULL), -EINVAL);
+}
+
+static void promise_5_a_late_start_is_reported_while_every_worker_is_stuck(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    struct hold hold = {0};
+    rq_queue *stuck = new_queue(NULL);
+    occupy(stuck, &hold);
+    rq_queue *queue = QUEUE(.start_limit_ns = LIMIT, .on_late_start = hear, .context = &heard);
+    uint64_t submitted = now_ns();
+    post(queue, note_run, "a");
+    const rq_overrun *late = report(&heard, 0);
+    assert_int_equal(late->doing, RQ_DOING_WAITING);
+    assert_int_equal(late->limit_ns, LIMIT);
+    assert_in_range(late->elapsed_ns, LIMIT, now_ns() - submitted);
+    assert_string_equal(late->function_name, "note_run");
+    assert_int_equal(rq_watchdog_overdue(), 1);
+    assert_int_equal(tasks_of(queue).late_starts, 1);
+
+    release_and_destroy(&hold, stuck);
+    destroy(queue);
+    assert_string_equal(ran(), "a");
+    assert_int_equal(rq_watchdog_overdue(), 0);
+    assert_int_equal(gate_count(&heard.heard), 1);
+}
+
+static void a_tasks_own_start_limit_and_callback_come_first_and_count_from_when_it_is_due(void)
+{
+    rq_queue *queue = QUEUE(.start_limit_ns = RQ_MS(1), .on_late_start = hear, .context = &heard);
+    assert_ok(rq_queue_pause(queue));
+    uint64_t submitted = now_ns();
+    POST(queue, do_nothing, NULL, .start_limit_ns = RQ_FOREVER);
+    POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
+    POST(queue, note_run, "a", .name = "late", .delay_ns = LIMIT, .start_limit_ns = LIMIT,
+         .on_late_start = hear, .context = &own, .on_drop = note_drop);
+    assert_string_equal(report(&own, 0)->task_name, "late");
+    assert_true(now_ns() - submitted >= 2 * LIMIT);
+    assert_int_equal(rq_queue_cancel_all(queue), 3);
+    assert_string_equal(dropped(), "a");
+    assert_int_equal(rq_watchdog_overdue(), 0);
+    destroy(queue);
+    assert_int_equal(gate_count(&heard.heard), 0);
+}
+
+static void tasks_that_start_in_time_leave_nothing_to_wake_for(void)
+{
+    rq_queue *queue =
+        QUEUE(.start_limit_ns = AN_HOUR, .capacity = 100, .on_late_start = hear, .context = &heard);
+    for (int i = 0; i < 5000; i++)
+        assert_ok(rq_submit_wait(queue, do_nothing, NULL, NULL, NULL, patiently()));
+    assert_ok(rq_queue_close(queue));
+    assert_returns(rq_post(queue, do_nothing, NULL), -ESHUTDOWN);
+    destroy(queue);
+    for (uint64_t before = RQ_FOREVER, deadline = patiently();
+         before != rq_supervisor_wakeups().timeouts; sleep_ms(150)) {
+        assert_true(now_ns() < deadline);
+        before = rq_supervisor_wakeups().timeouts;
+    }
+    assert_int_equal(gate_count(&heard.heard), 0);
+}
+
+static void count_report_lines(const char *line, void *lines)
+{
+    if (strstr(line, "has waited"))
+        gate_open(lines);
+}
+
+static void a_flood_of_reports_is_thinned_in_the_log_but_not_for_callbacks(void)
+{
+    enum {
+        TASKS = 300
+    };
+    struct gate lines = {0};
+    assert_ok(rq_log_set_sink(count_report_lines, &lines));
+    rq_queue *queue = QUEUE(.start_limit_ns = RQ_MS(1));
+    assert_ok(rq_queue_pause(queue));
+    uint64_t began = now_ns();
+    for (int i = 0; i < TASKS; i++) {
+        post(queue, do_nothing, NULL);
+        POST(queue, do_nothing, NULL, .on_late_start = hear, .context = &heard);
+    }
+    gate_wait_count(&heard.heard, TASKS);
+    destroy(queue);
+    assert_ok(rq_shutdown(patiently()));
+    assert_in_range(gate_count(&lines), 20, 21 + (now_ns() - began) / RQ_MS(500));
+}
+
+static struct hold stopped;
+
+static void hold_suspended(void *hold)
+{
+    gate_open(&((struct hold *)hold)->started);
+    while (!gate_is_open(&((struct hold *)hold)->release))
+        rq_sleep(RQ_MS(1));
+}
+
+static void stand_still_for(unsigned ms)
+{
+    pid_t self = getpid(), child = fork();
+    if (!child) {
+        kill(self, SIGSTOP);
+        usleep(ms * 1000);
+        _exit(kill(self, SIGCONT));
+    }
+    assert_int_equal(waitpid(child, NULL, 0), child);
+}
+
+static void a_stopped_and_continued_process_raises_no_false_alarm(void)
+{
+    const unsigned limit_ms = 300, stop_ms = 600;
+    rq_queue_opts opts = {.watchdog_ns = RQ_MS(limit_ms),
+                          .start_limit_ns = RQ_MS(limit_ms),
+                          .on_overrun = hear,
+                          .on_late_start = hear,
+                          .context = &heard};
+    rq_queue *threads = new_queue(&opts);
+    opts.fibers = true;
+    rq_queue *fibers = new_queue(&opts);
+    uint64_t began = now_ns();
+    post(threads, hold_blocked, &stopped);
+    post(threads, do_nothing, NULL);
+    post(fibers, hold_suspended, &stopped);
+    gate_wait_count(&stopped.started, 2);
+    sleep_ms(10); /* for the supervisor to have seen them */
+    stand_still_for(stop_ms);
+
+    /* All three are still watched, and none is charged with the stop. */
+    report(&heard, 0);
+    assert_true(now_ns() - began >= RQ_MS(stop_ms + limit_ms / 2));
+    report(&heard, 2);
+    gate_open(&stopped.release);
+    destroy(threads);
+    destroy(fibers);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(a_second_report_tells_when_the_task_ends),
+        ringq_test(a_task_sees_its_overrun_and_can_begin_anew),
+        ringq_test(so_can_a_fiber),
+        ringq_test(an_overrun_goes_along_when_the_task_is_first_suspended),
+        ringq_test(a_task_that_keeps_resetting_its_limit_is_not_reported),
+        ringq_test(a_running_task_is_asked_to_stop_by_a_cancel_or_with_its_queue),
+        ringq_test(promise_5_a_late_start_is_reported_while_every_worker_is_stuck),
+        ringq_test(a_tasks_own_start_limit_and_callback_come_first_and_count_from_when_it_is_due),
+        ringq_test(tasks_that_start_in_time_leave_nothing_to_wake_for),
+        ringq_test(a_flood_of_reports_is_thinned_in_the_log_but_not_for_callbacks),
+        ringq_test(a_stopped_and_continued_process_raises_no_false_alarm),
+    };
+    return RUN_TESTS(tests);
+}
