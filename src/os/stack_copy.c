@@ -23,9 +23,8 @@ static size_t bytes_above(uint64_t sp, const struct rq_context *stack)
 
 enum {
     SP_NUMBER = 7,
-    SWITCH_FRAME_WORDS = 8,
-    RETURN_WORD = 7,
-    FIRST_SAVED_WORD = 1
+    SWITCH_FRAME_WORDS = 7,
+    RETURN_WORD = 6
 };
 static const uint8_t saved_by_switch[] = {15, 14, 13, 12, 3, 6};
 
@@ -43,9 +42,8 @@ static void read_registers(struct rq_stack_copy *copy, const mcontext_t *machine
 
 enum {
     SP_NUMBER = 31,
-    SWITCH_FRAME_WORDS = 22,
-    RETURN_WORD = 1,
-    FIRST_SAVED_WORD = 0
+    SWITCH_FRAME_WORDS = 20,
+    RETURN_WORD = 1
 };
 static const uint8_t saved_by_switch[] = {29, 30, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28};
 
@@ -61,14 +59,15 @@ static void read_registers(struct rq_stack_copy *copy, const mcontext_t *machine
 /* The frame that switch.S has left is taken off, as if rq_switch_stack() had just been called. */
 struct rq_stack_copy *rq_stack_copy_context(const struct rq_context *context)
 {
-    size_t size = bytes_above((uintptr_t)context->sp, context);
+    void *sp = *(void *const volatile *)&context->sp;
+    size_t size = bytes_above((uintptr_t)sp, context);
     struct rq_stack_copy *copy = size ? rq_alloc(sizeof *copy + size) : NULL;
     if (!copy)
         return NULL;
-    *copy = (struct rq_stack_copy){.sp = (uintptr_t)context->sp, .size = size};
-    copy_words(copy->words, context->sp, size);
+    *copy = (struct rq_stack_copy){.sp = (uintptr_t)sp, .size = size};
+    copy_words(copy->words, sp, size);
     for (size_t i = 0; i < RQ_COUNT(saved_by_switch); i++)
-        copy->registers[saved_by_switch[i]] = copy->words[FIRST_SAVED_WORD + i];
+        copy->registers[saved_by_switch[i]] = copy->words[i];
     copy->registers[SP_NUMBER] = copy->sp + SWITCH_FRAME_WORDS * sizeof *copy->words;
     copy->pc = copy->words[RETURN_WORD] - 1;
     return copy;

@@ -1,6 +1,6 @@
 /* switch.S - saves the registers that a callee must keep on one stack, and loads them from another.
  * Both stacks hold the same frame, so one set of unwind rules is right before and after.
- * It claims no support for shadow stacks, so the linker leaves them off. */
+ * stack_copy.c reads that frame. It claims no support for shadow stacks, so the linker leaves them off. */
 
 #define FUNCTION(name) .globl name; .hidden name; .type name, %function; .p2align 4; name: .cfi_startproc
 #define END(name) .cfi_endproc; .size name, . - name

@@ -17,7 +17,8 @@ struct rq_stack_copy {
     uint64_t words[];
 };
 
-/* Copy a context that stays switched out meanwhile. Return: a block for rq_free(), or NULL. */
+/* Copy a context; unless it stays switched out meanwhile, the copy is of no use.
+ * Return: a block for rq_free(), or NULL. */
 struct rq_stack_copy *rq_stack_copy_context(const struct rq_context *context);
 
 /* In a signal handler, with room for RQ_STACK_COPY_MAX bytes in @copy.

@@ -17,7 +17,7 @@ static int survey(rq_queue *queue, void *context)
     struct rq_workload *workload = context;
     struct rq_effects effects;
     rq_lock_both(queue, &effects);
-    queue->paused = false;
+    rq_show(&queue->paused, false);
     rq_catch_up(queue);
     uint64_t pushed = rq_peek(&queue->tail.fifo.pushed);
     workload->busy |=
@@ -43,7 +43,7 @@ static int evict(rq_queue *queue, void *unused)
         rq_runtime_wind_down();
     if (queue->tenancy == RQ_RESIDENT)
         queue->tenancy = RQ_EVICTED;
-    queue->closed = true;
+    rq_show(&queue->closed, true);
     bool has_tasks = rq_waiting_count(queue);
     rq_settle(queue, &effects);
     if (has_tasks)

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "sched/fiber.h"
 
+#include <ringq/memory.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,10 +25,29 @@ static const char copying, copied;
 static RQ_THREAD_LOCAL char *own_stack;
 static RQ_THREAD_LOCAL size_t own_stack_size;
 
+static bool is_resting(struct rq_fiber *fiber, uint64_t until)
+{
+    return rq_now() < until && atomic_load(&fiber->rests_until) == until;
+}
+
+/* Nothing ends a sleep early, so a copy that is made before its end is good. */
+static struct rq_stack_copy *copy_sleeper(struct rq_fiber *fiber, uint64_t until)
+{
+    struct rq_stack_copy *copy = rq_stack_copy_context(&fiber->context);
+    rq_fence();
+    if (is_resting(fiber, until))
+        return copy;
+    rq_free(copy);
+    return NULL;
+}
+
 /* To whoever ends the wait meanwhile it looks as if a worker were still on the fiber's stack, so
  * they leave the push to the supervisor, and nobody waits. Pairs with rq_fiber_pick(). */
 struct rq_stack_copy *rq_backtrace_of_fiber(struct rq_fiber *fiber)
 {
+    uint64_t until = atomic_load(&fiber->rests_until);
+    if (is_resting(fiber, until))
+        return copy_sleeper(fiber, until);
     unsigned wait = atomic_load(&fiber->wait);
     if ((wait != RQ_WAIT_ASLEEP && wait != RQ_WAIT_STUCK) ||
         !atomic_compare_exchange_strong(&fiber->wait, &wait, RQ_WAIT_BEGUN))

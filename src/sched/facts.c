@@ -103,7 +103,8 @@ void rq_facts_note(struct rq_facts *facts, struct rq_watch *watch, struct rq_fib
         watch = &worker->watch;
     } else {
         unsigned wait = atomic_load(&fiber->wait);
-        bool asleep = wait == RQ_WAIT_ASLEEP || wait == RQ_WAIT_STUCK;
+        bool asleep = wait == RQ_WAIT_ASLEEP || wait == RQ_WAIT_STUCK ||
+                      facts->noted_at < rq_peek(&fiber->rests_until);
         overrun->doing = asleep ? RQ_DOING_SUSPENDED : RQ_DOING_STARVED;
     }
     if (overrun->doing == RQ_DOING_SUSPENDED)

@@ -67,9 +67,11 @@ static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_work
         return NULL;
     }
     if (leaves_as == LEAVES_SLEEPING) {
+        rq_release(&fiber->rests_until, fiber->wakes_at);
         if (rq_timer_arm_shared(self, &fiber->timer, fiber->wakes_at) == 0)
             return rq_worker_next(self);
         fiber->wakes_at = 0; /* no memory: it polls */
+        atomic_store(&fiber->rests_until, 0);
     }
     if (leaves_as >= LEAVES_YIELDING)
         return rq_worker_next_before(self, &fiber->resume);

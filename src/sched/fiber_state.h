@@ -54,7 +54,8 @@ struct rq_fiber {
     struct rq_context context;
     _Atomic(struct rq_worker *) worker; /* where it runs, or last ran */
     struct rq_timer timer;
-    uint64_t wakes_at; /* of a sleep */
+    uint64_t wakes_at;            /* of a sleep */
+    _Atomic uint64_t rests_until; /* it is off its stack until then; pairs with backtrace.c */
     struct rq_watch watch;
     struct rq_stack_group *group;
     int emptied;   /* hint: one more than the socket that its latest receive emptied, or 0 */

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "sched/dispatch.h"
 #include "sched/fiber.h"
+#include "sched/park.h"
 #include "sched/poll_set.h"
 #include "sched/supervisor.h"
 

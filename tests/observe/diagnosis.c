@@ -147,6 +147,23 @@ static void a_suspended_fiber_has_a_backtrace_without_a_signal(void)
     assert_called_by(report(&heard, 0)->backtrace, " take_the_mutex (", " wait_for_mutex (");
 }
 
+static GUILTY void oversleep(void *unused)
+{
+    (void)unused;
+    while (!gate_is_open(&released))
+        rq_sleep(4 * LIMIT);
+}
+
+static void so_has_a_sleeping_one(void)
+{
+    rq_queue *queue = watched_queue((rq_queue_opts){.fibers = true});
+    post(queue, oversleep, NULL);
+    assert_contains(report(&heard, 0)->message, "suspended, waiting for a sleep to end");
+    assert_contains(report(&heard, 0)->backtrace, " oversleep (");
+    gate_open(&released);
+    destroy(queue);
+}
+
 static void a_thread_in_a_ringq_wait_counts_as_suspended(void)
 {
     check_suspended(false);
@@ -228,6 +245,7 @@ static void sleep_often(void *unused)
     (void)unused;
     while (!gate_is_open(&released)) {
         rq_sleep(RQ_US(20));
+        assert_returns(rq_mutex_lock_until(&mutex, rq_after(RQ_US(20))), -ETIMEDOUT);
         if (rq_current_has_overrun())
             rq_current_reset_limit();
     }
@@ -236,6 +254,7 @@ static void sleep_often(void *unused)
 static void fibers_that_are_resumed_while_they_are_looked_at_are_not_lost(void)
 {
     rq_queue *queue = watched_queue((rq_queue_opts){.concurrency = 16, .fibers = true});
+    assert_ok(rq_mutex_lock(&mutex));
     for (int i = 0; i < 16; i++)
         POST(queue, sleep_often, NULL, .watchdog_ns = RQ_US(200));
     gate_wait_count(&heard.heard, 1000);
@@ -269,6 +288,7 @@ int main(void)
         ringq_test(a_task_that_is_blocked_in_a_system_call),
         ringq_test(a_lent_signal_gets_a_blocked_tasks_backtrace_and_its_call_goes_on),
         ringq_test(a_suspended_fiber_has_a_backtrace_without_a_signal),
+        ringq_test(so_has_a_sleeping_one),
         ringq_test(a_thread_in_a_ringq_wait_counts_as_suspended),
         ringq_test(a_task_that_is_given_no_cpu),
         ringq_test(a_fiber_keeps_its_cpu_time_when_it_is_suspended),
