@@ -66,13 +66,22 @@ static void reap(struct rq_ring *ring)
     io_uring_cq_advance(&ring->uring, count);
 }
 
-/* TSan does not see liburing's mappings come and go. This orders a ring's end before the start of
- * the next one, which another thread may get at the same address. */
-static atomic_uint mappings_changed;
+/* liburing maps by raw system calls, so TSan takes a new ring for whatever was at its address
+ * before, such as memory that another thread has unmapped. Only one thread ever uses a ring. */
+static void hide_from_tsan(const struct io_uring_sq *sq)
+{
+#if RQ_TSAN
+    void AnnotateBenignRaceSized(const char *, int, const volatile void *, size_t, const char *);
+    AnnotateBenignRaceSized(__FILE__, __LINE__, sq->ring_ptr, sq->ring_sz, "rings");
+    AnnotateBenignRaceSized(__FILE__, __LINE__, sq->sqes, sq->ring_entries * sizeof *sq->sqes,
+                            "SQEs");
+#else
+    (void)sq;
+#endif
+}
 
 void rq_uring_close(struct rq_ring *ring)
 {
-    atomic_fetch_add(&mappings_changed, 1);
     io_uring_queue_exit(&ring->uring);
 }
 
@@ -83,7 +92,7 @@ int rq_uring_open(struct rq_ring *ring)
                                   IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
     if (err)
         return err;
-    atomic_fetch_add(&mappings_changed, 1);
+    hide_from_tsan(&ring->uring.sq);
     (void)io_uring_ring_dontfork(&ring->uring); /* a child never touches it in any case */
     ring->armed_for = 0;
     ring->watch_armed = false;
