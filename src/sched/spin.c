@@ -41,6 +41,8 @@ void rq_spin_end(const struct rq_spin *spin, bool slept)
 {
     struct rq_spin_habit *habit = spin->habit;
     uint64_t waited = (slept ? rq_now() : spin->now) - spin->start;
+    if (!waited) /* what it wanted was there at the first look, which says nothing about spinning */
+        return;
     habit->discouraged = waited > PROMISING_NS;
     if (!spin->tried)
         return;

@@ -27,7 +27,7 @@ static void lose_guard_regions(void)
         return;
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EINVAL), SCMP_SYS(madvise), 1,
-                               SCMP_A2(SCMP_CMP_EQ, GUARD_INSTALL)));
+                               SCMP_A2(SCMP_CMP_EQ, GUARD_INSTALL, 0)));
     assert_ok(seccomp_load(filter));
     seccomp_release(filter);
     assert_false(has_guard_regions());
