@@ -44,7 +44,7 @@ static int checksum(rq_unit *unit, void *args)
     int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    uint8_t digest[SHA256_DIGEST_SIZE];
+    uint8_t digest[SHA256_DIGEST_SIZE] = {0};
     int err = hash(fd, digest);
     if (!is_stdin)
         close(fd);

@@ -102,14 +102,16 @@ static inline bool rq_batch_has_work_for_waiter(const rq_batch *batch)
     return batch->ready.count || (!batch->queue && rq_batch_can_start(batch));
 }
 
+/* One must be waiting. */
 static inline struct rq_unit_record *rq_batch_start_unit(rq_batch *batch)
 {
-    struct rq_item *item = rq_chain_pop(&batch->waiting);
-    __builtin_prefetch(batch->waiting.first, 1);
+    struct rq_item *item = batch->waiting.first;
+    __builtin_prefetch(item->next, 1);
+    rq_chain_pop(&batch->waiting);
     batch->running++;
     if (batch->opts.ordered)
         rq_chain_append(&batch->started, rq_chain_of(item));
-    return rq_unit_record_of(item);
+    return rq_container_of(item, struct rq_unit_record, item);
 }
 
 void rq_batch_finish_unusually(rq_batch *batch, struct rq_unit_record *record);

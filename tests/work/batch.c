@@ -389,6 +389,7 @@ static void use_parents_batch(void *batch)
 {
     assert_returns(rq_batch_add(batch, fail_if_odd, NULL, 0, NULL), -ESTALE);
     assert_returns(rq_batch_wait(batch, RQ_FOREVER), -ESTALE);
+    _exit(0); /* a leak check would miss the parent's threads */
 }
 
 static void a_forked_child_cannot_use_its_parents_batch(void)

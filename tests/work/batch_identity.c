@@ -300,6 +300,7 @@ static void fork_a_child(void *unused)
 
 static void a_units_child_process_has_the_identity_for_its_own(void)
 {
+    skip_under_asan("another thread may hold its allocator's lock at the fork");
     skip_under_tsan("a child of a threaded process cannot start threads");
     need_root(0, 0600);
     rq_batch *batch = new_batch(NULL);

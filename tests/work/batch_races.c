@@ -7,7 +7,8 @@ enum {
     MEDDLERS = 3,
     STEPS = 300,
     ROUNDS = 24,
-    STREAMED = UNDER_ASAN || UNDER_TSAN ? 20000 : 500000
+    SANITIZED = UNDER_ASAN + UNDER_TSAN,
+    STREAMED = SANITIZED ? 20000 : 500000
 };
 
 static struct ledger {
@@ -128,7 +129,7 @@ static void a_bounded_batch_streams_in_fixed_memory(void)
         add_number(batch, return_number, 0);
         assert_true(added - collected <= 2 * CAPACITY + WORKERS);
     }
-    if (!UNDER_ASAN && !UNDER_TSAN) /* unbounded, it would take 32 MB */
+    if (!SANITIZED) /* unbounded, it would take 32 MB */
         assert_true(process_bytes("RssAnon") < before + (12 << 20));
     finish(batch, 0);
     assert_int_equal(collected, STREAMED);
