@@ -111,9 +111,14 @@ ringq_sources = files(
   'work/job_table.c',
 )
 
+hostile_args = []
+if get_option('hostile')
+  hostile_args = ['-include', meson.project_source_root() / 'tests/stress/hostile.h', '-Wno-shadow']
+endif
+
 ringq_lib = library('ringq', ringq_sources, uring_sources,
   include_directories: [public_include, include_directories('.', '..')],
-  c_args: library_args + ['-fno-semantic-interposition'],
+  c_args: library_args + hostile_args + ['-fno-semantic-interposition'],
   # nodelete: workers may still be running the library's code after dlclose().
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
   dependencies: [libcgroup_dep, libdw_dep, liburing_dep, threads_dep],

@@ -8,7 +8,7 @@
 
 /* How many starts and cancels there may be between two submits. */
 enum {
-    RQ_RING_BATCH = 32
+    RQ_RING_BATCH = RQ_TUNED(32, 2)
 };
 
 enum rq_transfer_kind {

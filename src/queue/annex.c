@@ -5,7 +5,7 @@
 
 /* Timeouts are mostly cancelled. Keeping a timer this long after the last one spares the next
  * timeout a worker's wake-up, yet soon leaves an idle runtime with nothing armed. */
-#define LINGER_NS RQ_MS(50)
+#define LINGER_NS RQ_TUNED(RQ_MS(50), RQ_US(300))
 
 bool rq_annex_ensure(rq_queue *queue)
 {

@@ -3,8 +3,8 @@
 #include "queue/fifo.h"
 
 enum {
-    SMALLEST_CHUNK = 256,
-    LARGEST_CHUNK = 4096
+    SMALLEST_CHUNK = RQ_TUNED(256, 96),
+    LARGEST_CHUNK = RQ_TUNED(4096, 128)
 };
 
 bool rq_fifo_grow(struct rq_fifo_writer *writer)

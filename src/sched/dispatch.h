@@ -5,7 +5,7 @@
 #include "sched/state.h"
 
 enum {
-    RQ_TURNS_BETWEEN_FAIR_ONES = 64
+    RQ_TURNS_BETWEEN_FAIR_ONES = RQ_TUNED(64, 4)
 };
 
 /* What is waiting in a class, the most pressing last. */

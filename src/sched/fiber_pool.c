@@ -6,8 +6,8 @@
 #include <ringq/memory.h>
 #include <string.h>
 
-#define GROUP_BYTES ((size_t)32 << 20)
-#define SWEEP_AFTER_NS RQ_SEC(1)
+#define GROUP_BYTES ((size_t)RQ_TUNED(32, 1) << 20)
+#define SWEEP_AFTER_NS RQ_TUNED(RQ_SEC(1), RQ_MS(5))
 
 enum {
     GROUPS_PER_SWEEP = 8,    /* about half a millisecond */

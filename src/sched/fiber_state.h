@@ -65,7 +65,7 @@ struct rq_fiber {
 enum {
     RQ_STACK_ORDERS = 31,
     RQ_STACKS_PER_GROUP = 32,
-    RQ_SPARE_FIBERS = 4
+    RQ_SPARE_FIBERS = RQ_TUNED(4, 1)
 };
 
 /* Stacks of one size in one mapping. The struct is kept for good, so the supervisor can walk them.

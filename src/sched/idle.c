@@ -13,7 +13,7 @@
 
 #include <sched.h>
 
-#define RETIRE_AFTER_NS RQ_SEC(1)
+#define RETIRE_AFTER_NS RQ_TUNED(RQ_SEC(1), RQ_MS(2))
 /* Each look at a peer costs that peer a cache miss. It is also how long a peer gets to come back
  * for its lone runnable, which then runs where its data is. */
 #define PEER_INTERVAL_NS RQ_US(3)
@@ -22,7 +22,7 @@
 #define LONE_PATIENCE_NS RQ_US(20)
 
 enum {
-    STEAL_MOST = 64
+    STEAL_MOST = RQ_TUNED(64, 2)
 };
 
 struct search {

@@ -27,8 +27,8 @@
 
 #define SPELL_NS RQ_MS(100) /* how long a request for a pace holds */
 /* Rousing it costs a system call, so a trickle of tasks should not let it go dormant. */
-#define DORMANT_AFTER_NS RQ_MS(15)
-#define SWEEP_AFTER_NS RQ_SEC(1)
+#define DORMANT_AFTER_NS RQ_TUNED(RQ_MS(15), RQ_US(100))
+#define SWEEP_AFTER_NS RQ_TUNED(RQ_SEC(1), RQ_MS(5))
 
 struct schedule {
     uint64_t sampled_at; /* the latest tick */

@@ -8,7 +8,7 @@
 #include "sched/supervisor.h"
 
 enum {
-    FIRE_BATCH = 64
+    FIRE_BATCH = RQ_TUNED(64, 2)
 }; /* bounds the time under the lock */
 
 static void publish_and_unlock(struct rq_class *cls)

@@ -9,7 +9,7 @@
 #include "sched/timer.h"
 
 enum {
-    RQ_TASKS_PER_TURN = 256,
+    RQ_TASKS_PER_TURN = RQ_TUNED(256, 4),
     RQ_THREAD_NAME_SIZE = 16
 };
 

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    BUCKET_BITS = 15,
+    BUCKET_BITS = RQ_TUNED(15, 6),
     WRITER = -1,
     FEW = 8
 };

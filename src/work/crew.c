@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    MOST_AT_ONCE = 32
+    MOST_AT_ONCE = RQ_TUNED(32, 2)
 };
 
 struct rq_crew rq_crews[RQ_QOS_END - 1];

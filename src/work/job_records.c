@@ -2,7 +2,7 @@
 #include "work/job_records.h"
 
 enum {
-    SUBMITS_PER_LEDGER_VISIT = 64,
+    SUBMITS_PER_LEDGER_VISIT = RQ_TUNED(64, 2),
     /* Each stale list holds at most this part of .keep, which makes the documented quarter. */
     STALE_PART = 8,
     MOST_STALE = 4096

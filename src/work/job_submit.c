@@ -12,7 +12,7 @@
  * new jobs get handles, so that submits and cancels cannot fill the memory of a stuck dispatcher.
  */
 enum {
-    HUSKS_TOLERATED = 1024
+    HUSKS_TOLERATED = RQ_TUNED(1024, 2)
 };
 
 static int check_steps(const rq_job_opts *opts)

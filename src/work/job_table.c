@@ -5,7 +5,7 @@
 #include "work/job_state.h"
 
 enum {
-    SMALLEST_SIZE = 64
+    SMALLEST_SIZE = RQ_TUNED(64, 8)
 };
 
 static void place(struct rq_job_table *table, struct rq_job_entry entry)
