@@ -6,7 +6,7 @@
 #include "sched/fiber_state.h"
 
 enum {
-    RQ_EVENTS_PER_POLL = 128
+    RQ_EVENTS_PER_POLL = RQ_TUNED(128, 2)
 };
 
 /* How often rq_poll_set_audit() must be called while there is something to audit. */
