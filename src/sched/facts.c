@@ -91,7 +91,8 @@ void rq_facts_note(struct rq_facts *facts, struct rq_watch *watch, struct rq_fib
     rq_worker_name(worker, facts->thread_name);
     overrun->thread_id = rq_peek(&worker->tid);
     overrun->qos = worker->qos;
-    if (rq_acquire(&watch->sighted_for) == rq_peek(&watch->progress) || fiber)
+    uint64_t sighted = rq_acquire(&watch->sighted_for);
+    if (fiber || (sighted % 2 && rq_peek(&watch->progress) - sighted <= 1)) /* it may be ending */
         overrun->elapsed_ns = facts->noted_at - rq_peek(&watch->since);
     overrun->cpu_ns = fiber ? rq_peek(&watch->cpu_ns) : 0;
 

@@ -36,8 +36,10 @@ static void close_case(struct rq_watch *watch, rq_doing how)
         return;
     end->to_process = flags & RQ_WATCH_LOGGED;
     end->facts.overrun.doing = how;
-    end->facts.overrun.elapsed_ns = rq_now() - rq_peek(&watch->since);
-    end->facts.overrun.cpu_ns = cpu_ns_of(watch, self);
+    /* Go on from the first report: by now .since may be that of whatever follows the task. */
+    uint64_t cpu_ns = cpu_ns_of(watch, self);
+    end->facts.overrun.elapsed_ns += rq_now() - end->facts.noted_at;
+    end->facts.overrun.cpu_ns = rq_max(end->facts.overrun.cpu_ns, cpu_ns);
     rq_notice_send(&end->notice);
 }
 
