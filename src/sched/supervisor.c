@@ -141,7 +141,8 @@ static bool has_anyone_stirred(void)
         if (atomic_load(&cls->awake))
             return true;
         rq_each_worker (worker, cls)
-            if (rq_peek(&worker->turns) != worker->seen.turns)
+            if (rq_peek(&worker->turns) != worker->seen.turns ||
+                rq_peek(&worker->watch.progress) != worker->seen.progress)
                 return true;
     }
     return false;
@@ -151,7 +152,8 @@ static void doze(struct schedule *plan, uint64_t next)
 {
     struct rq_ring *ring = &rq_runtime.supervisor.ring;
     uint64_t now = rq_now(), tick = tick_length(plan, now);
-    bool dormant = now - plan->active_at > DORMANT_AFTER_NS;
+    /* By the latest sample, not the clock: the supervisor may have been preempted since. */
+    bool dormant = plan->sampled_at > plan->active_at + DORMANT_AFTER_NS;
     if (!dormant)
         next = rq_min(next, plan->sampled_at + tick);
 
