@@ -103,8 +103,8 @@ static void configure(struct rng *rng)
 
 static void stop_runtime(int descriptors)
 {
-    poke(&main_doing, "shutting down");
-    MUST(rq_shutdown(RQ_FOREVER));
+    poke(&main_doing, "stopping the runtime");
+    MUST(rq_stop(RQ_FOREVER));
     CHECK(open_descriptors() == descriptors);
     WAIT_UNTIL(threads_named("rq-").count == 0);
 }
@@ -200,6 +200,8 @@ int main(int argc, char **argv)
     do {
         play_round(&rng, allowed);
         if (rng_one_in(&rng, 3) && now_ns() < half_time) {
+            poke(&main_doing, "shutting down under load");
+            play_shutdown(&rng);
             stop_runtime(descriptors);
             configure(&rng);
         }

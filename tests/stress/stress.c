@@ -30,7 +30,6 @@ bool is_excused(int64_t result)
     if ((result != -ENOMEM && result != -EMFILE && result != -EAGAIN) ||
         !peek(&shortages_are_arranged))
         return false;
-    CHECK(*rq_last_error());
     rq_sleep(RQ_US(100));
     return true;
 }

@@ -109,4 +109,7 @@ void play_batch(struct rng *rng, void *stage);
 void play_watchdog(struct rng *rng, void *stage);
 void play_statistics(struct rng *rng, void *stage);
 
+/* No episode may be playing, and the caller must be no task. */
+void play_shutdown(struct rng *rng);
+
 #endif
