@@ -1,17 +1,19 @@
 # The drivers that need no peer. bench/harness builds the others from the same sources.
-bench_support = static_library('bench-support', 'support/support.c')
+bench_support = static_library('bench-support', 'support/driver.c', 'support/support.c')
 bench_workloads = files(
   'workloads/blocked.c',
   'workloads/common.c',
+  'workloads/concurrent.c',
   'workloads/latency.c',
   'workloads/main.c',
   'workloads/memory.c',
+  'workloads/options.c',
   'workloads/throughput.c',
   'workloads/timers.c',
   'workloads/urgent.c',
 )
 bench_native_workloads = files('native/batch.c', 'native/jobs.c', 'native/shares.c', 'native/watchdog.c')
-bench_native_workloads += files('echo/native.c', 'echo/server.c')
+bench_native_workloads += files('native/completions.c', 'echo/native.c', 'echo/server.c')
 executable('bench-echo-client', 'echo/client.c', link_with: bench_support)
 
 bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep,

@@ -33,11 +33,39 @@ static inline void queue_post_after(struct queue *queue, uint64_t delay_us, task
     ffrt_task_attr_destroy(&attr);
 }
 
+static inline void queue_post_ranked(struct queue *queue, unsigned rank, task_fn fn, void *arg)
+{
+    ffrt_task_attr_t attr;
+    ffrt_task_attr_init(&attr);
+    ffrt_task_attr_set_queue_priority(&attr, (ffrt_queue_priority_t)rank);
+    submit(queue, fn, arg, &attr);
+    ffrt_task_attr_destroy(&attr);
+}
+
+#define HAS_NAMES
+static inline void queue_post_named(struct queue *queue, const char *name, task_fn fn, void *arg)
+{
+    ffrt_task_attr_t attr;
+    ffrt_task_attr_init(&attr);
+    ffrt_task_attr_set_name(&attr, name);
+    submit(queue, fn, arg, &attr);
+    ffrt_task_attr_destroy(&attr);
+}
+
+static inline struct handle *handle_submit(struct queue *queue, task_fn fn, void *arg)
+{
+    return submit_with_handle(queue, fn, arg, NULL);
+}
+
+static inline void handle_wait(struct handle *handle)
+{
+    ffrt_queue_wait(handle);
+    ffrt_task_handle_destroy(handle);
+}
+
 static inline void queue_post_and_wait(struct queue *queue, task_fn fn, void *arg)
 {
-    ffrt_task_handle_t task = submit_with_handle(queue, fn, arg, NULL);
-    ffrt_queue_wait(task);
-    ffrt_task_handle_destroy(task);
+    handle_wait(handle_submit(queue, fn, arg));
 }
 
 static inline struct timeout *timeout_arm(struct queue *queue, uint64_t delay_us, task_fn fn,

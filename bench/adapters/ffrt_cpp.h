@@ -24,6 +24,27 @@ static inline void queue_post_and_wait(struct queue *queue, task_fn fn, void *ar
     cpp_submit_and_wait(queue, fn, arg);
 }
 
+static inline void queue_post_ranked(struct queue *queue, unsigned rank, task_fn fn, void *arg)
+{
+    cpp_submit_ranked(queue, (ffrt_queue_priority_t)rank, fn, arg);
+}
+
+#define HAS_NAMES
+static inline void queue_post_named(struct queue *queue, const char *name, task_fn fn, void *arg)
+{
+    cpp_submit_named(queue, name, fn, arg);
+}
+
+static inline struct handle *handle_submit(struct queue *queue, task_fn fn, void *arg)
+{
+    return cpp_submit_h(queue, fn, arg);
+}
+
+static inline void handle_wait(struct handle *handle)
+{
+    cpp_wait(handle);
+}
+
 static inline struct timeout *timeout_arm(struct queue *queue, uint64_t delay_us, task_fn fn,
                                           void *arg)
 {

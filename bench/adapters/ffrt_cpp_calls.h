@@ -13,8 +13,12 @@ void *cpp_queue_create(const char *name, int concurrency, ffrt_qos_t qos);
 void cpp_submit(void *queue, ffrt_function_t fn, void *arg);
 void cpp_submit_after(void *queue, uint64_t delay_us, ffrt_function_t fn, void *arg);
 void cpp_submit_and_wait(void *queue, ffrt_function_t fn, void *arg);
+void cpp_submit_ranked(void *queue, ffrt_queue_priority_t rank, ffrt_function_t fn, void *arg);
+void cpp_submit_named(void *queue, const char *name, ffrt_function_t fn, void *arg);
 
-/* The result is a reference to the task, which cpp_cancel() gives up. */
+/* Each result is a reference to the task, which cpp_wait() or cpp_cancel() gives up. */
+void *cpp_submit_h(void *queue, ffrt_function_t fn, void *arg);
+void cpp_wait(void *handle);
 void *cpp_arm(void *queue, uint64_t delay_us, ffrt_function_t fn, void *arg);
 int cpp_cancel(void *handle);
 

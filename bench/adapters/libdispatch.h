@@ -1,16 +1,8 @@
 /* adapter.h over libdispatch. */
 #include <dispatch/dispatch.h>
-#include <sched.h>
 
 /* Exported, but declared only in a private header. No public call limits a queue's concurrency. */
 void dispatch_queue_set_width(dispatch_queue_t queue, long width);
-
-static inline int usable_cpus(void)
-{
-    cpu_set_t cpus;
-    require(!sched_getaffinity(0, sizeof cpus, &cpus), "sched_getaffinity: %m");
-    return CPU_COUNT(&cpus);
-}
 
 /* Serial queues target a global queue: by default each busy one would get a thread of its own,
  * which makes many_queues and hops several times slower. A global queue runs a task per CPU, and
@@ -46,6 +38,56 @@ static inline dispatch_time_t time_after(uint64_t delay_us)
 static inline void queue_post_after(struct queue *queue, uint64_t delay_us, task_fn fn, void *arg)
 {
     dispatch_after_f(time_after(delay_us), (dispatch_queue_t)queue, arg, fn);
+}
+
+/* A queue has no ranks; each global queue is one. */
+static inline void queue_post_ranked(struct queue *queue, unsigned rank, task_fn fn, void *arg)
+{
+    (void)queue;
+    static const long priorities[RANKS] = {
+        DISPATCH_QUEUE_PRIORITY_HIGH, DISPATCH_QUEUE_PRIORITY_DEFAULT, DISPATCH_QUEUE_PRIORITY_LOW,
+        DISPATCH_QUEUE_PRIORITY_BACKGROUND};
+    dispatch_async_f(dispatch_get_global_queue(priorities[rank], 0), arg, fn);
+}
+
+/* A semaphore counts the room. A task's function is the same each time, so nothing is allocated. */
+#define HAS_CAPACITY
+static struct {
+    APART dispatch_semaphore_t room;
+    task_fn fn;
+} bounded __attribute__((unused));
+
+static inline struct queue *bounded_create(size_t capacity)
+{
+    bounded.room = dispatch_semaphore_create((long)capacity);
+    return queue_create(SERIAL, URGENCY_DEFAULT);
+}
+
+static inline void make_room_and_run(void *arg)
+{
+    dispatch_semaphore_signal(bounded.room);
+    bounded.fn(arg);
+}
+
+static inline void bounded_post(struct queue *queue, task_fn fn, void *arg)
+{
+    if (bounded.fn != fn)
+        bounded.fn = fn;
+    dispatch_semaphore_wait(bounded.room, DISPATCH_TIME_FOREVER);
+    queue_post(queue, make_room_and_run, arg);
+}
+
+static inline struct handle *handle_submit(struct queue *queue, task_fn fn, void *arg)
+{
+    dispatch_group_t group = dispatch_group_create();
+    dispatch_group_async_f(group, (dispatch_queue_t)queue, arg, fn);
+    return (struct handle *)group;
+}
+
+static inline void handle_wait(struct handle *handle)
+{
+    dispatch_group_wait((dispatch_group_t)handle, DISPATCH_TIME_FOREVER);
+    dispatch_release((dispatch_group_t)handle);
 }
 
 struct awaited {

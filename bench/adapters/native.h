@@ -30,12 +30,47 @@ static inline void queue_post_after(struct queue *queue, uint64_t delay_us, task
     require_ok(rq_submit((rq_queue *)queue, fn, arg, &opts, NULL));
 }
 
-static inline void queue_post_and_wait(struct queue *queue, task_fn fn, void *arg)
+static inline void queue_post_ranked(struct queue *queue, unsigned rank, task_fn fn, void *arg)
+{
+    rq_task_opts opts = {.priority = RQ_PRIORITY_IMMEDIATE - (int)rank};
+    require_ok(rq_submit((rq_queue *)queue, fn, arg, &opts, NULL));
+}
+
+#define HAS_NAMES
+static inline void queue_post_named(struct queue *queue, const char *name, task_fn fn, void *arg)
+{
+    require_ok(rq_submit((rq_queue *)queue, fn, arg, &(rq_task_opts){.name = name}, NULL));
+}
+
+#define HAS_CAPACITY
+static inline struct queue *bounded_create(size_t capacity)
+{
+    rq_queue *queue;
+    require_ok(rq_queue_create(&queue, &(rq_queue_opts){.capacity = capacity}));
+    return (struct queue *)queue;
+}
+
+static inline void bounded_post(struct queue *queue, task_fn fn, void *arg)
+{
+    require_ok(rq_submit_wait((rq_queue *)queue, fn, arg, NULL, NULL, RQ_FOREVER));
+}
+
+static inline struct handle *handle_submit(struct queue *queue, task_fn fn, void *arg)
 {
     rq_task *task;
     require_ok(rq_submit((rq_queue *)queue, fn, arg, NULL, &task));
-    require_ok(rq_task_wait(task, RQ_FOREVER));
-    rq_task_release(task);
+    return (struct handle *)task;
+}
+
+static inline void handle_wait(struct handle *handle)
+{
+    require_ok(rq_task_wait((rq_task *)handle, RQ_FOREVER));
+    rq_task_release((rq_task *)handle);
+}
+
+static inline void queue_post_and_wait(struct queue *queue, task_fn fn, void *arg)
+{
+    handle_wait(handle_submit(queue, fn, arg));
 }
 
 static inline struct timeout *timeout_arm(struct queue *queue, uint64_t delay_us, task_fn fn,

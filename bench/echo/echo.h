@@ -3,7 +3,7 @@
 #ifndef BENCH_ECHO_H
 #define BENCH_ECHO_H
 
-#include <stddef.h>
+#include "support/driver.h"
 
 enum {
     ECHO_BUFFER_BYTES = 1024
@@ -12,12 +12,16 @@ enum {
 /* Return: a listening socket on loopback. Its connections inherit TCP_NODELAY. */
 int echo_listen(void);
 
-/* Run the client against @p listener for this long, and exit as it does. @p row is "echo_N". */
-_Noreturn void echo_measure(int listener, const char *row, size_t milliseconds);
+/* Run the client against @p listener for this long, and exit as it does. */
+_Noreturn void echo_measure(int listener, size_t milliseconds);
 
-/* ringq's server. */
-void run_echo_1(size_t milliseconds);
-void run_echo_64(size_t milliseconds);
-void run_echo_1000(size_t milliseconds);
+/* The client gives the unit. */
+#define ECHO_WORKLOADS(run)                                    \
+    {                                                          \
+        {"echo_1", "", run, 1000}, {"echo_64", "", run, 1000}, \
+        {                                                      \
+            "echo_1000", "", run, 1000                         \
+        }                                                      \
+    }
 
 #endif

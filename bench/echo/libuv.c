@@ -66,13 +66,13 @@ static void serve(void *fd)
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 }
 
-int main(int argc, char **argv)
+static void run_echo(size_t milliseconds)
 {
-    double scale = argc == 3 ? strtod(argv[2], NULL) : 1;
-    require(argc >= 2 && argc <= 3 && scale > 0, "usage: %s echo_N [SCALE]", argv[0]);
     signal(SIGPIPE, SIG_IGN);
     int listener = echo_listen();
     uv_thread_t thread;
     require(!uv_thread_create(&thread, serve, &listener), "cannot start a thread");
-    echo_measure(listener, argv[1], (size_t)(1000 * scale));
+    echo_measure(listener, milliseconds);
 }
+
+WORKLOADS = ECHO_WORKLOADS(run_echo);

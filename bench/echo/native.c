@@ -26,27 +26,14 @@ static void accept_all(void *listener)
     }
 }
 
-static void run_echo(const char *row, size_t milliseconds)
+static void run_echo(size_t milliseconds)
 {
     int listener = echo_listen();
     rq_queue_opts opts = {
         .fibers = true, .concurrency = RQ_CONCURRENCY_MAX, .watchdog_ns = RQ_FOREVER};
     require_ok(rq_queue_create(&queue, &opts));
     require_ok(rq_post(queue, accept_all, &listener));
-    echo_measure(listener, row, milliseconds);
+    echo_measure(listener, milliseconds);
 }
 
-void run_echo_1(size_t milliseconds)
-{
-    run_echo("echo_1", milliseconds);
-}
-
-void run_echo_64(size_t milliseconds)
-{
-    run_echo("echo_64", milliseconds);
-}
-
-void run_echo_1000(size_t milliseconds)
-{
-    run_echo("echo_1000", milliseconds);
-}
+WORKLOADS = ECHO_WORKLOADS(run_echo);

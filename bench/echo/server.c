@@ -27,20 +27,21 @@ int echo_listen(void)
     return fd;
 }
 
-void echo_measure(int listener, const char *row, size_t milliseconds)
+void echo_measure(int listener, size_t milliseconds)
 {
     struct sockaddr_in address = {0};
     getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
-    char *self = realpath("/proc/self/exe", NULL), *client, port[8], duration[24];
+    char *self = realpath("/proc/self/exe", NULL), *client, row[32], port[8], duration[24];
     require(self && asprintf(&client, "%.*s/bench-echo-client", (int)(strrchr(self, '/') - self),
                              self) > 0,
             "cannot find the client: %m");
+    snprintf(row, sizeof row, "echo_%zu", number_in_name());
     snprintf(port, sizeof port, "%d", ntohs(address.sin_port));
     snprintf(duration, sizeof duration, "%zu", milliseconds);
 
     pid_t child;
     int status;
-    char *arguments[] = {client, (char *)row, port, duration, NULL};
+    char *arguments[] = {client, row, port, duration, NULL};
     require(!posix_spawn(&child, client, NULL, NULL, arguments, environ), "cannot run %s", client);
     _exit(waitpid(child, &status, 0) == child && status == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -2,6 +2,7 @@
 #include "fibers/fibers.h"
 
 #include <ffrt/ffrt.h>
+#include <shared_mutex>
 
 void fibers_start(size_t count, void (*fn)(void *number))
 {
@@ -22,6 +23,31 @@ void fiber_take_turns(size_t side, size_t turns, size_t *taken)
         ++*taken;
         changed.notify_one();
     }
+}
+
+void fiber_count(size_t times, size_t *counter)
+{
+    static ffrt::mutex mutex;
+    while (times--) {
+        std::lock_guard<ffrt::mutex> held(mutex);
+        ++*counter;
+    }
+}
+
+size_t fiber_read_mostly(size_t times, size_t pair[2])
+{
+    static ffrt::shared_mutex lock;
+    size_t torn = 0;
+    for (size_t i = 0; i < times; i++) {
+        if (i % WRITE_ONE_IN == 0) {
+            std::lock_guard<ffrt::shared_mutex> held(lock);
+            pair[0]++, pair[1]++;
+        } else {
+            std::shared_lock<ffrt::shared_mutex> held(lock);
+            torn += pair[0] != pair[1];
+        }
+    }
+    return torn;
 }
 
 void fiber_sleep(uint64_t duration_us)

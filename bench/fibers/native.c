@@ -25,6 +25,34 @@ void fiber_take_turns(size_t side, size_t turns, size_t *taken)
     }
 }
 
+void fiber_count(size_t times, size_t *counter)
+{
+    static rq_mutex mutex;
+    while (times--) {
+        rq_mutex_lock(&mutex);
+        ++*counter;
+        rq_mutex_unlock(&mutex);
+    }
+}
+
+size_t fiber_read_mostly(size_t times, size_t pair[2])
+{
+    static rq_rwlock lock;
+    size_t torn = 0;
+    for (size_t i = 0; i < times; i++) {
+        if (i % WRITE_ONE_IN == 0) {
+            rq_rwlock_write(&lock);
+            pair[0]++, pair[1]++;
+            rq_rwlock_unlock(&lock);
+        } else {
+            rq_rwlock_read(&lock);
+            torn += pair[0] != pair[1];
+            rq_rwlock_unlock(&lock);
+        }
+    }
+    return torn;
+}
+
 void fiber_sleep(uint64_t duration_us)
 {
     rq_sleep(duration_us * US);

@@ -65,3 +65,49 @@ func runSleepers(count int) (time.Duration, int) {
 	})
 	return processCPUTime() - cpuStart, count * sleeps
 }
+
+const contenders, writeOneIn = 8, 16
+
+var guarded [2]int
+
+func timeContenders(count, oneIn int, body func(times int)) (time.Duration, int) {
+	times := (count + contenders - 1) / contenders
+	start := time.Now()
+	runGoroutines(contenders, func(int) { body(times) })
+	elapsed := time.Since(start)
+	if guarded[0] != (times+oneIn-1)/oneIn*contenders {
+		fail("a write was lost")
+	}
+	return elapsed, times * contenders
+}
+
+func runMutex(count int) (time.Duration, int) {
+	var mutex sync.Mutex
+	return timeContenders(count, 1, func(times int) {
+		for i := 0; i < times; i++ {
+			mutex.Lock()
+			guarded[0]++
+			mutex.Unlock()
+		}
+	})
+}
+
+func runRWLock(count int) (time.Duration, int) {
+	var lock sync.RWMutex
+	return timeContenders(count, writeOneIn, func(times int) {
+		for i := 0; i < times; i++ {
+			if i%writeOneIn == 0 {
+				lock.Lock()
+				guarded[0]++
+				guarded[1]++
+				lock.Unlock()
+				continue
+			}
+			lock.RLock()
+			if guarded[0] != guarded[1] {
+				fail("a goroutine saw half a write")
+			}
+			lock.RUnlock()
+		}
+	})
+}

@@ -2,15 +2,14 @@
 package main
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const (
-	producers  = 4
-	manyQueues = 1000
-	hopQueues  = 100
+	maxProducers = 16
+	manyQueues   = 1000
+	hopQueues    = 100
 )
 
 // Of sizes from 64 to 65,536, the small ones are quickest, though they make the poster wait.
@@ -26,8 +25,10 @@ var finished = make(chan struct{}, 1)
 
 func signalFinished(int) { finished <- struct{}{} }
 
-func startedQueue() chan task {
-	queue := make(chan task, buffer)
+func startedQueue() chan task { return startedQueueOf(buffer) }
+
+func startedQueueOf(capacity int) chan task {
+	queue := make(chan task, capacity)
 	go func() {
 		for t := range queue {
 			t.fn(t.arg)
@@ -81,11 +82,12 @@ func stepLane(lane, step int) {
 }
 
 func serialTask(number int)   { stepLane(0, number) }
-func producedTask(number int) { stepLane(number%producers, number/producers) }
+func producedTask(number int) { stepLane(number%maxProducers, number/maxProducers) }
 func spreadTask(number int)   { stepLane(number%manyQueues, number/manyQueues) }
 
-func runSerial(count int) (time.Duration, int) {
-	queue := startedQueue()
+func runSerial(count int) (time.Duration, int) { return timeSerial(startedQueue(), count) }
+
+func timeSerial(queue chan task, count int) (time.Duration, int) {
 	initLanes(1, count)
 	start := time.Now()
 	for i := 0; i < count; i++ {
@@ -95,13 +97,17 @@ func runSerial(count int) (time.Duration, int) {
 	return time.Since(start), count
 }
 
-func runProducers(count int) (time.Duration, int) {
+func runProducers(count int) (time.Duration, int)  { return timeProducers(4, count) }
+func runNProducers(count int) (time.Duration, int) { return timeProducers(numberInName(), count) }
+
+func timeProducers(producers, count int) (time.Duration, int) {
 	queue := startedQueue()
 	total := initLanes(producers, count)
+	end := total / producers * maxProducers
 	start := time.Now()
 	for lane := 0; lane < producers; lane++ {
 		go func(lane int) {
-			for i := lane; i < total; i += producers {
+			for i := lane; i < end; i += maxProducers {
 				queue <- task{producedTask, i}
 			}
 		}(lane)
@@ -119,54 +125,6 @@ func runManyQueues(count int) (time.Duration, int) {
 	}
 	<-finished
 	return time.Since(start), count
-}
-
-type tally struct {
-	tasks, sum int
-	_          [112]byte
-}
-
-// Go has no thread-locals, so a worker hands each task its tally.
-type countedTask struct {
-	fn  func(*tally, int)
-	arg int
-}
-
-func addToTally(own *tally, number int) {
-	own.tasks++
-	own.sum += number
-}
-
-func runConcurrent(count int) (time.Duration, int) {
-	queue := make(chan countedTask, buffer)
-	var tallies [2]tally
-	var started, ended sync.WaitGroup
-	started.Add(len(tallies))
-	ended.Add(len(tallies))
-	for i := range tallies {
-		go func(own *tally) {
-			started.Done()
-			for t := range queue {
-				t.fn(own, t.arg)
-			}
-			ended.Done()
-		}(&tallies[i])
-	}
-	started.Wait()
-
-	start := time.Now()
-	for i := 1; i <= count; i++ {
-		queue <- countedTask{addToTally, i}
-	}
-	close(queue)
-	ended.Wait()
-	elapsed := time.Since(start)
-
-	if tallies[0].tasks+tallies[1].tasks != count ||
-		tallies[0].sum+tallies[1].sum != count*(count+1)/2 {
-		fail("some task did not run exactly once")
-	}
-	return elapsed, count
 }
 
 func runHops(count int) (time.Duration, int) {

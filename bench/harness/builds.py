@@ -10,6 +10,7 @@ from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent.parent
 ROOT = BENCH.parent
+SUPPORT = sorted(BENCH.glob("support/*.c"))
 
 # What meson's default build gives ringq's own drivers.
 C_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g", "-Wall", "-Wextra",
@@ -95,7 +96,7 @@ def libdispatch(build_dir: Path) -> Driver:
     path = peer_driver_path("libdispatch", build_dir)
     run("clang", *C_FLAGS, "-I", BENCH, "-isystem", prefix / "include",
         '-DBENCH_ADAPTER="adapters/libdispatch.h"',
-        *sorted(BENCH.glob("workloads/*.c")), BENCH / "support" / "support.c",
+        *sorted(BENCH.glob("workloads/*.c")), *SUPPORT,
         "-L", prefix / "lib", "-rpath", prefix / "lib", "-ldispatch",
         "-o", path)
     return Driver(path, version)
@@ -108,7 +109,7 @@ def c_peer(name: str, module: str, package: str, *sources: str) -> Recipe:
             raise Unavailable(f"cannot install {package}")
         path = peer_driver_path(name, build_dir)
         run("gcc", *C_FLAGS, "-I", BENCH, *(BENCH / each for each in sources),
-            BENCH / "support" / "support.c",
+            *SUPPORT,
             *run("pkg-config", "--cflags", "--libs", module).split(),
             "-o", path)
         return Driver(path, run("pkg-config", "--modversion", module))
@@ -116,7 +117,7 @@ def c_peer(name: str, module: str, package: str, *sources: str) -> Recipe:
 
 
 def thread_pool(name: str, module: str, package: str) -> Recipe:
-    return c_peer(name, module, package, f"pools/{name}.c", "pools/main.c")
+    return c_peer(name, module, package, f"pools/{name}.c")
 
 
 def go(build_dir: Path) -> Driver:

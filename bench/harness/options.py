@@ -1,14 +1,14 @@
 """The command line."""
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from .builds import ROOT
 from .implementations import IMPLEMENTATIONS, Implementation
-from .rows import ROWS, Row
+from .rows import GROUPS, ROWS, Row
 
 MAX_SCALE = 1000  # as in the drivers
 
@@ -39,10 +39,13 @@ def make_parser() -> argparse.ArgumentParser:
         "build or a run fails,\nbut not for a missed target or a skipped "
         "peer.",
         epilog="\n".join([
-            listing("rows", ROWS), listing("implementations", IMPLEMENTATIONS),
+            *(listing(f"rows of the group `{name}`", rows)
+              for name, rows in GROUPS.items() if name != "all"),
+            listing("implementations", IMPLEMENTATIONS),
             "One run by hand: DIR/bench/bench-IMPLEMENTATION ROW [SCALE]"]))
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help="default: all")
+    add("rows", nargs="*", metavar="ROW",
+        help="a row, a group or `all` (default: headline)")
     add("-i", "--implementations", action="append", default=[],
         metavar="A,B", help="default: all")
     add("-r", "--runs", type=int, default=5, metavar="N",
@@ -58,14 +61,17 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def choose(parser: argparse.ArgumentParser, kind: str, typed: Sequence[str],
-           entries: Sequence[Named]) -> list[Named]:
+           entries: Sequence[Named],
+           groups: Mapping[str, Sequence[Named]]) -> list[Named]:
+    """With nothing typed, choose the first of the groups."""
     names = " ".join(typed).lower().replace(",", " ").replace("-", "_").split()
-    known = [entry.name for entry in entries]
+    known = {**groups, **{entry.name: [entry] for entry in entries}}
     for name in names:
         if name not in known:
             parser.error(f"no {kind} is called {name!r}; "
                          f"choose from {', '.join(known)}")
-    return [entry for entry in entries if not names or entry.name in names]
+    chosen = [each for name in names or list(groups)[:1] for each in known[name]]
+    return [entry for entry in entries if entry in chosen]
 
 
 def parse() -> Options:
@@ -79,8 +85,8 @@ def parse() -> Options:
         parser.error(f"--json: cannot make a file at {args.json}")
     build_dir = args.build_dir.resolve()
     return Options(
-        choose(parser, "row", args.rows, ROWS),
+        choose(parser, "row", args.rows, ROWS, GROUPS),
         choose(parser, "implementation", args.implementations,
-               IMPLEMENTATIONS),
+               IMPLEMENTATIONS, {"all": IMPLEMENTATIONS}),
         args.runs, args.scale, build_dir, args.build_only,
         args.json or build_dir / "results.json")

@@ -92,7 +92,7 @@ DISPATCH = frozenset({"libdispatch"})
 THREAD_POOLS = frozenset({"glib", "libuv"})
 DISPATCH_AND_GO = DISPATCH | {"go"}
 
-ROWS = (
+FIRST = (
     Row("serial", "one thread posts tiny tasks to a serial queue",
         DISPATCH_AND_GO, Beat(2)),
     Row("producers", "four threads post to one serial queue",
@@ -163,3 +163,54 @@ ROWS = (
     Row("watchdog_busy", "the same while other tasks saturate the CPUs",
         NO_PEERS, AtMost(100), native_only=True, detailed=True),
 )
+
+WIDE = (
+    Row("priorities", "tasks of four priorities in a concurrent queue",
+        DISPATCH, Beat(2)),
+    Row("named", "as serial, each task with a name", NO_PEERS, NO_TARGET),
+    Row("handles", "submit 1,000 tasks with handles, wait for each, repeat",
+        DISPATCH_AND_GO, Beat(2)),
+    Row("completions", "an event loop keeps 256 tasks in flight",
+        frozenset({"libuv"}), Beat(2), native_only=True),
+    Row("mixed_delays", "as serial, with a delay of up to 1 ms for every 16",
+        DISPATCH_AND_GO, Beat(2)),
+    Row("behind_delay", "as serial, while one distant delay waits",
+        DISPATCH_AND_GO, Beat(2)),
+    *(Row(f"bounded_{size}", f"as serial, waiting for room among {size}",
+          DISPATCH_AND_GO, Beat(2), native_only=True) for size in (16, 1024)),
+    *(Row(f"work_{steps}", f"tasks of about {steps:,} ns on every CPU",
+          DISPATCH_AND_GO, Beat(1 if steps <= 1000 else 0.95))
+      for steps in (100, 1000, 10000, 100000)),
+    *(Row(f"burst_{size}", f"{size} tasks after 1 ms of rest, until the last",
+          DISPATCH_AND_GO, Beat(1)) for size in (10, 1000)),
+    *(Row(f"producers_{count}", f"{count} posting to one serial queue",
+          DISPATCH_AND_GO, Beat(2)) for count in (1, 2, 8, 16)),
+    Row("mutex", "8 fibers contend for a mutex", frozenset({"go"}), Beat(1)),
+    Row("rwlock", "8 fibers share a lock, and write one time in 16",
+        frozenset({"go"}), Beat(1)),
+    Row("first_task", "from a process's first call until its first task",
+        DISPATCH, Beat(1)),
+)
+
+SCALE = tuple(
+    Row(f"{kind}_{size}", f"{summary}; memory too", DISPATCH, NO_TARGET,
+        detailed=True)
+    for kind, summary, sizes in (
+        ("waiting", "post to a held queue, then run them", ("1m", "10m")),
+        ("delays", "arm them all, then cancel them", ("100k", "1m")),
+        ("queues", "create them, and run a task on each", ("10k", "100k")))
+    for size in sizes)
+
+ROWS = FIRST + WIDE + SCALE
+
+HEADLINE = """serial producers many_queues concurrent hops round_trip idle_wake
+    trickle_cpu late_sparse late_dense cancel task_bytes queue_bytes urgent
+    fork_join wavefront ping_pong sleepers""".split()
+
+GROUPS = {
+    "headline": tuple(row for row in FIRST if row.name in HEADLINE),
+    "features": tuple(row for row in FIRST if row.name not in HEADLINE),
+    "wide": WIDE,
+    "scale": SCALE,
+    "all": ROWS,
+}

@@ -11,10 +11,10 @@ static void compute(void *slot, void *unused)
     *(uint64_t *)slot = result_for(*(uint64_t *)slot);
 }
 
-uint64_t time_pool(size_t count, int threads)
+static void run_batch(size_t count)
 {
     uint64_t *slots = allocate(count, sizeof *slots);
-    GThreadPool *pool = g_thread_pool_new(compute, NULL, threads, TRUE, NULL);
+    GThreadPool *pool = g_thread_pool_new(compute, NULL, usable_cpus(), TRUE, NULL);
     require(pool, "cannot create the pool");
 
     uint64_t start = now(), sum = 0;
@@ -29,5 +29,7 @@ uint64_t time_pool(size_t count, int threads)
 
     check_sum(sum, count);
     free(slots);
-    return elapsed;
+    report_mean((double)elapsed, count);
 }
+
+WORKLOADS = {{"batch", "ns/unit", run_batch, BATCH_UNITS}};

@@ -10,7 +10,7 @@ struct request {
     uint64_t value;
 };
 
-static APART uint64_t sum;
+static APART uint64_t sum, submitted, total;
 
 static void compute(uv_work_t *work)
 {
@@ -18,35 +18,58 @@ static void compute(uv_work_t *work)
     request->value = result_for(request->value);
 }
 
+static void collect(uv_work_t *work, int status);
+
+static void submit(struct request *request)
+{
+    request->value = submitted++;
+    require(!uv_queue_work(uv_default_loop(), &request->work, compute, collect),
+            "cannot queue work");
+}
+
 static void collect(uv_work_t *work, int status)
 {
     require(!status, "a request was cancelled");
     sum += ((struct request *)work)->value;
+    if (submitted < total)
+        submit((struct request *)work);
 }
 
-static void run(struct request *requests, size_t count)
+static void run(struct request *requests, size_t in_flight, size_t count)
 {
-    uv_loop_t *loop = uv_default_loop();
-    sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        requests[i].value = i;
-        require(!uv_queue_work(loop, &requests[i].work, compute, collect), "cannot queue work");
-    }
-    uv_run(loop, UV_RUN_DEFAULT);
+    sum = submitted = 0;
+    total = count;
+    while (submitted < in_flight && submitted < count)
+        submit(&requests[submitted]);
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     check_sum(sum, count);
 }
 
-uint64_t time_pool(size_t count, int threads)
+static void time_pool(size_t in_flight, size_t count)
 {
     char size[16];
-    snprintf(size, sizeof size, "%d", threads);
+    snprintf(size, sizeof size, "%d", usable_cpus());
     setenv("UV_THREADPOOL_SIZE", size, 0);
-    struct request *requests = allocate(count, sizeof *requests);
-    run(requests, 1);
+    struct request *requests = allocate(in_flight, sizeof *requests);
+    run(requests, 1, 1);
 
     uint64_t start = now();
-    run(requests, count);
-    uint64_t elapsed = now() - start;
+    run(requests, in_flight, count);
+    report_mean((double)(now() - start), count);
     free(requests);
-    return elapsed;
 }
+
+static void run_batch(size_t count)
+{
+    time_pool(count, count);
+}
+
+static void run_completions(size_t count)
+{
+    time_pool(IN_FLIGHT, count);
+}
+
+WORKLOADS = {
+    {"batch", "ns/unit", run_batch, BATCH_UNITS},
+    {"completions", "ns/task", run_completions, BATCH_UNITS},
+};

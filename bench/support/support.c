@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,13 @@ void drop_privileges(void)
     const uid_t nobody = 65534;
     require(!setrlimit(RLIMIT_NICE, &(struct rlimit){0}), "setrlimit: %m");
     require(geteuid() != 0 || (!setgid(nobody) && !setuid(nobody)), "cannot give up root: %m");
+}
+
+int usable_cpus(void)
+{
+    cpu_set_t cpus;
+    require(!sched_getaffinity(0, sizeof cpus, &cpus), "sched_getaffinity: %m");
+    return CPU_COUNT(&cpus);
 }
 
 void *allocate(size_t count, size_t size)

@@ -30,6 +30,8 @@ _Noreturn void skip_row(const char *reason);
  * because that user may be unable to reach the build directory. */
 void drop_privileges(void);
 
+int usable_cpus(void);
+
 /* Zeroed and already resident, so that no page fault falls inside a measurement. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 

@@ -1,8 +1,6 @@
 /* The steps that several workloads take. */
 #include "workloads/workloads.h"
 
-struct event finished;
-
 void signal_finished(void *arg)
 {
     (void)arg;
@@ -12,6 +10,25 @@ void signal_finished(void *arg)
 void do_nothing(void *arg)
 {
     (void)arg;
+}
+
+void must_not_run(void *arg)
+{
+    fail("timeout %zu fired", as_number(arg));
+}
+
+struct sequence in_order;
+
+void ordered_task(void *number)
+{
+    if (sequence_step(&in_order, as_number(number)))
+        event_signal(&finished);
+}
+
+void report_when_finished(uint64_t start, size_t count)
+{
+    event_wait(&finished);
+    report_mean((double)(now() - start), count);
 }
 
 struct queue *started_queue(int concurrency, enum urgency urgency)

@@ -72,3 +72,53 @@ void run_trickle_cpu(size_t count)
 {
     report_mean((double)post_each_millisecond(count).cpu_time / US, count);
 }
+
+static uint64_t end_time;
+
+static void note_end(void *arg)
+{
+    end_time = now();
+    signal_finished(arg);
+}
+
+static void burst_task(void *arg)
+{
+    if (sequence_step(&tasks, as_number(arg)))
+        note_end(arg);
+}
+
+/* From a burst's first post until its last task has run. The workers idle in between. */
+static void run_bursts(size_t count)
+{
+    struct queue *queue = started_queue(SERIAL, URGENCY_DEFAULT);
+    uint64_t *times = allocate(count, sizeof *times);
+    size_t size = number_in_name();
+    for (size_t burst = 0; burst < count; burst++) {
+        tasks = (struct sequence){.length = size};
+        sleep_until(now() + MS);
+        uint64_t start = now();
+        for (size_t i = 0; i < size; i++)
+            queue_post(queue, burst_task, as_arg(i));
+        event_wait(&finished);
+        times[burst] = end_time - start;
+    }
+    struct percentiles all = percentiles_of(times, count);
+    report_percentile(all.p50, all);
+    free(times);
+}
+
+/* From the process's first call. Loading the library is not counted. */
+static void run_first_task(size_t count)
+{
+    (void)count;
+    uint64_t start = now();
+    queue_post(queue_create(SERIAL, URGENCY_DEFAULT), note_end, NULL);
+    event_wait(&finished);
+    report_figure((double)(end_time - start) / US);
+}
+
+WORKLOADS = {
+    {"burst_10", "us(p50)", run_bursts, 100},
+    {"burst_1000", "us(p50)", run_bursts, 100},
+    {"first_task", "us", run_first_task, 1},
+};

@@ -66,11 +66,6 @@ void run_late_dense(size_t count)
     report_percentile(lateness.p99, lateness);
 }
 
-static void must_not_run(void *arg)
-{
-    fail("timeout %zu fired", as_number(arg));
-}
-
 /* Only the caller's time counts, not what an implementation leaves to its other threads. */
 void run_cancel(size_t count)
 {

@@ -12,7 +12,6 @@
 #define FLOOD_BATCH 64
 #define REQUEST_WORK (200 * US)
 #define SETTLING_TIME (100 * MS)
-#define DISTANT_US 60000000
 #define REQUESTS_PER_PHASE 100
 
 static struct {

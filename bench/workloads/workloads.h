@@ -4,6 +4,7 @@
 #define BENCH_WORKLOADS_H
 
 #include "adapters/adapter.h"
+#include "support/driver.h"
 
 void run_serial(size_t count);
 void run_producers(size_t count);
@@ -23,14 +24,6 @@ void run_urgent_flood(size_t count);
 void run_urgent_default(size_t count);
 void run_urgent_cost(size_t count);
 void run_blocked(size_t count);
-
-/* Have the row's line carry one more figure. Its name has no space or `=`. */
-void add_detail(double figure, const char *name_format, ...) __attribute__((format(printf, 2, 3)));
-
-/* Print the row's line: a figure, a mean, or one of @p all with the rest after it. */
-void report_figure(double figure);
-void report_mean(double total, size_t count);
-void report_percentile(double figure, struct percentiles all);
 
 /* A queue that has run one task, so that starting the runtime is not part of any row. */
 struct queue *started_queue(int concurrency, enum urgency urgency);
@@ -54,23 +47,20 @@ static inline bool sequence_step(struct sequence *sequence, size_t number)
     return ++sequence->next == sequence->length;
 }
 
-/* A task's number travels as its argument, so that no row allocates. */
-static inline void *as_arg(size_t number)
-{
-    return (void *)number; /* NOLINT(performance-no-int-to-ptr) */
-}
-
-static inline size_t as_number(void *arg)
-{
-    return (size_t)arg;
-}
-
-/* Signalled when the running row's tasks are done. */
-extern struct event finished;
-
-/* A task that does only that. */
+/* A task that only signals `finished`. */
 void signal_finished(void *arg);
 
 void do_nothing(void *arg);
+void must_not_run(void *arg);
+
+/* A delay that no row outlasts. */
+#define DISTANT_US UINT64_C(3600000000)
+
+/* The tasks of a row that has one sequence, and such a task. The last signals `finished`. */
+extern struct sequence in_order;
+void ordered_task(void *number);
+
+/* Wait for `finished`, and report the time since @p start for each of @p count. */
+void report_when_finished(uint64_t start, size_t count);
 
 #endif

@@ -1,0 +1,44 @@
+/* The frame of every driver in C or C++. A workload is run once in a process, fails unless its
+ * tasks ran as they should, and reports one figure. Its `count` is its size. */
+#ifndef BENCH_DRIVER_H
+#define BENCH_DRIVER_H
+
+#include "support/support.h"
+
+struct workload {
+    const char *name;
+    const char *unit;
+    void (*run)(size_t count);
+    size_t count; /* at scale 1 */
+};
+
+/* `WORKLOADS = {...};` offers a file's workloads in every driver that it is linked into. */
+#define WORKLOADS \
+    static const struct workload offered[] __attribute__((section("workloads"), used, aligned(8)))
+
+/* What follows the last `_` of the running workload's name: 16 for producers_16. */
+size_t number_in_name(void);
+
+/* Have the row's line carry one more figure. Its name has no space or `=`. */
+void add_detail(double figure, const char *name_format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Print the row's line: a figure, a mean, or one of @p all with the rest after it. */
+void report_figure(double figure);
+void report_mean(double total, size_t count);
+void report_percentile(double figure, struct percentiles all);
+
+/* A task's number travels as its argument, so that no row allocates. */
+static inline void *as_arg(size_t number)
+{
+    return (void *)number; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static inline size_t as_number(void *arg)
+{
+    return (size_t)arg;
+}
+
+/* Signalled when the running row's tasks are done. */
+extern struct event finished;
+
+#endif
