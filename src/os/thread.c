@@ -29,7 +29,7 @@ int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *),
     pthread_attr_init(&attr);
     int err = pthread_attr_setsigmask_np(&attr, &blocked);
     if (!err && stack_size)
-        err = pthread_attr_setstacksize(&attr, stack_size);
+        err = pthread_attr_setstacksize(&attr, rq_max(stack_size, (size_t)PTHREAD_STACK_MIN));
     if (!err)
         err = pthread_create(thread, &attr, body, arg);
     pthread_attr_destroy(&attr);

@@ -68,7 +68,7 @@ static ssize_t use_stream(const struct rq_transfer *transfer)
      */
     bool reads = transfer->kind == RQ_READ;
     size_t most = reads ? INT_MAX : isatty(transfer->fd) ? TERMINAL_ROOM : PIPE_BUF;
-    if (rq_direct_poll(transfer->fd, reads ? POLLIN : POLLOUT, 0))
+    if (!transfer->size || rq_direct_poll(transfer->fd, reads ? POLLIN : POLLOUT, 0))
         return read_or_write(transfer, most, 0);
     errno = EAGAIN;
     return -1;
