@@ -34,6 +34,8 @@ foreach source : ['fiber.c', 'fiber_exceptions.cpp', 'fiber_stacks.c', 'fiber_wa
   test(topic, program, suite: 'sync', timeout: 300)
 endforeach
 
+executable('fiber-probe', 'fiber_probe.c', dependencies: native_support_dep)
+
 test('backend', executable('runtime_backend', 'runtime/backend.c',
     dependencies: [native_support_dep, filter_dep]),
   suite: 'runtime', timeout: 300)

@@ -30,3 +30,12 @@ need_packages() {
     echo "Cannot install the missing packages. As root, run: apt-get install ${missing[*]}" >&2
     return 1
 }
+
+# need_architecture ARCH: let need_packages install PKG:ARCH.
+need_architecture() {
+    local add=(dpkg --add-architecture "$1")
+    command -v dpkg >/dev/null || return 0
+    [[ $(dpkg --print-architecture && dpkg --print-foreign-architectures) != *"$1"* ]] || return 0
+    ((EUID == 0)) || add=(sudo "${add[@]}")
+    "${add[@]}" </dev/null >&2
+}

@@ -18,6 +18,7 @@
 static const char *run_tool(void (*prepare)(void), const char *command, const char *option,
                             int exit_status)
 {
+    skip_under_qemu_user("a program that is executed is not emulated");
     static char output[8192];
     const char *tool = getenv("RINGQ_TOOL");
     if (!tool)

@@ -83,6 +83,7 @@ static void the_cap_is_at_least_64_by_default(void)
 
 static void promise_5_computing_workers_are_not_multiplied_yet_another_queue_gets_one(void)
 {
+    skip_under_qemu_user("a thread that computes also blocks, on the emulator's locks");
     CONFIGURE(.cpus = 2);
     struct hold hold = {0};
     rq_queue *queue = queue_full_of(hold_computing, &hold, 8), *other = new_queue(NULL);

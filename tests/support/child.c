@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,18 @@ __attribute__((constructor)) static void remember_crash_actions(void)
 {
     for (size_t i = 0; i < COUNT(crash_signals); i++)
         sigaction(crash_signals[i], NULL, &crash_actions[i]);
+}
+
+static void skip_if_threaded(void)
+{
+    if (threads_named("rq-").count)
+        skip_under_qemu_user("the child of a threaded process crashes when it starts a thread");
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    if (under_qemu_user())
+        pthread_atfork(skip_if_threaded, NULL, NULL);
 }
 
 static void become_child(void)

@@ -79,6 +79,7 @@ int thread_nice(int tid)
 
 struct system_call thread_system_call(int tid)
 {
+    skip_under_qemu_user("the kernel sees the emulator's system calls");
     char text[256], *next;
     read_proc(text, sizeof text, "/proc/self/task/%d/syscall", tid);
     struct system_call call = {.number = strtol(text, &next, 10)};
@@ -113,6 +114,7 @@ long thread_switches(int tid)
 
 size_t process_bytes(const char *field)
 {
+    skip_under_qemu_user("the memory is the emulator's, which also ignores limits on it");
     return (size_t)status_number(gettid(), field) * 1024;
 }
 

@@ -151,7 +151,6 @@ static void skip_where_memory_is_not_the_programs(void)
 {
     skip_under_asan("shadow memory is resident too");
     skip_under_tsan("shadow memory is resident too");
-    skip_under_qemu_user("the emulator's memory is resident too");
 }
 
 static void promise_7_suspended_tasks_cost_8_kib_each_and_give_it_back(void)

@@ -326,7 +326,6 @@ static void a_wrong_descriptor_gives_the_system_calls_error(void)
     assert_returns(rq_poll(-1, POLLIN, RQ_FOREVER), -EBADF);
     assert_returns(rq_poll(INT32_MAX, POLLIN, RQ_FOREVER), -EBADF);
     assert_returns(rq_fsync(-1, RQ_FOREVER), -EBADF);
-    assert_returns(rq_read(pipe.in, &byte, 1, RQ_FOREVER), -EBADF);
     assert_returns(rq_recv(pipe.out, &byte, 1, 0, RQ_FOREVER), -ENOTSOCK);
     assert_returns(rq_pread(pipe.out, &byte, 1, 0, RQ_FOREVER), -ESPIPE);
     assert_returns(rq_pwrite(sockets.in, &byte, 1, 0, RQ_FOREVER), -ESPIPE);
@@ -335,6 +334,15 @@ static void a_wrong_descriptor_gives_the_system_calls_error(void)
     assert_refused(rq_accept(sockets.in, &address, NULL, RQ_FOREVER), -EINVAL, "length");
     close_channel(pipe);
     close_channel(sockets);
+}
+
+static void the_wrong_end_of_a_pipe_is_an_error(void)
+{
+    skip_under_qemu_user("it has no preadv2(), which is what finds that out");
+    struct channel pipe = open_channel(PIPE);
+    assert_returns(rq_read(pipe.in, &(char){0}, 1, patiently()), -EBADF);
+    assert_returns(rq_write(pipe.out, "x", 1, patiently()), -EBADF);
+    close_channel(pipe);
 }
 
 static void shut_down(void *fd)
@@ -368,6 +376,7 @@ int main(void)
         everywhere_test(poll_reports_what_holds),
         everywhere_test(files_are_written_flushed_and_read),
         everywhere_test(a_wrong_descriptor_gives_the_system_calls_error),
+        everywhere_test(the_wrong_end_of_a_pipe_is_an_error),
         everywhere_test(a_shutdown_ends_the_waits_on_a_socket),
     };
     return RUN_TESTS(tests);
