@@ -6,7 +6,8 @@
  *
  * At the deadline a call returns -ETIMEDOUT. By then the kernel has let go of its buffer, and no
  * byte or connection has been consumed. A past deadline tries once. A transfer to or from a disk
- * that has begun cannot be called off, so it may end late, with its result.
+ * that has begun cannot be called off, so it may end late, with its result. A terminal or named
+ * pipe that others use too keeps to the deadline only if it is non-blocking.
  *
  * Do not close a descriptor that a call is using; shutdown() ends the waits on a socket. */
 #ifndef RINGQ_IO_H

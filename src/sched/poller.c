@@ -89,7 +89,9 @@ static void begin_round(struct rq_worker *self, int descriptors)
         rq_poller_stop_minding(self);
     else if (!rq_peek(&cls->poller.minder))
         rq_poke(&cls->poller.minder, self);
-    if (!rq_poller_is_minder(self) && rq_runlist_count(&self->runlist) > 1)
+    if (rq_poller_is_minder(self))
+        rq_supervisor_ask(RQ_PACE_BRISK);
+    else if (rq_runlist_count(&self->runlist) > 1)
         rq_class_notify(cls, RQ_BACKLOG_WORK);
 }
 
