@@ -8,7 +8,8 @@ export PATH=/bin
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
-mkdir -p /dev/shm /etc
+mkdir -p /dev/shm /dev/pts /etc
+mount -t devpts pts /dev/pts
 ln -s /proc/self/fd /dev/fd
 mount -t tmpfs shm /dev/shm
 chmod 1777 /tmp

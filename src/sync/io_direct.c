@@ -68,7 +68,8 @@ static ssize_t use_stream(const struct rq_transfer *transfer)
      */
     bool reads = transfer->kind == RQ_READ;
     size_t most = reads ? INT_MAX : isatty(transfer->fd) ? TERMINAL_ROOM : PIPE_BUF;
-    if (!transfer->size || rq_direct_poll(transfer->fd, reads ? POLLIN : POLLOUT, 0))
+    bool never_waits = !transfer->size || transfer->offset >= 0;
+    if (never_waits || rq_direct_poll(transfer->fd, reads ? POLLIN : POLLOUT, 0))
         return read_or_write(transfer, most, 0);
     errno = EAGAIN;
     return -1;

@@ -119,7 +119,6 @@ static void overflow(void *unused)
 /* Its neighbours are in use, so without a guard it would run on into one. */
 static void overflow_a_stack_of(size_t size)
 {
-    skip_under_tsan("the handler cannot run on an overflowed fiber");
     struct sigaction action = {.sa_sigaction = exit_if_at_the_guard,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK};
     assert_ok(sigaction(SIGSEGV, &action, NULL));
