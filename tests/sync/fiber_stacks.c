@@ -146,15 +146,16 @@ static size_t resident_bytes(void)
     return process_bytes("VmRSS") + process_bytes("VmPTE");
 }
 
-static void skip_where_memory_is_not_the_programs(void)
+static void prepare_to_measure_memory(void)
 {
+    CONFIGURE(.thread_stack_size = 1 << 20); /* a larger one may get a huge page, and keep it */
     skip_under_asan("shadow memory is resident too");
     skip_under_tsan("shadow memory is resident too");
 }
 
 static void promise_7_suspended_tasks_cost_8_kib_each_and_give_it_back(void)
 {
-    skip_where_memory_is_not_the_programs();
+    prepare_to_measure_memory();
     unsigned count = has_guard_regions() ? 100000 : 10000;
     struct suspension suspension;
     rq_queue *queue = QUEUE(.fibers = true, .concurrency = (int)count, .watchdog_ns = RQ_FOREVER);
@@ -173,7 +174,7 @@ static void promise_7_suspended_tasks_cost_8_kib_each_and_give_it_back(void)
 
 static void promise_7_a_large_stack_goes_back_after_one_use(void)
 {
-    skip_where_memory_is_not_the_programs();
+    prepare_to_measure_memory();
     rq_queue *queue = QUEUE(.fibers = true, .stack_size = 64 << 20);
     size_t before = resident_bytes();
     run_on(queue, use_stack, (void *)(48 << 20));
