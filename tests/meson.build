@@ -3,9 +3,10 @@ subdir('support')
 # Tests named promise_N_... cover that promise of the design. RINGQ_TEST_ONLY='promise_2*' picks
 # tests by name, and RINGQ_TEST_SEED repeats a random one.
 native_tests = {
-  'queue': ['arguments', 'capacity', 'completions', 'control', 'deadlock', 'destroy', 'handles',
-            'inheritance', 'model', 'order', 'races', 'time'],
-  'runtime': ['environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
+  'queue': ['arguments', 'barrier', 'capacity', 'completions', 'control', 'deadlock', 'destroy', 'handles',
+            'driver', 'inheritance', 'model', 'order', 'races', 'time'],
+  'runtime': ['class_limits', 'raw_fiber',
+              'environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
               'rings', 'shutdown', 'supervisor', 'watchdog', 'workers'],
   'work': ['graph_model', 'graph_rules', 'spawn_join', 'spawn_options', 'spawn_runtime'],
 }

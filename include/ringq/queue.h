@@ -122,6 +122,14 @@ static inline int rq_submit_wait(rq_queue *queue, rq_fn fn, void *arg, const rq_
 RQ_API int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns);
 
 /**
+ * As rq_queue_drain(), but no task that is submitted meanwhile starts before this call returns.
+ * Such tasks count as delayed, and then take their places by due time. An earlier task that waits
+ * for one of them waits until @p deadline_ns.
+ * Return: as rq_queue_drain(); also -ENOMEM, and -EBUSY at once if another caller is in this call.
+ */
+RQ_API int rq_queue_barrier(rq_queue *queue, uint64_t deadline_ns);
+
+/**
  * Start no more tasks until rq_queue_resume(). Running ones go on, submits are accepted and
  * waiting tasks can expire. Pauses do not nest. A queue that is being destroyed ignores them.
  */

@@ -13,12 +13,14 @@
 #include <ringq/batch.h>
 #include <ringq/clock.h>
 #include <ringq/completions.h>
+#include <ringq/driver.h>
 #include <ringq/fiber.h>
 #include <ringq/io.h>
 #include <ringq/jobs.h>
 #include <ringq/log.h>
 #include <ringq/memory.h>
 #include <ringq/queue.h>
+#include <ringq/raw_fiber.h>
 #include <ringq/runtime.h>
 #include <ringq/spawn.h>
 #include <ringq/stats.h>

@@ -69,6 +69,19 @@ static inline int rq_configure(const rq_config *config)
 RQ_API int rq_cpu_budget(void);
 
 /**
+ * Give one class a `max_threads` of its own, which may be less than the CPUs; 0 restores
+ * rq_config's. It applies as running tasks end, and lasts for the life of the process.
+ * Return: 0 or -EINVAL.
+ */
+RQ_API int rq_class_set_max_threads(rq_qos qos, int max_threads);
+
+/**
+ * Likewise a `thread_stack_size` of its own, from 64 KiB to 1 GiB.
+ * Return: 0, -EINVAL, or -EBUSY if the class has threads.
+ */
+RQ_API int rq_class_set_stack_size(rq_qos qos, size_t size);
+
+/**
  * Change the cgroup weight of a class, or of the program's own threads, until the runtime stops.
  * 0 restores the configured one. Both start the runtime if need be.
  * Blocking: for a write to the cgroup file system.

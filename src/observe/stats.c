@@ -53,7 +53,7 @@ static rq_queue_stats stats_of(rq_queue *queue)
     rq_queue_stats stats = {.name = queue->name,
                             .id = queue->id,
                             .qos = queue->usual_qos,
-                            .concurrency = queue->serial ? 0 : (int)queue->width,
+                            .concurrency = queue->serial ? 0 : (int)rq_glance(&queue->width),
                             .paused = rq_glance(&queue->paused),
                             .closed = rq_glance(&queue->closed)};
     rq_tally_read(queue, &stats.tasks);

@@ -2,6 +2,7 @@
 #include "queue/order.h"
 
 #include "queue/annex.h"
+#include "queue/barrier.h"
 #include "queue/record.h"
 
 RQ_THREAD_LOCAL char rq_thread_mark;
@@ -58,7 +59,8 @@ static int add_deadline(rq_queue *queue, struct rq_task *task, uint64_t time)
 int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_t expire_ns,
                uint64_t now)
 {
-    bool timed = delay_ns || expire_ns, guest = task->qos != queue->qos;
+    bool held = rq_has_barrier(queue);
+    bool timed = delay_ns || expire_ns || held, guest = task->qos != queue->qos;
     if ((timed || guest) && !rq_annex_ensure(queue))
         return -ENOMEM;
     task->node.order = RQ_RECORD_TICKET(queue->records_submitted);
@@ -66,14 +68,15 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
         uint64_t due = rq_time_add(now ? now : rq_now(), delay_ns);
         if (expire_ns)
             task->annex->expires_at = rq_time_add(due, expire_ns);
-        if (add_deadline(queue, task, delay_ns ? due : task->annex->expires_at))
+        task->due = due;
+        if (add_deadline(queue, task, held ? RQ_FOREVER : delay_ns ? due : task->annex->expires_at))
             return -ENOMEM;
     }
     if (guest)
         queue->annex->guests++;
     rq_show_add(&queue->records_submitted, 1);
     rq_show_add(&queue->waiting_records, 1);
-    if (!delay_ns)
+    if (!delay_ns && !held)
         make_ready(queue, task);
     return 0;
 }

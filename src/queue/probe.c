@@ -141,7 +141,7 @@ void rq_probe_run(struct rq_scope *scope, struct rq_post post)
     struct rq_probe probe = *(struct rq_probe *)post.arg;
     rq_poke(&scope->function, probe.post.fn);
     post = rq_probe_detach(post, scope->task);
-    bool is_traced = probe.submitter;
+    bool is_traced = probe.submitter && scope->subject.worker; /* a driver's task has none */
     uint64_t began = probe.submitted_at ? rq_now() : 0;
     struct rq_traced traced = {.queue_name = queue->name,
                                .task_name = scope->task ? rq_task_name(scope->task) : "",

@@ -19,6 +19,15 @@ void rq_scope_enter_drop(struct rq_scope *scope, rq_queue *queue)
     *slot = scope;
 }
 
+void rq_scope_enter_driven(struct rq_scope *scope, rq_queue *queue, struct rq_task *task)
+{
+    rq_scope_enter_drop(scope, queue);
+    scope->drops = false;
+    scope->task = task;
+    if (!task) /* now, or rq_caller_id() would change when someone asks for it */
+        rq_poke(&scope->post_id, rq_new_task_id());
+}
+
 void rq_scope_leave_drop(struct rq_scope *scope)
 {
     *innermost() = scope->outer;
@@ -26,7 +35,7 @@ void rq_scope_leave_drop(struct rq_scope *scope)
 
 static struct rq_scope *task_scope(void)
 {
-    struct rq_scope *scope = rq_this_worker ? rq_this_worker->locals : NULL;
+    struct rq_scope *scope = rq_this_worker ? rq_this_worker->locals : rq_thread_locals;
     while (scope && scope->drops)
         scope = scope->outer;
     return scope;
@@ -105,7 +114,7 @@ bool rq_is_within(const rq_queue *queue)
 
 bool rq_holds_only_slot(const rq_queue *queue)
 {
-    return queue->width == 1 && rq_current_queue() == queue;
+    return queue->width <= 1 && rq_current_queue() == queue;
 }
 
 bool rq_is_behind_caller(const struct rq_task *task)
@@ -132,7 +141,7 @@ rq_queue *rq_current_queue(void)
 
 rq_qos rq_current_qos(void)
 {
-    return task_scope() ? rq_this_worker->qos : RQ_QOS_UNSET;
+    return rq_this_worker && task_scope() ? rq_this_worker->qos : RQ_QOS_UNSET;
 }
 
 bool rq_current_is_asked_to_stop(void)

@@ -49,6 +49,9 @@ void rq_pin_for_report(rq_queue *queue, struct rq_description *out);
 void rq_scope_enter_drop(struct rq_scope *scope, rq_queue *queue);
 void rq_scope_leave_drop(struct rq_scope *scope);
 
+/* Around a task that a driver runs, on any thread. It is left in the same way. */
+void rq_scope_enter_driven(struct rq_scope *scope, rq_queue *queue, struct rq_task *task);
+
 /* Whether the caller is a task or an on_drop of @queue, which cannot go quiet until it returns. */
 bool rq_is_within(const rq_queue *queue);
 

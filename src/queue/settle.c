@@ -3,6 +3,7 @@
 
 #include "queue/annex.h"
 #include "queue/completions.h"
+#include "queue/driver.h"
 #include "queue/order.h"
 #include "queue/registry.h"
 #include "queue/scope.h"
@@ -96,7 +97,10 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
     tail->next_due = RQ_FOREVER;
     if (queue->annex) {
         calls = calls_for_deadlines(queue);
-        tail->next_due = rq_heap_earliest(&queue->annex->deadlines);
+        bool sees_every_post = queue->annex->driver || queue->annex->has_barrier;
+        tail->next_due = sees_every_post ? 0 : rq_heap_earliest(&queue->annex->deadlines);
+        if (rq_unlikely(queue->annex->driver))
+            rq_driver_plan(queue, effects);
     }
     calls |= calls_for_tasks(queue);
     if (queue->annex)

@@ -67,6 +67,7 @@ struct rq_task {
             struct rq_lock lock;
             uint16_t generation;
         } latch;             /* if .queue is NULL */
+        uint64_t due;        /* [H] while DELAYED; see barrier.h */
         const void *dropper; /* [H] while TAKEN: the scope that will drop it, or NULL */
     };
     struct rq_list waiters; /* [H] */
@@ -107,10 +108,12 @@ struct rq_call {
 /* What a queue needs only while it has tasks with a deadline or in another class. All [H]. */
 struct rq_queue_annex {
     struct rq_heap deadlines;
-    struct rq_list expired; /* TAKEN, and waiting for a worker to drop them */
-    size_t guests;          /* unfinished tasks that are boosted or in another class */
-    rq_qos timer_qos;       /* the best class among .deadlines since it was last empty */
-    bool lingering;         /* the timer is armed only in case another deadline comes */
+    struct rq_list expired;   /* TAKEN, and waiting for a worker to drop them */
+    size_t guests;            /* unfinished tasks that are boosted or in another class */
+    rq_qos timer_qos;         /* the best class among .deadlines since it was last empty */
+    bool lingering;           /* the timer is armed only in case another deadline comes */
+    bool has_barrier;         /* which counts among .guests, as does a driver */
+    struct rq_driver *driver; /* or NULL */
     struct rq_annex_class {
         struct rq_call turn, fired;
         struct rq_timer timer;
@@ -157,7 +160,7 @@ struct rq_queue {
     struct rq_fifo_reader fifo; /* [H] */
     uint32_t started;           /* [H] tasks that hold a slot */
     uint32_t runners;           /* [H] those of them that run and have never been suspended */
-    uint32_t width;             /* [C] slots */
+    uint32_t width;             /* [C] slots; but [H] and 0 while it has a driver */
     uint8_t qos;                /* [C] */
     uint8_t fate;               /* [H] */
     bool streaming;             /* [H] another thread posted a few tasks while the last ones ran */

@@ -1,6 +1,7 @@
 /* submit.c - accepts or refuses tasks. */
 #include "base/options.h"
 #include "os/credentials.h"
+#include "queue/barrier.h"
 #include "queue/completions.h"
 #include "queue/order.h"
 #include "queue/probe.h"
@@ -47,6 +48,8 @@ static inline int add(rq_queue *queue, const struct submission *task, uint64_t n
 {
     struct rq_fifo_writer *fifo = &queue->tail.fifo;
     const rq_task_opts *opts = task->opts;
+    if (!task->record && rq_has_barrier(queue))
+        return rq_barrier_hold_post(queue, task->post);
     if (task->record ? rq_enqueue(queue, task->record, opts->delay_ns, opts->expire_ns, now)
                      : !rq_fifo_has_space(fifo) && !rq_fifo_grow(fifo))
         return rq_fail(ENOMEM, "no memory to queue the task");

@@ -1,4 +1,6 @@
 /* wait.c - waits for one task, or for all that a queue has. */
+#include "queue/wait.h"
+
 #include "queue/latch.h"
 #include "queue/order.h"
 #include "queue/outcome.h"
@@ -49,27 +51,37 @@ int rq_task_wait(rq_task *task, uint64_t deadline_ns)
                                   : "the task was cancelled");
 }
 
-int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns)
+int rq_queue_check_may_drain(const rq_queue *queue)
 {
     int err = rq_queue_check(queue);
-    if (err)
-        return err;
-    if (rq_is_within(queue))
+    if (!err && rq_is_within(queue))
         return rq_fail(EDEADLK, "a queue cannot be drained from its own task or on_drop");
+    return err;
+}
 
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
+int rq_settle_and_drain(rq_queue *queue, struct rq_effects *effects, uint64_t deadline)
+{
     struct rq_drainer drainer = {.posts = rq_peek(&queue->tail.fifo.pushed),
                                  .records = queue->records_submitted};
     drainer.remaining = (drainer.posts - queue->fifo.popped) + queue->waiting_records +
                         queue->started + queue->dropping;
     if (!drainer.remaining) {
-        rq_settle(queue, &effects);
+        rq_settle(queue, effects);
         return 0;
     }
     rq_queue_hold(queue);
     rq_label_wait("a queue to drain");
-    err = rq_settle_and_park(queue, &effects, &drainer.waiter, &queue->drainers, deadline_ns);
+    int err = rq_settle_and_park(queue, effects, &drainer.waiter, &queue->drainers, deadline);
     rq_queue_let_go(queue);
     return err;
+}
+
+int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns)
+{
+    int err = rq_queue_check_may_drain(queue);
+    if (err)
+        return err;
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
+    return rq_settle_and_drain(queue, &effects, deadline_ns);
 }

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/pool.h"
 #include "os/thread.h"
+#include "sched/class_limits.h"
 #include "sched/dispatch.h"
 #include "sched/facts.h"
 #include "sched/fiber_pool.h"
@@ -94,8 +95,7 @@ static void start_worker(struct rq_class *cls, uint64_t now)
     worker->seen.cpu_ns = worker->seen.task_cpu_ns = 0;
     count_in(cls, 1);
     atomic_store(&worker->activity, RQ_AWAKE);
-    int err = rq_thread_start(&worker->thread, rq_runtime.config.thread_stack_size, rq_worker_main,
-                              worker);
+    int err = rq_thread_start(&worker->thread, rq_class_stack_size(cls), rq_worker_main, worker);
     if (err) {
         atomic_store(&worker->activity, RQ_VACANT);
         count_in(cls, -1);
@@ -119,7 +119,7 @@ static void break_a_wait(struct rq_class *cls)
 
 static bool is_at_cap(struct rq_class *cls)
 {
-    return rq_peek(&cls->threads) - rq_peek(&cls->parked) >= rq_runtime.config.max_threads;
+    return rq_peek(&cls->threads) - rq_peek(&cls->parked) >= rq_class_max_threads(cls);
 }
 
 /* Its CPU clock is cheap to read and clears most workers; only /proc tells blocked from
@@ -178,7 +178,7 @@ static void sample(struct rq_worker *worker, uint64_t span, bool matters, struct
 
 static void set_allowances(struct rq_class *cls, const struct census *census, uint64_t now)
 {
-    int cpus = rq_runtime.config.cpus, cap = rq_runtime.config.max_threads;
+    int cpus = rq_runtime.config.cpus, cap = rq_class_max_threads(cls);
     int awake = rq_peek(&cls->awake);
     /* Where all are stuck the next ones likely will be, so double rather than add. */
     int helpers = census->blocked + (census->blocked >= awake ? rq_max(cpus, awake) : cpus);

@@ -1,0 +1,192 @@
+/* driver.c - runs a queue's tasks on the caller's thread.
+ *
+ * A driven queue has a width of 0, so no worker finds a slot in it, but workers still keep its
+ * deadlines. Every post takes the slow path, so that settling can signal the descriptor. */
+#include "queue/driver.h"
+
+#include "os/credentials.h"
+#include "queue/annex.h"
+#include "queue/completions.h"
+#include "queue/order.h"
+#include "queue/outcome.h"
+#include "queue/probe.h"
+
+#include <ringq/driver.h>
+
+struct rq_driver {
+    rq_queue *queue;      /* [C] held */
+    rq_completions *bell; /* [C] an empty set, whose descriptor can be signalled after unlocking */
+    uint32_t width;       /* [C] the queue's own */
+    bool has_rung;        /* [H] */
+};
+
+static struct rq_driver *driver_of(const rq_queue *queue)
+{
+    return queue->annex ? queue->annex->driver : NULL;
+}
+
+static bool has_due_task(rq_queue *queue)
+{
+    return !queue->paused && (queue->ready_records || rq_has_posts(queue));
+}
+
+static void hand_back(rq_queue *queue)
+{
+    rq_show(&queue->width, queue->annex->driver->width);
+    queue->annex->driver = NULL;
+    queue->annex->guests--;
+}
+
+void rq_driver_plan(rq_queue *queue, struct rq_effects *effects)
+{
+    struct rq_driver *driver = queue->annex->driver;
+    if (queue->fate != RQ_OPEN) {
+        hand_back(queue);
+        return;
+    }
+    if (driver->has_rung || !has_due_task(queue))
+        return;
+    driver->has_rung = true;
+    rq_completions_hold(driver->bell);
+    if (effects->completions)
+        rq_completions_signal(effects->completions);
+    effects->completions = driver->bell;
+}
+
+/* With both locks held. */
+static int take_over(rq_queue *queue, struct rq_driver *driver)
+{
+    if (queue->closed)
+        return rq_fail(ESHUTDOWN, "the queue is closed");
+    if (driver_of(queue))
+        return rq_fail(EBUSY, "the queue has a driver");
+    if (queue->records_submitted || rq_peek(&queue->tail.fifo.pushed))
+        return rq_fail(EBUSY, "the queue has had a task");
+    if (!rq_annex_ensure(queue))
+        return rq_fail(ENOMEM, "no memory for the driver");
+    queue->annex->driver = driver;
+    queue->annex->guests++; /* keeps the annex */
+    driver->width = queue->width;
+    rq_show(&queue->width, 0);
+    rq_queue_hold(queue);
+    return 0;
+}
+
+int rq_driver_create(rq_driver **out, rq_queue *queue)
+{
+    if (!out)
+        return rq_fail(EINVAL, "the pointer for the new driver is NULL");
+    *out = NULL;
+    int err = rq_queue_check(queue);
+    if (err)
+        return err;
+    struct rq_driver *driver = rq_alloc(sizeof *driver);
+    if (!driver)
+        return rq_fail(ENOMEM, "no memory for the driver");
+    *driver = (struct rq_driver){.queue = queue};
+    if (!(err = rq_completions_create(&driver->bell))) {
+        struct rq_effects effects;
+        rq_lock_both(queue, &effects);
+        err = take_over(queue, driver);
+        rq_settle(queue, &effects);
+    }
+    if (err) {
+        rq_completions_destroy(driver->bell);
+        rq_free(driver);
+        return err;
+    }
+    *out = driver;
+    return 0;
+}
+
+void rq_driver_destroy(rq_driver *driver)
+{
+    if (!driver)
+        return;
+    rq_queue *queue = driver->queue;
+    if (rq_queue_check(queue) == 0) {
+        struct rq_effects effects;
+        rq_lock_both(queue, &effects);
+        if (driver_of(queue) == driver)
+            hand_back(queue);
+        rq_settle(queue, &effects);
+        rq_queue_let_go(queue);
+    }
+    rq_completions_destroy(driver->bell);
+    rq_free(driver);
+}
+
+int rq_driver_fd(const rq_driver *driver)
+{
+    return driver ? rq_completions_fd(driver->bell) : rq_fail(EINVAL, "the driver is NULL");
+}
+
+/* Both locks are held before and after. */
+static void run_due_task(rq_queue *queue, struct rq_effects *effects)
+{
+    struct rq_task *record = rq_next_record(queue);
+    uint64_t number = queue->fifo.popped;
+    if (record)
+        rq_take(queue, record);
+    struct rq_post post = record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
+    rq_show_add(&queue->started, 1);
+    rq_settle(queue, effects);
+
+    struct rq_scope scope;
+    rq_scope_enter_driven(&scope, queue, record);
+    if (rq_is_probed(post))
+        rq_probe_run(&scope, post);
+    else
+        rq_call_task(queue, post);
+    rq_scope_leave_drop(&scope);
+
+    rq_lock_both(queue, effects);
+    rq_show_add(&queue->started, -1);
+    rq_show_add(&queue->finished, 1);
+    if (record)
+        rq_conclude(queue, record, RQ_TASK_DONE, effects);
+    else
+        rq_tell_drainers(queue, RQ_POST_TICKET(number), 1, effects);
+}
+
+/* With both locks held. */
+static int run_next(struct rq_driver *driver, struct rq_effects *effects)
+{
+    rq_queue *queue = driver->queue;
+    if (driver_of(queue) != driver)
+        return rq_fail(ESHUTDOWN, "the queue has been destroyed");
+    if (queue->started)
+        return rq_fail(EBUSY, "one of the queue's tasks is running");
+    rq_catch_up(queue);
+    if (has_due_task(queue)) {
+        run_due_task(queue, effects);
+        return 1;
+    }
+    /* Whether or not it has rung: the signal of an earlier round may have come late. */
+    rq_completions_collect(driver->bell, &(rq_completion){0}, 1);
+    driver->has_rung = false;
+    return 0;
+}
+
+int rq_driver_run_next(rq_driver *driver)
+{
+    int err = driver ? rq_queue_check(driver->queue) : rq_fail(EINVAL, "the driver is NULL");
+    if (!driver || err || (err = rq_credentials_check_own()))
+        return err;
+    struct rq_effects effects;
+    rq_lock_both(driver->queue, &effects);
+    int result = run_next(driver, &effects);
+    rq_settle(driver->queue, &effects);
+    return result;
+}
+
+bool rq_queue_is_driven(rq_queue *queue)
+{
+    if (!queue || rq_queue_check(queue))
+        return false;
+    struct rq_effects effects;
+    rq_lock_both(queue, &effects);
+    bool driven = driver_of(queue);
+    rq_settle(queue, &effects);
+    return driven;
+}

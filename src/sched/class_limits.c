@@ -1,0 +1,69 @@
+/* class_limits.c - limits that the program sets for one class, before or while the runtime runs. */
+#include "sched/class_limits.h"
+
+#include "base/error.h"
+
+#include <ringq/fiber.h>
+
+/* Single values, which publish nothing else and so have no partner. 0 is rq_config's. */
+static struct {
+    atomic_int max_threads;
+    atomic_size_t stack_size;
+} limits[RQ_QOS_END];
+
+int rq_class_max_threads(const struct rq_class *cls)
+{
+    int own = atomic_load(&limits[cls->qos].max_threads);
+    return own ? own : rq_runtime.config.max_threads;
+}
+
+size_t rq_class_stack_size(const struct rq_class *cls)
+{
+    size_t own = atomic_load(&limits[cls->qos].stack_size);
+    return own ? own : rq_runtime.config.thread_stack_size;
+}
+
+static int check_class(rq_qos qos)
+{
+    if (qos == RQ_QOS_UNSET || !rq_qos_is_valid(qos))
+        return rq_failf(EINVAL, "qos is %d, which is no class", (int)qos);
+    return 0;
+}
+
+static void lower(atomic_int *allowance, int most)
+{
+    int now = atomic_load(allowance);
+    while (now > most && !atomic_compare_exchange_weak(allowance, &now, most)) {
+    }
+}
+
+int rq_class_set_max_threads(rq_qos qos, int max_threads)
+{
+    int err = check_class(qos);
+    if (err)
+        return err;
+    if (max_threads < 0 || max_threads > RQ_THREADS_MAX)
+        return rq_failf(EINVAL, "max_threads is %d, but must be 0 to %d", max_threads,
+                        RQ_THREADS_MAX);
+    atomic_store(&limits[qos].max_threads, max_threads);
+    /* A dormant supervisor would apply it only after the next tasks had woken their workers. */
+    if (max_threads) {
+        lower(&rq_class_of(qos)->allowance, max_threads);
+        lower(&rq_class_of(qos)->helper_allowance, max_threads);
+    }
+    return 0;
+}
+
+int rq_class_set_stack_size(rq_qos qos, size_t size)
+{
+    int err = check_class(qos);
+    if (err)
+        return err;
+    if (size && (size < RQ_SMALLEST_THREAD_STACK || size > RQ_STACK_MAX))
+        return rq_failf(EINVAL, "the stack size is %zu, but must be %d to %zu", size,
+                        RQ_SMALLEST_THREAD_STACK, RQ_STACK_MAX);
+    if (rq_peek(&rq_class_of(qos)->threads))
+        return rq_failf(EBUSY, "the %s class has threads already", rq_qos_name(qos));
+    atomic_store(&limits[qos].stack_size, size);
+    return 0;
+}

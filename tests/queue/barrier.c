@@ -1,0 +1,129 @@
+/* barrier.c - drains that hold later tasks back. */
+#include "support/native.h"
+
+static struct hold hold;
+
+static void pass_barrier(void *queue)
+{
+    assert_ok(rq_queue_barrier(queue, patiently()));
+}
+
+static void later_tasks_are_held_and_then_keep_their_order(void)
+{
+    struct user_thread waiter;
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *queue = QUEUE(.concurrency = 2, .on_drop = note_drop);
+    rq_task *earlier = SUBMIT(queue, note_run, "-", .delay_ns = AN_HOUR);
+    start_waiter(&waiter, pass_barrier, queue);
+
+    post(queue, note_run, "b");
+    POST(queue, note_run, "c", .name = "named");
+    post(queue, note_run, "d");
+    POST(queue, note_run, "a", .priority = RQ_PRIORITY_HIGH);
+    POST(queue, note_run, "n", .delay_ns = AN_HOUR);
+    POST(queue, note_run, "x", .name = "unwanted");
+    sleep_ms(GRACE_MS);
+    assert_string_equal(ran(), "");
+    assert_int_equal(rq_queue_count(queue), 7);
+    assert_int_equal(rq_queue_cancel_named(queue, "unwanted"), 1);
+    assert_refused(rq_queue_barrier(queue, RQ_FOREVER), -EBUSY, "another caller");
+
+    assert_ok(rq_task_cancel(earlier));
+    rq_task_release(earlier);
+    join_thread(&waiter);
+    destroy(queue);
+    assert_string_equal(ran(), "abcd");
+    assert_string_equal(dropped(), "x-n");
+}
+
+static void a_barrier_that_times_out_is_lifted(void)
+{
+    rq_queue *queue = QUEUE(.concurrency = 2);
+    assert_ok(rq_queue_barrier(queue, 0));
+    occupy(queue, &hold);
+    assert_returns(rq_queue_barrier(queue, rq_after(RQ_MS(1))), -ETIMEDOUT);
+    run_on(queue, do_nothing, NULL);
+    release_and_destroy(&hold, queue);
+}
+
+static void a_held_task_can_expire(void)
+{
+    struct user_thread waiter;
+    rq_queue *queue = QUEUE(.concurrency = 2);
+    occupy(queue, &hold);
+    start_waiter(&waiter, pass_barrier, queue);
+    rq_task *task = SUBMIT(queue, do_nothing, NULL, .expire_ns = RQ_MS(1));
+    sleep_ms(2);
+    gate_open(&hold.release);
+    assert_int_equal(outcome(task), RQ_TASK_EXPIRED);
+    join_thread(&waiter);
+    destroy(queue);
+}
+
+static void destroying_the_queue_drops_held_tasks(void)
+{
+    struct user_thread waiter;
+    rq_queue *queue = QUEUE(.on_drop = note_drop);
+    POST(queue, note_run, "x", .delay_ns = AN_HOUR);
+    start_waiter(&waiter, pass_barrier, queue);
+    post(queue, note_run, "x");
+    destroy(queue);
+    join_thread(&waiter);
+    assert_string_equal(dropped(), "xx");
+}
+
+static void try_own_barrier(void *queue)
+{
+    assert_returns(rq_queue_barrier(queue, RQ_FOREVER), -EDEADLK);
+}
+
+static void promise_8_a_task_cannot_wait_at_its_own_queues_barrier(void)
+{
+    rq_queue *queue = QUEUE(.concurrency = 2);
+    run_on(queue, try_own_barrier, queue);
+    destroy(queue);
+    assert_refused(rq_queue_barrier(NULL, 0), -EINVAL, "NULL");
+}
+
+enum {
+    POSTS = 20000
+};
+static struct gate all_posted;
+
+static void count_in_order(void *number)
+{
+    static uintptr_t expected;
+    assert_int_equal((uintptr_t)number, expected++);
+    if (expected == POSTS)
+        gate_open(&all_posted);
+}
+
+static void post_numbers(void *queue)
+{
+    for (uintptr_t i = 0; i < POSTS; i++)
+        post(queue, count_in_order, (void *)i); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void racing_barriers_keep_a_serial_queues_order(void)
+{
+    struct user_thread poster;
+    rq_queue *queue = QUEUE(.eager = true);
+    start_thread(&poster, post_numbers, queue);
+    while (!gate_is_open(&all_posted))
+        pass_barrier(queue);
+    join_thread(&poster);
+    destroy(queue);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(later_tasks_are_held_and_then_keep_their_order),
+        ringq_test(a_barrier_that_times_out_is_lifted),
+        ringq_test(a_held_task_can_expire),
+        ringq_test(destroying_the_queue_drops_held_tasks),
+        ringq_test(promise_8_a_task_cannot_wait_at_its_own_queues_barrier),
+        ringq_test(racing_barriers_keep_a_serial_queues_order),
+    };
+    return RUN_TESTS(tests);
+}
