@@ -73,6 +73,16 @@ static inline void rq_fence(void)
 #endif
 }
 
+/* For x86-64 at large, compilers turn the builtin into a fetch for reading. */
+static inline void rq_prefetch_for_write(const void *address)
+{
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 static inline void rq_cpu_relax(void)
 {
 #ifdef __x86_64__

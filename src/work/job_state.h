@@ -89,16 +89,6 @@ struct rq_dispatcher {
     } ledger;
 };
 
-/* For x86-64 at large, compilers turn the builtin into a fetch for reading. */
-static inline void rq_prefetch_for_write(const void *address)
-{
-#ifdef __x86_64__
-    __asm__ volatile("prefetchw (%0)" : : "r"(address));
-#else
-    __builtin_prefetch(address, 1);
-#endif
-}
-
 static inline int rq_dispatcher_check(const rq_dispatcher *dispatcher)
 {
     if (!dispatcher)
