@@ -12,7 +12,10 @@
 enum {
     BUCKET_BITS = RQ_TUNED(15, 6),
     WRITER = -1,
-    FEW = 8
+    FEW = 8,
+    /* Blocks are allocated in address order, and graphs are spawned in loops. So what lies this
+     * many bytes beyond a node or a gate is likely to be needed next. */
+    SPAWNED_SOON_AFTER = 512
 };
 
 struct rq_gate {
@@ -37,24 +40,24 @@ static uint64_t scramble(uintptr_t bits)
 }
 
 /* The elements of an array go to neighbouring buckets, which are then in the cache. */
-static size_t bucket_index(const void *key)
+static uint16_t bucket_index(const void *key)
 {
     uintptr_t address = (uintptr_t)key;
-    return ((address >> 2) + (scramble(address >> 10) >> (64 - BUCKET_BITS))) % RQ_COUNT(buckets);
+    return ((address >> 3) + (scramble(address >> 10) >> (64 - BUCKET_BITS))) % RQ_COUNT(buckets);
 }
 
-/* Return: where @key's gate is in the tree, or would go. */
-static struct rq_gate **find(const void *key)
+/* Return: where @key's gate is in @bucket's tree, or would go. */
+static struct rq_gate **find(struct bucket *bucket, const void *key)
 {
-    struct rq_gate **place = &buckets[bucket_index(key)].root;
+    struct rq_gate **place = &bucket->root;
     for (uint64_t path = scramble((uintptr_t)key); *place && (*place)->key != key; path <<= 1)
         place = &(*place)->below[path >> 63];
     return place;
 }
 
-static void uproot(struct rq_gate *gate)
+static void uproot(struct bucket *bucket, struct rq_gate *gate)
 {
-    struct rq_gate **place = find(gate->key), **leaf = place;
+    struct rq_gate **place = find(bucket, gate->key), **leaf = place;
     while ((*leaf)->below[0] || (*leaf)->below[1])
         leaf = &(*leaf)->below[!(*leaf)->below[0]];
     struct rq_gate *heir = *leaf;
@@ -70,46 +73,52 @@ static struct rq_node *node_of(struct rq_access *access)
     return rq_container_of(access - access->index, struct rq_node, accesses);
 }
 
-static int compare_keys(const void *a, const void *b)
+static int compare(const struct rq_access *access, uint16_t bucket, const void *key)
 {
-    size_t first = bucket_index(a), second = bucket_index(b);
-    if (first != second)
-        return first < second ? -1 : 1;
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+    if (access->bucket != bucket)
+        return access->bucket - bucket;
+    return ((uintptr_t)access->key > (uintptr_t)key) - ((uintptr_t)access->key < (uintptr_t)key);
 }
 
-static int compare_accesses(const void *a, const void *b)
+static int compare_accesses(const void *access, const void *other)
 {
-    return compare_keys(((const struct rq_access *)a)->key, ((const struct rq_access *)b)->key);
+    const struct rq_access *second = other;
+    return compare(access, second->bucket, second->key);
 }
 
 static int compare_with_entered(const void *access, const void *entered)
 {
-    return compare_keys(((const struct rq_access *)access)->key,
-                        ((const struct rq_access *)entered)->gate->key);
+    const struct rq_access *second = entered;
+    return compare(access, second->bucket, second->gate->key);
 }
 
-void rq_accesses_normalize(struct rq_node *node)
+void rq_accesses_fill(struct rq_node *node, const rq_dep *deps, size_t dep_count)
 {
     struct rq_access *all = node->accesses;
-    uint32_t count = node->access_count, kept = 0;
-    if (count > FEW)
-        qsort(all, count, sizeof *all, compare_accesses);
-    for (uint32_t i = 1; count <= FEW && i < count; i++) { /* qsort() would double a spawn's cost */
-        struct rq_access moving = all[i];
-        uint32_t at = i;
-        for (; at > 0 && compare_accesses(&moving, &all[at - 1]) < 0; at--)
+    uint32_t count = 0, kept = 0;
+    for (const rq_dep *dep = deps; dep < deps + dep_count; dep++) {
+        if (dep->kind == RQ_DEP_TASK)
+            continue;
+        uint16_t bucket = bucket_index(dep->on);
+        uint32_t at = count++;
+        rq_prefetch_for_write(&buckets[bucket]);
+        /* For a few, qsort() would double a spawn's cost. */
+        for (; dep_count <= FEW && at && compare(&all[at - 1], bucket, dep->on) > 0; at--)
             all[at] = all[at - 1];
-        all[at] = moving;
+        all[at] = (struct rq_access){
+            .key = dep->on, .bucket = bucket, .writes = dep->kind == RQ_DEP_WRITE};
     }
+    if (dep_count > FEW)
+        qsort(all, count, sizeof *all, compare_accesses);
     for (uint32_t i = 0; i < count; i++) {
         if (kept && all[kept - 1].key == all[i].key) {
             all[kept - 1].writes |= all[i].writes;
-        } else {
-            all[kept] =
-                (struct rq_access){.key = all[i].key, .index = kept, .writes = all[i].writes};
-            kept++;
+            continue;
         }
+        if (kept != i)
+            all[kept] = all[i];
+        all[kept].index = kept;
+        kept++;
     }
     node->access_count = kept;
 }
@@ -127,11 +136,13 @@ static struct rq_access *owner_for(const struct rq_access *access, struct rq_nod
     return owner;
 }
 
-static struct rq_gate *open_gate(const void *key, struct rq_access *owner)
+static struct rq_gate *open_gate(const struct rq_access *access, struct rq_access *owner)
 {
-    struct rq_gate **place = owner ? &owner->inner : find(key);
+    const void *key = access->key;
+    struct rq_gate **place = owner ? &owner->inner : find(&buckets[access->bucket], key);
     if (!*place && (*place = rq_alloc(sizeof **place))) {
         **place = (struct rq_gate){.key = key, .owner = owner};
+        rq_prefetch_for_write((const char *)*place + SPAWNED_SOON_AFTER / 2);
         if (owner)
             atomic_fetch_add(&node_of(owner)->holds, 1);
     }
@@ -147,13 +158,13 @@ static bool try_to_pass(struct rq_gate *gate, const struct rq_access *access)
 }
 
 /* Free a gate that nobody holds. Return: its owner, on whose node the caller now has a hold. */
-static struct rq_access *close_gate(struct rq_gate *gate)
+static struct rq_access *close_gate(struct bucket *bucket, struct rq_gate *gate)
 {
     struct rq_access *owner = gate->owner;
     if (owner)
         owner->inner = NULL;
     else
-        uproot(gate);
+        uproot(bucket, gate);
     rq_free(gate);
     return owner;
 }
@@ -162,39 +173,30 @@ static struct rq_access *close_gate(struct rq_gate *gate)
  * two spawns from getting in line in opposite orders for two keys. */
 static void lock_buckets(const struct rq_node *node)
 {
-    for (size_t i = 0, previous = SIZE_MAX; i < node->access_count; i++) {
-        size_t index = bucket_index(node->accesses[i].key);
-        if (index != previous)
-            rq_lock(&buckets[index].lock);
-        previous = index;
-    }
+    const struct rq_access *all = node->accesses;
+    for (uint32_t i = 0; i < node->access_count; i++)
+        if (!i || all[i].bucket != all[i - 1].bucket)
+            rq_lock(&buckets[all[i].bucket].lock);
 }
 
-/* The first @entered accesses have gates. Once the last lock goes, the node may run and be freed.
- */
-static void unlock_buckets(const struct rq_node *node, uint32_t entered, uint32_t count)
+/* Once the last lock goes, the node may be freed. */
+static void unlock_buckets(const struct rq_node *node)
 {
-    size_t previous = SIZE_MAX;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct rq_access *access = &node->accesses[i];
-        size_t index = bucket_index(i < entered ? access->gate->key : access->key);
-        if (index != previous && i)
-            rq_unlock(&buckets[previous].lock);
-        previous = index;
-    }
-    rq_unlock(&buckets[previous].lock);
+    const struct rq_access *all = node->accesses;
+    for (uint32_t i = 0, last = node->access_count - 1; i <= last; i++)
+        if (i == last || all[i].bucket != all[i + 1].bucket)
+            rq_unlock(&buckets[all[i].bucket].lock);
 }
 
 static void undo_opening(struct rq_node *node, uint32_t opened)
 {
-    for (uint32_t i = 0; i < opened; i++) {
-        struct rq_gate *gate = node->accesses[i].gate;
-        node->accesses[i].key = gate->key;
-        struct rq_access *owner = gate->holders ? NULL : close_gate(gate);
+    for (struct rq_access *access = node->accesses; access < node->accesses + opened; access++) {
+        struct rq_access *owner =
+            access->gate->holders ? NULL : close_gate(&buckets[access->bucket], access->gate);
         if (owner)
             rq_node_let_go(node_of(owner));
     }
-    unlock_buckets(node, 0, node->access_count);
+    unlock_buckets(node);
 }
 
 int rq_accesses_enter(struct rq_node *node, struct rq_node *parent, bool *waits_for_parent)
@@ -205,7 +207,7 @@ int rq_accesses_enter(struct rq_node *node, struct rq_node *parent, bool *waits_
     lock_buckets(node);
     for (uint32_t i = 0; i < count; i++) {
         struct rq_access *access = &node->accesses[i];
-        struct rq_gate *gate = open_gate(access->key, owner_for(access, parent, waits_for_parent));
+        struct rq_gate *gate = open_gate(access, owner_for(access, parent, waits_for_parent));
         if (!gate) {
             undo_opening(node, i);
             return -ENOMEM;
@@ -224,33 +226,50 @@ int rq_accesses_enter(struct rq_node *node, struct rq_node *parent, bool *waits_
         }
     }
     rq_poke(&node->pending, pending); /* nobody else can reach it until a lock goes */
-    unlock_buckets(node, count, count);
+    unlock_buckets(node);
     return !pending;
 }
 
-/* Return: the owner of the gate if that closed it, as close_gate() does; else NULL. */
-static struct rq_access *leave_gate(struct rq_gate *gate, struct rq_list *ready)
+/* Most of a node that has a few accesses, without the miss that finding its start would take. */
+static void prefetch_around(const void *access)
 {
+    for (ptrdiff_t offset = -128; offset <= 64; offset += 64)
+        rq_prefetch_for_write((const char *)access + offset);
+}
+
+/* Return: the owner of the gate if that closed it, as close_gate() does; else NULL. */
+static struct rq_access *leave_gate(const struct rq_access *access, struct rq_list *ready)
+{
+    struct rq_gate *gate = access->gate;
     gate->holders = gate->holders == WRITER ? 0 : gate->holders - 1;
+    if (!gate->holders && gate->first) {
+        prefetch_around(gate->first);
+        prefetch_around(gate->last);
+        prefetch_around((const char *)gate->last + SPAWNED_SOON_AFTER);
+    }
     for (struct rq_access *next; (next = gate->first) && try_to_pass(gate, next);) {
         gate->first = next->next;
         struct rq_node *node = node_of(next);
         if (rq_node_unblock(node))
-            rq_list_append(ready, &node->link);
+            rq_list_prepend(ready, &node->link);
     }
-    return gate->holders ? NULL : close_gate(gate);
+    return gate->holders ? NULL : close_gate(&buckets[access->bucket], gate);
 }
 
 void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
 {
+    for (uint32_t i = 0; i < node->access_count; i++) { /* each lock would wait for one miss */
+        rq_prefetch_for_write(&buckets[node->accesses[i].bucket]);
+        rq_prefetch_for_write(node->accesses[i].gate);
+    }
     for (uint32_t i = 0; i < node->access_count; i++) {
         struct rq_access *access = &node->accesses[i];
-        struct rq_lock *lock = &buckets[bucket_index(access->gate->key)].lock;
+        struct rq_lock *lock = &buckets[access->bucket].lock;
         rq_lock(lock);
         access->ended = true;
-        struct rq_access *owner = access->inner ? NULL : leave_gate(access->gate, ready);
+        struct rq_access *owner = access->inner ? NULL : leave_gate(access, ready);
         while (owner) { /* the last child ends the turns that it prolonged */
-            struct rq_access *outer = owner->ended ? leave_gate(owner->gate, ready) : NULL;
+            struct rq_access *outer = owner->ended ? leave_gate(owner, ready) : NULL;
             rq_node_let_go(node_of(owner));
             owner = outer;
         }

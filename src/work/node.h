@@ -29,6 +29,7 @@ struct rq_access {
     };
     struct rq_gate *inner; /* [B] its children's gate for the same key, or NULL */
     uint32_t index;        /* [C] in its node's .accesses */
+    uint16_t bucket;       /* [C] its key's */
     bool writes;           /* [C] */
     bool ended;            /* [B] its node has ended, and only .inner prolongs it */
 };

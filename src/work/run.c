@@ -11,8 +11,14 @@
 
 #include <ringq/spawn.h>
 
-/* As for a queue: a worker that keeps up with an outside spawner slows it down. */
-#define HANG_BACK_NS RQ_US(4)
+/* A worker that is on a spawner's heels takes the cache lines that it is still writing, which slows
+ * both severalfold. So one that runs dry after a streak lets the spawner get ahead. */
+#define HANG_BACK_NS_PER_TASK RQ_US(1)
+
+enum {
+    SHORTEST_STREAK = 5, /* of tasks from within the class; from outside, two are enough */
+    LONGEST_STREAK = 20
+};
 
 struct visit {
     struct rq_spawn_scope spawn;
@@ -166,9 +172,10 @@ static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *n
         if (rq_turn_is_over(worker, tasks))
             break;
         node = rq_crew_take(worker, tasks % RQ_TURNS_BETWEEN_FAIR_ONES == 0, &arrived);
-        if (!node && arrived && tasks > 1 && !rq_worker_has_other_work(worker)) {
+        if (!node && tasks >= (arrived ? 2 : SHORTEST_STREAK) &&
+            !rq_worker_has_other_work(worker)) {
             count_ended(&visit);
-            rq_busy_wait(HANG_BACK_NS);
+            rq_busy_wait(HANG_BACK_NS_PER_TASK * rq_min(tasks, LONGEST_STREAK));
             arrived = false;
             node = rq_crew_take(worker, false, &arrived);
         }

@@ -249,17 +249,6 @@ static void await_tasks_and_delay(struct rq_node *node, const struct request *re
         rq_sched_push(node->qos, &annex->alarm);
 }
 
-static void fill_accesses(struct rq_node *node, const rq_spawn_opts *opts)
-{
-    for (const rq_dep *dep = opts->deps; dep < opts->deps + opts->dep_count; dep++) {
-        if (dep->kind != RQ_DEP_TASK) {
-            node->accesses[node->access_count].key = dep->on;
-            node->accesses[node->access_count++].writes = dep->kind == RQ_DEP_WRITE;
-        }
-    }
-    rq_accesses_normalize(node);
-}
-
 static void fill_annex(struct rq_node *node, const struct request *request)
 {
     const rq_spawn_opts *opts = request->opts;
@@ -308,8 +297,11 @@ static RQ_NOINLINE int spawn_carefully(const struct request *request)
     int err = new_node(request, extra, &node);
     if (!node)
         return err;
+    for (ptrdiff_t ahead = 1024; ahead < 1280;
+         ahead += 64) /* the allocator goes in address order */
+        rq_prefetch_for_write((const char *)node + ahead);
     if (request->keys)
-        fill_accesses(node, opts);
+        rq_accesses_fill(node, opts->deps, opts->dep_count);
     if (has_annex)
         fill_annex(node, request);
 
