@@ -25,13 +25,18 @@ bench_own_sources = {
   'ffrt_cpp': files('adapters/ffrt_cpp_calls.cpp', 'fibers/ffrt_cpp.cpp'),
 }
 
+bench_graph_rows = files('graphs/cholesky.c', 'graphs/overheads.c', 'graphs/sort.c')
+bench_graph_adapters = {'native': 'graphs/native.c', 'ffrt_f': 'graphs/ffrt.c',
+                        'ffrt_header': 'graphs/ffrt.c', 'ffrt_cpp': 'graphs/ffrt_cpp.cpp'}
+
 foreach adapter, library_dep : bench_adapters
   executable('bench-' + adapter, bench_workloads, adapter == 'native' ? bench_native_workloads : [],
     'fibers/rows.c', bench_own_sources[adapter],
+    bench_graph_rows, bench_graph_adapters[adapter],
     c_args: ['-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter), '-DBENCH_' + adapter.to_upper(),
              '-DBENCH_FIBERS'],
     link_with: bench_support,
-    dependencies: [library_dep, threads_dep])
+    dependencies: [library_dep, threads_dep, cc.find_library('m')])
 endforeach
 
 executable('ring-ownership',

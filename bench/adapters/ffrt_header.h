@@ -13,15 +13,16 @@ static inline void closure_run(void *header)
     closure->fn(closure->arg);
 }
 
-static inline ffrt_function_header_t *closure_create(task_fn fn, void *arg)
+static inline ffrt_function_header_t *closure_of_kind(ffrt_function_kind_t kind, task_fn fn,
+                                                      void *arg)
 {
-    struct closure *closure =
-        ffrt_alloc_auto_managed_function_storage_base(ffrt_function_kind_queue);
+    struct closure *closure = ffrt_alloc_auto_managed_function_storage_base(kind);
     require(closure, "no function storage");
     *closure = (struct closure){.header.exec = closure_run, .fn = fn, .arg = arg};
     return &closure->header;
 }
 
+#define closure_create(fn, arg) closure_of_kind(ffrt_function_kind_queue, fn, arg)
 #define submit(queue, fn, arg, attr) ffrt_queue_submit(queue, closure_create(fn, arg), attr)
 #define submit_with_handle(queue, fn, arg, attr) \
     ffrt_queue_submit_h(queue, closure_create(fn, arg), attr)

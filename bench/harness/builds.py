@@ -120,6 +120,33 @@ def thread_pool(name: str, module: str, package: str) -> Recipe:
     return c_peer(name, module, package, f"pools/{name}.c")
 
 
+def graph_driver(name: str, build_dir: Path, *adapter: str | Path) -> Path:
+    """The rows of bench/graphs, linked with an adapter and its flags."""
+    path = peer_driver_path(name, build_dir)
+    rows = (BENCH / "graphs" / f"{each}.c"
+            for each in ("cholesky", "overheads", "sort"))
+    run("gcc", *C_FLAGS, "-I", BENCH, *rows, *SUPPORT,
+        *adapter, "-lm", "-o", path)
+    return path
+
+
+def tbb(build_dir: Path) -> Driver:
+    prefix, version = need_conda_package("tbb-devel", build_dir)
+    adapter = peer_driver_path("tbb.o", build_dir)
+    run("g++", "-std=gnu++17", "-O2", "-g", "-DNDEBUG", "-I", BENCH,
+        "-isystem", prefix / "include", "-c", BENCH / "graphs" / "tbb.cpp",
+        "-o", adapter)
+    return Driver(graph_driver("tbb", build_dir, adapter, "-L", prefix / "lib",
+                               f"-Wl,-rpath,{prefix / 'lib'}", "-ltbb",
+                               "-lstdc++"), version)
+
+
+def openmp(build_dir: Path) -> Driver:
+    path = graph_driver("openmp", build_dir, "-fopenmp",
+                        BENCH / "graphs" / "openmp.c")
+    return Driver(path, run("gcc", "-dumpfullversion"))
+
+
 def go(build_dir: Path) -> Driver:
     need_program("go", "golang-go", build_dir)
     path = peer_driver_path("go", build_dir)

@@ -91,6 +91,10 @@ NO_PEERS: frozenset[str] = frozenset()
 DISPATCH = frozenset({"libdispatch"})
 THREAD_POOLS = frozenset({"glib", "libuv"})
 DISPATCH_AND_GO = DISPATCH | {"go"}
+TBB_AND_OPENMP = frozenset({"tbb", "openmp"})
+
+# Where all spend their time in the same kernel, 5% is noise.
+MATCH = Beat(0.95)
 
 FIRST = (
     Row("serial", "one thread posts tiny tasks to a serial queue",
@@ -138,6 +142,16 @@ FIRST = (
     Row("shares_cgroup", "the same against their cgroup weights",
         NO_PEERS, AtMost(10), native_only=True, detailed=True,
         environment={"RINGQ_CGROUP": "on"}),
+    *(Row(name, summary, TBB_AND_OPENMP, target)
+      for name, summary, target in (
+        ("fork_join", "recursive Fibonacci, a task per call", Beat(2)),
+        ("wavefront", "a 300 x 300 grid of data dependences", Beat(2)),
+        ("cholesky_coarse", "Cholesky of order 1536 in tiles of 96", MATCH),
+        ("cholesky_fine", "Cholesky of order 1152 in tiles of 12", Beat(1)),
+        ("sort_coarse", "merge sort of 2 million, tasks of 16,384", MATCH),
+        ("sort_fine", "the same with tasks of 64", Beat(1)))),
+    Row("parallel_for", "short loops over 20,000 numbers",
+        TBB_AND_OPENMP, NO_TARGET, native_only=True),
     Row("ping_pong", "two fibers take turns on a mutex and a condition",
         frozenset({"go"}), Beat(2)),
     Row("sleepers", "10,000 fibers each sleep 10 ms ten times",
