@@ -25,14 +25,35 @@ library_args = [
   '-fno-plt',
 ]
 
+# Installed programs and libraries find ringq wherever its prefix is; in /usr they need no help.
+needs_run_path = get_option('prefix') != '/usr'
+
 subdir('uring')
 subdir('src')
 subdir('src/ffrt')
 subdir('src/tool')
+subdir('scripts/cmake')
 
-if not meson.is_subproject()
-  add_languages('cpp', native: false)
-  subdir('docs/examples')
+# A parent project gets the libraries and the command alone.
+if meson.is_subproject()
+  subdir_done()
+endif
+
+# Each of these is left out if what it needs is missing, unless its option demands it.
+foreach option, folder : {'examples': 'docs/examples', 'benchmarks': 'bench'}
+  if add_languages('cpp', native: false, required: get_option(option))
+    subdir(folder)
+  endif
+endforeach
+
+cmocka_dep = dependency('cmocka', required: get_option('tests'))
+seccomp_dep = dependency('libseccomp', required: get_option('tests'))
+if (cmocka_dep.found() and seccomp_dep.found()
+    and add_languages('cpp', native: false, required: get_option('tests')))
   subdir('tests')
-  subdir('bench')
+endif
+
+python = find_program('python3', version: '>=3.10', required: get_option('manual'))
+if python.found()
+  subdir('docs')
 endif

@@ -1,16 +1,30 @@
 # shellcheck shell=bash
-# The step of .ci/run that installs into a temporary prefix and uses the result as a user would.
-# The checks run inside that prefix.
+# The steps of .ci/run that get ringq in each way that a user can, and build programs against it.
+# They work in a temporary directory, outside the checkout. Those that clone see only commits.
 
-# check_exports PACKAGE HEADER NAME_PATTERN: the shared library exports exactly the functions that
-# the header declares, and the static one defines no name that could clash with a user's.
+# enter_user_project: go to a new directory that holds a user's sources, until the step ends.
+enter_user_project() {
+    need_build_packages
+    need_packages git cmake
+    user_dir=$(mktemp -d)
+    trap 'rm -rf "$user_dir"' EXIT
+    cp "${root:?}"/.ci/user/* "$root"/docs/examples/{hello.c,bank.c,logger.cpp} "$user_dir"
+    cd "$user_dir" || return
+}
+
+# check_exports PACKAGE HEADER NAME_PATTERN VERSION: the shared library exports exactly the
+# functions that the header declares, each with the version, and the static one defines no name
+# that could clash with a user's.
 check_exports() {
-    gcc -fsyntax-only -aux-info prototypes -I include -x c "include/$2"
+    local library
+    library=$(pkg-config --variable libdir "$1")/lib$1
+    gcc -fsyntax-only -aux-info prototypes -I "$prefix/include" -x c "$prefix/include/$2"
     diff --label "declared by $2" --label "exported by lib$1.so" -u \
-        <(grep -oP "^/\* include/.* extern .*?\K\b$3\w+(?= \()" prototypes | sort -u) \
-        <(nm --dynamic --defined-only --format=just-symbols "lib/lib$1.so" | sort)
-    nm --extern-only --defined-only --print-file-name "lib/lib$1.a" |
-        awk '$NF !~ /^(rq|ffrt)_/ { print "no prefix: " $0; bad = 1 } END { exit bad }'
+        <(grep -oP "^/\* \Q$prefix\E/.* extern .*?\K\b$3\w+(?= \()" prototypes |
+            sed "s/$/@@$4/" | sort -u) \
+        <(nm --dynamic --defined-only --format=just-symbols "$library.so" | grep -vx "$4" | sort)
+    nm --extern-only --defined-only --print-file-name "$library.a" |
+        awk '$NF !~ /^(rq|ffrt)_|^_\.stapsdt/ { print "no prefix: " $0; bad = 1 } END { exit bad }'
 }
 
 # check_includes PACKAGE PATH...: each path compiles alone, as strict C (unless in cpp/) and as C++.
@@ -23,39 +37,129 @@ check_includes() {
     done
 }
 
-# check_program PACKAGE EXAMPLE TEXT: the example builds both ways, and prints the text.
+# check_program PATH: a build of hello, bank or logger works. It uses ringq's shared library, by
+# its soname, unless its path says "static".
 check_program() {
-    local source=${root:?}/docs/examples/$2.c flags
-    read -ra flags <<<"$(pkg-config --cflags --libs "$1")"
-    gcc "$source" "${flags[@]}" -o shared
-    [[ $(readelf --dynamic shared) == *"[lib$1.so."* ]]
-    LD_LIBRARY_PATH=$PWD/lib timeout 60 ./shared | grep -F "$3"
-
-    read -ra flags <<<"$(pkg-config --static --cflags --libs "$1")"
-    gcc -static "$source" "${flags[@]}" -o static
-    timeout 60 ./static | grep -F "$3"
+    local needs expected
+    needs=$(readelf --dynamic "$1")
+    if [[ $1 == *static* ]]; then
+        [[ $needs != *'[libringq'* ]]
+    else
+        [[ $needs =~ \[libringq(-ffrt)?\.so\.0\] ]]
+    fi
+    case ${1##*/} in
+    hello*) expected='hello, again' ;;
+    bank*) expected='the branch closes' ;;
+    logger*) expected='3 line 1$' ;;
+    esac
+    timeout 60 "./$1" >output
+    grep -q "$expected" output
+    echo "$1 works"
 }
 
+# check_pkg_config PACKAGE COMPILER SOURCE
+check_pkg_config() {
+    local flags name=${3%.*}
+    read -ra flags <<<"$(pkg-config --cflags --libs "$1")"
+    "$2" "$3" "${flags[@]}" -o "$name"
+    check_program "$name"
+
+    read -ra flags <<<"$(pkg-config --static --cflags --libs "$1")"
+    quietly "$2" -static "$3" "${flags[@]}" -o "${name}_static"
+    check_program "${name}_static"
+}
+
+# check_prefix LIBDIR: use what is installed in $prefix.
+check_prefix() {
+    local program
+    export PKG_CONFIG_PATH=$prefix/$1/pkgconfig LD_LIBRARY_PATH=$prefix/$1
+    diff <(ls "$prefix/include") <(printf '%s\n' ffrt ringq)
+    check_exports ringq ringq/ringq.h rq_ RINGQ_0
+    check_exports ringq-ffrt ffrt/ffrt_inner.h ffrt_ RINGQ_FFRT_0
+
+    check_pkg_config ringq gcc hello.c
+    check_pkg_config ringq-ffrt gcc bank.c
+    check_pkg_config ringq-ffrt g++ logger.cpp
+
+    quietly cmake -B cmake -G Ninja -DCMAKE_PREFIX_PATH="$prefix"
+    quietly cmake --build cmake
+    for program in cmake/{hello,logger}{,_static}; do
+        check_program "$program"
+    done
+
+    need_packages man-db
+    [[ $("$prefix/bin/ringq" doctor) == *user_interactive* ]]
+    [[ $(man -M "$prefix/share/man" 3 rq_post) == *-ESHUTDOWN* ]]
+    [[ $(man -M "$prefix/share/man" 1 ringq) == *doctor* ]]
+}
+
+# With pkg-config shown nothing that only the tests and examples need.
 step_install() {
-    local dir=${ci_dir:?}/install
-    local prefix=$dir/prefix
-    configure install --prefix "$prefix" --libdir lib --buildtype release
-    rm -rf "$prefix"
-    quietly meson install -C "$dir"
-    cd "$prefix" || return
-    export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+    local prefix package native
+    enter_user_project
+    prefix=$PWD/prefix
+    quietly git clone "file://$root" source
+    mkdir few
+    for package in liburing libcgroup libdw libelf zlib liblzma; do
+        cp "$(pkg-config --path "$package")" few
+    done
+    PKG_CONFIG_LIBDIR=$PWD/few CMAKE=false quietly meson setup source/build source \
+        --prefix "$prefix" --libdir lib
+    quietly meson install -C source/build
+    rm -rf source
+    "$prefix/bin/ringq" --version
+    check_prefix lib
 
-    diff <(printf '%s\n' include/*) <(printf '%s\n' include/ffrt include/ringq)
-    check_exports ringq ringq/ringq.h rq_
-    check_exports ringq-ffrt ffrt/ffrt_inner.h ffrt_
-
-    local native=(include/ringq/*.h)
-    check_includes ringq "${native[@]#include/}"
+    native=("$prefix"/include/ringq/*.h)
+    check_includes ringq "${native[@]#"$prefix/include/"}"
     check_includes ringq-ffrt {ffrt/,}ffrt.h ffrt_inner.h {ffrt,c}/{type_def,task,queue}.h \
         {ffrt,c}/{mutex,shared_mutex,condition_variable,sleep,timer}.h \
         c/{queue_ext,task_ext,ffrt_dump}.h
     check_includes ringq-ffrt {ffrt/,}cpp/{task,queue,mutex,shared_mutex,condition_variable,sleep}.h
+}
 
-    check_program ringq hello 'hello, again'
-    check_program ringq-ffrt bank 'the branch closes'
+# The packages are unpacked, not installed, so that this system stays as it is.
+step_debian() {
+    local prefix package libdir
+    enter_user_project
+    prefix=$PWD/unpacked/usr
+    "$root/scripts/package" packages
+    for package in packages/{libringq0,libringq-dev,ringq}_*.deb; do
+        dpkg-deb --extract "$package" unpacked
+    done
+    [[ $(dpkg-deb --field packages/libringq0_*.deb Depends) == *liburing* ]]
+    libdir=lib/$(gcc -print-multiarch)
+    sed -i "s|^prefix=/usr$|prefix=$prefix|" "$prefix/$libdir"/pkgconfig/*.pc
+    check_prefix "$libdir"
+}
+
+step_subproject() {
+    local kind
+    enter_user_project
+    mkdir subprojects
+    printf '%s\n' '[wrap-git]' "url = file://$root" 'revision = HEAD' \
+        '[provide]' 'dependency_names = ringq, ringq-ffrt' >subprojects/ringq.wrap
+    for kind in shared static; do
+        quietly meson setup "$kind" --force-fallback-for ringq -Dringq:default_library="$kind" \
+            --buildtype plain
+        quietly meson compile -C "$kind"
+        check_program "$kind/hello"
+        check_program "$kind/logger"
+    done
+}
+
+# Debian's liburing is the oldest that ringq supports; conda-forge's is the current one.
+step_liburing() {
+    local conda=${ci_dir:?}/conda-liburing
+    if ! command -v micromamba >/dev/null; then
+        echo "This step needs micromamba, to install liburing from conda-forge." >&2
+        return 1
+    fi
+    [[ -d $conda ]] || quietly micromamba create --yes --prefix "$conda" \
+        --root-prefix "$conda-cache" --override-channels --channel conda-forge liburing
+    export PKG_CONFIG_PATH=$conda/lib/pkgconfig
+    echo "liburing $(pkg-config --modversion liburing)"
+    configure liburing --werror -Ddefault_library=shared
+    quietly meson test -C "$ci_dir/liburing" --print-errorlogs rings backend io_calls io_races
+    [[ $(ldd "$ci_dir/liburing/src/libringq.so") == *"$conda/lib/liburing"* ]]
 }

@@ -120,12 +120,16 @@ if get_option('hostile')
   hostile_args = ['-include', meson.project_source_root() / 'tests/stress/hostile.h', '-Wno-shadow']
 endif
 
+ringq_private_deps = [libcgroup_dep, libdw_dep, liburing_dep]
+
 ringq_lib = library('ringq', ringq_sources, uring_sources,
   include_directories: [public_include, include_directories('.', '..')],
   c_args: library_args + hostile_args + ['-fno-semantic-interposition'],
   # nodelete: workers may still be running the library's code after dlclose().
-  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
-  dependencies: [libcgroup_dep, libdw_dep, liburing_dep, threads_dep],
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions',
+              '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map'],
+  link_depends: 'symbols.map',
+  dependencies: [ringq_private_deps, threads_dep],
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true)

@@ -11,6 +11,7 @@ FFRT_C_API int ffrt_cond_init(ffrt_cond_t *cond, const ffrt_condattr_t *attr);
 /** Afterwards it may be freed, even if waiters that were signalled are yet to return. */
 FFRT_C_API int ffrt_cond_destroy(ffrt_cond_t *cond);
 
+/** End the oldest wait, or all. */
 FFRT_C_API int ffrt_cond_signal(ffrt_cond_t *cond);
 FFRT_C_API int ffrt_cond_broadcast(ffrt_cond_t *cond);
 

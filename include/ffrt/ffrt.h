@@ -1,5 +1,11 @@
 /* The FFRT face of ringq: OpenHarmony's Function Flow Runtime calls, without their extensions.
- * Build with `pkg-config ringq-ffrt`, which also gives the short include paths in compat/. */
+ * Build with `pkg-config ringq-ffrt`, which also gives the short include paths in compat/.
+ *
+ * These rules hold for every call, unless its comment or its header's says otherwise.
+ * Threads:  any thread or task may call it. An attribute must not be changed while another call
+ *           uses it, and nothing may be used once destroyed. It is not async-signal-safe.
+ * Blocking: it does not block.
+ * Return:   what its description or its header's opening comment says. */
 #ifndef RINGQ_FFRT_H
 #define RINGQ_FFRT_H
 

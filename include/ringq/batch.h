@@ -151,8 +151,8 @@ static inline int rq_batch_create(rq_batch **batch, const rq_batch_opts *opts)
 
 /**
  * Drop the units that have not started, collect every outcome, tear the workers down and free
- * @p batch. To have all units run, call rq_batch_wait() first. Its units and callbacks may go on
- * using it; nothing else may. NULL is ignored.
+ * @p batch. To have all units run, call rq_batch_wait() first. NULL is ignored.
+ * Threads:  its units and callbacks may go on using it; nothing else may.
  * Blocking: until its running units and its callbacks have returned.
  * Return: 0, or -EDEADLK from one of those or from a watchdog callback; then nothing was done.
  */
@@ -255,13 +255,18 @@ RQ_API int rq_batch_detach(rq_batch *batch, uint64_t *token);
 /** Trade a token of this process for its batch, once. Return: 0, or -ENOENT and NULL. */
 RQ_API int rq_batch_attach(uint64_t token, rq_batch **batch);
 
-/** Set the unit's message. Return: @p status, for the unit to return. */
+/**
+ * Set the unit's message.
+ * Threads: only the unit's own, until its function returns.
+ * Return: @p status, for the unit to return.
+ */
 RQ_API int rq_unit_fail(rq_unit *unit, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /**
  * Make a copy of @p size bytes the unit's result, or add to its output, which is held until the
  * unit's outcome is collected.
+ * Threads: only the unit's own, until its function returns.
  * Return: 0, -EINVAL or -ENOMEM. After an error the unit fails even if it returns 0.
  */
 RQ_API int rq_unit_set_result(rq_unit *unit, const void *result, size_t size);
@@ -269,7 +274,10 @@ RQ_API int rq_unit_write(rq_unit *unit, const void *text, size_t size);
 RQ_API int rq_unit_printf(rq_unit *unit, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/** The unit's index, its batch, and what `set_up` stored for its worker. */
+/**
+ * The unit's index, its batch, and what `set_up` stored for its worker.
+ * Threads: only the unit's own, until its function returns.
+ */
 RQ_API uint64_t rq_unit_index(const rq_unit *unit);
 RQ_API rq_batch *rq_unit_batch(const rq_unit *unit);
 RQ_API void *rq_unit_worker_state(const rq_unit *unit);

@@ -22,8 +22,9 @@ RQ_API int rq_completions_create(rq_completions **out);
 RQ_API void rq_completions_destroy(rq_completions *completions);
 
 /**
- * The set's descriptor, or -EINVAL. It is readable while there is something to collect, and now
- * and then when there is not. Only poll it: do not read, write or close it.
+ * The set's descriptor is readable while there is something to collect, and now and then when
+ * there is not. Only poll it: do not read, write or close it.
+ * Return: the descriptor, or -EINVAL.
  */
 RQ_API int rq_completions_fd(const rq_completions *completions);
 

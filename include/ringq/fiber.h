@@ -17,6 +17,7 @@
  * Sleep, never for less than asked. A fiber is suspended; a task on a thread hands its worker's
  * place to another; any other thread just sleeps. So that sleeps can share a wake-up, a fiber's
  * may last up to 1/16 longer, and at most about 1 ms.
+ * Blocking: for @p duration_ns, or until @p deadline_ns.
  */
 RQ_API void rq_sleep(uint64_t duration_ns);
 RQ_API void rq_sleep_until(uint64_t deadline_ns);

@@ -1,5 +1,5 @@
 /* I/O that holds no thread. On a fiber these calls suspend the task, and its transfers go to the
- * kernel in batches through io_uring. Anywhere else they block the calling thread.
+ * kernel in batches through io_uring.
  *
  * All take ordinary descriptors, blocking or not, and return a negative errno on failure, as the
  * system call of that name would give it. They leave errno alone and never return -EINTR.
@@ -9,7 +9,11 @@
  * that has begun cannot be called off, so it may end late, with its result. A terminal or named
  * pipe that others use too keeps to the deadline only if it is non-blocking.
  *
- * Do not close a descriptor that a call is using; shutdown() ends the waits on a socket. */
+ * Do not close a descriptor that a call is using; shutdown() ends the waits on a socket.
+ *
+ * Blocking: until it is done or @p deadline_ns. A fiber is suspended; any other caller's thread
+ *           blocks.
+ * Return:   after a failure, -ETIMEDOUT or the system call's negative errno. */
 #ifndef RINGQ_IO_H
 #define RINGQ_IO_H
 
@@ -45,14 +49,17 @@ RQ_API ssize_t rq_pwrite(int fd, const void *buffer, size_t size, int64_t offset
  */
 RQ_API int rq_accept(int fd, struct sockaddr *address, socklen_t *length, uint64_t deadline_ns);
 
-/** Connect a socket. After -ETIMEDOUT the kernel goes on trying until the socket is closed. */
+/**
+ * Connect a socket. After -ETIMEDOUT the kernel goes on trying until the socket is closed.
+ * Return: 0.
+ */
 RQ_API int rq_connect(int fd, const struct sockaddr *address, socklen_t length,
                       uint64_t deadline_ns);
 
 /** Wait for one of @p events, such as POLLIN. Return: those that hold, as poll() reports them. */
 RQ_API int rq_poll(int fd, int events, uint64_t deadline_ns);
 
-/** Flush a file to its disk. */
+/** Flush a file to its disk. Return: 0. */
 RQ_API int rq_fsync(int fd, uint64_t deadline_ns);
 
 #endif

@@ -131,8 +131,9 @@ static inline int rq_dispatcher_create(rq_dispatcher **dispatcher, const rq_disp
 
 /**
  * Refuse new jobs, run those that are running or due, and free @p dispatcher. Jobs that are delayed
- * or backing off are cancelled, as is any that would be retried from now on. Its steps, its
- * callbacks and calls already waiting on it may go on using it; nothing else may. NULL is ignored.
+ * or backing off are cancelled, as is any that would be retried from now on. NULL is ignored.
+ * Threads:  its steps, its callbacks and calls already waiting on it may go on using it; nothing
+ *           else may.
  * Blocking: until its steps and callbacks have returned. From one of those, or from any watchdog
  *           callback, it returns at once and the rest happens later.
  * Return: as rq_queue_destroy().

@@ -67,8 +67,9 @@ static inline int rq_queue_create(rq_queue **queue, const rq_queue_opts *opts)
 
 /**
  * Close @p queue, drop its delayed tasks, run those that are due (even if it is paused), and free
- * it. Its tasks, its callbacks and calls already waiting on it may go on using it; nothing else
- * may. NULL is ignored.
+ * it. NULL is ignored.
+ * Threads:  its tasks, its callbacks and calls already waiting on it may go on using it; nothing
+ *           else may.
  * Blocking: until its tasks and callbacks have returned; it then calls `on_destroyed` itself. From
  *           one of those, or from any watchdog callback, it returns at once and the rest happens
  *           later.

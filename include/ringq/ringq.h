@@ -1,12 +1,16 @@
 /* ringq: task queues whose priorities the kernel enforces. This header gives the whole API.
  *
- * Rules for every call, unless its own comment says otherwise:
- * - It returns 0 or a negative errno. After a failure, rq_last_error() names the cause.
- * - Any thread or task may call it, alongside any other call. None is async-signal-safe.
- * - It does not block. A call that does takes an absolute CLOCK_MONOTONIC deadline.
- * - In an options struct, zero or NULL is the default; a NULL struct is all defaults. The struct
- *   and its strings are copied. Its size goes to the library through an inline wrapper, so that
- *   it can grow; bindings call the *_sized function themselves. */
+ * In an options struct, zero or NULL is the default; a NULL struct is all defaults. The struct and
+ * its strings are copied. Its size goes to the library through an inline wrapper, so that it can
+ * grow; bindings call the *_sized function themselves.
+ *
+ * Times are nanoseconds. A deadline is an absolute CLOCK_MONOTONIC time.
+ *
+ * These rules hold for every call, unless its comment or its header's says otherwise.
+ * Threads:  any thread or task may call it, alongside any other call. It is not async-signal-safe.
+ * Blocking: it does not block.
+ * Return:   0 or a negative errno, such as -EINVAL for a bad argument. After a failure,
+ *           rq_last_error() names the cause. */
 #ifndef RINGQ_RINGQ_H
 #define RINGQ_RINGQ_H
 

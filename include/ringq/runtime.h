@@ -65,6 +65,7 @@ static inline int rq_configure(const rq_config *config)
 /**
  * How many workers of a class compute at once: rq_config's `cpus`, or its default. While the
  * runtime runs this is one load. Otherwise it asks the kernel, and starts nothing.
+ * Return: that number, at least 1.
  */
 RQ_API int rq_cpu_budget(void);
 

@@ -20,16 +20,17 @@ typedef struct rq_mutex {
     uint64_t opaque[5];
 } rq_mutex;
 
-/** Return: -EDEADLK if the caller holds it. */
+/** Lock a mutex. Return: -EDEADLK if the caller holds it. */
 RQ_API int rq_mutex_lock_until(rq_mutex *mutex, uint64_t deadline_ns);
 RQ_API int rq_mutex_try_lock(rq_mutex *mutex);
 
+/** As rq_mutex_lock_until(), with no deadline. */
 static inline int rq_mutex_lock(rq_mutex *mutex)
 {
     return rq_mutex_lock_until(mutex, RQ_FOREVER);
 }
 
-/** Return: -EPERM if the caller does not hold it. */
+/** Unlock a mutex. Return: -EPERM if the caller does not hold it. */
 RQ_API int rq_mutex_unlock(rq_mutex *mutex);
 
 /**
@@ -38,7 +39,7 @@ RQ_API int rq_mutex_unlock(rq_mutex *mutex);
  */
 RQ_API int rq_mutex_lock_unowned(rq_mutex *mutex, uint64_t deadline_ns);
 
-/** Return: -EPERM unless rq_mutex_lock_unowned() has locked it. */
+/** Unlock for anyone. Return: -EPERM unless rq_mutex_lock_unowned() has locked it. */
 RQ_API int rq_mutex_unlock_unowned(rq_mutex *mutex);
 
 /** A mutex that its holder may lock again, and must unlock as many times. */
@@ -46,15 +47,17 @@ typedef struct rq_recursive_mutex {
     uint64_t opaque[6];
 } rq_recursive_mutex;
 
+/** Lock a recursive mutex, perhaps again. */
 RQ_API int rq_recursive_mutex_lock_until(rq_recursive_mutex *mutex, uint64_t deadline_ns);
 RQ_API int rq_recursive_mutex_try_lock(rq_recursive_mutex *mutex);
 
+/** As rq_recursive_mutex_lock_until(), with no deadline. */
 static inline int rq_recursive_mutex_lock(rq_recursive_mutex *mutex)
 {
     return rq_recursive_mutex_lock_until(mutex, RQ_FOREVER);
 }
 
-/** Return: -EPERM if the caller does not hold it. */
+/** Undo one lock of a recursive mutex. Return: -EPERM if the caller does not hold it. */
 RQ_API int rq_recursive_mutex_unlock(rq_recursive_mutex *mutex);
 
 /** A condition variable. */
@@ -70,6 +73,7 @@ typedef struct rq_cond {
  */
 RQ_API int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns);
 
+/** As rq_cond_wait_until(), with no deadline. */
 static inline int rq_cond_wait(rq_cond *cond, rq_mutex *mutex)
 {
     return rq_cond_wait_until(cond, mutex, RQ_FOREVER);
@@ -94,17 +98,19 @@ typedef struct rq_rwlock {
     uint64_t opaque[6];
 } rq_rwlock;
 
-/** Return: -EDEADLK if the caller holds it for writing. */
+/** Lock for reading or for writing. Return: -EDEADLK if the caller holds it for writing. */
 RQ_API int rq_rwlock_read_until(rq_rwlock *lock, uint64_t deadline_ns);
 RQ_API int rq_rwlock_write_until(rq_rwlock *lock, uint64_t deadline_ns);
 RQ_API int rq_rwlock_try_read(rq_rwlock *lock);
 RQ_API int rq_rwlock_try_write(rq_rwlock *lock);
 
+/** As rq_rwlock_read_until(), with no deadline. */
 static inline int rq_rwlock_read(rq_rwlock *lock)
 {
     return rq_rwlock_read_until(lock, RQ_FOREVER);
 }
 
+/** As rq_rwlock_write_until(), with no deadline. */
 static inline int rq_rwlock_write(rq_rwlock *lock)
 {
     return rq_rwlock_write_until(lock, RQ_FOREVER);
@@ -125,6 +131,7 @@ typedef struct rq_sem {
 RQ_API int rq_sem_acquire_until(rq_sem *sem, uint64_t deadline_ns);
 RQ_API int rq_sem_try_acquire(rq_sem *sem);
 
+/** As rq_sem_acquire_until(), with no deadline. */
 static inline int rq_sem_acquire(rq_sem *sem)
 {
     return rq_sem_acquire_until(sem, RQ_FOREVER);
@@ -138,7 +145,7 @@ typedef struct rq_wait_group {
     uint64_t opaque[3];
 } rq_wait_group;
 
-/** Return: -EOVERFLOW, with nothing added, if the count would exceed RQ_COUNT_MAX. */
+/** Add to the count. Return: -EOVERFLOW, with nothing added, if it would exceed RQ_COUNT_MAX. */
 RQ_API int rq_wait_group_add(rq_wait_group *group, unsigned count);
 
 /** Take one off the count. Return: -ERANGE if it is zero. */
@@ -148,6 +155,7 @@ RQ_API int rq_wait_group_done(rq_wait_group *group);
 RQ_API int rq_wait_group_wait_until(rq_wait_group *group, uint64_t deadline_ns);
 RQ_API int rq_wait_group_try_wait(rq_wait_group *group);
 
+/** As rq_wait_group_wait_until(), with no deadline. */
 static inline int rq_wait_group_wait(rq_wait_group *group)
 {
     return rq_wait_group_wait_until(group, RQ_FOREVER);

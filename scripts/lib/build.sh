@@ -8,12 +8,14 @@ build_dir=$(realpath -m "${RINGQ_BUILD_DIR:-$root/build}")
 # shellcheck source=scripts/lib/packages.sh
 source "$root/scripts/lib/packages.sh"
 
+# The libraries need the first list; the tests, examples and benchmarks add the second.
+library_packages=(gcc libc6-dev meson ninja-build pkgconf liburing-dev libcgroup-dev
+    libdw-dev libbz2-dev systemtap-sdt-dev)
+development_packages=(g++ libcmocka-dev libseccomp-dev valgrind
+    nettle-dev libsystemd-dev libhttp-parser-dev zlib1g-dev libuv1-dev)
+
 need_build_packages() {
-    need_packages gcc g++ libc6-dev meson ninja-build pkgconf liburing-dev libcmocka-dev \
-        libcgroup-dev libseccomp-dev \
-        nettle-dev \
-        libdw-dev libbz2-dev systemtap-sdt-dev libsystemd-dev \
-        valgrind
+    need_packages "${library_packages[@]}" "${development_packages[@]}"
 }
 
 # quietly COMMAND...: show the command's output, on stderr, only if it fails.
@@ -30,9 +32,13 @@ build() (
     mkdir -p "$build_dir"
     exec 9<"$build_dir"
     flock 9 # two examples in one pipeline would otherwise build at once
-    if [[ ! -f $build_dir/build.ninja ]]; then
+    # A directory that was set up before these packages came lacks the targets that need them.
+    local stamp=$build_dir/set-up-with again=()
+    if [[ ! -f $stamp || $(<"$stamp") != "${development_packages[*]}" ]]; then
         echo "Building in $build_dir" >&2
-        quietly meson setup "$build_dir" "$root"
+        [[ ! -f $build_dir/build.ninja ]] || again=(--reconfigure)
+        quietly meson setup "${again[@]}" "$build_dir" "$root" -Dtests=enabled || return
+        echo "${development_packages[*]}" >"$stamp"
     fi
     quietly ninja -C "$build_dir" "$@"
 )

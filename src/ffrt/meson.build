@@ -4,12 +4,14 @@ ringq_ffrt_lib = library('ringq-ffrt',
   'start_timeout.c', 'submit.c', 'sync.c', 'task.c', 'task_attr.c', 'timer.c', 'watchdog.c',
   c_args: library_args,
   # nodelete: ringq may still hold pointers to the face's functions after dlclose().
-  link_args: '-Wl,-z,nodelete',
+  link_args: ['-Wl,-z,nodelete',
+              '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map'],
+  link_depends: 'symbols.map',
   dependencies: ringq_dep,
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   # A program's own run path is not searched for what this library needs.
-  install_rpath: '$ORIGIN',
+  install_rpath: needs_run_path ? '$ORIGIN' : '',
   install: true)
 
 ringq_ffrt_dep = declare_dependency(link_with: ringq_ffrt_lib,

@@ -1,8 +1,9 @@
 /* context.c - the start and end of a context, as debugging tools must hear of them. */
 #include "os/context.h"
 
+#include "os/valgrind.h"
+
 #include <pthread.h>
-#include <valgrind/valgrind.h>
 
 #if RQ_ASAN
 #include <sanitizer/asan_interface.h>

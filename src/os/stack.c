@@ -3,6 +3,7 @@
 #include "os/stack.h"
 
 #include "base/compiler.h"
+#include "os/valgrind.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <valgrind/valgrind.h>
 
 enum {
     GUARD_INSTALL = 102 /* MADV_GUARD_INSTALL */,

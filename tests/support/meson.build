@@ -1,4 +1,3 @@
-cmocka_dep = dependency('cmocka')
 tests_include = include_directories('..')
 
 test_support = static_library('test_support',
@@ -17,8 +16,6 @@ native_support = static_library('native_support', 'channel.c', 'fibers.c', 'nati
 # Gives "support/native.h", and links ringq.
 native_support_dep = declare_dependency(link_with: native_support,
   dependencies: [test_support_dep, ringq_dep])
-
-seccomp_dep = dependency('libseccomp')
 
 # Gives "support/filter.h".
 filter_dep = declare_dependency(
