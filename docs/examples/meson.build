@@ -5,10 +5,21 @@ endforeach
 executable('logger', 'logger.cpp', dependencies: ringq_ffrt_dep)
 executable('restaurant', 'restaurant.c', dependencies: ringq_dep)
 
-nettle_dep = dependency('nettle', required: false)
+nettle_dep = dependency('nettle', required: get_option('examples'))
 if nettle_dep.found()
   executable('checksum', 'checksum.c', dependencies: [ringq_dep, nettle_dep])
 endif
 executable('watchdog', 'watchdog.c', dependencies: ringq_dep)
 executable('systemd', 'systemd.c',
-  dependencies: [ringq_dep, dependency('libsystemd', required: false, disabler: true)])
+  dependencies: [ringq_dep, dependency('libsystemd', required: get_option('examples'), disabler: true)])
+
+executable('epoll', 'epoll.c', dependencies: ringq_dep)
+executable('libuv', 'libuv.c',
+  dependencies: [ringq_dep, dependency('libuv', required: get_option('examples'), disabler: true)])
+executable('server', 'server.c', 'lib/gzip_files.c', 'lib/http.c',
+  c_args: '-DDEFAULT_FILES="@0@"'.format(meson.project_source_root() / 'src/*/*.c'),
+  dependencies: [
+    ringq_dep,
+    dependency('zlib', required: get_option('examples'), disabler: true),
+    cc.find_library('http_parser', required: get_option('examples'), disabler: true),
+  ])
