@@ -39,7 +39,8 @@ step_python() {
 report_unbuilt() {
     local unbuilt
     # The short FFRT paths only forward to other headers; the install step compiles each.
-    unbuilt=$(comm -23 <(project_files '*.[ch]' '*.cpp' ':!include/ffrt/compat') \
+    # The samples step compiles the header in .ci.
+    unbuilt=$(comm -23 <(project_files '*.[ch]' '*.cpp' ':!include/ffrt/compat' ':!.ci') \
         <(cd "$1" && ninja -t deps | sed -n 's/^    //p' | sort -u |
             xargs -d '\n' realpath -m --relative-to="${root:?}" | sort -u))
     [[ $unbuilt ]] || return 0
@@ -70,4 +71,19 @@ step_tidy() {
     tidy_commands "${ci_dir:?}/clang" | xargs -d '\n' -n 2 -P "$(nproc)" clang-tidy --quiet 2>&1 |
         sed '/^[0-9]* warnings\? generated[.]$/d'
     report_unbuilt "$ci_dir/clang"
+}
+
+step_reference() {
+    need_packages python3
+    python3 -B scripts/reference/generate.py --check
+}
+
+step_samples() {
+    need_build_packages
+    project_files '*.md' | xargs -d '\n' python3 .ci/check_samples.py
+}
+
+step_layers() {
+    build src/tool/ringq
+    python3 .ci/check_layers.py "${build_dir:?}"
 }
