@@ -21,8 +21,8 @@ struct suspension {
 
 void suspension_begin(struct suspension *suspension);
 
-/** A task body. */
-void stay_suspended(void *suspension);
+/** A task body; its argument is the suspension. */
+void stay_suspended(void *arg);
 
 /** Return once @p count more tasks of @p queue have entered. */
 void suspend_tasks(rq_queue *queue, struct suspension *suspension, unsigned count);

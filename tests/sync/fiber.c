@@ -51,32 +51,30 @@ static void wait_somehow(size_t choice)
         run_on(elsewhere, do_nothing, NULL);
 }
 
+static char line[600];
 static size_t next_in_line;
 
 static void keep_place_in_line(void *place)
 {
-    assert_int_equal(next_in_line, (size_t)place);
-    wait_somehow((size_t)place);
-    assert_int_equal(next_in_line++, (size_t)place);
+    assert_ptr_equal(&line[next_in_line], place);
+    wait_somehow(next_in_line);
+    assert_ptr_equal(&line[next_in_line++], place);
 }
 
 static void promise_2_a_serial_queue_keeps_its_order_across_suspensions(void)
 {
-    enum {
-        TASKS = 600
-    };
     CONFIGURE(.cpus = 3);
     rq_queue *queue = QUEUE(.fibers = true);
     elsewhere = QUEUE(.fibers = true);
-    for (size_t i = 0; i < TASKS; i++) {
-        POST(queue, keep_place_in_line, (void *)i, .stack_size = i % 7 ? 0 : 1 << 20,
+    for (size_t i = 0; i < COUNT(line); i++) {
+        POST(queue, keep_place_in_line, &line[i], .stack_size = i % 7 ? 0 : 1 << 20,
              .qos = i % 11 ? RQ_QOS_UNSET : RQ_QOS_USER_INITIATED);
-        if (i > TASKS / 2 && i % 2)
+        if (i > COUNT(line) / 2 && i % 2)
             drain(queue); /* a lone post takes a path of its own */
     }
     destroy(queue);
     destroy(elsewhere);
-    assert_int_equal(next_in_line, TASKS);
+    assert_int_equal(next_in_line, COUNT(line));
 }
 
 static void occupy_while_waiting(void *occupancy)

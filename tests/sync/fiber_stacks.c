@@ -54,7 +54,7 @@ static void tasks_that_never_wait_share_one_stack(void)
 /* Touch the stack page by page, down to @bytes below the caller. */
 __attribute__((noinline, no_sanitize("address"))) static void use_stack(void *bytes)
 {
-    for (size_t used = 0; used < (size_t)bytes; used += KIB)
+    for (size_t used = 0; used < *(size_t *)bytes; used += KIB)
         *(volatile char *)__builtin_alloca(KIB - 32) = 1;
 }
 
@@ -67,14 +67,16 @@ static void use_stack_around_a_wait(void *bytes)
 
 static void a_task_gets_the_stack_that_it_or_its_queue_asks_for(void)
 {
+    size_t most_of_usual = RQ_STACK_DEFAULT * 7 / 8;
+    size_t one_mib = 1 << 20, three_mib = 3 << 20, seven_mib = 7 << 20;
     rq_queue *usual = QUEUE(.fibers = true, .concurrency = 4);
     rq_queue *large = QUEUE(.fibers = true, .stack_size = 3 << 20);
     for (int i = 0; i < 4; i++) {
-        post(usual, use_stack_around_a_wait, (void *)(RQ_STACK_DEFAULT * 7 / 8));
-        POST(usual, use_stack_around_a_wait, (void *)(7 << 20), .stack_size = 8 << 20);
-        POST(usual, use_stack, (void *)(1 << 20), .stack_size = 2 << 20, .delay_ns = RQ_MS(1));
-        post(large, use_stack_around_a_wait, (void *)(3 << 20));
-        POST(large, use_stack, (void *)(3 << 20), .stack_size = 1);
+        post(usual, use_stack_around_a_wait, &most_of_usual);
+        POST(usual, use_stack_around_a_wait, &seven_mib, .stack_size = 8 << 20);
+        POST(usual, use_stack, &one_mib, .stack_size = 2 << 20, .delay_ns = RQ_MS(1));
+        post(large, use_stack_around_a_wait, &three_mib);
+        POST(large, use_stack, &three_mib, .stack_size = 1);
     }
     drain(usual);
     destroy(usual);
@@ -113,7 +115,7 @@ static void overflow(void *unused)
     pthread_sigmask(SIG_SETMASK, &none, NULL);
     sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, NULL);
     overflow_began = __builtin_frame_address(0);
-    use_stack((void *)(2 * overflow_size));
+    use_stack(&(size_t){2 * overflow_size});
 }
 
 /* Its neighbours are in use, so without a guard it would run on into one. */
@@ -177,7 +179,7 @@ static void promise_7_a_large_stack_goes_back_after_one_use(void)
     prepare_to_measure_memory();
     rq_queue *queue = QUEUE(.fibers = true, .stack_size = 64 << 20);
     size_t before = resident_bytes();
-    run_on(queue, use_stack, (void *)(48 << 20));
+    run_on(queue, use_stack, &(size_t){48 << 20});
     WAIT_UNTIL(resident_bytes() < before + (8 << 20));
     destroy(queue);
 }

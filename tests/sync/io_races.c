@@ -201,7 +201,7 @@ static void each_of_many_readers_gets_its_byte(void)
 
 static void write_one_byte(void *fd)
 {
-    assert_returns(write((int)(intptr_t)fd, "x", 1), 1);
+    assert_returns(write(*(int *)fd, "x", 1), 1);
 }
 
 /* An old file may live on under another number, be ready, and have had a wait that timed out.
@@ -214,7 +214,7 @@ static void use_one_number_for_many_files(void *rng)
         struct channel channel = open_channel(round % 4 ? rng_below(rng, PIPE + 1) : TCP);
         assert_returns(dup2(channel.out, number), number);
         for (int waits = round % 4 ? 1 : 100; waits--;) {
-            POST(writers, write_one_byte, (void *)(intptr_t)channel.in, .delay_ns = RQ_US(50));
+            POST(writers, write_one_byte, &channel.in, .delay_ns = RQ_US(50));
             read_one_byte(&number);
         }
         drain(writers);
@@ -241,7 +241,7 @@ static struct channel busy_channel(rq_queue *peer)
     struct channel channel = open_channel(TCP);
     char text[8];
     for (int i = 0; i < 40; i++) {
-        POST(peer, write_one_byte, (void *)(intptr_t)channel.in, .delay_ns = RQ_US(50));
+        POST(peer, write_one_byte, &channel.in, .delay_ns = RQ_US(50));
         assert_returns(rq_recv(channel.out, text, sizeof text, 0, patiently()), 1);
         assert_returns(rq_send(channel.out, text, 1, 0, patiently()), 1);
     }
