@@ -79,8 +79,9 @@ static void list_files(struct rq_unwinder *unwinder)
 
 static void list_files_for(struct rq_unwinder *unwinder, uintptr_t address)
 {
+    bool is_cached = unwinder->cache[address % CACHED_SYMBOLS].address == address;
     if (!unwinder->listed_at || rq_now() - unwinder->listed_at > TRUSTED_NS ||
-        !dwfl_addrmodule(unwinder->dwfl, address))
+        (!is_cached && !dwfl_addrmodule(unwinder->dwfl, address)))
         list_files(unwinder);
 }
 

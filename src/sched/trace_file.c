@@ -157,12 +157,8 @@ uint64_t rq_trace_lost_events(void)
     return rq_events_lost();
 }
 
-/* The mutex stays locked: a later write would be cut off by the end of the process. */
 __attribute__((destructor)) static void write_at_exit(void)
 {
-    if (!atomic_load(&rq_tracing))
-        return;
-    pthread_mutex_lock(&writing);
-    if (write_file())
+    if (atomic_load(&rq_tracing) && rq_trace_write())
         rq_log("%s", rq_last_error());
 }
