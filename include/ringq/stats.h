@@ -56,7 +56,8 @@ typedef struct rq_class_stats {
     int parked;  /**< those whose task is in one of ringq's waits */
     int blocked; /**< those that the supervisor last saw blocked in the kernel */
     rq_wakeups wakeups;
-    rq_task_stats tasks; /**< of all queues ever created in this class, wherever each task ran */
+    rq_task_stats tasks;    /**< of all queues ever created in this class, wherever each task ran */
+    uint64_t spawned_ended; /**< spawned tasks that have ever ended on its workers */
 } rq_class_stats;
 
 RQ_API int rq_queue_stats_get_sized(rq_queue *queue, rq_queue_stats *stats, size_t stats_size);
@@ -69,8 +70,8 @@ static inline int rq_queue_stats_get(rq_queue *queue, rq_queue_stats *stats)
 }
 
 /**
- * Read one class's figures, in a time that grows with the number of queues. All but `tasks` are
- * zero while the runtime is stopped. Return: 0 or -EINVAL.
+ * Read one class's figures, in a time that grows with the number of queues. All but the last
+ * two are zero while the runtime is stopped. Return: 0 or -EINVAL.
  */
 static inline int rq_class_stats_get(rq_qos qos, rq_class_stats *stats)
 {

@@ -1,6 +1,6 @@
 /* With RINGQ_TRACE=FILE in the environment, ringq records when each task of a queue is submitted,
  * runs and waits, and at exit writes a timeline that Perfetto opens. It keeps the latest 32 MiB of
- * events. A forked child is not traced. */
+ * events. Spawned tasks show too, but not their spawns. A forked child is not traced. */
 #ifndef RINGQ_TRACE_H
 #define RINGQ_TRACE_H
 

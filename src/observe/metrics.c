@@ -109,6 +109,10 @@ static void write_metrics(FILE *out, const rq_snapshot *snapshot)
     for (size_t i = 0; i < RQ_COUNT(task_families); i++)
         write_task_family(out, &task_families[i], snapshot);
     write_workers(out, snapshot);
+    write_heading(out, "class_spawned_ended_total", "counter", "Spawned tasks that have ended.");
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
+        fprintf(out, "ringq_class_spawned_ended_total{class=\"%s\"} %" PRIu64 "\n",
+                rq_qos_name(qos), snapshot->classes[qos]->spawned_ended);
     write_heading(out, "wakeups_total", "counter",
                   "What woke a class's workers or the supervisor.");
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)

@@ -43,6 +43,7 @@ static rq_class_stats workers_of(struct rq_class *cls)
                             .blocked = rq_peek(&cls->blocked)};
     rq_each_worker (worker, cls) {
         stats.idle += rq_peek(&worker->activity) == RQ_IDLE;
+        stats.spawned_ended += rq_peek(&worker->spawned_ended);
         add_wakeups(&stats.wakeups, &worker->ring);
     }
     return stats;

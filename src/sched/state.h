@@ -106,6 +106,7 @@ struct rq_worker {
     _Atomic uint64_t fibers_begun, fibers_ended; /* tasks with a watch of their own; others peek */
 
     _Atomic uint64_t loose_begun, loose_ended; /* [A] worker: see runtime.h */
+    _Atomic uint64_t spawned_ended;            /* [A] worker: for statistics */
     unsigned crew_rota;                        /* [W] as .rota, for spawned tasks */
     struct rq_outbox outbox;
     struct rq_round round; /* [W] */

@@ -66,15 +66,17 @@ static void write_stretch(struct writer *writer, const struct rq_event *event, i
                           const char *name)
 {
     const char *cause = event->kind == RQ_EVENT_START ? "submit" : "suspend";
-    begin_object(writer, 'X', cause, cause, event->cause_tid, event->cause_at);
-    fprintf(writer->out, ",\"dur\":0,\"bind_id\":\"0x%" PRIx64 "\",\"flow_out\":true}",
-            ++writer->arrows);
+    if (event->cause_tid) {
+        begin_object(writer, 'X', cause, cause, event->cause_tid, event->cause_at);
+        fprintf(writer->out, ",\"dur\":0,\"bind_id\":\"0x%" PRIx64 "\",\"flow_out\":true}",
+                ++writer->arrows);
+    }
 
     uint64_t end = rq_acquire(&event->end), length = (end ? end : rq_now()) - event->begin;
     begin_object(writer, 'X', "task", name, tid, event->begin);
-    fprintf(writer->out,
-            ",\"dur\":" TIME ",\"bind_id\":\"0x%" PRIx64 "\",\"flow_in\":true,\"args\":{",
-            TIME_OF(length), writer->arrows);
+    if (event->cause_tid)
+        fprintf(writer->out, ",\"bind_id\":\"0x%" PRIx64 "\",\"flow_in\":true", writer->arrows);
+    fprintf(writer->out, ",\"dur\":" TIME ",\"args\":{", TIME_OF(length));
     if (!end)
         fputs("\"unfinished\":true,", writer->out);
     else if (event->suspended_on)

@@ -4,6 +4,7 @@
 #include "os/credentials.h"
 #include "sched/fiber.h"
 #include "sched/runtime.h"
+#include "sched/trace.h"
 #include "sched/worker.h"
 #include "work/access.h"
 #include "work/crew.h"
@@ -40,13 +41,37 @@ static uint8_t fiber_order_for(const struct rq_node *node)
     return node->stack_order ? node->stack_order + 1 : 0;
 }
 
+/* A node has no room for when and where it was spawned, so its stretch shows no cause. */
+static RQ_NOINLINE void call_traced(struct rq_node *node, rq_fn fn)
+{
+    struct rq_worker *worker = rq_current_worker();
+    struct rq_traced *joiner = worker->traced;
+    struct rq_traced traced = {.queue_name = "",
+                               .task_name = node->latch ? rq_task_name(node->latch) : "",
+                               .function = fn};
+    if (joiner) {
+        rq_label_wait("its children");
+        rq_trace_suspend(worker);
+        rq_label_wait(NULL);
+    }
+    rq_trace_begin(worker, &traced, rq_now());
+    fn(node->post.arg);
+    if (!(worker = rq_current_worker())) /* it forked, and this is the child */
+        return;
+    rq_trace_end(worker, rq_now());
+    if (joiner)
+        rq_trace_resume(worker, joiner);
+}
+
 /* The task may return on another worker, or in another class. Return: its outcome. */
 static RQ_ALWAYS_INLINE rq_task_state call(struct rq_node *node)
 {
     bool runs = rq_likely(!node->latch) || rq_latch_start(node->latch);
     runs &= rq_peek(&rq_runtime.phase) != RQ_DROPPING;
     rq_fn fn = runs ? node->post.fn : node->on_drop;
-    if (rq_likely(fn))
+    if (rq_unlikely(rq_peek(&rq_tracing)) && fn)
+        call_traced(node, fn);
+    else if (rq_likely(fn))
         fn(node->post.arg);
     return runs ? RQ_TASK_DONE : RQ_TASK_CANCELLED;
 }
@@ -92,6 +117,7 @@ static RQ_NOINLINE void release_dependents(struct rq_node *node, rq_task_state o
 static RQ_ALWAYS_INLINE void end(struct rq_node *node, rq_task_state outcome,
                                  struct rq_worker *worker)
 {
+    rq_bump(&worker->spawned_ended, 1);
     if (node->latch || node->access_count)
         release_dependents(node, outcome, worker);
     retire(node, worker);
@@ -99,7 +125,8 @@ static RQ_ALWAYS_INLINE void end(struct rq_node *node, rq_task_state outcome,
 
 void rq_marker_end(struct rq_node *marker, struct rq_worker *worker)
 {
-    end(marker, RQ_TASK_DONE, worker);
+    release_dependents(marker, RQ_TASK_DONE, worker);
+    retire(marker, worker);
 }
 
 static void count_ended(struct visit *visit)

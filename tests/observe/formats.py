@@ -78,6 +78,15 @@ class Formats(unittest.TestCase):
         self.assertTrue(slow["ts"] + 5000 <= overrun["ts"] <= slow["ts"] + slow["dur"])
         self.assertEqual(trace["otherData"]["lost_events"], 0)
 
+    def test_a_spawned_task_shows_in_its_joiners_place(self):
+        tasks = sorted(self.trace("spawn")[1], key=lambda task: task["ts"])
+        self.assertEqual([(task["name"], task["args"].get("suspended_on"), "flow_in" in task)
+                          for task in tasks],
+                         [("parent", "its children", False),
+                          ("sleep_twice", "a sleep to end", False),
+                          ("sleep_twice", "a sleep to end", True),
+                          ("sleep_twice", None, True), ("parent", None, True)])
+
     def test_a_full_trace_keeps_the_latest_and_counts_the_rest(self):
         trace, tasks = self.trace("flood", "120000")
         self.assertGreater(trace["otherData"]["lost_events"], 0)

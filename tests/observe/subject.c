@@ -62,6 +62,22 @@ static void flush_and_fork(void)
     _exit(status != 0);
 }
 
+static void join_a_sleeper(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_spawn(sleep_twice, NULL));
+    assert_ok(rq_join(RQ_FOREVER));
+}
+
+static void spawn_a_family(void)
+{
+    assert_ok(rq_shutdown(patiently()));
+    CONFIGURE(.cpus = 1, .max_threads = 1); /* so that the parent runs its child */
+    assert_ok(rq_spawn_with(join_a_sleeper, NULL,
+                            &(rq_spawn_opts){.name = "parent", .fibers = true}, NULL));
+    assert_ok(rq_join(patiently()));
+}
+
 int main(int argc, char **argv)
 {
     const char *what = argc > 1 ? argv[1] : "";
@@ -73,6 +89,8 @@ int main(int argc, char **argv)
     destroy(first);
     if (!strcmp(what, "flood")) {
         flood(strtol(argv[2], NULL, 10));
+    } else if (!strcmp(what, "spawn")) {
+        spawn_a_family();
     } else if (!strcmp(what, "flush")) {
         flush_and_fork();
     } else if (!strcmp(what, "settings")) {

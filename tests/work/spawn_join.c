@@ -29,6 +29,8 @@ static void a_join_sees_the_writes_of_recursive_children(void)
     SPAWN(fibonacci, &root);
     join();
     assert_int_equal(root.result, 6765);
+    assert_ok(WAIT_FOR(0, READS(&root)));
+    assert_int_equal(stats_of(RQ_QOS_DEFAULT).spawned_ended, 2 * 10946 - 1);
 }
 
 static void a_join_with_no_children_returns_and_starts_nothing(void)
