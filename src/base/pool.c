@@ -16,6 +16,7 @@
 
 enum {
     GRAIN = 32,
+    PREFETCH_AHEAD = 512,
     LARGEST_BLOCK = 4096,
     SIZE_CLASSES = 13,
     NO_BLOCK = UINT16_MAX
@@ -159,6 +160,8 @@ static inline void *take(struct cache *cache, unsigned size)
     } else if (cache->room >= size) {
         block = block_at(cache->slab, RQ_SLAB_BYTES - cache->room);
         cache->room -= size;
+        rq_prefetch_for_write((char *)block + PREFETCH_AHEAD);
+        rq_prefetch_for_write((char *)block + PREFETCH_AHEAD + 64);
     }
     return block;
 }

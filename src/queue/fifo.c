@@ -14,6 +14,9 @@ bool rq_fifo_grow(struct rq_fifo_writer *writer)
     struct rq_chunk *chunk = rq_alloc(bytes);
     if (!chunk)
         return false;
+    /* A reader had these lines last, and the next post's lock would wait for each in turn. */
+    for (size_t offset = 64; offset < bytes; offset += 64)
+        rq_prefetch_for_write((char *)chunk + offset);
     chunk->size = (uint32_t)((bytes - sizeof *chunk) / sizeof(struct rq_post));
     *(writer->chunk ? &writer->chunk->next : &writer->first) = chunk;
     writer->chunk = chunk;

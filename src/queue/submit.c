@@ -20,7 +20,7 @@ struct submission {
     uint64_t deadline;
 };
 
-static int check_target(const rq_queue *queue, rq_fn fn)
+static RQ_ALWAYS_INLINE int check_target(const rq_queue *queue, rq_fn fn)
 {
     int err = rq_queue_check(queue);
     if (err || (err = rq_credentials_check_own()))
