@@ -32,9 +32,12 @@ step_exceptions() {
 }
 
 step_aarch64() {
+    local package foreign=()
+    for package in "${library_packages[@]:?}" libcmocka-dev libseccomp-dev; do
+        [[ $package != *-dev ]] || foreign+=("$package:arm64")
+    done
     need_architecture arm64
-    need_packages gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user \
-        {liburing,libcgroup,libcmocka,libseccomp}-dev:arm64 libstdc++6:arm64
+    need_packages {gcc,g++}-aarch64-linux-gnu qemu-user libstdc++6:arm64 "${foreign[@]}"
     configure aarch64 --werror --cross-file "${root:?}/.ci/aarch64.ini" -Ddefault_library=shared
     # The emulator has no ptrace or seccomp, so tests may skip for want of those.
     RINGQ_TEST_NO_SKIP=0 RINGQ_TEST_QEMU_USER=1 RINGQ_TEST_POLL=asked RINGQ_BACKEND=poll \

@@ -9,6 +9,8 @@ static struct rlimit usual;
 
 static void impose_limit(int resource, rlim_t limit)
 {
+    if (resource == RLIMIT_NPROC)
+        skip_under_qemu_user("the emulator may hang once it has failed to start a thread");
     assert_int_equal(getrlimit(resource, &usual), 0);
     assert_int_equal(setrlimit(resource, &(struct rlimit){limit, usual.rlim_max}), 0);
 }

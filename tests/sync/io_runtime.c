@@ -188,7 +188,7 @@ static void deny_all_but_batches(void)
     assert_ok(seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1));
     assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(sendto), 0));
     assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(io_uring_enter), 2,
-                               SCMP_A1(SCMP_CMP_LT, 16), SCMP_A2(SCMP_CMP_EQ, 0)));
+                               SCMP_A1(SCMP_CMP_LT, 16, 0), SCMP_A2(SCMP_CMP_EQ, 0, 0)));
     assert_ok(seccomp_load(filter));
     seccomp_release(filter);
 }

@@ -23,6 +23,7 @@ static void spawn_computing_tasks(void *count)
 
 static void check_not_multiplied(bool from_a_task)
 {
+    skip_under_qemu_user("a thread that computes also blocks, on the emulator's locks");
     CONFIGURE(.cpus = 2);
     if (from_a_task)
         SPAWN(spawn_computing_tasks, as_arg(16));
