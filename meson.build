@@ -40,11 +40,13 @@ if meson.is_subproject()
 endif
 
 # Each of these is left out if what it needs is missing, unless its option demands it.
-foreach option, folder : {'examples': 'docs/examples', 'benchmarks': 'bench'}
-  if add_languages('cpp', native: false, required: get_option(option))
-    subdir(folder)
-  endif
-endforeach
+if add_languages('cpp', native: false, required: get_option('examples'))
+  subdir('docs/examples')
+endif
+
+if add_languages('cpp', native: false, required: get_option('benchmarks'))
+  subdir('bench')
+endif
 
 cmocka_dep = dependency('cmocka', required: get_option('tests'))
 seccomp_dep = dependency('libseccomp', required: get_option('tests'))

@@ -5,13 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-extern rq_queue *queue, *orders;
+extern rq_queue *queue, *orders, *connections;
+extern rq_task *download;
 extern rq_batch *batch;
-extern void *request, *peer;
+extern void *request, *peer, *input, *output, *job;
 extern bool ready;
-extern int count;
+extern int count, listener;
 extern char **paths;
 
 struct order {
@@ -20,8 +22,16 @@ struct order {
 };
 extern struct order *order;
 
-void handle(void *), send_heartbeat(void *), drop_peer(void *);
-void reply(void *, rq_task_state);
+struct span {
+    size_t count;
+};
+struct span first_half(struct span *), second_half(struct span *);
+void sort_in_sequence(struct span *), merge(struct span *, struct span *, struct span *);
+
+void handle(void *), send_heartbeat(void *), drop_peer(void *), convert(void *);
+void reply(const void *, ...);
+bool rows_left(void);
+void import_some_rows(void);
 long load_table(const char *);
 bool bank_accepts(const char *);
 int reserve(rq_job *, void *), ship(rq_job *, void *);

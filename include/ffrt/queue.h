@@ -99,6 +99,7 @@ FFRT_C_API void ffrt_ringq_queue_apply(ffrt_queue_t queue, uint32_t count, ffrt_
 /**
  * Wait until the task has finished or been cancelled; also again, or after its queue is gone.
  * A wait that could never end, such as a task's wait for itself, is logged and returns at once.
+ * Blocking: until then.
  */
 FFRT_C_API void ffrt_queue_wait(ffrt_task_handle_t handle);
 

@@ -89,10 +89,14 @@ FFRT_C_API ffrt_task_handle_t ffrt_submit_h_f(ffrt_function_t func, void *arg,
 /**
  * Wait for the general tasks that the calling task or thread has submitted, but not for their
  * children. A wait that could never end is logged and returns at once.
+ * Blocking: until they have ended.
  */
 FFRT_C_API void ffrt_wait(void);
 
-/** Likewise wait for the listed tasks, and for the writers so far of the listed keys. */
+/**
+ * As ffrt_wait(), but for the listed tasks, and for the writers so far of the listed keys.
+ * Blocking: until they have ended.
+ */
 FFRT_C_API void ffrt_wait_deps(const ffrt_deps_t *list);
 
 /**

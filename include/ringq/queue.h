@@ -126,6 +126,7 @@ RQ_API int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns);
  * As rq_queue_drain(), but no task that is submitted meanwhile starts before this call returns.
  * Such tasks count as delayed, and then take their places by due time. An earlier task that waits
  * for one of them waits until @p deadline_ns.
+ * Blocking: as rq_queue_drain().
  * Return: as rq_queue_drain(); also -ENOMEM, and -EBUSY at once if another caller is in this call.
  */
 RQ_API int rq_queue_barrier(rq_queue *queue, uint64_t deadline_ns);

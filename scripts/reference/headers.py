@@ -6,7 +6,8 @@ from pathlib import Path
 
 TAG = re.compile(r"\b(Threads|Blocking|Return|Priority): +")
 FUNCTION = re.compile(r"(?:RQ_API|FFRT_C_API|static inline) ([^(]*?(\w+)\(.*?\))"
-                      r"\s*(?:__attribute__.*)?(?:;|\n\{(.*)\n\})$", re.DOTALL)
+                      r"\s*(?:__attribute__.*)?(?:;|\n\{.*\n\})$", re.DOTALL)
+SIGN_OF_WAITING = re.compile(r"deadline_ns|RQ_FOREVER|(?<!try_)(?:wait|wait_deps|sleep)\(")
 DEFINED_NAME = re.compile(r"#define (\w+)|\(\*(\w+)\)\([^;]*;$|(\w+);$")
 # What a C programmer's eye takes as one thing. The rest of a header is for the compiler.
 TOKEN = re.compile(r"""
@@ -32,7 +33,7 @@ class Call:
     prototype: str
     comment: Comment
     line: int
-    waits: bool  # it takes a deadline, or passes RQ_FOREVER to a call that does
+    waits: bool  # by its name, or because it takes or passes on a deadline
 
     @property
     def returns_status(self) -> bool:
@@ -88,7 +89,7 @@ def read_header(path: Path) -> Header:
             comment = parse_comment(token["comment"]) if is_doc else silence
         elif call := FUNCTION.match(code):
             if not PLUMBING.fullmatch(call[2]):
-                waits = "deadline_ns" in call[1] or "RQ_FOREVER" in (call[3] or "")
+                waits = bool(SIGN_OF_WAITING.search(code))
                 line = source.count("\n", 0, token.start()) + 1
                 header.calls.append(Call(call[2], lay_out(call[1]), comment, line, waits))
         elif defined := DEFINED_NAME.search(re.sub(r"\s*/\*.*?\*/", "", code, flags=re.DOTALL)):

@@ -40,6 +40,11 @@ def first_sentence(text: str) -> str:
     return re.split(r"\.(?:\s|$)", " ".join(text.split()))[0]
 
 
+def sentence(text: str) -> str:
+    """Start with a capital, unless the first word is a name from the code."""
+    return re.sub(r"^[a-z]+(?=[ ,;])", lambda word: word[0].capitalize(), text)
+
+
 def faults(library: Library) -> list[str]:
     """Name the calls whose comments leave out what the general rules cannot supply."""
     found = [f"{library.umbrella.path}: its opening comment gives no rule for \"{tag}:\""
@@ -59,7 +64,7 @@ def call_page(library: Library, header: Header, call: Call) -> Page:
     own, shared, rules = call.comment.tags, header.comment.tags, library.umbrella.comment.tags
     threads = own.get("Threads") or shared.get("Threads") or rules["Threads"]
     blocking = own.get("Blocking") or (call.waits and shared.get("Blocking")) or rules["Blocking"]
-    returns: list[str | Code] = [tags["Return"] for tags in (own, shared) if "Return" in tags]
+    returns = [tags["Return"] for tags in (own, shared) if "Return" in tags]
     if call.prototype.startswith(f"void {call.name}"):
         returns = ["Nothing."]
     elif not returns:
@@ -67,9 +72,9 @@ def call_page(library: Library, header: Header, call: Call) -> Page:
     return Page(call.name, first_sentence(call.comment.text or header.comment.text), {
         "Synopsis": [(f"#include <{header.include}>\n\n{call.prototype}",)],
         "Description": [call.comment.text, own.get("Priority", "")],
-        "Thread safety": [threads],
-        "Blocking": [blocking],
-        "Return value and errors": returns,
+        "Thread safety": [sentence(threads)],
+        "Blocking": [sentence(blocking)],
+        "Return value and errors": [sentence(each) for each in returns],
         "Notes": [header.comment.text],
         "See also": [f"{library.topic_name(header)}(3), {library.name}(3)"],
     })
