@@ -7,6 +7,16 @@ from pathlib import Path
 from formats import man_page, markdown
 from pages import faults, library_pages, read_libraries
 
+HERE = Path(__file__).resolve().parent
+INCLUDE = HERE.parents[1] / "include"
+
+
+def write_depfile(out: Path) -> None:
+    """Tell ninja what the pages are made from. A new header changes its umbrella header."""
+    inputs = [str(path).replace(" ", r"\ ")
+              for path in (*HERE.glob("*.py"), *INCLUDE.glob("*/*.h"))]
+    (out / "reference.d").write_text(f"{out / 'man3'}: {' '.join(inputs)}\n")
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -16,7 +26,7 @@ def main() -> int:
     parser.add_argument("--version", default="", help="ringq's, for the pages' footers")
     options = parser.parse_args()
 
-    libraries = read_libraries(Path(__file__).resolve().parents[2] / "include")
+    libraries = read_libraries(INCLUDE)
     if options.check:
         found = [fault for library in libraries for fault in faults(library)]
         calls = sum(len(header.calls) for library in libraries for header in library.headers)
@@ -30,6 +40,7 @@ def main() -> int:
     for page in pages:
         (man3 / f"{page.name}.3").write_text(man_page(page, options.version))
     (options.out / "reference.md").write_text(markdown(pages, options.version))
+    write_depfile(options.out)
     return 0
 
 
