@@ -54,7 +54,10 @@ def call_faults(ranks: dict[str, int], sources: list[Path], build_dir: Path) -> 
     for source in sources:
         if source.suffix != ".h" and ranks.get(folder_of(source)):
             name = str(source.relative_to(ROOT)).replace("src/", "").replace("/", "_")
-            objects[source] = next(build_dir.glob(f"src/libringq.so*.p/*{name}.o"))
+            if built := next(build_dir.glob(f"src/libringq.so*.p/*{name}.o"), None):
+                objects[source] = built
+            else:
+                yield f"{source.relative_to(ROOT)}: has no object in {build_dir}"
     homes = {symbol: folder_of(source) for source, path in objects.items()
              for symbol in symbols(path, "--defined-only") if symbol.startswith("rq_")}
     for source, path in objects.items():

@@ -23,7 +23,7 @@ check_exports() {
         <(grep -oP "^/\* \Q$prefix\E/.* extern .*?\K\b$3\w+(?= \()" prototypes |
             sed "s/$/@@$4/" | sort -u) \
         <(nm --dynamic --defined-only --format=just-symbols "$library.so" | grep -vx "$4" | sort)
-    nm --extern-only --defined-only --print-file-name "$library.a" |
+    nm --quiet --extern-only --defined-only --print-file-name "$library.a" |
         awk '$NF !~ /^(rq|ffrt)_|^_\.stapsdt/ { print "no prefix: " $0; bad = 1 } END { exit bad }'
 }
 

@@ -20,6 +20,7 @@ ringq_sources = files(
   'os/groups.c',
   'os/context.c',
   'os/credentials.c',
+  'os/futex.c',
   'os/identity.c',
   'os/nice.c',
   'os/proc.c',

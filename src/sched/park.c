@@ -4,15 +4,12 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "os/futex.h"
 #include "sched/dispatch.h"
 #include "sched/fiber.h"
 #include "sched/poller.h"
 #include "sched/supervisor.h"
 #include "sched/trace.h"
-
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /*  SPINNING --waiter--> SLEEPING      Each arrow is one read-modify-write of .state. Only the move
  *      +-----waker--> PICKED <--+     from SLEEPING to PICKED needs a system call. */
@@ -31,12 +28,8 @@ static bool is_picked(struct rq_waiter *waiter)
 
 static int sleep_on_futex(struct rq_waiter *waiter, uint64_t deadline)
 {
-    int saved_errno = errno;
-    struct timespec when = rq_to_timespec(deadline);
     while (!is_picked(waiter) && !rq_has_passed(deadline))
-        syscall(SYS_futex, &waiter->state, FUTEX_WAIT_BITSET_PRIVATE, SLEEPING,
-                deadline == RQ_FOREVER ? NULL : &when, NULL, FUTEX_BITSET_MATCH_ANY);
-    errno = saved_errno;
+        rq_futex_wait(&waiter->state, SLEEPING, deadline);
     return -ETIMEDOUT;
 }
 
@@ -185,7 +178,7 @@ void rq_wake(struct rq_wakes *wakes)
         else if (wakes->sleepers[i].ring)
             rq_ring_wake(wakes->sleepers[i].ring);
         else
-            syscall(SYS_futex, wakes->sleepers[i].futex, FUTEX_WAKE_PRIVATE, 1);
+            rq_futex_wake_one(wakes->sleepers[i].futex);
     }
     wakes->count = 0;
 }
