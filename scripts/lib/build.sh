@@ -9,7 +9,8 @@ build_dir=$(realpath -m "${RINGQ_BUILD_DIR:-$root/build}")
 source "$root/scripts/lib/packages.sh"
 
 # The libraries need the first list; the tests, examples and benchmarks add the second.
-library_packages=(gcc libc6-dev meson ninja-build pkgconf liburing-dev libcgroup-dev
+# Without dpkg-dev, meson installs to lib64, where neither pkg-config nor the loader looks.
+library_packages=(gcc libc6-dev dpkg-dev meson ninja-build pkgconf liburing-dev libcgroup-dev
     libdw-dev libbz2-dev systemtap-sdt-dev)
 development_packages=(g++ libcmocka-dev libseccomp-dev valgrind
     nettle-dev libsystemd-dev libhttp-parser-dev zlib1g-dev libuv1-dev)
