@@ -302,7 +302,7 @@ static void use_file(int fd)
 static void files_are_written_flushed_and_read(void)
 {
     for (int i = 0; i < 4; i++) {
-        char name[] = "io-test-XXXXXX";
+        char name[] = "/tmp/ringq-io-XXXXXX";
         int fd = i / 2 ? mkstemp(name) : memfd_create(name, 0);
         assert_true(fd >= 0);
         unlink(name);
