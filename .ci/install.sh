@@ -33,7 +33,20 @@ check_includes() {
     read -ra flags <<<"-fsyntax-only -Wall -Wextra -Wpedantic -Werror $(pkg-config --cflags "$1")"
     for path in "${@:2}"; do
         [[ $path == *cpp/* ]] || gcc -std=c11 "${flags[@]}" -x c - <<<"#include <$path>"
-        g++ -std=c++14 "${flags[@]}" -x c++ - <<<"#include <$path>"
+        g++ "-std=c++${cxx_standard:-14}" "${flags[@]}" -x c++ - <<<"#include <$path>"
+    done
+}
+
+# The tests that instantiate the FFRT face's templates give no warning in any compiler or standard.
+check_cxx_standards() {
+    local flags compiler standard sources=("${root:?}"/tests/ffrt/cpp_{queue,sync,tasks}.cpp)
+    read -ra flags <<<"-fsyntax-only -Wall -Wextra -Werror $(pkg-config --cflags ringq-ffrt)"
+    need_packages clang
+    for standard in 14 17 20; do
+        [[ $standard == 17 ]] && sources+=("$root/tests/ffrt/cpp_future.cpp")
+        for compiler in g++ clang++; do
+            "$compiler" "-std=c++$standard" "${flags[@]}" -I "$root/tests" "${sources[@]}"
+        done
     done
 }
 
@@ -113,9 +126,11 @@ step_install() {
     native=("$prefix"/include/ringq/*.h)
     check_includes ringq "${native[@]#"$prefix/include/"}"
     check_includes ringq-ffrt {ffrt/,}ffrt.h ffrt_inner.h {ffrt,c}/{type_def,task,queue}.h \
-        {ffrt,c}/{mutex,shared_mutex,condition_variable,sleep,timer}.h \
-        c/{queue_ext,task_ext,ffrt_dump}.h
+        {ffrt,c}/{mutex,shared_mutex,condition_variable,sleep,timer,loop,fiber}.h \
+        c/{queue_ext,task_ext,type_def_ext,ffrt_dump}.h
     check_includes ringq-ffrt {ffrt/,}cpp/{task,queue,mutex,shared_mutex,condition_variable,sleep}.h
+    cxx_standard=17 check_includes ringq-ffrt cpp/{task_ext,thread,future}.h
+    check_cxx_standards
 }
 
 # The packages are unpacked, not installed, so that this system stays as it is.

@@ -10,6 +10,8 @@
 #define RINGQ_FFRT_H
 
 #include <ffrt/condition_variable.h>
+#include <ffrt/fiber.h>
+#include <ffrt/loop.h>
 #include <ffrt/mutex.h>
 #include <ffrt/queue.h>
 #include <ffrt/shared_mutex.h>

@@ -6,5 +6,14 @@
 #include <ffrt/ffrt_dump.h>
 #include <ffrt/queue_ext.h>
 #include <ffrt/task_ext.h>
+#include <ffrt/type_def_ext.h>
+
+#ifdef __cplusplus
+#include <ffrt/cpp/task_ext.h>
+#if __cplusplus >= 201703L
+#include <ffrt/cpp/future.h>
+#include <ffrt/cpp/thread.h>
+#endif
+#endif
 
 #endif

@@ -4,6 +4,12 @@
 
 #include <ffrt/queue.h>
 
+/** These serve OpenHarmony's event handler. ffrt_queue_create() refuses them. */
+typedef enum {
+    ffrt_queue_eventhandler_interactive = 3,
+    ffrt_queue_eventhandler_adapter = 4,
+} ffrt_inner_queue_type_t;
+
 /** Whether a waiting task has this name; false for NULL. */
 FFRT_C_API bool ffrt_queue_has_task(ffrt_queue_t queue, const char *name);
 
@@ -18,6 +24,13 @@ FFRT_C_API void ffrt_queue_cancel_all(ffrt_queue_t queue);
  * Blocking: until the running tasks have returned, unless the caller is one of them.
  */
 FFRT_C_API void ffrt_queue_cancel_and_wait(ffrt_queue_t queue);
+
+/**
+ * Wait for the tasks submitted so far, delayed ones included. Later ones are held back until then.
+ * Return: 0; 1 at once if another caller is waiting; -1 for NULL, for a serial or a loop's queue,
+ *         and from a task of @p queue.
+ */
+FFRT_C_API int ffrt_concurrent_queue_wait_all(ffrt_queue_t queue);
 
 /** Whether no task is waiting, though some may be running; false for NULL. */
 FFRT_C_API bool ffrt_queue_is_idle(ffrt_queue_t queue);

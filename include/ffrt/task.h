@@ -123,4 +123,10 @@ FFRT_C_API ffrt_qos_t ffrt_this_task_get_qos(void);
  */
 FFRT_C_API int ffrt_this_task_update_qos(ffrt_qos_t qos);
 
+/**
+ * Set the stack of a class's threads, on which `thread_mode` tasks run. 64 KiB to 1 GiB is used.
+ * Return: 0; EINVAL for no class or less than PTHREAD_STACK_MIN; -1 if the class has threads.
+ */
+FFRT_C_API ffrt_error_t ffrt_set_worker_stack_size(ffrt_qos_t qos, size_t stack_size);
+
 #endif

@@ -78,7 +78,7 @@ typedef struct {
     const ffrt_dependence_t *items;
 } ffrt_deps_t;
 
-/** In bytes. */
+/** In bytes, but a fiber's in words. */
 typedef enum {
     ffrt_task_attr_storage_size = 128,
     ffrt_queue_attr_storage_size = 128,
@@ -86,6 +86,11 @@ typedef enum {
     ffrt_mutex_storage_size = 64,
     ffrt_cond_storage_size = 64,
     ffrt_rwlock_storage_size = 64,
+#ifdef __aarch64__
+    ffrt_fiber_storage_size = 22,
+#else
+    ffrt_fiber_storage_size = 8,
+#endif
 } ffrt_storage_size_t;
 
 typedef struct {
@@ -128,6 +133,12 @@ typedef struct {
 typedef struct {
     long storage;
 } ffrt_rwlockattr_t;
+
+typedef struct {
+    uintptr_t storage[ffrt_fiber_storage_size];
+} ffrt_fiber_t;
+
+typedef void (*ffrt_poller_cb)(void *data, uint32_t event);
 
 typedef int ffrt_timer_t;
 typedef void (*ffrt_timer_cb)(void *data);

@@ -7,6 +7,9 @@
 /** The most threads that one class can have, those parked in ringq's waits included. */
 #define RQ_THREADS_MAX 4096
 
+/** The smallest stack of a worker thread, in bytes. */
+#define RQ_THREAD_STACK_MIN 65536
+
 /** cgroup weights run from 1 to this. 100 is what a thread at nice 0 weighs. */
 #define RQ_WEIGHT_MAX 10000
 

@@ -40,7 +40,7 @@ void ffrt_ringq_queue_apply(ffrt_queue_t queue, uint32_t count, ffrt_function_t 
     uint32_t tasks = count < (uint32_t)state->width ? count : (uint32_t)state->width;
     struct job job = {func, arg, count, .portion = count / tasks / PORTIONS_PER_TASK + 1};
     rq_queue *own_queue = rq_current_queue();
-    bool drains = state->concurrent && !own_queue;
+    bool drains = state->concurrent && !rq_current_task_id();
 
     /* A task of the queue may hold the slot that its helpers need, so it does not count on them. */
     uint32_t helpers = tasks - (own_queue == queue);

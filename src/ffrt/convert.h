@@ -1,4 +1,4 @@
-/* convert.h - turns FFRT's classes, priorities and names into ringq's. */
+/* convert.h - turns FFRT's classes, priorities, timers and names into ringq's. */
 #ifndef RQ_FFRT_CONVERT_H
 #define RQ_FFRT_CONVERT_H
 
@@ -38,6 +38,16 @@ static inline rq_priority rq_ffrt_native_priority(ffrt_queue_priority_t priority
     default:
         return RQ_PRIORITY_NORMAL;
     }
+}
+
+static inline rq_timer_opts rq_ffrt_native_timer(uint64_t timeout_ms, bool repeat)
+{
+    uint64_t most_ms = RQ_FFRT_100_YEARS_US / 1000;
+    uint64_t time_ns = RQ_MS(timeout_ms < most_ms ? timeout_ms : most_ms);
+    rq_timer_opts opts = {.delay_ns = time_ns, .from_return = true};
+    if (repeat)
+        opts.period_ns = time_ns ? time_ns : 1;
+    return opts;
 }
 
 struct rq_ffrt_name {

@@ -96,6 +96,19 @@ void ffrt_queue_cancel_and_wait(ffrt_queue_t queue)
         rq_log("ffrt_queue_cancel_and_wait did not wait: %s", rq_last_error());
 }
 
+int ffrt_concurrent_queue_wait_all(ffrt_queue_t queue)
+{
+    const struct rq_ffrt_queue *state = rq_queue_context(queue);
+    if (!state || !state->concurrent || rq_queue_is_driven(queue))
+        return ffrt_error;
+    int err = rq_queue_barrier(queue, RQ_FOREVER);
+    if (err == -EBUSY)
+        return 1;
+    if (err)
+        rq_log("ffrt_concurrent_queue_wait_all did not wait: %s", rq_last_error());
+    return err ? ffrt_error : ffrt_success;
+}
+
 void ffrt_queue_cancel_all(ffrt_queue_t queue)
 {
     if (queue)

@@ -57,8 +57,9 @@ int ffrt_this_task_update_qos(ffrt_qos_t qos)
 
 int64_t ffrt_this_queue_get_id(void)
 {
-    const rq_queue *queue = rq_current_queue();
-    if (!queue || rq_queue_context(queue) == &rq_ffrt_callback_queue_mark)
+    rq_queue *queue = rq_current_queue();
+    if (!queue || rq_queue_context(queue) == &rq_ffrt_callback_queue_mark ||
+        rq_queue_is_driven(queue))
         return -1;
     return (int64_t)rq_queue_id(queue);
 }

@@ -3,6 +3,7 @@
  * A class has its queue only while it has timers, so that rq_stop() finds none left. */
 #include "attr.h"
 #include "convert.h"
+#include "lock.h"
 #include "queue_state.h"
 
 #include <ffrt/timer.h>
@@ -30,12 +31,6 @@ static struct table {
     struct level levels[RQ_QOS_END];
     uint64_t issued; /* ids wrap round, and pass over those in use */
 } table;
-
-static void lock_table(void)
-{
-    while (rq_mutex_lock(&table.lock)) {
-    }
-}
 
 static void forget_parents_timers(void)
 {
@@ -83,7 +78,7 @@ static void retire(struct timer *timer)
 
 static void on_end(void *timer)
 {
-    lock_table();
+    rq_ffrt_lock(&table.lock);
     retire(timer);
 }
 
@@ -129,13 +124,10 @@ ffrt_timer_t ffrt_timer_start(ffrt_qos_t qos, uint64_t timeout_ms, void *data,
     rq_qos native_qos = rq_ffrt_native_qos(rq_ffrt_qos_in_range(qos));
     *timer = (struct timer){
         .references = 1, .callback = callback, .data = data, .level = &table.levels[native_qos]};
-    uint64_t most_ms = RQ_FFRT_100_YEARS_US / 1000;
-    uint64_t time_ns = RQ_MS(timeout_ms < most_ms ? timeout_ms : most_ms);
-    rq_timer_opts opts = {.delay_ns = time_ns, .from_return = true, .on_end = on_end};
-    if (repeat)
-        opts.period_ns = time_ns ? time_ns : 1;
+    rq_timer_opts opts = rq_ffrt_native_timer(timeout_ms, repeat);
+    opts.on_end = on_end;
 
-    lock_table();
+    rq_ffrt_lock(&table.lock);
     const char *failure = enter(timer, native_qos, &opts);
     if (failure) {
         rq_log("ffrt_timer_start: %s", failure);
@@ -152,7 +144,7 @@ int ffrt_timer_stop(ffrt_qos_t qos, ffrt_timer_t handle)
     (void)qos;
     if (handle < 0)
         return ffrt_error;
-    lock_table();
+    rq_ffrt_lock(&table.lock);
     struct timer *timer = find(handle);
     bool issued = (uint64_t)handle < table.issued;
     if (timer)
@@ -161,7 +153,7 @@ int ffrt_timer_stop(ffrt_qos_t qos, ffrt_timer_t handle)
     if (timer) {
         while (rq_timer_stop(timer->native, RQ_FOREVER)) {
         }
-        lock_table();
+        rq_ffrt_lock(&table.lock);
         let_go(timer);
     }
     return issued ? ffrt_success : ffrt_error;

@@ -59,9 +59,9 @@ int rq_class_set_stack_size(rq_qos qos, size_t size)
     int err = check_class(qos);
     if (err)
         return err;
-    if (size && (size < RQ_SMALLEST_THREAD_STACK || size > RQ_STACK_MAX))
+    if (size && (size < RQ_THREAD_STACK_MIN || size > RQ_STACK_MAX))
         return rq_failf(EINVAL, "the stack size is %zu, but must be %d to %zu", size,
-                        RQ_SMALLEST_THREAD_STACK, RQ_STACK_MAX);
+                        RQ_THREAD_STACK_MIN, RQ_STACK_MAX);
     if (rq_peek(&rq_class_of(qos)->threads))
         return rq_failf(EBUSY, "the %s class has threads already", rq_qos_name(qos));
     atomic_store(&limits[qos].stack_size, size);

@@ -4,10 +4,6 @@
 
 #include "sched/state.h"
 
-enum {
-    RQ_SMALLEST_THREAD_STACK = 64 * 1024
-};
-
 int rq_class_max_threads(const struct rq_class *cls);
 size_t rq_class_stack_size(const struct rq_class *cls);
 

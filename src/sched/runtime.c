@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "os/identity.h"
-#include "sched/class_limits.h"
 #include "sched/poller.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
@@ -42,9 +41,9 @@ static int check_config(const rq_config *config)
     if (config->max_threads < 0 || config->max_threads > RQ_THREADS_MAX)
         return rq_failf(EINVAL, "max_threads is %d, but must be 0 to %d", config->max_threads,
                         RQ_THREADS_MAX);
-    if (config->thread_stack_size && config->thread_stack_size < RQ_SMALLEST_THREAD_STACK)
+    if (config->thread_stack_size && config->thread_stack_size < RQ_THREAD_STACK_MIN)
         return rq_failf(EINVAL, "thread_stack_size is %zu, but must be at least %d",
-                        config->thread_stack_size, RQ_SMALLEST_THREAD_STACK);
+                        config->thread_stack_size, RQ_THREAD_STACK_MIN);
     if ((unsigned)config->cgroup > RQ_CGROUP_ON)
         return rq_failf(EINVAL, "cgroup is %d, which is no rq_cgroup_mode", (int)config->cgroup);
     rq_config completed = *config;

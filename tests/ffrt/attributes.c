@@ -198,7 +198,7 @@ static void a_replaced_callback_is_destroyed_and_null_replaces_nothing(void)
 }
 
 /* Several rounds, so that a block which has been a callback becomes one again. */
-static void a_shared_callback_is_destroyed_with_its_last_attribute(void)
+static void m10_a_shared_callback_is_destroyed_with_its_last_attribute(void)
 {
     static struct probe callback;
     for (unsigned round = 0; round < 3; round++) {
@@ -228,7 +228,7 @@ int main(void)
         isolated_test(a_concurrency_below_one_is_ignored),
         isolated_test(stack_size_and_thread_mode_are_stored_as_given),
         isolated_test(a_replaced_callback_is_destroyed_and_null_replaces_nothing),
-        isolated_test(a_shared_callback_is_destroyed_with_its_last_attribute),
+        isolated_test(m10_a_shared_callback_is_destroyed_with_its_last_attribute),
     };
     return RUN_TESTS(tests);
 }

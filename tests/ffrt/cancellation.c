@@ -47,7 +47,7 @@ static void *wait_and_expect_destroyed(void *handle)
     return NULL;
 }
 
-static void the_waiters_of_a_cancelled_task_wake_after_its_destroy(void)
+static void m10_the_waiters_of_a_cancelled_task_wake_after_its_destroy(void)
 {
     ffrt_queue_t queue = serial_queue();
     task.on_destroy = dawdle;
@@ -75,7 +75,7 @@ static void a_dropped_plain_argument_is_not_taken_for_a_header(void)
     assert_calls(&task, 1, 1);
 }
 
-static void tasks_behind_a_running_one_are_counted_and_cancelled(void)
+static void m3_tasks_behind_a_running_one_are_counted_and_cancelled(void)
 {
     ffrt_queue_t queue = serial_queue();
     assert_true(ffrt_queue_is_idle(queue));
@@ -108,7 +108,7 @@ static void submit_other(void *queue)
     ffrt_queue_submit(queue, function_for(&other), NULL);
 }
 
-static void a_destroy_function_may_submit_during_cancel_all(void)
+static void m2_a_destroy_function_may_submit_during_cancel_all(void)
 {
     ffrt_queue_t queue = serial_queue();
     occupy(queue, &hold);
@@ -120,7 +120,7 @@ static void a_destroy_function_may_submit_during_cancel_all(void)
     assert_calls(&other, 1, 1);
 }
 
-static void names_are_compared_exactly(void)
+static void m8_names_are_compared_exactly(void)
 {
     ffrt_queue_t queue = serial_queue();
     occupy(queue, &hold);
@@ -222,7 +222,7 @@ static void submit_other_and_destroy(void *queue)
     ffrt_queue_destroy(queue);
 }
 
-static void a_task_can_destroy_its_own_queue(void)
+static void m2_a_task_can_destroy_its_own_queue(void)
 {
     ffrt_queue_t queue = serial_queue();
     task = (struct probe){.on_exec = submit_other_and_destroy, .arg = queue};
@@ -240,7 +240,7 @@ static void cancel_and_wait_from_a_task_of_the_queue_returns(void)
     ffrt_queue_destroy(queue);
 }
 
-static void a_task_for_a_closed_queue_is_cancelled(void)
+static void m5_a_task_for_a_closed_queue_is_cancelled(void)
 {
     ffrt_queue_t queue = serial_queue();
     ffrt_queue_cancel_and_wait(queue);
@@ -254,7 +254,7 @@ static void a_task_for_a_closed_queue_is_cancelled(void)
     ffrt_queue_destroy(queue);
 }
 
-static void a_task_for_a_null_queue_is_cancelled(void)
+static void m5_a_task_for_a_null_queue_is_cancelled(void)
 {
     capture_begin();
     ffrt_queue_submit(NULL, function_for(&task), NULL);
@@ -299,19 +299,19 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         isolated_test(cancel_wins_once_and_destroys_before_it_returns),
-        isolated_test(the_waiters_of_a_cancelled_task_wake_after_its_destroy),
+        isolated_test(m10_the_waiters_of_a_cancelled_task_wake_after_its_destroy),
         isolated_test(a_dropped_plain_argument_is_not_taken_for_a_header),
-        isolated_test(tasks_behind_a_running_one_are_counted_and_cancelled),
-        isolated_test(a_destroy_function_may_submit_during_cancel_all),
-        isolated_test(names_are_compared_exactly),
+        isolated_test(m3_tasks_behind_a_running_one_are_counted_and_cancelled),
+        isolated_test(m2_a_destroy_function_may_submit_during_cancel_all),
+        isolated_test(m8_names_are_compared_exactly),
         isolated_test(long_names_that_differ_only_at_the_end_stay_apart),
         isolated_test(destroy_drops_waiting_tasks_and_waits_for_running_ones),
         isolated_test(cancel_and_wait_drops_waiting_tasks_and_waits_for_running_ones),
         isolated_test(a_task_that_found_a_free_slot_survives_an_immediate_destroy),
-        isolated_test(a_task_can_destroy_its_own_queue),
+        isolated_test(m2_a_task_can_destroy_its_own_queue),
         isolated_test(cancel_and_wait_from_a_task_of_the_queue_returns),
-        isolated_test(a_task_for_a_closed_queue_is_cancelled),
-        isolated_test(a_task_for_a_null_queue_is_cancelled),
+        isolated_test(m5_a_task_for_a_closed_queue_is_cancelled),
+        isolated_test(m5_a_task_for_a_null_queue_is_cancelled),
         isolated_test(under_racing_cancels_each_task_runs_or_its_cancel_wins),
     };
     return RUN_TESTS(tests);

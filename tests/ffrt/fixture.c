@@ -112,3 +112,10 @@ ffrt_task_attr_t ranked(ffrt_queue_priority_t priority)
     ffrt_task_attr_set_queue_priority(&attr, priority);
     return attr;
 }
+
+ffrt_task_attr_t classed(ffrt_qos_t qos)
+{
+    ffrt_task_attr_t attr = named("");
+    ffrt_task_attr_set_qos(&attr, qos);
+    return attr;
+}

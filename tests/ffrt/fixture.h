@@ -49,5 +49,13 @@ void wait_and_destroy(ffrt_task_handle_t handle);
 ffrt_task_attr_t named(const char *name);
 ffrt_task_attr_t delayed(uint64_t delay_us);
 ffrt_task_attr_t ranked(ffrt_queue_priority_t priority);
+ffrt_task_attr_t classed(ffrt_qos_t qos);
+
+/** Dependence lists, such as DEPS(KEY(&x), TASK(handle)). */
+#define KEY(address) ((ffrt_dependence_t){ffrt_dependence_data, address})
+#define TASK(handle) ((ffrt_dependence_t){ffrt_dependence_task, handle})
+#define DEPS(...)                                                \
+    (&(ffrt_deps_t){COUNT(((ffrt_dependence_t[]){__VA_ARGS__})), \
+                    (ffrt_dependence_t[]){__VA_ARGS__}})
 
 #endif

@@ -68,7 +68,7 @@ static void destroying_a_handle_neither_cancels_nor_waits(void)
     assert_calls(&task, 1, 1);
 }
 
-static void a_handle_outlives_its_queue(void)
+static void m4_a_handle_outlives_its_queue(void)
 {
     static struct probe task;
     ffrt_queue_t queue = serial_queue();
@@ -89,7 +89,7 @@ static void note_task_id(void *seen)
     *(uint64_t *)seen = ffrt_this_task_get_id();
 }
 
-static void overlapping_tasks_each_see_their_own_rising_id(void)
+static void m13_overlapping_tasks_each_see_their_own_rising_id(void)
 {
     uint64_t seen[3] = {0};
     ffrt_task_handle_t handles[COUNT(seen)];
@@ -157,8 +157,8 @@ int main(void)
         isolated_test(a_null_header_is_no_task_and_a_null_function_an_empty_one),
         isolated_test(an_unfinished_task_holds_one_reference),
         isolated_test(destroying_a_handle_neither_cancels_nor_waits),
-        isolated_test(a_handle_outlives_its_queue),
-        isolated_test(overlapping_tasks_each_see_their_own_rising_id),
+        isolated_test(m4_a_handle_outlives_its_queue),
+        isolated_test(m13_overlapping_tasks_each_see_their_own_rising_id),
         isolated_test(queues_are_numbered_from_one_in_order_of_creation),
         isolated_test(a_task_can_wait_for_another_of_its_concurrent_queue),
         isolated_test(a_wait_that_could_never_end_is_logged_and_returns),

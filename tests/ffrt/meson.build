@@ -1,8 +1,9 @@
 ffrt_fixture = static_library('ffrt_fixture', 'fixture.c',
   dependencies: [ringq_ffrt_dep.partial_dependency(includes: true), test_support_dep])
 
-foreach name : ['attributes', 'cancellation', 'fibers', 'handles', 'locks', 'ordering', 'timeouts',
-                'timers']
+# Tests named mN_... show that ringq lacks the defect of that number in docs/ffrt.md.
+foreach name : ['attributes', 'cancellation', 'dependences', 'extensions', 'fibers', 'general',
+                'handles', 'locks', 'loops', 'ordering', 'process', 'timeouts', 'timers']
   test('ffrt/' + name,
     executable(name, name + '.c',
       link_with: ffrt_fixture,
@@ -10,11 +11,11 @@ foreach name : ['attributes', 'cancellation', 'fibers', 'handles', 'locks', 'ord
     timeout: 120)
 endforeach
 
-# C++14 is the oldest that the headers promise.
-foreach name : ['cpp_queue', 'cpp_sync']
+# Each with the oldest standard that its headers promise.
+foreach name, standard : {'cpp_future': '17', 'cpp_queue': '14', 'cpp_sync': '14', 'cpp_tasks': '14'}
   test('ffrt/' + name,
     executable(name, name + '.cpp',
-      override_options: 'cpp_std=c++14',
+      override_options: 'cpp_std=c++' + standard,
       dependencies: [ringq_ffrt_dep, test_support_dep]),
     timeout: 120)
 endforeach

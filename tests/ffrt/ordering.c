@@ -138,7 +138,7 @@ static void the_latest_task_at_the_head_runs_first(void)
     assert_string_equal(trace(), "abc");
 }
 
-static void the_head_of_a_concurrent_queue_is_within_a_priority(void)
+static void m7_the_head_of_a_concurrent_queue_is_within_a_priority(void)
 {
     ffrt_queue_t queue = concurrent_queue(1);
     occupy(queue, &hold);
@@ -150,7 +150,7 @@ static void the_head_of_a_concurrent_queue_is_within_a_priority(void)
     assert_string_equal(trace(), "abc");
 }
 
-static void a_task_at_the_head_keeps_its_delay_and_can_be_cancelled(void)
+static void m7_a_task_at_the_head_keeps_its_delay_and_can_be_cancelled(void)
 {
     ffrt_queue_t queue = serial_queue();
     occupy(queue, &hold);
@@ -219,7 +219,7 @@ static void check_storage(void *header)
     gate_open(&hold.started);
 }
 
-static void storage_of_either_kind_is_aligned_and_needs_only_an_exec(void)
+static void m15_storage_of_either_kind_is_aligned_and_needs_only_an_exec(void)
 {
     ffrt_queue_t queue = serial_queue();
     for (int i = 0; i < 100; i++) {
@@ -247,11 +247,11 @@ int main(void)
         isolated_test(a_task_takes_a_free_slot_at_once_whatever_its_priority),
         isolated_test(a_delayed_task_is_never_early_and_holds_nothing_up),
         isolated_test(the_latest_task_at_the_head_runs_first),
-        isolated_test(the_head_of_a_concurrent_queue_is_within_a_priority),
-        isolated_test(a_task_at_the_head_keeps_its_delay_and_can_be_cancelled),
+        isolated_test(m7_the_head_of_a_concurrent_queue_is_within_a_priority),
+        isolated_test(m7_a_task_at_the_head_keeps_its_delay_and_can_be_cancelled),
         isolated_test(a_task_runs_in_its_own_class_unless_that_is_inherit_or_default),
         isolated_test(destroy_runs_before_the_next_task_and_before_waiters_wake),
-        isolated_test(storage_of_either_kind_is_aligned_and_needs_only_an_exec),
+        isolated_test(m15_storage_of_either_kind_is_aligned_and_needs_only_an_exec),
     };
     return RUN_TESTS(tests);
 }

@@ -90,7 +90,7 @@ static void release_and_dawdle(void *unused)
     sleep_ms(50);
 }
 
-static void destroy_waits_for_the_queue_callback(void)
+static void m10_destroy_waits_for_the_queue_callback(void)
 {
     callback.on_exec = release_and_dawdle;
     ffrt_queue_t queue = queue_with_timeout(ffrt_queue_serial, MS_US);
@@ -212,7 +212,7 @@ static void tasks_made_from_one_attribute_share_its_callback(void)
     assert_int_equal(gate_count(&ran), 5);
 }
 
-static void destroy_waits_for_a_task_callback(void)
+static void m10_destroy_waits_for_a_task_callback(void)
 {
     callback.on_exec = release_and_dawdle;
     ffrt_queue_t queue = serial_queue();
@@ -293,7 +293,7 @@ static void the_process_settings_have_defaults_and_limits(void)
     assert_int_equal(ffrt_task_timeout_get_threshold(), UINT32_MAX);
 }
 
-static void a_lowered_threshold_reports_a_running_task_again_and_again(void)
+static void m16_a_lowered_threshold_reports_a_running_task_again_and_again(void)
 {
     ffrt_task_timeout_set_threshold(3600000);
     ffrt_task_timeout_set_cb(note_report);
@@ -324,7 +324,7 @@ int main(void)
         isolated_test(the_queue_callback_runs_once_for_each_overrunning_task),
         isolated_test(the_queue_timeout_counts_from_the_start_and_not_the_submit),
         isolated_test(a_queue_timeout_needs_both_settings),
-        isolated_test(destroy_waits_for_the_queue_callback),
+        isolated_test(m10_destroy_waits_for_the_queue_callback),
         isolated_test(the_queue_callback_can_destroy_its_queue),
         isolated_test(a_task_that_is_late_to_start_is_reported_once_and_still_runs),
         isolated_test(a_task_that_starts_in_time_gives_up_its_callback),
@@ -332,11 +332,11 @@ int main(void)
         isolated_test(a_refused_task_gives_up_its_callback),
         isolated_test(a_task_timeout_needs_both_settings),
         isolated_test(tasks_made_from_one_attribute_share_its_callback),
-        isolated_test(destroy_waits_for_a_task_callback),
+        isolated_test(m10_destroy_waits_for_a_task_callback),
         isolated_test(a_task_callback_can_cancel_its_task_and_destroy_its_queue),
         isolated_test(a_late_task_can_destroy_its_queue_while_its_callback_runs),
         isolated_test(the_process_settings_have_defaults_and_limits),
-        isolated_test(a_lowered_threshold_reports_a_running_task_again_and_again),
+        isolated_test(m16_a_lowered_threshold_reports_a_running_task_again_and_again),
     };
     return RUN_TESTS(tests);
 }

@@ -9,3 +9,7 @@ foreach topic : ['budget', 'cleanup', 'doctor', 'nice', 'weights']
   test(topic, program, suite: 'priority', timeout: 300,
     env: {'RINGQ_TOOL': ringq_tool.full_path()}, depends: ringq_tool)
 endforeach
+
+test('ffrt_shares', executable('priority_ffrt_shares', 'ffrt_shares.c', link_with: priority_support,
+    dependencies: [native_support_dep, ringq_ffrt_dep]),
+  suite: 'priority', timeout: 300)

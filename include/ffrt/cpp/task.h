@@ -291,6 +291,11 @@ inline void wait(const detail::gathered &list)
     ffrt_wait_deps(&deps);
 }
 
+inline ffrt_error_t set_worker_stack_size(qos level, size_t bytes)
+{
+    return ffrt_set_worker_stack_size(level, bytes);
+}
+
 namespace this_task
 {
 

@@ -1,0 +1,19 @@
+/* The types of FFRT's extensions. */
+#ifndef RINGQ_FFRT_TYPE_DEF_EXT_H
+#define RINGQ_FFRT_TYPE_DEF_EXT_H
+
+#include <ffrt/type_def.h>
+
+#define MAX_CPUMAP_LENGTH 100
+
+/** For ffrt_set_cgroup_attr(). Only `shares` has an effect. */
+typedef struct {
+    int shares;       /**< 2 to 262144; 1024 is what a thread at nice 0 weighs */
+    int latency_nice; /**< -20 to 19 */
+    int uclamp_min;   /**< 0 to 100 */
+    int uclamp_max;   /**< 0 to 100 */
+    int vip_prio;     /**< 0 to 10 */
+    char cpumap[MAX_CPUMAP_LENGTH];
+} ffrt_os_sched_attr;
+
+#endif
