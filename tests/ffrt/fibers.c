@@ -148,6 +148,34 @@ static void m6_a_huge_sleep_does_not_wrap_round(void)
     assert_false(gate_is_open(&release));
 }
 
+static void stay_alone_while_suspended(void *inside)
+{
+    assert_int_equal(++*(atomic_int *)inside, 1);
+    ffrt_usleep(MS_US);
+    ffrt_yield();
+    --*(atomic_int *)inside;
+}
+
+static void a_serial_queue_starts_nothing_while_its_task_is_suspended(void)
+{
+    static atomic_int inside;
+    ffrt_queue_t queue = serial_queue();
+    for (int i = 0; i < 10; i++)
+        ffrt_queue_submit_f(queue, stay_alone_while_suspended, &inside, NULL);
+    finish(queue);
+}
+
+static void sleeping_general_tasks_overlap_on_one_thread(void)
+{
+    assert_int_equal(ffrt_set_cpu_worker_max_num(ffrt_qos_default, 1), 0);
+    for (int i = 0; i < 40; i++)
+        ffrt_submit_f(sleep_until_released, NULL, NULL, NULL, NULL);
+    gate_wait_count(&started, 40);
+    assert_int_equal(threads_named("rq-default").count, 1);
+    gate_open(&release);
+    ffrt_wait();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +185,8 @@ int main(void)
         isolated_test(a_task_keeps_its_errno_and_id_from_thread_to_thread),
         isolated_test(a_sleep_is_never_short),
         isolated_test(m6_a_huge_sleep_does_not_wrap_round),
+        isolated_test(a_serial_queue_starts_nothing_while_its_task_is_suspended),
+        isolated_test(sleeping_general_tasks_overlap_on_one_thread),
     };
     return RUN_TESTS(tests);
 }

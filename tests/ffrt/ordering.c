@@ -235,6 +235,60 @@ static void m15_storage_of_either_kind_is_aligned_and_needs_only_an_exec(void)
     assert_int_equal(gate_count(&hold.started), 100);
 }
 
+static void a_serial_queue_goes_by_due_time_and_copies_each_attribute(void)
+{
+    static struct probe tasks[] = {{.letter = 'c'}, {.letter = 'a'}, {.letter = 'b'}};
+    static struct hold first;
+    ffrt_queue_t queue = serial_queue();
+    occupy(queue, &first);
+    ffrt_task_attr_t attr = delayed(300 * MS_US);
+    uint64_t start = now_ns();
+    ffrt_task_handle_t last = ffrt_queue_submit_h(queue, function_for(&tasks[0]), &attr);
+    ffrt_task_attr_set_delay(&attr, 1);
+    ffrt_queue_submit(queue, function_for(&tasks[1]), &attr);
+    ffrt_task_attr_destroy(&attr);
+    sleep_ms(1);
+    ffrt_queue_submit(queue, function_for(&tasks[2]), NULL);
+    bool all_due_before_the_first = now_ns() - start < 300 * MS_NS;
+    gate_open(&first.release);
+    wait_and_destroy(last);
+    finish(queue);
+    assert_true(strchr(trace(), 'a') < strchr(trace(), 'b'));
+    if (all_due_before_the_first)
+        assert_string_equal(trace(), "abc");
+}
+
+enum {
+    PRODUCERS = 4,
+    TASKS_EACH = 25000,
+};
+static char tickets[PRODUCERS * TASKS_EACH];
+static size_t served[PRODUCERS];
+static ffrt_queue_t shared_queue;
+
+static void serve(void *ticket)
+{
+    size_t number = (size_t)((char *)ticket - tickets);
+    assert_int_equal(number % TASKS_EACH, served[number / TASKS_EACH]++);
+}
+
+static void produce(void *first_ticket)
+{
+    for (int i = 0; i < TASKS_EACH; i++)
+        ffrt_queue_submit_f(shared_queue, serve, (char *)first_ticket + i, NULL);
+}
+
+static void a_serial_queue_keeps_each_producers_order(void)
+{
+    shared_queue = serial_queue();
+    for (size_t i = 0; i < PRODUCERS; i++)
+        ffrt_submit_f(produce, &tickets[i * TASKS_EACH], NULL, NULL, NULL);
+    ffrt_wait();
+    finish(shared_queue);
+    for (size_t i = 0; i < PRODUCERS; i++)
+        assert_int_equal(served[i], TASKS_EACH);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +306,8 @@ int main(void)
         isolated_test(a_task_runs_in_its_own_class_unless_that_is_inherit_or_default),
         isolated_test(destroy_runs_before_the_next_task_and_before_waiters_wake),
         isolated_test(m15_storage_of_either_kind_is_aligned_and_needs_only_an_exec),
+        isolated_test(a_serial_queue_goes_by_due_time_and_copies_each_attribute),
+        isolated_test(a_serial_queue_keeps_each_producers_order),
     };
     return RUN_TESTS(tests);
 }

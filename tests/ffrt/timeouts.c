@@ -318,6 +318,42 @@ static void m16_a_lowered_threshold_reports_a_running_task_again_and_again(void)
     ffrt_task_handle_destroy(handle);
 }
 
+static void sleep_until_reported(void *gate)
+{
+    while (!gate_is_open(gate))
+        ffrt_usleep(MS_US);
+}
+
+static void the_queue_timeout_includes_suspension(void)
+{
+    ffrt_queue_t queue = queue_with_timeout(ffrt_queue_serial, QUEUE_TIMEOUT_MS * MS_US);
+    ffrt_queue_submit_f(queue, sleep_until_reported, &callback.ran, NULL);
+    gate_wait(&callback.ran);
+    ffrt_queue_destroy(queue);
+    assert_calls(&callback, 1, 1);
+}
+
+static void the_process_watchdog_reports_a_suspended_task_but_none_behind_it(void)
+{
+    ffrt_task_timeout_set_cb(note_report);
+    rq_watchdog_set_limit(RQ_MS(QUEUE_TIMEOUT_MS));
+    ffrt_queue_t queue = serial_queue();
+    ffrt_task_attr_t asleep = named("asleep"), behind = named("behind");
+    capture_begin();
+    ffrt_queue_submit_f(queue, sleep_until_reported, &hold.release, &asleep);
+    ffrt_queue_submit_f(queue, NULL, NULL, &behind);
+    ffrt_task_attr_set_delay(&behind, HOUR_US);
+    ffrt_queue_submit_f(queue, NULL, NULL, &behind);
+    gate_wait(&reports.count);
+    sleep_ms(2 * QUEUE_TIMEOUT_MS);
+    ffrt_queue_cancel_all(queue);
+    gate_open(&hold.release);
+    ffrt_queue_destroy(queue);
+    const char *log = capture_end();
+    assert_contains(log, "\"asleep\"");
+    assert_null(strstr(log, "\"behind\""));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -337,6 +373,8 @@ int main(void)
         isolated_test(a_late_task_can_destroy_its_queue_while_its_callback_runs),
         isolated_test(the_process_settings_have_defaults_and_limits),
         isolated_test(m16_a_lowered_threshold_reports_a_running_task_again_and_again),
+        isolated_test(the_queue_timeout_includes_suspension),
+        isolated_test(the_process_watchdog_reports_a_suspended_task_but_none_behind_it),
     };
     return RUN_TESTS(tests);
 }
