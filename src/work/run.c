@@ -249,7 +249,7 @@ static inline bool has_room_for(const struct rq_worker *worker, struct rq_node *
     const struct rq_context *stack = worker->fiber ? &worker->fiber->context : &worker->home;
     size_t room = (size_t)((char *)__builtin_frame_address(0) - stack->bottom);
     size_t needed = child->stack_order ? (size_t)1 << child->stack_order : stack->size / 2;
-    return !worker->fiber == !child->stack_order && stack->size && room >= needed;
+    return !worker->fiber == !child->stack_order && room <= stack->size && room >= needed;
 }
 
 static inline struct rq_node *take_own_child(struct rq_worker *worker, const struct rq_node *parent)
