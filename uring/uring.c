@@ -1,5 +1,6 @@
 /* uring.c - sleeps in io_uring_enter, until the bell's poll or the one timeout SQE completes. */
 #include "base/clock.h"
+#include "base/lock.h"
 #include "uring/backend.h"
 #include "uring/transfer.h"
 
@@ -103,15 +104,26 @@ int rq_uring_open(struct rq_ring *ring)
     return rq_min(err, 0);
 }
 
+/* The kernel lacks memory for a request or room for a completion. That passes, and giving the ring
+ * up would abandon transfers whose buffers the kernel is still using. */
+static bool waits_out(int result, unsigned *round)
+{
+    if (result != -EAGAIN && result != -EBUSY && result != -ENOMEM)
+        return false;
+    rq_back_off(round);
+    return true;
+}
+
 int rq_uring_submit(struct rq_ring *ring, bool wait)
 {
     int result;
+    unsigned round = 0;
     do { /* it stops after a request that it finds faulty, which then has a completion */
         result = wait ? io_uring_submit_and_wait(&ring->uring, 1)
                       : io_uring_submit_and_get_events(&ring->uring);
         reap(ring);
         wait = false;
-    } while (result > 0 && io_uring_sq_ready(&ring->uring));
+    } while (waits_out(result, &round) || (result > 0 && io_uring_sq_ready(&ring->uring)));
     if (io_uring_sq_ready(&ring->uring))
         return result < 0 ? result : -EAGAIN;
     return result == -EINTR ? 0 : rq_min(result, 0);
