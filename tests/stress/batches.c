@@ -10,7 +10,7 @@ struct books {
     rq_batch_opts opts;
     atomic_int running, set_up;
     _Atomic uint64_t accepted, ran;
-    uint64_t collected, dropped; /* the waiter's */
+    uint64_t collected, unstarted; /* the waiter's */
 };
 
 struct args {
@@ -47,11 +47,13 @@ static bool note_done(rq_batch *batch, const rq_unit_outcome *outcome, void *con
 {
     (void)batch;
     struct books *books = context;
-    CHECK(((struct args *)outcome->args)->has_run != outcome->dropped);
+    bool has_run = ((struct args *)outcome->args)->has_run;
+    if (has_run == outcome->dropped) /* it fails unstarted if no worker can be had */
+        CHECK(!has_run && outcome->status == -ENOMEM && peek(&shortages_are_arranged));
     CHECK(outcome->status || *(const uint64_t *)outcome->result == outcome->index);
     CHECK(!books->opts.ordered || outcome->index == books->collected);
     books->collected++;
-    books->dropped += outcome->dropped;
+    books->unstarted += !has_run;
     return true;
 }
 
@@ -158,6 +160,6 @@ void play_batch(struct rng *rng, void *stage)
     }
     MUST(rq_batch_destroy(books.batch));
     CHECK(books.collected == peek(&books.accepted) && !peek(&books.set_up));
-    CHECK(books.collected == peek(&books.ran) + books.dropped);
+    CHECK(books.collected == peek(&books.ran) + books.unstarted);
     add(&tasks_done, books.collected);
 }

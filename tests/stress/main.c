@@ -9,7 +9,6 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #define ROUND_NS RQ_MS(100)
@@ -18,7 +17,7 @@
 enum {
     MOST_DRIVERS = 12,
     MOST_ROUNDS = 1 << 20,
-    FEWEST_ROUNDS_FOR_MEMORY = 16
+    FEWEST_ROUNDS_FOR_MEMORY = 64
 };
 
 struct round {
@@ -94,19 +93,10 @@ static void configure(struct rng *rng)
 {
     rq_config config = {.cpus = (int)rng_below(rng, 5)};
     config.max_threads = rng_one_in(rng, 4) ? 4 + (int)rng_below(rng, 4) : 0;
-    /* With the usual steps the lowest classes get next to no CPU, and the round does little. */
-    if (!rng_one_in(rng, 8))
-        for (int qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
-            config.classes[qos].nice = qos == RQ_QOS_DEFAULT ? RQ_NICE_OWN : RQ_QOS_DEFAULT - qos;
-    MUST(rq_configure(&config));
-}
-
-static void stop_runtime(int descriptors)
-{
-    poke(&main_doing, "stopping the runtime");
-    MUST(rq_stop(RQ_FOREVER));
-    CHECK(open_descriptors() == descriptors);
-    WAIT_UNTIL(threads_named("rq-").count == 0);
+    if (rng_one_in(rng, 8))
+        MUST(rq_configure(&config));
+    else
+        configure_gently(config);
 }
 
 static void play_round(struct rng *rng, uint32_t allowed)
@@ -139,7 +129,7 @@ static uint32_t least_resident(uint64_t from, uint64_t to)
     return least;
 }
 
-/* Bursts come and go, but a leak raises the floor. The first quarter is for warming up. */
+/* Bursts come and go, but a leak raises the floor. The first half is for warming up. */
 static void check_memory(uint64_t rounds)
 {
     if (rounds < FEWEST_ROUNDS_FOR_MEMORY || UNDER_ASAN || UNDER_TSAN) {
@@ -147,11 +137,11 @@ static void check_memory(uint64_t rounds)
                UNDER_ASAN || UNDER_TSAN ? "the sanitizer keeps its own" : "too few rounds");
         return;
     }
-    uint32_t early = least_resident(rounds / 4, rounds / 2);
-    uint32_t late = least_resident(rounds - rounds / 4, rounds);
+    uint32_t early = least_resident(rounds / 2, rounds / 2 + rounds / 8);
+    uint32_t late = least_resident(rounds - rounds / 8, rounds);
     printf("memory %.1f MiB early, %.1f MiB late\n", early / 1024.0, late / 1024.0);
     (void)fflush(stdout);
-    CHECK(late <= early + early / 4 + (16 << 10));
+    CHECK(late <= early + early / 4 + (8 << 10));
 }
 
 static uint64_t number_from(const char *text)
@@ -165,22 +155,6 @@ static uint64_t number_from(const char *text)
     return number;
 }
 
-static uint32_t episodes_from(char **names)
-{
-    uint32_t allowed = 0;
-    for (; *names; names++) {
-        size_t index = 0;
-        while (index < episode_count && strcmp(episodes[index].name, *names) != 0)
-            index++;
-        if (index == episode_count) {
-            fprintf(stderr, "There is no episode named \"%s\"\n", *names);
-            exit(2);
-        }
-        allowed |= UINT32_C(1) << index;
-    }
-    return allowed ? allowed : UINT32_MAX;
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 3) {
@@ -189,18 +163,18 @@ int main(int argc, char **argv)
     }
     uint64_t end = rq_after(RQ_MS(number_from(argv[1]))), rounds = 0;
     struct rng rng = {number_from(argv[2])};
-    uint32_t allowed = episodes_from(argv + 3);
+    uint32_t allowed = episodes_named(argv + 3);
     int descriptors = open_descriptors();
     pthread_t watcher;
     CHECK(pthread_create(&watcher, NULL, watch_for_hangs, NULL) == 0);
 
-    /* One runtime lasts for the second half, or a shutdown might clear away what it leaks. */
-    uint64_t half_time = now_ns() / 2 + end / 2;
+    /* One runtime lasts for the last two thirds, or a shutdown might clear away what it leaks. */
+    uint64_t last_stop = now_ns() / 3 * 2 + end / 3;
     configure(&rng);
     do {
         play_round(&rng, allowed);
-        if (rng_one_in(&rng, 3) && now_ns() < half_time) {
-            poke(&main_doing, "shutting down under load");
+        if (rng_one_in(&rng, 3) && now_ns() < last_stop) {
+            poke(&main_doing, "shutting down");
             play_shutdown(&rng);
             stop_runtime(descriptors);
             configure(&rng);
@@ -209,6 +183,7 @@ int main(int argc, char **argv)
         resident_kib[rounds] = (uint32_t)(process_bytes("VmRSS") >> 10);
         poke(&rounds_played, ++rounds);
     } while (now_ns() < end && rounds < MOST_ROUNDS);
+    poke(&main_doing, "stopping the runtime");
     stop_runtime(descriptors);
 
     printf("%" PRIu64 " tasks, %" PRIu64 " episodes, %" PRIu64 " rounds, %" PRIu64

@@ -2,6 +2,8 @@
 #include "stress/stress.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 const struct episode episodes[] = {
@@ -91,8 +93,9 @@ void dawdle(struct rng *rng)
 
 void *zeroed(size_t size)
 {
-    void *block = calloc(1, size);
-    CHECK(block);
+    void *block;
+    while (!(block = calloc(1, size)))
+        CHECK(is_excused(-ENOMEM));
     return block;
 }
 
@@ -140,4 +143,49 @@ void run_actors(struct rng *rng, unsigned count, actor_fn body, void *context)
         actor_start(&actors[i], rng, body, context);
     for (unsigned i = 0; i < count; i++)
         actor_finish(&actors[i]);
+}
+
+uint32_t episodes_named(char **names)
+{
+    uint32_t allowed = 0;
+    for (; *names; names++) {
+        size_t index = 0;
+        while (index < episode_count && strcmp(episodes[index].name, *names) != 0)
+            index++;
+        if (index == episode_count) {
+            fprintf(stderr, "There is no episode named \"%s\"\n", *names);
+            exit(2);
+        }
+        allowed |= UINT32_C(1) << index;
+    }
+    return allowed ? allowed : UINT32_MAX;
+}
+
+void ignore_line(const char *line, void *context)
+{
+    (void)line;
+    (void)context;
+}
+
+void play_alone(const struct episode *episode, struct rng *rng)
+{
+    struct stage stage;
+    stage_open(&stage, rng);
+    run_actors(rng, 1, episode->play, &stage);
+    stage_close(&stage);
+}
+
+void configure_gently(rq_config config)
+{
+    for (int qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
+        config.classes[qos].nice = qos == RQ_QOS_DEFAULT ? RQ_NICE_OWN : RQ_QOS_DEFAULT - qos;
+    MUST(rq_configure(&config));
+}
+
+void stop_runtime(int descriptors)
+{
+    MUST(rq_stop(RQ_FOREVER));
+    CHECK(open_descriptors() == descriptors);
+    CHECK(!rq_watchdog_overdue());
+    WAIT_UNTIL(threads_named("rq-").count == 0);
 }

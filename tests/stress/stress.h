@@ -82,6 +82,20 @@ struct episode {
 extern const struct episode episodes[];
 extern const size_t episode_count;
 
+/* Return: a bit for each episode in a list that ends with NULL; all bits if it is empty. */
+uint32_t episodes_named(char **names);
+
+/* A sink for the log, where arranged shortages would fill it. */
+void ignore_line(const char *line, void *context);
+
+void play_alone(const struct episode *episode, struct rng *rng);
+
+/* With nice steps of 1. Under the usual ones, the lowest classes get next to no CPU. */
+void configure_gently(rq_config config);
+
+/* Check that it leaves no thread, and that @descriptors are open afterwards. */
+void stop_runtime(int descriptors);
+
 /* What episodes that run at the same time share. */
 struct stage {
     struct line *lines[4];
