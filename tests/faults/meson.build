@@ -16,4 +16,4 @@ executable('sweep', 'faults.c', 'sweep.c',
   include_directories: public_include,
   link_with: episodes,
   link_args: wrap_args,
-  dependencies: [test_support_dep, libcgroup_dep, libdw_dep, liburing_dep])
+  dependencies: [test_support_dep, ringq_private_deps])
