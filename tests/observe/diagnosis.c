@@ -113,6 +113,7 @@ static const rq_overrun *report_on_a_read(void)
 
 static void a_task_that_is_blocked_in_a_system_call(void)
 {
+    skip_under_qemu_user("the kernel sees the emulator's system calls");
     const rq_overrun *overrun = report_on_a_read();
     assert_int_equal(overrun->doing, RQ_DOING_BLOCKED);
     assert_string_equal(overrun->waits_on, "read");
