@@ -195,6 +195,7 @@ static void hold_stderr(void *hold)
 
 static void the_dump_shows_queues_and_live_tasks_while_every_worker_is_stuck(void)
 {
+    skip_under_qemu_user("the kernel sees the emulator's system calls");
     CONFIGURE(.cpus = 1, .max_threads = 1);
     assert_true(has(rq_dump_text, "Queues:\nLive tasks (0 overdue):\n"));
     assert_int_equal(threads_named("rq-").count, 0);
