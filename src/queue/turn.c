@@ -12,6 +12,7 @@
 /* A worker on a poster's heels takes the tail's cache line from it for every few tasks, which
  * slows both several times over. Hanging back this long lets a batch build up. */
 #define HANG_BACK_NS 1500
+#define GIVE_WAY_NS RQ_US(8)
 
 struct visit {
     struct rq_scope scope;
@@ -30,6 +31,7 @@ static inline struct rq_worker *worker_of(const struct visit *visit)
 struct job {
     struct rq_post post;
     struct rq_task *record; /* or NULL */
+    bool has_company;       /* other records were ready when it started */
     uint64_t number;        /* of a plain post */
 };
 
@@ -91,6 +93,7 @@ static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct visit *vis
     }
     queue->runners++;
     job->record = record;
+    job->has_company = record && queue->ready_records;
     job->number = queue->fifo.popped;
     job->post = record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
     return true;
@@ -153,7 +156,13 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
 /* Takes the lock. */
 static RQ_ALWAYS_INLINE void finish_job(rq_queue *queue, struct visit *visit, struct job job)
 {
-    rq_lock(&queue->lock);
+    /* Records are submitted under this lock too. Taking turns with a submitter for each would move
+     * the whole queue between caches twice a task, so let it have a long run. */
+    if (rq_unlikely(!rq_try_lock(&queue->lock))) {
+        if (job.has_company)
+            rq_busy_wait(GIVE_WAY_NS);
+        rq_lock_contended(&queue->lock);
+    }
     rq_task_forget(worker_of(visit));
     rq_show_add(&queue->started, -1);
     rq_show_add(&queue->finished, 1);

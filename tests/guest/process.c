@@ -10,7 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHOSEN_STATUS = 42 };
+enum {
+    CHOSEN_STATUS = 42
+};
 
 static void await_byte(void *fd)
 {
@@ -50,7 +52,11 @@ static void exit_now(void *unused)
 
 static void promise_9_exit_ends_the_process_from_any_thread(void)
 {
-    enum { MAIN, THREAD_TASK, FIBER };
+    enum {
+        MAIN,
+        THREAD_TASK,
+        FIBER
+    };
     for (int caller = MAIN; caller <= FIBER; caller++) {
         pid_t child = fork();
         if (child) {
@@ -88,7 +94,8 @@ static void fork_and_exec(void *own_nice)
     if (!child) {
         sigset_t mask;
         pthread_sigmask(SIG_SETMASK, NULL, &mask);
-        if (sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGTERM) && thread_nice(gettid()) == *(int *)own_nice)
+        if (sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGTERM) &&
+            thread_nice(gettid()) == *(int *)own_nice)
             execl("/bin/sh", "sh", "-c", "exit 42", NULL);
         _exit(EXIT_FAILURE);
     }

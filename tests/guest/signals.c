@@ -16,7 +16,8 @@ static void note_handler(int signal_number)
 
 static void handle(int signal_number)
 {
-    assert_int_equal(sigaction(signal_number, &(struct sigaction){.sa_handler = note_handler}, NULL), 0);
+    assert_int_equal(
+        sigaction(signal_number, &(struct sigaction){.sa_handler = note_handler}, NULL), 0);
 }
 
 /* Return: a queue, once there is a worker, a fiber and a reporter. */
@@ -24,7 +25,8 @@ static rq_queue *start_every_kind_of_thread(void)
 {
     static struct hold hold;
     rq_queue *queue = QUEUE(.fibers = true);
-    POST(queue, hold_blocked, &hold, .watchdog_ns = RQ_MS(1), .on_overrun = open_gate_on_overrun, .context = &hold.release);
+    POST(queue, hold_blocked, &hold, .watchdog_ns = RQ_MS(1), .on_overrun = open_gate_on_overrun,
+         .context = &hold.release);
     drain(queue);
     return queue;
 }
