@@ -57,10 +57,9 @@ static struct rq_gate **find(struct bucket *bucket, const void *key)
 
 static void uproot(struct bucket *bucket, struct rq_gate *gate)
 {
-    struct rq_gate **place = find(bucket, gate->key), **leaf = place;
-    while ((*leaf)->below[0] || (*leaf)->below[1])
-        leaf = &(*leaf)->below[!(*leaf)->below[0]];
-    struct rq_gate *heir = *leaf;
+    struct rq_gate **place = find(bucket, gate->key), **leaf = place, *heir = gate;
+    for (; heir->below[0] || heir->below[1]; heir = *leaf)
+        leaf = &heir->below[!heir->below[0]];
     *leaf = NULL;
     if (heir != gate) {
         memcpy(heir->below, gate->below, sizeof heir->below);
