@@ -27,6 +27,7 @@ static void *play_each(void *unused)
 /* The limit comes and goes. The episodes have a thread, since a main stack could not grow. */
 static void play_while_squeezed(int resource, rlim_t limit)
 {
+    skip_under_qemu_user("the emulator ignores some limits, and may hang under others");
     struct rlimit usual;
     pthread_t player;
     int descriptors = open_descriptors();

@@ -45,8 +45,9 @@ static void run(void *argument)
     move(ticket, PENDING, RUNNING);
     CHECK(now_ns() >= ticket->due_from);
     CHECK(add(&line->running, 1) < width);
-    CHECK(rq_current_qos() >= (ticket->opts.qos ? ticket->opts.qos : line->opts.qos));
-    if (width == 1)
+    CHECK(line->is_driven ||
+          rq_current_qos() >= (ticket->opts.qos ? ticket->opts.qos : line->opts.qos));
+    if (width == 1 && !line->has_barriers)
         check_order(line, ticket);
 
     struct rng *rng = &ticket->rng;
@@ -57,7 +58,8 @@ static void run(void *argument)
         EXPECT(rq_queue_drain(line->queue, RQ_FOREVER), -EDEADLK);
     if (rng_one_in(rng, 32) && rq_current_has_overrun())
         rq_current_reset_limit();
-    CHECK(rq_current_queue() == line->queue);
+    CHECK(rq_current_queue() == line->queue && rq_current_task_id());
+    (void)rq_current_is_asked_to_stop();
 
     ticket->ended_at = now_ns();
     if (width == 1)
@@ -221,7 +223,9 @@ bool ticket_is_settled(struct ticket *ticket)
 
 bool ticket_wait(struct ticket *ticket, uint64_t deadline)
 {
+    CHECK(rq_task_retain(ticket->handle) > 0);
     int64_t err = PERSIST(rq_task_wait(ticket->handle, deadline));
+    CHECK(rq_task_release(ticket->handle) > 1);
     if (err != -ECANCELED && TIMES_OUT(err, deadline))
         return false;
     rq_task_state state = rq_task_get_state(ticket->handle);
@@ -259,8 +263,10 @@ static void check_statistics(struct line *line)
 
 void stage_open(struct stage *stage, struct rng *rng)
 {
-    for (size_t i = 0; i < COUNT(stage->lines); i++)
+    for (size_t i = 0; i < COUNT(stage->lines); i++) {
         stage->lines[i] = line_open(some_queue_opts(rng));
+        stage->lines[i]->has_barriers = rng_one_in(rng, 4);
+    }
 }
 
 void stage_close(struct stage *stage)

@@ -11,6 +11,7 @@ enum {
 struct line {
     rq_queue *queue;
     rq_queue_opts opts;
+    bool has_barriers, is_driven; /* either overrules some promises */
     atomic_int running;
     _Atomic uint64_t accepted, ran, dropped;
     atomic_bool closing, destroyed;

@@ -1,4 +1,4 @@
-/* observe.c - episodes on the watchdog and on statistics. */
+/* observe.c - episodes on the watchdog, settings and statistics. */
 #include "stress/ledger.h"
 
 #include <string.h>
@@ -46,6 +46,30 @@ void play_watchdog(struct rng *rng, void *stage)
     add(&tasks_done, COUNT(vigils));
 }
 
+static void check_report(const rq_overrun *overrun, void *unused)
+{
+    (void)unused;
+    CHECK(overrun->elapsed_ns >= overrun->limit_ns && *overrun->message);
+}
+
+/* What the whole process shares changes under the other episodes. */
+void play_settings(struct rng *rng, void *stage)
+{
+    (void)stage;
+    rq_qos qos = some_class(rng);
+    rq_stats_set_sampling(1U << rng_below(rng, 12));
+    rq_watchdog_set_callback(rng_one_in(rng, 2) ? check_report : NULL, NULL);
+    rq_watchdog_set_end_callback(rng_one_in(rng, 2) ? check_report : NULL, NULL);
+    MUST(rq_log_set_sink(ignore_line, NULL));
+    rq_log("a line for the sink");
+    rq_watchdog_set_limit(some_time(rng));
+    MUST(rq_class_set_max_threads(qos, 1 + (int)rng_below(rng, 4)));
+    rq_sleep(some_time(rng));
+    MUST(rq_class_set_max_threads(qos, 0));
+    rq_watchdog_set_limit(rng_one_in(rng, 2) ? RQ_FOREVER : 0);
+    rq_sleep(some_time(rng));
+}
+
 static void read_texts(struct rng *rng)
 {
     char *text;
@@ -75,8 +99,6 @@ void play_statistics(struct rng *rng, void *stage)
     CHECK(class_stats.threads >= 0 && class_stats.idle >= 0 && class_stats.parked >= 0);
     MUST(rq_status_get(&status));
     CHECK(status.cpus == rq_cpu_budget());
-    rq_watchdog_set_limit(rng_one_in(rng, 2) ? RQ_FOREVER : RQ_SEC(3600));
-    rq_stats_set_sampling(1U << rng_below(rng, 12));
     read_snapshot();
     read_texts(rng);
     rq_sleep(some_time(rng));

@@ -20,11 +20,14 @@ static void meddle(struct line *line, struct rng *rng, struct ticket *kept[KEPT]
     rq_queue *queue = line->queue;
     uint64_t deadline = some_deadline(rng);
     switch (rng_below(rng, 6)) {
-    case 0:
-        if (!TIMES_OUT(rq_queue_drain(queue, deadline), deadline))
+    case 0: {
+        bool bars = line->has_barriers && rng_one_in(rng, 2);
+        int64_t err = PERSIST((bars ? rq_queue_barrier : rq_queue_drain)(queue, deadline));
+        if (!(bars && err == -EBUSY) && !TIMES_OUT(err, deadline))
             for (int i = 0; i < KEPT; i++)
                 CHECK(!kept[i] || ticket_is_settled(kept[i]));
         break;
+    }
     case 1:
         MUST(rq_queue_pause(queue));
         dawdle(rng);
@@ -97,6 +100,7 @@ void play_lifetime(struct rng *rng, void *stage)
     struct line *line = line_open(some_queue_opts(rng));
     struct ticket *kept[KEPT] = {0};
     struct actor other;
+    line->has_barriers = rng_one_in(rng, 4);
     run_actors(rng, rng_below(rng, 3), visit_line, line);
     use_line(line, rng, kept);
     ticket_give_up(kept[0]);
@@ -105,6 +109,7 @@ void play_lifetime(struct rng *rng, void *stage)
     if (!from_within && rng_one_in(rng, 3)) {
         atomic_store(&line->closing, true);
         MUST(rq_queue_close(line->queue));
+        MUST(rq_queue_ask_to_stop(line->queue));
         CHECK(!submit_somehow(line, rng));
     }
     actor_start(&other, rng, race_the_destroy, kept);
@@ -114,6 +119,45 @@ void play_lifetime(struct rng *rng, void *stage)
         CHECK(!kept[i] || ticket_is_settled(kept[i]));
         ticket_give_up(kept[i]);
     }
+}
+
+struct event_loop {
+    rq_driver *driver;
+    bool is_over;
+};
+
+static void run_loop(struct rng *rng, void *context)
+{
+    struct event_loop *loop = context;
+    while (!loop->is_over) {
+        AWAIT(rng, rq_poll(rq_driver_fd(loop->driver), POLLIN, deadline));
+        CHECK(rq_driver_run_next(loop->driver) >= 0);
+    }
+    rq_driver_destroy(loop->driver);
+}
+
+static void end_loop(void *loop)
+{
+    ((struct event_loop *)loop)->is_over = true;
+}
+
+/* An event loop runs a queue, and then hands it back to the workers. */
+void play_driver(struct rng *rng, void *stage)
+{
+    (void)stage;
+    struct line *line = line_open(some_queue_opts(rng));
+    struct event_loop loop = {0};
+    struct actor looper;
+    line->is_driven = true;
+    line->has_barriers = rng_one_in(rng, 4);
+    MUST(rq_driver_create(&loop.driver, line->queue));
+    actor_start(&looper, rng, run_loop, &loop);
+    run_actors(rng, 1 + rng_below(rng, 3), visit_line, line);
+    MUST(rq_submit_wait(line->queue, end_loop, &loop, NULL, NULL, RQ_FOREVER));
+    for (unsigned count = some_count(rng); count--;)
+        ticket_give_up(submit_somehow(line, rng));
+    actor_finish(&looper);
+    line_close(line, false);
 }
 
 /* Promise 3: while nothing can start, every count is exact and every cancel wins. */

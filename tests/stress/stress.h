@@ -106,6 +106,7 @@ void stage_close(struct stage *stage);
 
 void play_traffic(struct rng *rng, void *stage);
 void play_lifetime(struct rng *rng, void *stage);
+void play_driver(struct rng *rng, void *stage);
 void play_paused(struct rng *rng, void *stage);
 void play_flood(struct rng *rng, void *stage);
 void play_rally(struct rng *rng, void *stage);
@@ -121,6 +122,7 @@ void play_graph(struct rng *rng, void *stage);
 void play_jobs(struct rng *rng, void *stage);
 void play_batch(struct rng *rng, void *stage);
 void play_watchdog(struct rng *rng, void *stage);
+void play_settings(struct rng *rng, void *stage);
 void play_statistics(struct rng *rng, void *stage);
 
 /* No episode may be playing, and the caller must be no task. */
