@@ -5,7 +5,6 @@ bench_workloads = files(
   'workloads/common.c',
   'workloads/concurrent.c',
   'workloads/latency.c',
-  'workloads/main.c',
   'workloads/memory.c',
   'workloads/options.c',
   'workloads/throughput.c',
@@ -13,7 +12,7 @@ bench_workloads = files(
   'workloads/urgent.c',
 )
 bench_native_workloads = files('native/batch.c', 'native/jobs.c', 'native/shares.c', 'native/watchdog.c')
-bench_native_workloads += files('native/completions.c', 'echo/native.c', 'echo/server.c')
+bench_native_workloads += files('graphs/loops.c', 'native/completions.c', 'echo/native.c', 'echo/server.c')
 executable('bench-echo-client', 'echo/client.c', link_with: bench_support)
 
 bench_adapters = {'native': ringq_dep, 'ffrt_f': ringq_ffrt_dep, 'ffrt_header': ringq_ffrt_dep,
@@ -31,13 +30,47 @@ bench_graph_adapters = {'native': 'graphs/native.c', 'ffrt_f': 'graphs/ffrt.c',
 
 foreach adapter, library_dep : bench_adapters
   executable('bench-' + adapter, bench_workloads, adapter == 'native' ? bench_native_workloads : [],
-    'fibers/rows.c', bench_own_sources[adapter],
+    'fibers/locks.c', 'fibers/waits.c', bench_own_sources[adapter],
     bench_graph_rows, bench_graph_adapters[adapter],
-    c_args: ['-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter), '-DBENCH_' + adapter.to_upper(),
-             '-DBENCH_FIBERS'],
+    c_args: ['-DBENCH_ADAPTER="adapters/@0@.h"'.format(adapter)],
     link_with: bench_support,
     dependencies: [library_dep, threads_dep, cc.find_library('m')])
 endforeach
+
+executable('bench-floor', 'floors/fibers.c', 'floors/ring.c', 'floors/wheel.c', '../src/os/switch.S',
+  'fibers/waits.c', 'workloads/common.c', 'workloads/latency.c', 'workloads/throughput.c',
+  'workloads/timers.c',
+  c_args: ['-DBENCH_ADAPTER="adapters/floor.h"', '-DBENCH_FLOOR'],
+  include_directories: [public_include, include_directories('../src')],
+  link_with: bench_support,
+  dependencies: threads_dep,
+  build_by_default: false)
+
+# The library with a hook at every access, but with none of its own code for the sanitizer.
+if cc.get_id() == 'gcc' and get_option('b_sanitize') == 'none'
+  hooked_calls = ['memcpy', 'memmove', 'memset']
+  hook_args = ['-fsanitize=thread', '-U__SANITIZE_THREAD__', '-Wno-tsan',
+               '--param=tsan-instrument-func-entry-exit=0']
+  # With hooks, GCC 12 emits initial-exec accesses that the linker cannot relax.
+  hook_args += '-Dtls_model(model)=tls_model("local-exec")'
+  hook_link_args = ['-no-pie']
+  foreach call : hooked_calls
+    hook_args += '-fno-builtin-' + call
+    hook_link_args += '-Wl,--wrap=' + call
+  endforeach
+  hooked_lib = static_library('ringq-hooked', ringq_sources, uring_sources,
+    include_directories: [public_include, include_directories('../src', '..')],
+    c_args: hook_args,
+    dependencies: [libcgroup_dep, libdw_dep, liburing_dep, threads_dep],
+    build_by_default: false)
+  executable('bench-sharing', 'sharing/hooks.c', 'sharing/report.c', 'sharing/workloads.c',
+    'workloads/common.c',
+    c_args: '-DBENCH_ADAPTER="adapters/native.h"',
+    include_directories: public_include,
+    link_with: [bench_support, hooked_lib],
+    link_args: hook_link_args,
+    build_by_default: false)
+endif
 
 executable('ring-ownership',
   files('ownership/designs.c', 'ownership/main.c', 'ownership/threads.c'),

@@ -31,12 +31,14 @@ static inline void queue_post_after(struct queue *queue, uint64_t delay_us, task
 /* Have a worker run the task, and wait for it. For one thread only. */
 static inline void queue_post_and_wait(struct queue *queue, task_fn fn, void *arg);
 
+#ifndef BENCH_FLOOR
 /* In a concurrent queue. Rank 0 goes first. */
 static inline void queue_post_ranked(struct queue *queue, unsigned rank, task_fn fn, void *arg);
 
 /* A task that can be waited for, once. The wait also frees the handle. */
 static inline struct handle *handle_submit(struct queue *queue, task_fn fn, void *arg);
 static inline void handle_wait(struct handle *handle);
+#endif
 
 /* A delayed task that can be cancelled. Cancelling also frees it. */
 static inline struct timeout *timeout_arm(struct queue *queue, uint64_t delay_us, task_fn fn,

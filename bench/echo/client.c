@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -98,10 +97,7 @@ int main(int argc, char **argv)
     uint64_t duration = strtoul(argv[3], NULL, 10) * MS;
     clockid_t server_clock;
     require(!clock_getcpuclockid(getppid(), &server_clock), "cannot read the server's CPU time");
-    struct rlimit descriptors;
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    descriptors.rlim_cur = descriptors.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &descriptors);
+    raise_descriptor_limit();
 
     latencies = allocate(MOST_SAMPLES, sizeof *latencies);
     struct connection *connections = allocate(count, sizeof *connections);

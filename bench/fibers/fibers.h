@@ -9,11 +9,11 @@
 extern "C" {
 #endif
 
-void run_ping_pong(size_t count);
-void run_sleepers(size_t count);
-
 /* Start fn(0) .. fn(count - 1) as fibers that may all run at once. */
 void fibers_start(size_t count, void (*fn)(void *number));
+
+/* Do so, and wait until each has called task_is_done(). */
+void run_fibers(size_t count, void (*fn)(void *number));
 
 /* Take @p turns turns with the other side, 0 or 1. A turn locks a mutex, waits on a condition until
  * *@p taken is even or odd as @p side is, adds one to it, signals and unlocks. */

@@ -1,4 +1,4 @@
-// The counterparts of ../fibers/rows.c.
+// The counterparts of ../fibers/waits.c and locks.c.
 package main
 
 import (

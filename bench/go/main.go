@@ -78,5 +78,9 @@ func main() {
 		}
 	}
 	elapsed, done := row.run(count)
-	fmt.Printf("%s %.2f %s\n", os.Args[1], float64(elapsed)/float64(done), row.unit)
+	figure := float64(elapsed) / float64(done)
+	if strings.HasPrefix(row.unit, "us") { // a time, not a mean
+		figure = float64(elapsed) / float64(time.Microsecond)
+	}
+	fmt.Printf("%s %.2f %s items=%d\n", os.Args[1], figure, row.unit, done)
 }

@@ -85,5 +85,5 @@ func runBursts(count int) (time.Duration, int) {
 		times[burst] = end.Sub(start)
 	}
 	sort.Slice(times, func(a, b int) bool { return times[a] < times[b] })
-	return times[(count-1)/2], int(time.Microsecond)
+	return times[(count-1)/2], count * size
 }

@@ -1,13 +1,9 @@
-/* What a task or a loop costs when it does next to nothing. */
+/* What a task costs when it does next to nothing. */
 #include "graphs/measure.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-enum {
-    WARM_UP_DEPTH = 24,
-    LOOP_LENGTH = 20000
-};
+#define WARM_UP_DEPTH 24
 
 struct call {
     unsigned n;
@@ -26,8 +22,7 @@ static void fibonacci(void *arg)
     call->result = first.result + second.result;
 }
 
-/* Have the implementation start its threads, and use them for a moment. */
-static void warm_up(void)
+void warm_up(void)
 {
     for (uint64_t end = now() + 20 * MS; now() < end;)
         tasks_enter(fibonacci, &(struct call){WARM_UP_DEPTH, 0});
@@ -89,40 +84,7 @@ static void run_wavefront(size_t count)
     report_mean(elapsed, (side - 1) * (side - 1));
 }
 
-#if !defined BENCH_ADAPTER || defined BENCH_NATIVE /* not the FFRT face */
-#define HAS_LOOPS
-static uint64_t step(uint64_t value)
-{
-    return value * UINT64_C(6364136223846793005) + 1;
-}
-
-static void step_part(size_t begin, size_t end, void *arg)
-{
-    uint64_t *values = arg;
-    for (size_t i = begin; i < end; i++)
-        values[i] = step(values[i]);
-}
-
-static void run_parallel_for(size_t count)
-{
-    uint64_t *values = allocate(LOOP_LENGTH, sizeof *values), expected = 0;
-    warm_up();
-    uint64_t start = now();
-    tasks_loop(count, LOOP_LENGTH, step_part, values);
-    uint64_t elapsed = now() - start;
-    for (size_t i = 0; i < count; i++)
-        expected = step(expected);
-    for (size_t i = 0; i < LOOP_LENGTH; i++)
-        require(values[i] == expected, "element %zu was not visited once in each loop", i);
-    report_mean((double)elapsed / US, count);
-    free(values);
-}
-#endif
-
 WORKLOADS = {
     {"fork_join", "ns/task", run_fork_join, 2500000},
     {"wavefront", "ns/task", run_wavefront, 90000},
-#ifdef HAS_LOOPS
-    {"parallel_for", "us/loop", run_parallel_for, 10000},
-#endif
 };

@@ -1,11 +1,13 @@
 """Build, measure, report. Progress goes to stderr and the table to stdout."""
 
 import sys
+from pathlib import Path
 
-from . import json_file, options, runner, table
-from .builds import BuildError, Driver, Unavailable, in_tree
+from . import charts, compare, json_file, markdown, options, runner, table
+from .builds import Driver, Unavailable
+from .command import build_helpers, run_main
 from .implementations import Role
-from .results import RowResult
+from .results import Results, RowResult
 
 
 def progress(text: str, end: str = "\n") -> None:
@@ -28,8 +30,7 @@ def build(chosen: options.Options) -> tuple[dict[str, Driver], dict[str, str]]:
                 raise
             progress(f"Skipping {each.name}: {reason}")
             skipped[each.name] = str(reason)
-    if any(row.name.startswith("echo_") for row in chosen.rows):
-        in_tree("echo-client")(chosen.build_dir)  # every server runs it
+    build_helpers(chosen.rows, chosen.build_dir)
     if not drivers:
         raise Unavailable("no chosen implementation can run a chosen row")
     return drivers, skipped
@@ -48,23 +49,42 @@ def measure(chosen: options.Options,
     return results
 
 
+def report(results: Results, json_path: Path) -> None:
+    """Print the table, and write the other forms beside the JSON."""
+    print(*table.lines(results), sep="\n", flush=True)
+    forms = {".md": "\n".join(markdown.lines(results)) + "\n",
+             "-ratios.svg": charts.ratios(results),
+             "-urgent.svg": charts.urgent(results)}
+    for ending, text in forms.items():
+        path = json_path.with_name(json_path.stem + ending)
+        if text:
+            path.write_text(text, encoding="utf-8")
+            progress(f"Wrote {path}")
+        else:
+            path.unlink(missing_ok=True)  # an earlier run's
+
+
 def main() -> int:
     chosen = options.parse()
+    if chosen.compare:
+        print(*compare.lines(*map(json_file.read, chosen.compare)), sep="\n")
+        return 0
+    if chosen.show:
+        saved = json_file.read(chosen.show)
+        report(Results(saved.setting, [r for r in saved.rows if r.row in chosen.rows]),
+               chosen.show)
+        return 0
     drivers, skipped = build(chosen)
     if chosen.build_only:
         print(*(driver.path for driver in drivers.values()), sep="\n")
         return 0
-    results = measure(chosen, drivers)
-    print(*table.lines(results, skipped), sep="\n", flush=True)
-    json_file.write(chosen.json_path, results, chosen.scale, drivers, skipped)
+    setting = json_file.current_setting(chosen.runs, chosen.scale, drivers, skipped)
+    results = Results(setting, measure(chosen, drivers))
+    json_file.write(chosen.json_path, results)
+    report(results, chosen.json_path)
     progress(f"Wrote {chosen.json_path}")
-    return int(any(s.failure for result in results for s in result.series))
+    return int(any(s.failure for result in results.rows for s in result.series))
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (BuildError, Unavailable, OSError) as error:
-        sys.exit(f"scripts/bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_main("scripts/bench", main)

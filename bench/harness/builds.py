@@ -124,7 +124,7 @@ def graph_driver(name: str, build_dir: Path, *adapter: str | Path) -> Path:
     """The rows of bench/graphs, linked with an adapter and its flags."""
     path = peer_driver_path(name, build_dir)
     rows = (BENCH / "graphs" / f"{each}.c"
-            for each in ("cholesky", "overheads", "sort"))
+            for each in ("cholesky", "loops", "overheads", "sort"))
     run("gcc", *C_FLAGS, "-I", BENCH, *rows, *SUPPORT,
         *adapter, "-lm", "-o", path)
     return path

@@ -12,6 +12,7 @@ class Role(enum.Enum):
     JUDGED = "judged"  # ringq, held to the targets
     BESIDE = "beside"  # ringq, only reported
     PEER = "peer"
+    FLOOR = "floor"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Implementation:
     native: bool = False
 
     def runs(self, row: Row) -> bool:
+        if self.role is Role.FLOOR:
+            return row.has_floor
         if row.native_only:
             return self.native or self.name in row.peers
         return self.role is not Role.PEER or self.name in row.peers
@@ -57,4 +60,6 @@ IMPLEMENTATIONS = (
     Implementation("libuv_loop", "one event loop of libuv's", Role.PEER,
                    builds.c_peer("libuv_loop", "libuv", "libuv1-dev",
                                  "echo/libuv.c", "echo/server.c")),
+    Implementation("floor", "bare prototypes with none of ringq's features",
+                   Role.FLOOR, builds.in_tree("floor")),
 )

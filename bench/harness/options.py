@@ -24,11 +24,27 @@ class Options:
     build_dir: Path
     build_only: bool
     json_path: Path
+    show: Path | None
+    compare: list[Path] | None
 
 
 def listing(title: str, entries: Iterable[Row | Implementation]) -> str:
     return "".join([f"{title}:\n", *(f"  {entry.name:21}{entry.summary}\n"
                                      for entry in entries)])
+
+
+def scale(text: str) -> float:
+    if not 0 < float(text) <= MAX_SCALE:
+        raise argparse.ArgumentTypeError(f"must be above 0 and at most {MAX_SCALE}")
+    return float(text)
+
+
+def add_shared_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-s", "--scale", type=scale, default=1,
+        help="multiplies the size of each row (default: 1)")
+    add("--build-dir", type=Path, default=ROOT / "build-bench", metavar="DIR",
+        help="default: build-bench in the source tree")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -50,13 +66,17 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="A,B", help="default: all")
     add("-r", "--runs", type=int, default=5, metavar="N",
         help="runs of each implementation on each row (default: 5)")
-    add("-s", "--scale", type=float, default=1,
-        help="multiplies the size of each row (default: 1)")
-    add("--build-dir", type=Path, default=ROOT / "build-bench", metavar="DIR",
-        help="default: build-bench in the source tree")
+    add_shared_options(parser)
     add("--build-only", action="store_true",
         help="build the drivers and print their paths")
-    add("--json", type=Path, metavar="FILE", help="default: DIR/results.json")
+    add("--json", type=Path, metavar="FILE",
+        help="default: DIR/results.json. For NAME.json, NAME.md and the charts "
+        "NAME-ratios.svg and NAME-urgent.svg go beside it.")
+    saved = parser.add_mutually_exclusive_group().add_argument
+    saved("--show", type=Path, metavar="FILE",
+          help="run nothing: make the tables and charts of FILE, or of some of its rows")
+    saved("--compare", type=Path, nargs=2, metavar=("OLD", "NEW"),
+          help="run nothing: compare two JSON files")
     return parser
 
 
@@ -79,14 +99,13 @@ def parse() -> Options:
     args = parser.parse_intermixed_args()
     if args.runs < 1:
         parser.error("--runs must be at least 1")
-    if not 0 < args.scale <= MAX_SCALE:
-        parser.error(f"--scale must be above 0 and at most {MAX_SCALE}")
     if args.json and (args.json.is_dir() or not args.json.parent.is_dir()):
         parser.error(f"--json: cannot make a file at {args.json}")
     build_dir = args.build_dir.resolve()
     return Options(
-        choose(parser, "row", args.rows, ROWS, GROUPS),
+        choose(parser, "row", args.rows or (["all"] if args.show else []),
+               ROWS, GROUPS),
         choose(parser, "implementation", args.implementations,
                IMPLEMENTATIONS, {"all": IMPLEMENTATIONS}),
         args.runs, args.scale, build_dir, args.build_only,
-        args.json or build_dir / "results.json")
+        args.json or build_dir / "results.json", args.show, args.compare)

@@ -14,6 +14,8 @@ class Sample:
     figure: float
     unit: str
     details: dict[str, float]  # such as the other percentiles
+    items: int | None = None  # how many tasks, or the like, the run was of
+    distribution: tuple[float, ...] = ()  # what a percentile was taken from
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Comparison:
 
     to_reference: float | None
     to_best_peer: float | None
+    times_floor: float | None  # this one's median over the floor's
     target_met: bool | None  # None where it does not apply or is unknown
 
 
@@ -69,8 +72,17 @@ class RowResult:
                 if s.implementation.role is Role.PEER and s.median is not None}
 
     @property
+    def floor(self) -> float | None:
+        return next((s.median for s in self.series
+                     if s.implementation.role is Role.FLOOR), None)
+
+    @property
     def limit(self) -> float | None:
         return self.row.target.limit(self.peers)
+
+    def of(self, implementation: str) -> Series | None:
+        return next((s for s in self.series
+                     if s.implementation.name == implementation), None)
 
     def compare(self, series: Series) -> Comparison:
         def ratio(peer: float | None) -> float | None:
@@ -78,6 +90,8 @@ class RowResult:
 
         return Comparison(ratio(self.peers.get(REFERENCE_PEER)),
                           ratio(min(self.peers.values(), default=None)),
+                          series.median / self.floor
+                          if series.median and self.floor else None,
                           self._meets_target(series))
 
     def _meets_target(self, series: Series) -> bool | None:
@@ -89,3 +103,28 @@ class RowResult:
         # A peer that did not run might have set a lower limit.
         rivals = self.row.target.rivals(self.row.peers)
         return True if rivals <= self.peers.keys() else None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is needed to repeat a measurement."""
+
+    command: str
+    time: str
+    commit: str | None
+    machine: dict[str, object]
+    runs: int
+    scale: float
+    environment: dict[str, str]
+    versions: dict[str, str]
+    skipped: dict[str, str]  # the reason for each peer
+
+    @property
+    def hardware(self) -> str:
+        return "{cpu}, {usable_cpus} CPUs, Linux {kernel}".format(**self.machine)
+
+
+@dataclass(frozen=True)
+class Results:
+    setting: Setting
+    rows: list[RowResult]

@@ -70,6 +70,7 @@ class Row:
     target: Target
     native_only: bool = False  # it needs calls that the FFRT face lacks
     detailed: bool = False  # the table shows the driver's other figures too
+    has_floor: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
     variant_of: str | None = None
 
@@ -102,7 +103,7 @@ FIRST = (
     Row("producers", "four threads post to one serial queue",
         DISPATCH_AND_GO, Beat(2)),
     Row("many_queues", "one thread posts to 1,000 serial queues",
-        DISPATCH_AND_GO, Beat(2)),
+        DISPATCH_AND_GO, Beat(2), has_floor=True),
     Row("concurrent", "one thread posts to a queue of concurrency 2",
         DISPATCH_AND_GO, Beat(2)),
     Row("hops", "each task posts the next to another of 100 queues",
@@ -110,15 +111,15 @@ FIRST = (
     Row("round_trip", "submit one task and wait for it, repeatedly",
         DISPATCH, Beat(20, "libdispatch")),
     Row("idle_wake", "submit to start, one task each millisecond",
-        DISPATCH, Beat(1)),
+        DISPATCH, Beat(1), has_floor=True),
     Row("trickle_cpu", "process CPU time, one task each millisecond",
-        DISPATCH, Beat(1)),
+        DISPATCH, Beat(1), has_floor=True),
     Row("late_sparse", "lateness of delays, 500 a second",
         DISPATCH, Beat(1.8)),
     Row("late_dense", "lateness of delays, 100,000 a second",
         DISPATCH, Beat(2)),
     Row("cancel", "arm timeouts, then cancel them in scattered order",
-        DISPATCH_AND_GO, Beat(2)),
+        DISPATCH_AND_GO, Beat(2), has_floor=True),
     Row("task_bytes", "memory per waiting task without a handle",
         DISPATCH, Beat(2)),
     Row("queue_bytes", "memory per idle queue that has run a task",
@@ -153,9 +154,9 @@ FIRST = (
     Row("parallel_for", "short loops over 20,000 numbers",
         TBB_AND_OPENMP, NO_TARGET, native_only=True),
     Row("ping_pong", "two fibers take turns on a mutex and a condition",
-        frozenset({"go"}), Beat(2)),
+        frozenset({"go"}), Beat(2), has_floor=True),
     Row("sleepers", "10,000 fibers each sleep 10 ms ten times",
-        frozenset({"go"}), Beat(2)),
+        frozenset({"go"}), Beat(2), has_floor=True),
     Row("jobs", "three-step jobs with UUIDs, each looked up once",
         frozenset({"go"}), Beat(2), native_only=True),
     Row("batch_user", "tiny units with their results collected, unprivileged",
@@ -193,7 +194,7 @@ WIDE = (
     *(Row(f"bounded_{size}", f"as serial, waiting for room among {size}",
           DISPATCH_AND_GO, Beat(2), native_only=True) for size in (16, 1024)),
     *(Row(f"work_{steps}", f"tasks of about {steps:,} ns on every CPU",
-          DISPATCH_AND_GO, Beat(1 if steps <= 1000 else 0.95))
+          DISPATCH_AND_GO, Beat(1) if steps <= 1000 else MATCH)
       for steps in (100, 1000, 10000, 100000)),
     *(Row(f"burst_{size}", f"{size} tasks after 1 ms of rest, until the last",
           DISPATCH_AND_GO, Beat(1)) for size in (10, 1000)),

@@ -25,25 +25,30 @@ class RunSkipped(Exception):
     """The machine lacks what the row needs."""
 
 
-def parse_line(line: str, row: Row) -> Sample:
-    """Read "ROW FIGURE UNIT [NAME=FIGURE...]"."""
+def parse_output(output: str, row: Row) -> Sample:
+    """Read "ROW FIGURE UNIT [NAME=FIGURE...]", and any samples after that line."""
     try:
+        line, _, samples = output.partition("\n")
         name, figure, unit, *rest = line.split()
         if name != row.workload:
             raise ValueError(name)
         pairs = (word.split("=") for word in rest)
-        return Sample(float(figure), unit,
-                      {key: float(value) for key, value in pairs})
+        details = {key: float(value) for key, value in pairs}
+        items = int(details.pop("items", 0)) or None
+        return Sample(float(figure), unit, details, items,
+                      tuple(map(float, samples.split())))
     except ValueError:
-        raise RunFailed(f"unexpected output {line!r}") from None
+        raise RunFailed(f"unexpected output {output!r}") from None
 
 
 def run_once(driver: Driver, environment: Mapping[str, str], row: Row,
-             scale: float) -> Sample:
+             scale: float, tool: Sequence[str] = ()) -> Sample:
+    """`tool` is a command to run the driver under."""
     time_limit = TIME_LIMIT_SECONDS * max(1, scale)
     try:
         result = subprocess.run(
-            [driver.path, row.workload, str(scale)], stdin=subprocess.DEVNULL,
+            [*tool, driver.path, row.workload, str(scale)],
+            stdin=subprocess.DEVNULL,
             env={**os.environ, **environment, **row.environment},
             capture_output=True, text=True, errors="replace",
             timeout=time_limit)
@@ -56,7 +61,7 @@ def run_once(driver: Driver, environment: Mapping[str, str], row: Row,
                   else f"exit status {result.returncode}")
         raise RunFailed(f"{status}: {result.stderr}".strip(": \n"))
     sys.stderr.write(result.stderr)
-    return parse_line(result.stdout, row)
+    return parse_output(result.stdout, row)
 
 
 def measure_row(row: Row, implementations: Sequence[Implementation],

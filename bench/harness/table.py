@@ -1,18 +1,18 @@
-"""Results as a table for people."""
+"""Results as a table for a terminal."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 from .implementations import Role
-from .results import REFERENCE_PEER, RowResult, Series
+from .results import REFERENCE_PEER, Results, RowResult, Series
 from .rows import NO_TARGET
 
 HEADINGS = ("", "median", "min", "max", f"vs {REFERENCE_PEER}",
-            "vs best peer", "target")
-WIDTHS = (14, 9, 9, 9, 16, 14, 9)
+            "vs best peer", "x floor", "target")
+WIDTHS = (14, 9, 9, 9, 16, 14, 9, 9)
 VERDICTS = {True: "met", False: "MISSED", None: "unknown"}
 LEGEND = ("Lower is better. A ratio is the peer's median over this one's, "
-          "so above 1 is a win.")
+          "so above 1 is a win.\n\"x floor\" is this one's over the floor's.")
 
 
 def figure(value: float) -> str:
@@ -37,9 +37,9 @@ def series_line(result: RowResult, series: Series) -> str:
     cells = [figure(series.median), figure(min(series.figures)),
              figure(max(series.figures))]
     comparison = result.compare(series)
-    if series.implementation.role is not Role.PEER:
+    if series.implementation.role in (Role.JUDGED, Role.BESIDE):
         cells += [ratio(comparison.to_reference),
-                  ratio(comparison.to_best_peer)]
+                  ratio(comparison.to_best_peer), ratio(comparison.times_floor)]
     if (series.implementation.role is Role.JUDGED
             and result.row.target is not NO_TARGET):
         cells.append(VERDICTS[comparison.target_met])
@@ -54,10 +54,9 @@ def detail_lines(series: Series) -> list[str]:
                          subsequent_indent=indent)
 
 
-def lines(results: Sequence[RowResult],
-          skipped: Mapping[str, str]) -> Iterator[str]:
+def lines(results: Results) -> Iterator[str]:
     yield columns(*HEADINGS)
-    for result in results:
+    for result in results.rows:
         row = result.row
         limit = "" if result.limit is None else f" ({figure(result.limit)})"
         yield f"{row.name}, {result.unit}; target: {row.target}{limit}"
@@ -67,5 +66,5 @@ def lines(results: Sequence[RowResult],
                 yield from detail_lines(series)
     yield ""
     yield LEGEND
-    for name, reason in skipped.items():
+    for name, reason in results.setting.skipped.items():
         yield f"Skipped {name}: {reason}"

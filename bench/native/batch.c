@@ -1,5 +1,6 @@
 /* Batches: what a unit costs, and how well short units use all the CPUs. */
-#include "native/native.h"
+#include "pools/work.h"
+#include "workloads/workloads.h"
 
 #include <ringq/ringq.h>
 #include <sched.h>
@@ -34,10 +35,11 @@ static uint64_t time_batch(rq_unit_fn fn, size_t count)
     uint64_t start = now();
     rq_batch *batch;
     sum = 0;
-    require(!rq_batch_create(&batch, &(rq_batch_opts){.on_done = collect}), "%s", rq_last_error());
+    require_ok(rq_batch_create(&batch, &(rq_batch_opts){.on_done = collect}));
     for (uint64_t i = 0; i < count; i++)
-        require(!rq_batch_add(batch, fn, &i, sizeof i, NULL), "%s", rq_last_error());
-    require(!rq_batch_wait(batch, RQ_FOREVER) && !rq_batch_destroy(batch), "%s", rq_last_error());
+        require_ok(rq_batch_add(batch, fn, &i, sizeof i, NULL));
+    require_ok(rq_batch_wait(batch, RQ_FOREVER));
+    require_ok(rq_batch_destroy(batch));
     uint64_t elapsed = now() - start;
     check_sum(sum, count);
     return elapsed;
@@ -49,7 +51,7 @@ static void start_workers(void)
     time_batch(short_unit, 200 * (size_t)rq_cpu_budget());
 }
 
-void run_batch(size_t count)
+static void run_batch(size_t count)
 {
     start_workers();
     report_mean((double)time_batch(tiny_unit, count), count);
@@ -82,7 +84,7 @@ static double percent_lost(uint64_t on_one_cpu, uint64_t on_all)
     return 100 * (1 - (double)on_one_cpu / rq_cpu_budget() / (double)on_all);
 }
 
-void run_batch_scaling(size_t count)
+static void run_batch_scaling(size_t count)
 {
     uint64_t start = now();
     for (size_t i = 0; i < count; i++)
@@ -94,3 +96,8 @@ void run_batch_scaling(size_t count)
     add_detail(percent_lost(plain_loop, on_all), "against_plain_loop");
     report_figure(percent_lost(on_one_cpu, on_all));
 }
+
+WORKLOADS = {
+    {"batch", "ns/unit", run_batch, BATCH_UNITS},
+    {"batch_scaling", "%lost", run_batch_scaling, 20000},
+};

@@ -1,6 +1,7 @@
 /* An event loop hands out tiny tasks and collects their results, with a fixed number in flight.
  * ../pools/libuv.c is the counterpart. */
-#include "native/native.h"
+#include "pools/work.h"
+#include "workloads/workloads.h"
 
 #include <poll.h>
 

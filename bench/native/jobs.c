@@ -1,6 +1,6 @@
 /* Three-step jobs with state look-up; ../go/jobs.go is the counterpart. One thread submits, and
  * after each submit looks up a job that it submitted a little earlier. */
-#include "native/native.h"
+#include "workloads/workloads.h"
 
 #include <ringq/ringq.h>
 #include <stdlib.h>
@@ -49,7 +49,7 @@ static void check(rq_dispatcher *dispatcher, const struct order *orders, size_t 
     require(!forgotten, "%zu look-ups found no job", forgotten);
 }
 
-void run_jobs(size_t count)
+static void run_jobs(size_t count)
 {
     static const rq_job_step steps[] = {{.name = "take", .run = take},
                                         {.name = "cook", .run = cook},
@@ -61,18 +61,18 @@ void run_jobs(size_t count)
     started_queue(WIDTH, URGENCY_DEFAULT);
     rq_dispatcher *dispatcher;
     rq_dispatcher_opts opts = {.width = WIDTH, .capacity = CAPACITY, .keep = KEPT};
-    require(!rq_dispatcher_create(&dispatcher, &opts), "%s", rq_last_error());
+    require_ok(rq_dispatcher_create(&dispatcher, &opts));
 
     size_t forgotten = 0;
     uint64_t start = now();
     for (size_t i = 0; i < count; i++) {
         rq_job_id *slot = &recent[i % LOOK_BACK], earlier = *slot;
         rq_job_opts job = {.steps = steps, .step_count = LENGTH(steps), .params = &orders[i]};
-        require(!rq_job_submit_wait(dispatcher, &job, slot, RQ_FOREVER), "%s", rq_last_error());
+        require_ok(rq_job_submit_wait(dispatcher, &job, slot, RQ_FOREVER));
         rq_job_status status;
         forgotten += i >= LOOK_BACK && rq_job_lookup(dispatcher, earlier, &status);
     }
-    require(!rq_dispatcher_drain(dispatcher, RQ_FOREVER), "%s", rq_last_error());
+    require_ok(rq_dispatcher_drain(dispatcher, RQ_FOREVER));
     uint64_t elapsed = now() - start;
 
     check(dispatcher, orders, count, forgotten);
@@ -80,3 +80,7 @@ void run_jobs(size_t count)
     free(orders);
     report_mean((double)elapsed, count);
 }
+
+WORKLOADS = {
+    {"jobs", "ns/job", run_jobs, 400000},
+};

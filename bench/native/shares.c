@@ -1,7 +1,7 @@
 /* How classes share one contended CPU. Each class computes against the next one up: with all six
  * at once, the lowest would be owed less than one scheduler tick. The figure is the worst error, in
  * percent, of a pair's ratio of CPU time against the ratio of their weights. */
-#include "native/native.h"
+#include "workloads/workloads.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -112,7 +112,7 @@ static void shut_down(void)
     require_ok(rq_shutdown(RQ_FOREVER));
 }
 
-void run_shares(size_t count)
+static void run_shares(size_t count)
 {
     start_on_one_cpu();
     measure_pairs(count * MS, weight_by_nice);
@@ -120,7 +120,7 @@ void run_shares(size_t count)
 }
 
 /* Needs RINGQ_CGROUP=on. */
-void run_shares_cgroup(size_t count)
+static void run_shares_cgroup(size_t count)
 {
     require_ok(rq_configure(&weighted));
     start_on_one_cpu();
@@ -131,3 +131,9 @@ void run_shares_cgroup(size_t count)
     measure_pairs(count * MS, configured_weight);
     shut_down();
 }
+
+/* The count is the milliseconds for which each pair of classes contends. */
+WORKLOADS = {
+    {"shares", "%error", run_shares, 1000},
+    {"shares_cgroup", "%error", run_shares_cgroup, 1000},
+};

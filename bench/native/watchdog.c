@@ -1,7 +1,7 @@
 /* How late the watchdog's callback comes, among 10,000 watched queues. Each limit is measured by
  * itself, because a short one makes the supervisor look more often. The figure is the worst p99 as
  * a percentage of what is promised: 2 ms or 5% of the limit. An early report fails the run. */
-#include "native/native.h"
+#include "workloads/workloads.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -126,12 +126,17 @@ static void measure_limits(size_t count, size_t load_tasks)
     report_figure(100 * worst);
 }
 
-void run_watchdog_late(size_t count)
+static void run_watchdog_late(size_t count)
 {
     measure_limits(count, 0);
 }
 
-void run_watchdog_busy(size_t count)
+static void run_watchdog_busy(size_t count)
 {
     measure_limits(count, LOAD_TASKS);
 }
+
+WORKLOADS = {
+    {"watchdog_late", "%margin(p99)", run_watchdog_late, 100},
+    {"watchdog_busy", "%margin(p99)", run_watchdog_busy, 100},
+};

@@ -1,5 +1,6 @@
 /* A driver's command line: `DRIVER ROW [SCALE]` runs one workload and prints
- * "ROW FIGURE UNIT [NAME=FIGURE...]". With BENCH_UNPRIVILEGED set, it runs as an ordinary user. */
+ * "ROW FIGURE UNIT items=N [NAME=FIGURE...]". With BENCH_UNPRIVILEGED set, it runs as an ordinary
+ * user. */
 #include "support/driver.h"
 
 #include <stdarg.h>
@@ -15,6 +16,7 @@ struct event finished;
 extern const struct workload __start_workloads[], __stop_workloads[];
 
 static const struct workload *running;
+static size_t items; /* how many tasks, or the like, the run was of */
 
 size_t number_in_name(void)
 {
@@ -35,13 +37,25 @@ void add_detail(double figure, const char *name_format, ...)
             "too many details");
 }
 
+void set_items(size_t count)
+{
+    items = count;
+}
+
 void report_figure(double figure)
 {
-    printf("%s %.2f %s%s\n", running->name, figure, running->unit, details);
+    printf("%s %.2f %s items=%zu%s\n", running->name, figure, running->unit, items, details);
+}
+
+void report_samples(const uint64_t *samples, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        printf("%.1f%c", (double)samples[i] / US, i + 1 < count ? ' ' : '\n');
 }
 
 void report_mean(double total, size_t count)
 {
+    set_items(count);
     report_figure(total / (double)count);
 }
 
@@ -87,6 +101,7 @@ int main(int argc, char **argv)
     if (getenv("BENCH_UNPRIVILEGED"))
         drop_privileges();
     event_init(&finished);
-    running->run(count ? count : 1);
+    items = count ? count : 1;
+    running->run(items);
     return 0;
 }

@@ -22,10 +22,16 @@ size_t number_in_name(void);
 /* Have the row's line carry one more figure. Its name has no space or `=`. */
 void add_detail(double figure, const char *name_format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Say how many tasks the run was of, where that is neither its size nor a mean's count. */
+void set_items(size_t count);
+
 /* Print the row's line: a figure, a mean, or one of @p all with the rest after it. */
 void report_figure(double figure);
 void report_mean(double total, size_t count);
 void report_percentile(double figure, struct percentiles all);
+
+/* After that, a line of @p samples, which are nanoseconds, in microseconds. */
+void report_samples(const uint64_t *samples, size_t count);
 
 /* A task's number travels as its argument, so that no row allocates. */
 static inline void *as_arg(size_t number)

@@ -24,7 +24,8 @@ void fail(const char *format, ...)
 void skip_row(const char *reason)
 {
     puts(reason);
-    exit(77);
+    fflush(stdout);
+    _exit(77); /* tasks may still be running */
 }
 
 void drop_privileges(void)
@@ -32,6 +33,14 @@ void drop_privileges(void)
     const uid_t nobody = 65534;
     require(!setrlimit(RLIMIT_NICE, &(struct rlimit){0}), "setrlimit: %m");
     require(geteuid() != 0 || (!setgid(nobody) && !setuid(nobody)), "cannot give up root: %m");
+}
+
+void raise_descriptor_limit(void)
+{
+    struct rlimit descriptors;
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &descriptors);
 }
 
 int usable_cpus(void)

@@ -30,6 +30,7 @@ _Noreturn void skip_row(const char *reason);
  * because that user may be unable to reach the build directory. */
 void drop_privileges(void);
 
+void raise_descriptor_limit(void);
 int usable_cpus(void);
 
 /* Zeroed and already resident, so that no page fault falls inside a measurement. */

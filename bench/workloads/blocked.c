@@ -11,7 +11,7 @@ static void nap(void *arg)
     signal_finished(arg);
 }
 
-void run_blocked(size_t count)
+static void run_blocked(size_t count)
 {
     struct queue *queue = started_queue((int)count, URGENCY_DEFAULT);
     uint64_t start = now();
@@ -21,3 +21,7 @@ void run_blocked(size_t count)
         event_wait(&finished);
     report_figure((double)(now() - start) / MS);
 }
+
+WORKLOADS = {
+    {"blocked", "ms", run_blocked, 16},
+};

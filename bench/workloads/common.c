@@ -1,6 +1,8 @@
 /* The steps that several workloads take. */
 #include "workloads/workloads.h"
 
+#include <stdatomic.h>
+
 void signal_finished(void *arg)
 {
     (void)arg;
@@ -15,6 +17,21 @@ void do_nothing(void *arg)
 void must_not_run(void *arg)
 {
     fail("timeout %zu fired", as_number(arg));
+}
+
+static struct {
+    APART atomic_size_t count;
+} undone;
+
+void expect_tasks(size_t count)
+{
+    undone.count = count;
+}
+
+void task_is_done(void)
+{
+    if (atomic_fetch_sub(&undone.count, 1) == 1)
+        event_signal(&finished);
 }
 
 struct sequence in_order;

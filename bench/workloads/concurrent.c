@@ -63,7 +63,7 @@ static void time_tasks(struct queue *queue, task_fn fn, task_fn last, size_t cou
     report_mean((double)(now() - start), count);
 }
 
-void run_concurrent(size_t count)
+static void run_concurrent(size_t count)
 {
     time_tasks(started_queue(2, URGENCY_DEFAULT), counted_task, last_counted_task, count);
 }
@@ -108,7 +108,10 @@ static void run_work(size_t count)
 }
 
 WORKLOADS = {
-    {"priorities", "ns/task", run_priorities, 400000}, {"work_100", "ns/task", run_work, 400000},
-    {"work_1000", "ns/task", run_work, 100000},        {"work_10000", "ns/task", run_work, 10000},
+    {"concurrent", "ns/task", run_concurrent, 400000},
+    {"priorities", "ns/task", run_priorities, 400000},
+    {"work_100", "ns/task", run_work, 400000},
+    {"work_1000", "ns/task", run_work, 100000},
+    {"work_10000", "ns/task", run_work, 10000},
     {"work_100000", "ns/task", run_work, 1000},
 };

@@ -3,23 +3,22 @@
 
 #include <stdlib.h>
 
-static struct sequence tasks;
 static _Thread_local bool is_caller;
 
 static void answer(void *arg)
 {
     require(!is_caller, "a task ran on the thread that submitted it");
-    sequence_step(&tasks, as_number(arg));
+    sequence_step(&in_order, as_number(arg));
 }
 
-void run_round_trip(size_t count)
+static void run_round_trip(size_t count)
 {
     struct queue *queue = started_queue(SERIAL, URGENCY_DEFAULT);
     is_caller = true;
     uint64_t start = now();
     for (size_t i = 0; i < count; i++) {
         queue_post_and_wait(queue, answer, as_arg(i));
-        require(tasks.next == i + 1, "the wait for task %zu ended before it ran", i);
+        require(in_order.next == i + 1, "the wait for task %zu ended before it ran", i);
     }
     report_mean((double)(now() - start), count);
 }
@@ -29,8 +28,7 @@ static uint64_t *start_times;
 static void note_start(void *arg)
 {
     start_times[as_number(arg)] = now();
-    if (sequence_step(&tasks, as_number(arg)))
-        event_signal(&finished);
+    ordered_task(arg);
 }
 
 struct trickle {
@@ -43,7 +41,7 @@ static struct trickle post_each_millisecond(size_t count)
     struct queue *queue = started_queue(SERIAL, URGENCY_DEFAULT);
     uint64_t *submit_times = allocate(count, sizeof *submit_times);
     start_times = allocate(count, sizeof *start_times);
-    tasks.length = count;
+    in_order.length = count;
 
     uint64_t cpu_before = process_cpu_time();
     for (size_t i = 0; i < count; i++) {
@@ -62,13 +60,13 @@ static struct trickle post_each_millisecond(size_t count)
     return result;
 }
 
-void run_idle_wake(size_t count)
+static void run_idle_wake(size_t count)
 {
     struct percentiles waits = post_each_millisecond(count).submit_to_start;
     report_percentile(waits.p50, waits);
 }
 
-void run_trickle_cpu(size_t count)
+static void run_trickle_cpu(size_t count)
 {
     report_mean((double)post_each_millisecond(count).cpu_time / US, count);
 }
@@ -83,7 +81,7 @@ static void note_end(void *arg)
 
 static void burst_task(void *arg)
 {
-    if (sequence_step(&tasks, as_number(arg)))
+    if (sequence_step(&in_order, as_number(arg)))
         note_end(arg);
 }
 
@@ -94,7 +92,7 @@ static void run_bursts(size_t count)
     uint64_t *times = allocate(count, sizeof *times);
     size_t size = number_in_name();
     for (size_t burst = 0; burst < count; burst++) {
-        tasks = (struct sequence){.length = size};
+        in_order = (struct sequence){.length = size};
         sleep_until(now() + MS);
         uint64_t start = now();
         for (size_t i = 0; i < size; i++)
@@ -103,6 +101,7 @@ static void run_bursts(size_t count)
         times[burst] = end_time - start;
     }
     struct percentiles all = percentiles_of(times, count);
+    set_items(count * size);
     report_percentile(all.p50, all);
     free(times);
 }
@@ -118,7 +117,7 @@ static void run_first_task(size_t count)
 }
 
 WORKLOADS = {
-    {"burst_10", "us(p50)", run_bursts, 100},
-    {"burst_1000", "us(p50)", run_bursts, 100},
-    {"first_task", "us", run_first_task, 1},
+    {"round_trip", "ns", run_round_trip, 10000},      {"idle_wake", "us(p50)", run_idle_wake, 500},
+    {"trickle_cpu", "us/task", run_trickle_cpu, 500}, {"burst_10", "us(p50)", run_bursts, 100},
+    {"burst_1000", "us(p50)", run_bursts, 100},       {"first_task", "us", run_first_task, 1},
 };

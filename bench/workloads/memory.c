@@ -98,12 +98,12 @@ static struct cost cost_of_delays(size_t count)
     return (struct cost){growth / (double)count, (double)elapsed / (double)count};
 }
 
-void run_task_bytes(size_t count)
+static void run_task_bytes(size_t count)
 {
     report_figure(cost_of_waiting(count).memory);
 }
 
-void run_queue_bytes(size_t count)
+static void run_queue_bytes(size_t count)
 {
     report_figure(cost_of_queues(count).memory);
 }
@@ -130,6 +130,8 @@ static void run_queues(size_t count)
 }
 
 WORKLOADS = {
+    {"task_bytes", "bytes", run_task_bytes, 400000},
+    {"queue_bytes", "bytes", run_queue_bytes, 20000},
     {"waiting_1m", "ns/task", run_waiting, 1000000},
     {"waiting_10m", "ns/task", run_waiting, 10000000},
     {"delays_100k", "CPU-ns/delay", run_delays, 100000},

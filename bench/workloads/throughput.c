@@ -2,7 +2,6 @@
 #include "workloads/workloads.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 #define MAX_PRODUCERS 16
 #define MANY_QUEUES 1000
@@ -10,9 +9,6 @@
 
 /* Task n is step n / lane_count of lane n % lane_count. A lane's tasks must run in order. */
 static struct sequence lanes[MANY_QUEUES];
-static struct {
-    APART atomic_size_t count;
-} open_lanes;
 
 /* Return: @p count, rounded up so that the lanes are of one length. */
 static size_t lanes_init(size_t lane_count, size_t count)
@@ -20,15 +16,14 @@ static size_t lanes_init(size_t lane_count, size_t count)
     size_t length = (count + lane_count - 1) / lane_count;
     for (size_t i = 0; i < lane_count; i++)
         lanes[i].length = length;
-    open_lanes.count = lane_count;
+    expect_tasks(lane_count);
     return length * lane_count;
 }
 
 static inline void lane_step(size_t lane_count, size_t number)
 {
-    if (sequence_step(&lanes[number % lane_count], number / lane_count) &&
-        atomic_fetch_sub(&open_lanes.count, 1) == 1)
-        event_signal(&finished);
+    if (sequence_step(&lanes[number % lane_count], number / lane_count))
+        task_is_done();
 }
 
 static void serial_task(void *arg)
@@ -36,7 +31,7 @@ static void serial_task(void *arg)
     lane_step(1, as_number(arg));
 }
 
-void run_serial(size_t count)
+static void run_serial(size_t count)
 {
     struct queue *queue = started_queue(SERIAL, URGENCY_DEFAULT);
     lanes_init(1, count);
@@ -91,7 +86,7 @@ static void time_producers(size_t producers, size_t count)
     report_mean((double)(end - start), production.count);
 }
 
-void run_producers(size_t count)
+static void run_producers(size_t count)
 {
     time_producers(4, count);
 }
@@ -106,7 +101,7 @@ static void spread_task(void *arg)
     lane_step(MANY_QUEUES, as_number(arg));
 }
 
-void run_many_queues(size_t count)
+static void run_many_queues(size_t count)
 {
     static struct queue *queues[MANY_QUEUES];
     create_serial_queues(queues, MANY_QUEUES);
@@ -118,7 +113,7 @@ void run_many_queues(size_t count)
     report_when_finished(start, count);
 }
 
-void run_hops(size_t count)
+static void run_hops(size_t count)
 {
     static struct queue *queues[HOP_QUEUES];
     create_serial_queues(queues, HOP_QUEUES);
@@ -129,6 +124,10 @@ void run_hops(size_t count)
 }
 
 WORKLOADS = {
+    {"serial", "ns/task", run_serial, 400000},
+    {"producers", "ns/task", run_producers, 400000},
+    {"many_queues", "ns/task", run_many_queues, 400000},
+    {"hops", "ns/task", run_hops, 400000},
     {"producers_1", "ns/task", run_n_producers, 400000},
     {"producers_2", "ns/task", run_n_producers, 400000},
     {"producers_8", "ns/task", run_n_producers, 400000},

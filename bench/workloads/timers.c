@@ -54,20 +54,20 @@ static struct percentiles measure_lateness(size_t count, uint64_t interval)
     return percentiles_of(delays.lateness, count);
 }
 
-void run_late_sparse(size_t count)
+static void run_late_sparse(size_t count)
 {
     struct percentiles lateness = measure_lateness(count, 2 * MS);
     report_percentile(lateness.p50, lateness);
 }
 
-void run_late_dense(size_t count)
+static void run_late_dense(size_t count)
 {
     struct percentiles lateness = measure_lateness(count, 10 * US);
     report_percentile(lateness.p99, lateness);
 }
 
 /* Only the caller's time counts, not what an implementation leaves to its other threads. */
-void run_cancel(size_t count)
+static void run_cancel(size_t count)
 {
     const uint64_t shortest_us = time_to_prepare(count) / US, spread_us = 100000;
     struct queue *queue = started_queue(SERIAL, URGENCY_DEFAULT);
@@ -92,3 +92,9 @@ void run_cancel(size_t count)
     free(timeouts);
     free(order);
 }
+
+WORKLOADS = {
+    {"late_sparse", "us(p50)", run_late_sparse, 500},
+    {"late_dense", "us(p99)", run_late_dense, 100000},
+    {"cancel", "ns/pair", run_cancel, 20000},
+};

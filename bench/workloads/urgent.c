@@ -13,6 +13,7 @@
 #define REQUEST_WORK (200 * US)
 #define SETTLING_TIME (100 * MS)
 #define REQUESTS_PER_PHASE 100
+#define MACHINE_BUSY "the machine is busy: the load got less than half a CPU"
 
 static struct {
     struct lane {
@@ -127,9 +128,10 @@ static void report_delays(task_fn fn, size_t count)
 {
     uint64_t start = now(), cpu_start = process_cpu_time();
     run_requests(fn, count);
-    require(process_cpu_time() - cpu_start >= (now() - start) / 2 + count * REQUEST_WORK,
-            "the load got less than half a CPU; is the machine busy?");
+    bool saturated = process_cpu_time() - cpu_start >= (now() - start) / 2 + count * REQUEST_WORK;
     stop_load();
+    if (!saturated)
+        skip_row(MACHINE_BUSY);
 
     uint64_t *after_post = allocate(count, sizeof *after_post);
     for (size_t i = 0; i < count; i++)
@@ -141,21 +143,22 @@ static void report_delays(task_fn fn, size_t count)
     report_percentile(delays.p99, delays);
 }
 
-void run_urgent(size_t count)
+static void run_urgent(size_t count)
 {
     prepare_requests(count);
     start_load(churn, LOAD_TASKS, URGENCY_LOWEST);
     report_delays(serve, count);
+    report_samples(requests.delays, count);
 }
 
-void run_urgent_flood(size_t count)
+static void run_urgent_flood(size_t count)
 {
     prepare_requests(count);
     start_load(flood, SERIAL, URGENCY_LOWEST);
     report_delays(serve_with_timeout, count);
 }
 
-void run_urgent_default(size_t count)
+static void run_urgent_default(size_t count)
 {
     prepare_requests(count);
     start_load(churn, LOAD_TASKS, URGENCY_DEFAULT);
@@ -183,7 +186,7 @@ static void add_progress_since(struct progress *total, struct progress start)
 
 /* The percentage of the load's throughput that goes neither to it nor to the requests' own work.
  * Phases with and without requests alternate, so that a drift in the machine's speed cancels. */
-void run_urgent_cost(size_t count)
+static void run_urgent_cost(size_t count)
 {
     struct progress alone = {0}, beside = {0};
     prepare_requests(REQUESTS_PER_PHASE);
@@ -201,7 +204,15 @@ void run_urgent_cost(size_t count)
     stop_load();
     double cpus_alone = (double)alone.work / (double)alone.time;
     double cpus_beside = (double)beside.work / (double)beside.time;
-    require(cpus_alone >= 0.5, "the load got less than half a CPU; is the machine busy?");
+    if (cpus_alone < 0.5)
+        skip_row(MACHINE_BUSY);
     add_detail(100 * cpus_alone, "cpu_percent_alone");
     report_figure(100 * (1 - cpus_beside / cpus_alone));
 }
+
+WORKLOADS = {
+    {"urgent", "us(p99)", run_urgent, 1000},
+    {"urgent_flood", "us(p99)", run_urgent_flood, 1000},
+    {"urgent_default", "us(p99)", run_urgent_default, 1000},
+    {"urgent_cost", "%", run_urgent_cost, 1000},
+};

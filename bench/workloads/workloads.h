@@ -1,29 +1,9 @@
-/* The workloads, and what they share. Each is run once in a process, fails unless its tasks ran as
- * they should, and reports one figure. @p count is its size in tasks, timeouts or queues. */
+/* What the workloads on queues share. */
 #ifndef BENCH_WORKLOADS_H
 #define BENCH_WORKLOADS_H
 
 #include "adapters/adapter.h"
 #include "support/driver.h"
-
-void run_serial(size_t count);
-void run_producers(size_t count);
-void run_many_queues(size_t count);
-void run_concurrent(size_t count);
-void run_hops(size_t count);
-void run_round_trip(size_t count);
-void run_idle_wake(size_t count);
-void run_trickle_cpu(size_t count);
-void run_late_sparse(size_t count);
-void run_late_dense(size_t count);
-void run_cancel(size_t count);
-void run_task_bytes(size_t count);
-void run_queue_bytes(size_t count);
-void run_urgent(size_t count);
-void run_urgent_flood(size_t count);
-void run_urgent_default(size_t count);
-void run_urgent_cost(size_t count);
-void run_blocked(size_t count);
 
 /* A queue that has run one task, so that starting the runtime is not part of any row. */
 struct queue *started_queue(int concurrency, enum urgency urgency);
@@ -55,6 +35,10 @@ void must_not_run(void *arg);
 
 /* A delay that no row outlasts. */
 #define DISTANT_US UINT64_C(3600000000)
+
+/* The last of @p count calls of task_is_done() signals `finished`. */
+void expect_tasks(size_t count);
+void task_is_done(void);
 
 /* The tasks of a row that has one sequence, and such a task. The last signals `finished`. */
 extern struct sequence in_order;
