@@ -21,7 +21,6 @@ static void finalize(void *context)
     rq_dispatcher *dispatcher = context;
     if (dispatcher->on_destroyed)
         dispatcher->on_destroyed(dispatcher->context);
-    rq_jobs_forget(dispatcher, dispatcher->front.stale);
     rq_jobs_forget(dispatcher, dispatcher->ledger.stale);
     rq_jobs_forget(dispatcher, dispatcher->ledger.kept);
     rq_free(dispatcher->front.table.entries);

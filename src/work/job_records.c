@@ -76,6 +76,9 @@ struct rq_chain rq_job_record_keep(rq_dispatcher *dispatcher, rq_job *job)
 void rq_jobs_forget(rq_dispatcher *dispatcher, struct rq_chain jobs)
 {
     rq_lock(&dispatcher->front.lock);
+    /* Those that wait to be reused are older still, and no submit may come for them. */
+    rq_chain_append(&jobs, dispatcher->front.stale);
+    dispatcher->front.stale = (struct rq_chain){0};
     for (struct rq_item *item = jobs.first; item; item = item->next)
         rq_job_table_remove(&dispatcher->front.table, job_of(item));
     rq_unlock(&dispatcher->front.lock);

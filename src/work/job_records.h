@@ -23,7 +23,7 @@ rq_job *rq_job_record_new(rq_dispatcher *dispatcher, size_t size);
 /* With the ledger's lock held. Return: the jobs that the caller must pass to rq_jobs_forget(). */
 struct rq_chain rq_job_record_keep(rq_dispatcher *dispatcher, rq_job *job);
 
-/* With no lock held: take retired jobs out of the table, and give up its references. */
+/* With no lock held: take retired jobs, and .front.stale, out of the table and release them. */
 void rq_jobs_forget(rq_dispatcher *dispatcher, struct rq_chain jobs);
 
 #endif
