@@ -15,9 +15,10 @@ step_faults() {
     build tests/faults/sweep
     "${build_dir:?}/tests/faults/sweep"
     RINGQ_BACKEND=poll "$build_dir/tests/faults/sweep"
-    configure_sanitized asan address,undefined
-    ninja -C "${ci_dir:?}/asan" --quiet tests/faults/sweep
-    "$ci_dir/asan/tests/faults/sweep"
+    configure faults -Dhostile=true -Db_sanitize=address,undefined -Ddefault_library=shared \
+        -Dc_args=-fno-sanitize-recover=all
+    ninja -C "${ci_dir:?}/faults" --quiet tests/faults/sweep
+    "$ci_dir/faults/tests/faults/sweep"
 }
 
 # It counts the suite alone, on both back ends.

@@ -11,7 +11,7 @@ foreach call : ['calloc', 'epoll_create1', 'epoll_ctl', 'epoll_wait', 'eventfd',
   wrap_args += '-Wl,--wrap=' + call
 endforeach
 
-executable('sweep', 'faults.c', 'sweep.c',
+executable('sweep', 'faults.c', 'sweep.c', '../stress/preempt.c',
   objects: ringq_lib.extract_all_objects(recursive: true),
   include_directories: public_include,
   link_with: episodes,

@@ -3,6 +3,7 @@
  * alone and once with all that follow it for a while. The episode's own checks must hold, and the
  * runtime must stop with nothing left over. */
 #include "faults/faults.h"
+#include "stress/preempt.h"
 #include "stress/stress.h"
 
 #include <inttypes.h>
@@ -16,7 +17,8 @@
 
 enum {
     EXIT_NOT_REACHED = 3,
-    SIZE = 5
+    SIZE = 5,
+    PREEMPTION_RARITY = 256
 };
 
 static const char *const fault_names[FAULTS] = {
@@ -36,6 +38,7 @@ static int play(const struct trial *trial)
     alarm(PATIENCE_NS / RQ_SEC(1));
     MUST(rq_log_set_sink(ignore_line, NULL));
     configure_gently((rq_config){.cpus = 2});
+    preempt_anew(PREEMPTION_RARITY, trial->seed + trial->nth);
     fault_arrange(trial->kind, trial->nth, trial->spell_ns);
     if (trial->episode)
         play_alone(trial->episode, &rng);
