@@ -158,10 +158,27 @@ static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *un
     return inside;
 }
 
+/* On aarch64 the linker's stubs have no unwind rules. They have no frame either, so a thread that
+ * was interrupted in one is taken to be at the call. */
+static uint64_t innermost_pc(Dwfl *dwfl, const struct rq_stack_copy *stack)
+{
+    (void)dwfl;
+#ifdef __aarch64__
+    Dwarf_Addr bias;
+    Dwarf_Frame *rules = NULL;
+    Dwfl_Module *module = dwfl_addrmodule(dwfl, stack->pc);
+    Dwarf_CFI *table = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
+    if (table && dwarf_cfi_addrframe(table, stack->pc - bias, &rules))
+        return stack->registers[30] - 1;
+    free(rules);
+#endif
+    return stack->pc;
+}
+
 static bool set_registers(Dwfl_Thread *thread, void *unwinder)
 {
     const struct rq_stack_copy *stack = ((struct rq_unwinder *)unwinder)->stack;
-    dwfl_thread_state_register_pc(thread, stack->pc);
+    dwfl_thread_state_register_pc(thread, innermost_pc(dwfl_thread_dwfl(thread), stack));
     return dwfl_thread_state_registers(thread, 0, REGISTERS, stack->registers);
 }
 

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* Long enough that a task has got to where it stays, on a loaded machine too. */
 #define LIMIT RQ_MS(100)
 
 static struct listener heard;
@@ -19,6 +18,16 @@ static rq_queue *watched_queue(rq_queue_opts opts)
     opts.on_overrun = hear;
     opts.context = &heard;
     return new_queue(&opts);
+}
+
+/* Start a task, and give it a limit only once the dump shows that it has got to @p state. */
+static rq_queue *stick(rq_fn task, bool fibers, const char *state)
+{
+    rq_queue *queue = QUEUE(.fibers = fibers, .on_overrun = hear, .context = &heard);
+    post(queue, task, NULL);
+    WAIT_UNTIL(has(rq_dump_text, state));
+    rq_watchdog_set_limit(LIMIT);
+    return queue;
 }
 
 static void lend_signal(void)
@@ -35,6 +44,7 @@ static void assert_called_by(const char *backtrace, const char *inner, const cha
 /* Each of these opens a gate last, so that the call before is no tail call. */
 static GUILTY void spin_until_released(void)
 {
+    gate_open(&arrived);
     gate_spin(&released);
     gate_open(&arrived);
 }
@@ -68,11 +78,13 @@ static GUILTY void wait_for_mutex(void *unused)
 static void check_computing(bool fibers)
 {
     lend_signal();
-    rq_queue *queue = watched_queue((rq_queue_opts){.fibers = fibers});
+    rq_queue *queue = QUEUE(.fibers = fibers, .on_overrun = hear, .context = &heard);
     assert_ok(rq_queue_pause(queue));
     for (int i = 0; i < 4; i++)
         post(queue, i ? do_nothing : compute, NULL);
     assert_ok(rq_queue_resume(queue));
+    gate_wait(&arrived);
+    rq_watchdog_set_limit(LIMIT);
     const rq_overrun *overrun = report(&heard, 0);
     gate_open(&released);
     destroy(queue);
@@ -103,8 +115,7 @@ static void a_task_that_computes_on_a_fiber(void)
 static const rq_overrun *report_on_a_read(void)
 {
     assert_int_equal(pipe(pipe_ends), 0);
-    rq_queue *queue = watched_queue((rq_queue_opts){0});
-    post(queue, read_pipe, NULL);
+    rq_queue *queue = stick(read_pipe, false, under_qemu_user() ? "in the kernel" : "in read");
     const rq_overrun *overrun = report(&heard, 0);
     assert_int_equal(write(pipe_ends[1], "", 1), 1);
     destroy(queue);
@@ -131,9 +142,8 @@ static void a_lent_signal_gets_a_blocked_tasks_backtrace_and_its_call_goes_on(vo
 
 static void check_suspended(bool fibers)
 {
-    rq_queue *queue = watched_queue((rq_queue_opts){.fibers = fibers});
     assert_ok(rq_mutex_lock(&mutex));
-    post(queue, wait_for_mutex, NULL);
+    rq_queue *queue = stick(wait_for_mutex, fibers, "suspended");
     const rq_overrun *overrun = report(&heard, 0);
     assert_ok(rq_mutex_unlock(&mutex));
     destroy(queue);
@@ -151,18 +161,15 @@ static void a_suspended_fiber_has_a_backtrace_without_a_signal(void)
 static GUILTY void oversleep(void *unused)
 {
     (void)unused;
-    while (!gate_is_open(&released))
-        rq_sleep(4 * LIMIT);
+    rq_sleep(AN_HOUR);
+    gate_open(&arrived);
 }
 
 static void so_has_a_sleeping_one(void)
 {
-    rq_queue *queue = watched_queue((rq_queue_opts){.fibers = true});
-    post(queue, oversleep, NULL);
+    stick(oversleep, true, "suspended");
     assert_contains(report(&heard, 0)->message, "suspended, waiting for a sleep to end");
     assert_contains(report(&heard, 0)->backtrace, " oversleep (");
-    gate_open(&released);
-    destroy(queue);
 }
 
 static void a_thread_in_a_ringq_wait_counts_as_suspended(void)
@@ -289,7 +296,7 @@ int main(void)
         ringq_test(a_task_that_is_blocked_in_a_system_call),
         ringq_test(a_lent_signal_gets_a_blocked_tasks_backtrace_and_its_call_goes_on),
         ringq_test(a_suspended_fiber_has_a_backtrace_without_a_signal),
-        ringq_test(so_has_a_sleeping_one),
+        isolated_test(so_has_a_sleeping_one),
         ringq_test(a_thread_in_a_ringq_wait_counts_as_suspended),
         ringq_test(a_task_that_is_given_no_cpu),
         ringq_test(a_fiber_keeps_its_cpu_time_when_it_is_suspended),

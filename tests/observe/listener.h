@@ -5,6 +5,7 @@
 #include "support/native.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /** Stays a frame of its own in a backtrace, under its own name. */
@@ -39,6 +40,16 @@ static inline const rq_overrun *report(struct listener *listener, unsigned numbe
 {
     gate_wait_count(&listener->heard, number + 1);
     return &listener->reports[number].overrun;
+}
+
+/** Whether the text that @p make gives has @p part in it. */
+static inline bool has(int (*make)(char **), const char *part)
+{
+    char *text;
+    assert_ok(make(&text));
+    bool found = strstr(text, part);
+    free(text);
+    return found;
 }
 
 static inline rq_task_stats tasks_of(rq_queue *queue)

@@ -1,8 +1,6 @@
 /* stats.c - counters, histograms, snapshots, the dump and the log sink. */
 #include "observe/listener.h"
 
-#include <stdlib.h>
-
 static uint64_t samples(const rq_histogram *histogram, uint64_t above_ns)
 {
     uint64_t count = 0;
@@ -177,15 +175,6 @@ static void counts_never_fall_while_queues_come_and_go(void)
     assert_int_equal(stats_of(RQ_QOS_DEFAULT).tasks.finished, COUNT(threads) * CHURNS);
 }
 
-static bool has(int (*make)(char **), const char *part)
-{
-    char *text;
-    assert_ok(make(&text));
-    bool found = strstr(text, part);
-    free(text);
-    return found;
-}
-
 static void hold_stderr(void *hold)
 {
     flockfile(stderr);
@@ -195,7 +184,6 @@ static void hold_stderr(void *hold)
 
 static void the_dump_shows_queues_and_live_tasks_while_every_worker_is_stuck(void)
 {
-    skip_under_qemu_user("the kernel sees the emulator's system calls");
     CONFIGURE(.cpus = 1, .max_threads = 1);
     assert_true(has(rq_dump_text, "Queues:\nLive tasks (0 overdue):\n"));
     assert_int_equal(threads_named("rq-").count, 0);
@@ -208,7 +196,7 @@ static void the_dump_shows_queues_and_live_tasks_while_every_worker_is_stuck(voi
     POST(queue, hold_stderr, &hold, .name = "stuck");
     post(queue, do_nothing, NULL);
     gate_wait(&hold.started);
-    WAIT_UNTIL(has(rq_dump_text, "it is blocked in the kernel, in futex"));
+    WAIT_UNTIL(has(rq_dump_text, under_qemu_user() ? "in the kernel" : "in the kernel, in futex"));
     char *text;
     assert_ok(rq_dump_text(&text));
     release_and_destroy(&hold, queue);
