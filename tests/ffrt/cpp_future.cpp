@@ -125,7 +125,7 @@ static void copies_of_a_packaged_task_share_its_result()
     ffrt::packaged_task<void()> nothing([] {});
     nothing();
     assert_true(nothing.get_future().wait_for(0s) == ffrt::future_status::ready);
-}
+} /* NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of moved captures */
 
 static int fibonacci(int n)
 {

@@ -76,6 +76,14 @@ static void lists_of_either_form_order_tasks()
     assert_int_equal(text.size(), 8);
 }
 
+static void a_write_through_a_closure_of_one_word_is_seen()
+{
+    uint64_t id = 0;
+    task_handle task = submit_h([&id] { id = this_task::get_id(); });
+    ffrt::wait();
+    assert_true(id > 0);
+}
+
 static unsigned references(void *handle)
 {
     unsigned count = ffrt_task_handle_inc_ref(handle);
@@ -152,6 +160,7 @@ int main()
     const struct CMUnitTest tests[] = {
         isolated_test(every_form_of_submit_resolves_and_runs),
         isolated_test(lists_of_either_form_order_tasks),
+        isolated_test(a_write_through_a_closure_of_one_word_is_seen),
         isolated_test(a_dependence_holds_a_reference_to_its_task),
         isolated_test(large_and_move_only_closures_are_destroyed_whether_run_or_skipped),
         isolated_test(the_settings_and_ids_have_cpp_names),

@@ -16,6 +16,8 @@ foreach name, standard : {'cpp_future': '17', 'cpp_queue': '14', 'cpp_sync': '14
   test('ffrt/' + name,
     executable(name, name + '.cpp',
       override_options: 'cpp_std=c++' + standard,
+      # The level at which GCC 12 needs the barrier in to_word().
+      cpp_args: name == 'cpp_tasks' ? ['-O1'] : [],
       dependencies: [ringq_ffrt_dep, test_support_dep]),
     timeout: 120)
 endforeach

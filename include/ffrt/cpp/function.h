@@ -134,8 +134,12 @@ template <class T>
 void *to_word(T callable) noexcept
 {
     void *word = nullptr;
-    if (!std::is_empty<T>::value)
-        __builtin_memcpy(&word, std::addressof(callable), sizeof callable);
+    if (std::is_empty<T>::value)
+        return word;
+    /* GCC 12 can lose a captured address in the copy, and then assume that the task never writes
+     * there. This tells it that whatever the callable points to escapes. */
+    __asm__ __volatile__("" : : "r"(std::addressof(callable)) : "memory");
+    __builtin_memcpy(&word, std::addressof(callable), sizeof callable);
     return word;
 }
 

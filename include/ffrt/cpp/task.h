@@ -133,6 +133,7 @@ public:
 private:
     void retain() const noexcept
     {
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): it overlooks a base that is set with braces */
         if (type == ffrt_dependence_task)
             ffrt_task_handle_inc_ref(const_cast<void *>(ptr));
     }

@@ -29,7 +29,7 @@ auto bind_copies(F &&callable, Args &&...args)
             },
             std::move(call));
     };
-}
+} /* NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of moved captures */
 
 /* As submit_h(), for a caller who would wait for ever if there were no task. */
 template <class F>
