@@ -10,6 +10,9 @@
 #include <sanitizer/lsan_interface.h>
 #endif
 
+/* What the leak checker reads: the stack, and the rest of its top page, where its owner lies. */
+#define ROOT_BYTES(size) (((size) + 4095) & ~(size_t)4095)
+
 void rq_context_adopt_thread(struct rq_context *context)
 {
     *context = (struct rq_context){0};
@@ -31,7 +34,8 @@ void rq_context_create(struct rq_context *context, char *bottom, size_t size, vo
                                    .size = size,
                                    .valgrind_id = VALGRIND_STACK_REGISTER(bottom, bottom + size)};
 #if RQ_ASAN
-    __lsan_register_root_region(bottom, size); /* a suspended task's memory has not leaked */
+    __lsan_register_root_region(bottom,
+                                ROOT_BYTES(size)); /* a suspended task's memory has not leaked */
 #elif RQ_TSAN
     context->sanitizer = __tsan_create_fiber(0);
 #endif
@@ -41,7 +45,7 @@ void rq_context_destroy(struct rq_context *context)
 {
     VALGRIND_STACK_DEREGISTER(context->valgrind_id);
 #if RQ_ASAN
-    __lsan_unregister_root_region(context->bottom, context->size);
+    __lsan_unregister_root_region(context->bottom, ROOT_BYTES(context->size));
     ASAN_UNPOISON_MEMORY_REGION(context->sp, context->bottom + context->size - (char *)context->sp);
 #elif RQ_TSAN
     __tsan_destroy_fiber(context->sanitizer);
