@@ -215,9 +215,9 @@ static struct rq_runnable *hasten(struct rq_runnable *errand, struct rq_worker *
 void rq_spawn_hasten_delays(void)
 {
     rq_each_class (cls) {
-        bool idle =
-            !rq_class_backlog(cls, true); /* or errands would pile up behind stuck workers */
-        if (!rq_runtime_loose_tasks() || !idle || rq_peek(&cls->next_deadline) == RQ_FOREVER)
+        /* With a backlog, errands would pile up behind stuck workers. */
+        if (!rq_runtime_loose_tasks() || rq_class_backlog(cls, true) ||
+            rq_peek(&cls->next_deadline) == RQ_FOREVER)
             continue;
         struct rq_runnable *errand = rq_alloc(sizeof *errand);
         if (!errand || rq_runtime_visit()) {
@@ -297,8 +297,8 @@ static RQ_NOINLINE int spawn_carefully(const struct request *request)
     int err = new_node(request, extra, &node);
     if (!node)
         return err;
-    for (ptrdiff_t ahead = 1024; ahead < 1280;
-         ahead += 64) /* the allocator goes in address order */
+    /* The allocator goes in address order. */
+    for (ptrdiff_t ahead = 1024; ahead < 1280; ahead += 64)
         rq_prefetch_for_write((const char *)node + ahead);
     if (request->keys)
         rq_accesses_fill(node, opts->deps, opts->dep_count);
@@ -330,8 +330,8 @@ static RQ_NOINLINE int spawn_carefully(const struct request *request)
     return waits_for_caller;
 }
 
-int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t opts_size,
-                        rq_task **handle)
+static RQ_NOINLINE int spawn_with_anything(rq_fn fn, void *arg, const rq_spawn_opts *opts,
+                                           size_t opts_size, rq_task **handle)
 {
     rq_spawn_opts copy;
     struct request request;
@@ -346,11 +346,29 @@ int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t o
     request.handle = handle;
     if (rq_unlikely(err = check(&request)))
         return err;
-    if (!request.keys && !needs_annex(&request) && !needs_latch(&request))
-        return spawn_at_once(&request);
     if ((err = spawn_carefully(&request)) > 0)
         atomic_fetch_add(&request.parent->family.deadlocks, 1);
     return rq_min(err, 0);
+}
+
+/* Whether the options only say where the task runs, which leaves nothing to check or set up. */
+static inline bool only_place_it(const rq_spawn_opts *opts)
+{
+    return !(opts->dep_count | opts->delay_ns | (uintptr_t)opts->name) &&
+           (!opts->watchdog_ns || opts->watchdog_ns == RQ_FOREVER) && rq_qos_is_valid(opts->qos) &&
+           opts->stack_size <= (opts->fibers ? RQ_STACK_MAX / 2 : 0);
+}
+
+int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t opts_size,
+                        rq_task **handle)
+{
+    if (!fn || !opts || opts_size != sizeof *opts || handle || !only_place_it(opts))
+        return spawn_with_anything(fn, arg, opts, opts_size, handle);
+    struct request request; /* apart from the other path's, so that it stays in registers */
+    if (rq_unlikely(!begin_request(&request, fn, arg)))
+        return no_memory();
+    request.opts = opts;
+    return spawn_at_once(&request);
 }
 
 static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
