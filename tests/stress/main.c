@@ -132,9 +132,10 @@ static uint32_t least_resident(uint64_t from, uint64_t to)
 /* Bursts come and go, but a leak raises the floor. The first half is for warming up. */
 static void check_memory(uint64_t rounds)
 {
-    if (rounds < FEWEST_ROUNDS_FOR_MEMORY || UNDER_ASAN || UNDER_TSAN) {
+    bool sanitized = UNDER_ASAN ? true : UNDER_TSAN;
+    if (rounds < FEWEST_ROUNDS_FOR_MEMORY || sanitized) {
         printf("memory not compared (%s)\n",
-               UNDER_ASAN || UNDER_TSAN ? "the sanitizer keeps its own" : "too few rounds");
+               sanitized ? "the sanitizer keeps its own" : "too few rounds");
         return;
     }
     uint32_t early = least_resident(rounds / 2, rounds / 2 + rounds / 8);

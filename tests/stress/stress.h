@@ -37,8 +37,12 @@ void expect(int64_t result, int64_t wanted, const char *call, const char *file, 
 bool is_timeout(int64_t result, uint64_t deadline, const char *call, const char *file, int line);
 
 /* Repeat a wait that uses the variable `deadline`, with random ones, until it succeeds. */
-#define AWAIT(rng, call) \
-    for (uint64_t deadline; deadline = some_deadline(rng), TIMES_OUT(call, deadline);)
+#define AWAIT(rng, call)                        \
+    do {                                        \
+        uint64_t deadline = some_deadline(rng); \
+        if (!TIMES_OUT(call, deadline))         \
+            break;                              \
+    } while (true)
 
 /* Tasks, calls of timers, steps and units that have had their outcome. */
 extern _Atomic uint64_t tasks_done;
