@@ -41,8 +41,9 @@ struct bucket {
 
 struct rq_poll_set {
     int fd;
-    atomic_int standing_count;               /* pairs with the supervisor's look */
-    _Atomic uint64_t standing[BUCKETS / 64]; /* hints for the audit; changed under each lock */
+    atomic_int standing_count; /* pairs with the supervisor's look */
+    /* Hints for the audit; changed under each lock. */
+    _Atomic uint64_t standing[RQ_TUNED(BUCKETS / 64, 1)];
     struct bucket buckets[BUCKETS];
 };
 
