@@ -1,7 +1,9 @@
-/* io.c - episodes on socket pairs, pipes, a listener of their own and files in memory. */
+/* io.c - episodes on pipes, sockets that they connect to each other, and files in memory. */
 #include "stress/stress.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/un.h>
@@ -62,7 +64,7 @@ static void send_all(struct rng *rng, void *context)
             stream->sent += (size_t)sent;
         dawdle(rng);
     }
-    close(stream->ends[1]);
+    MUST(stream->is_pipe ? close(stream->ends[1]) : shutdown(stream->ends[1], SHUT_WR));
 }
 
 static void receive_all(struct rng *rng, void *context)
@@ -82,7 +84,23 @@ static void receive_all(struct rng *rng, void *context)
         }
         dawdle(rng);
     }
-    close(stream->ends[0]);
+}
+
+/* TCP sockets have a path of their own through the poller. */
+static void connect_by_loopback(int ends[2])
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int listener = OPEN(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    MUST(bind(listener, (struct sockaddr *)&address, sizeof address));
+    MUST(getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}));
+    MUST(listen(listener, 1));
+    ends[1] = OPEN(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    MUST(rq_connect(ends[1], (struct sockaddr *)&address, sizeof address, RQ_FOREVER));
+    ends[0] = (int)PERSIST(rq_accept(listener, NULL, NULL, RQ_FOREVER));
+    close(listener);
+    MUST(setsockopt(ends[1], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)));
+    /* A reset leaves no port waiting, and a long run would use them up. */
+    MUST(setsockopt(ends[0], SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
 }
 
 /* Whatever times out, each byte arrives once and in order. */
@@ -93,6 +111,8 @@ static void run_stream(struct rng *rng, void *unused)
     if (stream.is_pipe) {
         MUST(or_errno(pipe2(stream.ends, O_CLOEXEC)));
         fcntl(stream.ends[1], F_SETPIPE_SZ, 4096);
+    } else if (rng_one_in(rng, 2)) {
+        connect_by_loopback(stream.ends);
     } else {
         MUST(or_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream.ends)));
         MUST(setsockopt(stream.ends[1], SOL_SOCKET, SO_SNDBUF, &(int){4096}, sizeof(int)));
@@ -102,6 +122,9 @@ static void run_stream(struct rng *rng, void *unused)
     receive_all(rng, &stream);
     actor_finish(&sender);
     CHECK(stream.received == stream.sent);
+    close(stream.ends[0]);
+    if (!stream.is_pipe)
+        close(stream.ends[1]);
 }
 
 void play_streams(struct rng *rng, void *stage)
