@@ -17,7 +17,7 @@ def leads(result: RowResult) -> list[tuple[float, str]]:
     """The ratio and colour of each of the row's bars."""
     return [(lead, colour) for name, _, colour in BARS
             if (series := result.of(name))
-            and (lead := result.compare(series).to_best_peer) and lead > 0]
+            and (lead := result.compare(series).to_best_peer)]
 
 
 def draw_row(drawing: Drawing, axis: LogAxis, y: float, result: RowResult) -> None:
@@ -29,7 +29,8 @@ def draw_row(drawing: Drawing, axis: LogAxis, y: float, result: RowResult) -> No
         drawing.bar(axis(1), axis(lead), y + 10 * number - 5 * (len(bars) - 1), colour)
         drawing.text(WIDTH - 150 + 50 * number, y + 4,
                      f"{lead:.{2 if lead < 10 else 0}f}×", "end", colour)
-    if result.limit and (target := result.peers[best] / result.limit) > 1:
+    if result.limit:
+        target = result.peers[best] / result.limit
         drawing.line([(axis(target), y - 13), (axis(target), y + 13)], ORANGE,
                      'stroke-width="2"')
 

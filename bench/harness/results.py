@@ -86,7 +86,9 @@ class RowResult:
 
     def compare(self, series: Series) -> Comparison:
         def ratio(peer: float | None) -> float | None:
-            return peer / series.median if peer and series.median else None
+            if peer is None or series.median is None or min(peer, series.median) <= 0:
+                return None  # a percentage lost can be negative
+            return peer / series.median
 
         return Comparison(ratio(self.peers.get(REFERENCE_PEER)),
                           ratio(min(self.peers.values(), default=None)),

@@ -64,7 +64,7 @@ static void print_place(const char *code)
     char command[96], place[256];
     snprintf(command, sizeof command, "addr2line -s -i -e /proc/%d/exe %p", getpid(),
              (void *)(code - 1));
-    FILE *output = popen(command, "re");
+    FILE *output = popen(command, "re"); /* NOLINT(cert-env33-c): only numbers vary */
     require(output, "addr2line: %m");
     for (int depth = 0; fgets(place, sizeof place, output); depth++)
         if (depth < 3)
