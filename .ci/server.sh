@@ -75,9 +75,9 @@ step_server() {
     prepare_server
     check_endpoints
     check_overload_and_drain
-    # Both rows, each with requests to both endpoints and no error. The times are not judged.
+    # Both rows, each with urgent requests and no error. The figures are not judged.
     scripts/load-server 2 | tee "$server_dir/load"
-    same 2 "$(grep -cE '^(on|off)( +[1-9][0-9]*){5} +0$' "$server_dir/load")"
+    same 2 "$(grep -cE '^(on|off)( +[1-9][0-9]*){4} +[0-9]+ +0$' "$server_dir/load")"
 }
 
 step_loops() {

@@ -37,5 +37,7 @@ start_server() {
 # stop_server: fails unless it drains.
 stop_server() {
     kill -TERM "$server_pid"
-    wait "$server_pid"
+    wait "$server_pid" && return 0
+    cat "$server_dir/errors" >&2
+    return 1
 }
