@@ -8,7 +8,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-extern rq_queue *queue, *orders, *connections;
+extern rq_queue *queue, *orders, *connections, *replies;
 extern rq_task *download;
 extern rq_batch *batch;
 extern void *request, *peer, *input, *output, *job;
