@@ -128,7 +128,7 @@ RQ_API int rq_batch_add_wait_sized(rq_batch *batch, rq_unit_fn fn, const void *a
 RQ_API int rq_batch_next_sized(rq_batch *batch, rq_unit_outcome *outcome, size_t outcome_size,
                                uint64_t deadline_ns);
 RQ_API bool rq_batch_next_error_sized(rq_batch *batch, rq_unit_outcome *error, size_t error_size);
-RQ_API int rq_batch_get_progress_sized(rq_batch *batch, rq_batch_progress *progress,
+RQ_API int rq_batch_progress_get_sized(rq_batch *batch, rq_batch_progress *progress,
                                        size_t progress_size);
 
 /**
@@ -233,9 +233,9 @@ static inline bool rq_batch_next_error(rq_batch *batch, rq_unit_outcome *error)
 RQ_API int rq_batch_fd(rq_batch *batch);
 
 /** Take all the counts at one moment. */
-static inline int rq_batch_get_progress(rq_batch *batch, rq_batch_progress *progress)
+static inline int rq_batch_progress_get(rq_batch *batch, rq_batch_progress *progress)
 {
-    return rq_batch_get_progress_sized(batch, progress, sizeof *progress);
+    return rq_batch_progress_get_sized(batch, progress, sizeof *progress);
 }
 
 /** Start no more units until rq_batch_resume(). Running ones go on. Pauses do not nest. */

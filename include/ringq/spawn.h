@@ -102,7 +102,7 @@ RQ_API int rq_task_skip(rq_task *task);
  * Blocking: until a worker of that class takes it up.
  * Return: 0, -EINVAL, or -ENOTSUP unless the caller is a spawned task on a fiber.
  */
-RQ_API int rq_set_current_qos(rq_qos qos);
+RQ_API int rq_current_set_qos(rq_qos qos);
 
 typedef void (*rq_range_fn)(size_t begin, size_t end, void *arg);
 

@@ -52,7 +52,7 @@ ffrt_qos_t ffrt_this_task_get_qos(void)
 int ffrt_this_task_update_qos(ffrt_qos_t qos)
 {
     rq_qos wanted = rq_ffrt_native_class(rq_ffrt_qos_in_range(qos));
-    return rq_set_current_qos(wanted ? wanted : rq_current_qos()) ? 1 : 0;
+    return rq_current_set_qos(wanted ? wanted : rq_current_qos()) ? 1 : 0;
 }
 
 int64_t ffrt_this_queue_get_id(void)

@@ -82,7 +82,7 @@ int rq_batch_fd(rq_batch *batch)
     return fd >= 0 ? fd : rq_failf(code, "cannot create an eventfd: %s", rq_errno_text(code));
 }
 
-int rq_batch_get_progress_sized(rq_batch *batch, rq_batch_progress *out, size_t progress_size)
+int rq_batch_progress_get_sized(rq_batch *batch, rq_batch_progress *out, size_t progress_size)
 {
     int err = rq_batch_check(batch);
     if (err || !out)

@@ -313,7 +313,7 @@ int rq_join(uint64_t deadline_ns)
     return rq_join_children(parent, worker, deadline_ns);
 }
 
-int rq_set_current_qos(rq_qos qos)
+int rq_current_set_qos(rq_qos qos)
 {
     if (!rq_qos_is_valid(qos) || qos == RQ_QOS_UNSET)
         return rq_failf(EINVAL, "qos is %d, which is no class", (int)qos);

@@ -99,7 +99,7 @@ static void meddle(struct books *books, struct rng *rng)
             (void)TIMES_OUT(err, deadline);
         break;
     default:
-        MUST(rq_batch_get_progress(books->batch, &progress));
+        MUST(rq_batch_progress_get(books->batch, &progress));
         CHECK(progress.added == progress.done + progress.running + progress.waiting);
     }
 }

@@ -36,7 +36,7 @@ static void grow(void *argument)
         loop(rng);
     if (rng_one_in(rng, 32)) {
         rq_qos qos = some_class(rng);
-        int err = rq_set_current_qos(qos);
+        int err = rq_current_set_qos(qos);
         CHECK(err ? err == -ENOTSUP : rq_current_qos() == qos);
     }
     if (branch->leaves == 1) {

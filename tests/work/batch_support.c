@@ -47,7 +47,7 @@ void finish(rq_batch *batch, int failures)
 rq_batch_progress progress_of(rq_batch *batch)
 {
     rq_batch_progress progress;
-    assert_ok(rq_batch_get_progress(batch, &progress));
+    assert_ok(rq_batch_progress_get(batch, &progress));
     return progress;
 }
 

@@ -179,7 +179,7 @@ static void a_task_runs_in_its_spawners_class_unless_it_names_one(void)
 
 static void move_to(rq_qos qos)
 {
-    assert_ok(rq_set_current_qos(qos));
+    assert_ok(rq_current_set_qos(qos));
     assert_int_equal(rq_current_qos(), qos);
     assert_int_equal(strstr(thread_name(gettid()).text, "rq-default") != NULL,
                      qos == RQ_QOS_DEFAULT);
@@ -217,14 +217,14 @@ static void a_change_of_class_lasts_for_the_task_and_touches_neither_joiner_nor_
 static void expect_no_move(void *unused)
 {
     (void)unused;
-    assert_refused(rq_set_current_qos(RQ_QOS_UTILITY), -ENOTSUP, "fiber");
+    assert_refused(rq_current_set_qos(RQ_QOS_UTILITY), -ENOTSUP, "fiber");
 }
 
 static void only_a_spawned_task_on_a_fiber_can_change_its_class(void)
 {
     rq_queue *queue = QUEUE(.fibers = true);
-    assert_refused(rq_set_current_qos(RQ_QOS_UNSET), -EINVAL, "qos");
-    assert_refused(rq_set_current_qos(RQ_QOS_END), -EINVAL, "qos");
+    assert_refused(rq_current_set_qos(RQ_QOS_UNSET), -EINVAL, "qos");
+    assert_refused(rq_current_set_qos(RQ_QOS_END), -EINVAL, "qos");
     expect_no_move(NULL);
     run_spawned(expect_no_move, NULL);
     run_on(queue, expect_no_move, NULL);
@@ -267,7 +267,7 @@ static void use_a_megabyte(void *levels)
     volatile char room[1 << 20];
     for (size_t i = sizeof room; i; i -= 1024)
         room[i - 1] = 1;
-    assert_ok(rq_set_current_qos(RQ_QOS_DEFAULT)); /* only a fiber can */
+    assert_ok(rq_current_set_qos(RQ_QOS_DEFAULT)); /* only a fiber can */
     if (levels)
         assert_ok(rq_spawn(use_a_megabyte, as_arg((size_t)levels - 1)));
     join_and_help();
