@@ -37,9 +37,9 @@ RQ_API int rq_mutex_unlock(rq_mutex *mutex);
  * Lock so that anyone may unlock, with rq_mutex_unlock_unowned(). A second lock by the same caller
  * therefore waits.
  */
-RQ_API int rq_mutex_lock_unowned(rq_mutex *mutex, uint64_t deadline_ns);
+RQ_API int rq_mutex_lock_unowned_until(rq_mutex *mutex, uint64_t deadline_ns);
 
-/** Unlock for anyone. Return: -EPERM unless rq_mutex_lock_unowned() has locked it. */
+/** Unlock for anyone. Return: -EPERM unless rq_mutex_lock_unowned_until() has locked it. */
 RQ_API int rq_mutex_unlock_unowned(rq_mutex *mutex);
 
 /** A mutex that its holder may lock again, and must unlock as many times. */

@@ -75,7 +75,7 @@ int ffrt_mutex_destroy(ffrt_mutex_t *mutex)
 static inline int lock(ffrt_mutex_t *mutex, uint64_t deadline_ns)
 {
     return is_recursive(mutex) ? rq_recursive_mutex_lock_until(native(mutex), deadline_ns)
-                               : rq_mutex_lock_unowned(native(mutex), deadline_ns);
+                               : rq_mutex_lock_unowned_until(native(mutex), deadline_ns);
 }
 
 /* FFRT's callers check no result, so a wait that fails for lack of threads is tried again. */

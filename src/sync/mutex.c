@@ -161,7 +161,7 @@ int rq_mutex_unlock(rq_mutex *mutex)
     return rq_peek(&state->holder) == rq_caller_id() ? unlock(state) : not_held();
 }
 
-int rq_mutex_lock_unowned(rq_mutex *mutex, uint64_t deadline_ns)
+int rq_mutex_lock_unowned_until(rq_mutex *mutex, uint64_t deadline_ns)
 {
     if (!mutex)
         return null_mutex();

@@ -41,7 +41,7 @@ static void use_lock(struct locks *locks, unsigned which, struct rng *rng)
         MUST(rq_mutex_unlock(&locks->mutex));
         break;
     case 1:
-        AWAIT(rng, rq_mutex_lock_unowned(&locks->unowned, deadline));
+        AWAIT(rng, rq_mutex_lock_unowned_until(&locks->unowned, deadline));
         go_inside(&locks->by[1], rng);
         MUST(rq_mutex_unlock_unowned(&locks->unowned));
         break;

@@ -126,7 +126,7 @@ static void anothers_unlock_delivers_the_signal_of_an_unowned_mutexs_locker(void
 {
     struct actor waiter;
     start_waiting(&waiter, FIBER, wait_and_note, "", &cond);
-    assert_ok(rq_mutex_lock_unowned(&mutex, RQ_FOREVER));
+    assert_ok(rq_mutex_lock_unowned_until(&mutex, RQ_FOREVER));
     assert_ok(rq_cond_signal(&cond));
     run_as(THREAD, unlock_unowned, NULL);
     join(&waiter);

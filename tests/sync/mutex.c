@@ -115,8 +115,8 @@ static void give_back(void *unused)
 static void anyone_may_unlock_an_unowned_mutex(void)
 {
     each_kind (kind) {
-        assert_ok(rq_mutex_lock_unowned(&mutex, 0));
-        assert_times_out(rq_mutex_lock_unowned(&mutex, deadline));
+        assert_ok(rq_mutex_lock_unowned_until(&mutex, 0));
+        assert_times_out(rq_mutex_lock_unowned_until(&mutex, deadline));
         run_as(kind, give_back, NULL);
     }
     assert_refused(rq_mutex_unlock_unowned(&mutex), -EPERM, "not locked");
@@ -170,7 +170,7 @@ static void null_is_refused(void)
     assert_refused(rq_mutex_lock(NULL), -EINVAL, "NULL");
     assert_returns(rq_mutex_try_lock(NULL), -EINVAL);
     assert_returns(rq_mutex_unlock(NULL), -EINVAL);
-    assert_returns(rq_mutex_lock_unowned(NULL, 0), -EINVAL);
+    assert_returns(rq_mutex_lock_unowned_until(NULL, 0), -EINVAL);
     assert_returns(rq_mutex_unlock_unowned(NULL), -EINVAL);
     assert_returns(rq_recursive_mutex_lock(NULL), -EINVAL);
     assert_returns(rq_recursive_mutex_try_lock(NULL), -EINVAL);

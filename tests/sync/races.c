@@ -87,8 +87,8 @@ static void increment(struct rng *rng)
 static void mutex_round(struct rng *rng)
 {
     bool unowned = rng_one_in(rng, 4);
-    if (!succeeded(
-            (unowned ? rq_mutex_lock_unowned : rq_mutex_lock_until)(&mutex, soon_or_never(rng))))
+    if (!succeeded((unowned ? rq_mutex_lock_unowned_until
+                            : rq_mutex_lock_until)(&mutex, soon_or_never(rng))))
         return;
     increment(rng);
     assert_ok((unowned ? rq_mutex_unlock_unowned : rq_mutex_unlock)(&mutex));
@@ -127,7 +127,7 @@ static bool token_is_out;
 static void token_round(struct rng *rng)
 {
     bool unowned = rng_one_in(rng, 2), wanted = true;
-    int (*lock)(rq_mutex *, uint64_t) = unowned ? rq_mutex_lock_unowned : rq_mutex_lock_until;
+    int (*lock)(rq_mutex *, uint64_t) = unowned ? rq_mutex_lock_unowned_until : rq_mutex_lock_until;
     int (*unlock)(rq_mutex *) = unowned ? rq_mutex_unlock_unowned : rq_mutex_unlock;
     assert_ok(lock(&mutex, RQ_FOREVER));
     while (wanted && token_is_out)
