@@ -161,6 +161,7 @@ RQ_API int rq_batch_destroy(rq_batch *batch);
 /**
  * Add a unit that runs @p fn on a copy of the @p args_size bytes at @p args, at most
  * RQ_UNIT_ARGS_MAX. What those bytes point to is not copied. After a failure nothing is called.
+ * If no worker can be had for lack of memory, waiting units fail with -ENOMEM without running.
  * Return: 0
  *         -EAGAIN     the batch is full
  *         -ESHUTDOWN  it has stopped on an error, or is being destroyed
