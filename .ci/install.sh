@@ -176,5 +176,6 @@ step_liburing() {
     echo "liburing $(pkg-config --modversion liburing)"
     configure liburing --werror -Ddefault_library=shared
     quietly meson test -C "$ci_dir/liburing" --print-errorlogs rings backend io_calls io_races
-    [[ $(ldd "$ci_dir/liburing/src/libringq.so") == *"$conda/lib/liburing"* ]]
+    [[ $(ldd "$ci_dir/liburing/src/libringq.so" | awk '/liburing[.]so/ { print $3 }') -ef \
+        $conda/lib/liburing.so ]]
 }
