@@ -36,7 +36,7 @@ typedef enum rq_job_state {
     RQ_JOB_COMPLETED, /**< every step returned 0 */
     RQ_JOB_FAILED,    /**< a step failed, and had no retry left */
     RQ_JOB_EXPIRED,   /**< it had not started in time, and no step ran */
-    RQ_JOB_CANCELLED, /**< by a cancel call, or by the dispatcher's destruction */
+    RQ_JOB_CANCELLED, /**< by a cancel call, the dispatcher's destruction or a shutdown */
 } rq_job_state;
 
 typedef struct rq_job_status {
@@ -161,7 +161,8 @@ static inline int rq_dispatcher_count(rq_dispatcher *dispatcher, rq_job_counts *
  * failure the id is all zero, nothing is called for the job, and `params` stays the caller's.
  * Return: 0
  *         -EAGAIN     the dispatcher is at its capacity
- *         -ESHUTDOWN  it is being destroyed
+ *         -ESHUTDOWN  it is being destroyed, or rq_shutdown() has begun
+ *         -EPERM      the caller is a batch's unit under a borrowed identity
  *         -ENOMEM, -ENAMETOOLONG, -E2BIG, or the error of getrandom()
  */
 static inline int rq_job_submit(rq_dispatcher *dispatcher, const rq_job_opts *opts, rq_job_id *id)

@@ -58,6 +58,7 @@ RQ_API int rq_submit_wait_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_t
  *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
  *         -E2BIG         an option is set that this version of the library lacks
  *         -EPERM         the runtime would start under an identity that is not the main thread's
+ *         -ESHUTDOWN     rq_shutdown() has begun
  *         -ENOMEM, -EAGAIN, -EMFILE  no memory, thread or descriptor was to be had
  */
 static inline int rq_queue_create(rq_queue **queue, const rq_queue_opts *opts)

@@ -1,4 +1,4 @@
-/* The process-wide runtime. It starts with the first queue, so none of this is needed. */
+/* The process-wide runtime. The first queue or spawn starts it, so none of this is needed. */
 #ifndef RINGQ_RUNTIME_H
 #define RINGQ_RUNTIME_H
 

@@ -45,7 +45,7 @@ typedef struct rq_spawn_opts {
     size_t stack_size;    /**< (i) with `fibers`: at least this much, up to RQ_STACK_MAX / 2 */
     uint64_t delay_ns;    /**< it starts no earlier than this after the spawn */
     uint64_t watchdog_ns; /**< its own limit; see watchdog.h. RQ_FOREVER is inherited. */
-    rq_fn on_drop;        /**< called in place of its function if it is skipped */
+    rq_fn on_drop;        /**< called in place of its function after a skip or a shutdown */
 } rq_spawn_opts;
 
 RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t opts_size,
@@ -53,8 +53,8 @@ RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, s
 
 /**
  * Spawn fn(arg) with no options: the fastest call. It starts the runtime if need be.
- * Return: 0, -EINVAL, -ENOMEM, -EPERM under a borrowed identity (see batch.h), or why the runtime
- *         cannot start, as rq_queue_create().
+ * Return: 0, -EINVAL, -ENOMEM, -EPERM under a borrowed identity (see batch.h), -ESHUTDOWN for one
+ *         of the program's threads, or why the runtime cannot start, as rq_queue_create().
  */
 RQ_API int rq_spawn(rq_fn fn, void *arg);
 

@@ -19,7 +19,7 @@ typedef enum rq_task_state {
     RQ_TASK_WAITING,   /**< not started; it may be delayed */
     RQ_TASK_RUNNING,   /**< it, or its `on_drop`, is running */
     RQ_TASK_DONE,      /**< it ran */
-    RQ_TASK_CANCELLED, /**< dropped by a cancel call, or by its queue's destruction */
+    RQ_TASK_CANCELLED, /**< skipped, or dropped by a cancel, a destroy or a shutdown */
     RQ_TASK_EXPIRED,   /**< dropped because it had not started in time */
 } rq_task_state;
 

@@ -1,4 +1,4 @@
-/* snapshot.c - reads the counters of the scheduler and of the queues. */
+/* stats.c - reads the counters of the scheduler and of the queues. */
 #include <ringq/stats.h>
 
 #include "base/options.h"
