@@ -10,12 +10,8 @@ RQ_NOINLINE uint64_t rq_caller_id_anew(void)
     if (!scope)
         return thread_id ? thread_id : (thread_id = rq_new_task_id());
 
-    /* The outermost is the task's. An on_drop outside any task can change threads too. */
-    while (scope->outer)
+    /* An on_drop acts for its task. Outside any task it can change threads too. */
+    while (scope->drops && scope->outer)
         scope = scope->outer;
-    if (scope->task)
-        return scope->task->id;
-    if (!rq_peek(&scope->post_id)) /* pairs with the supervisor's, in scope.c */
-        atomic_compare_exchange_strong(&scope->post_id, &(uint64_t){0}, rq_new_task_id());
-    return rq_peek(&scope->post_id);
+    return rq_scope_task_id(scope);
 }

@@ -177,6 +177,35 @@ static void null_is_refused(void)
     assert_returns(rq_recursive_mutex_unlock(NULL), -EINVAL);
 }
 
+static rq_recursive_mutex parents_lock;
+
+static void lock_as_a_child(void *unused)
+{
+    (void)unused;
+    static rq_mutex own;
+    assert_returns(rq_recursive_mutex_try_lock(&parents_lock), -EBUSY);
+    assert_ok(rq_mutex_lock(&own));
+    assert_int_not_equal(rq_current_task_id(), 0);
+    assert_ok(rq_mutex_unlock(&own));
+}
+
+static void lock_and_join(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_recursive_mutex_lock(&parents_lock));
+    assert_ok(rq_spawn(lock_as_a_child, NULL));
+    assert_ok(rq_join(RQ_FOREVER));
+    assert_ok(rq_recursive_mutex_unlock(&parents_lock));
+}
+
+static void a_child_that_its_parent_runs_locks_in_its_own_name(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *queue = new_queue(NULL);
+    run_on(queue, lock_and_join, NULL);
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -189,6 +218,7 @@ int main(void)
         ringq_test(a_recursive_mutex_is_held_until_the_last_unlock),
         ringq_test(the_next_task_on_a_worker_is_not_the_holder),
         ringq_test(null_is_refused),
+        ringq_test(a_child_that_its_parent_runs_locks_in_its_own_name),
     };
     return RUN_TESTS(tests);
 }
