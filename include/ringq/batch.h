@@ -164,7 +164,8 @@ RQ_API int rq_batch_destroy(rq_batch *batch);
  * If no worker can be had for lack of memory, waiting units fail with -ENOMEM without running.
  * Return: 0
  *         -EAGAIN     the batch is full
- *         -ESHUTDOWN  it has stopped on an error, or is being destroyed
+ *         -ESHUTDOWN  it has stopped on an error, is being destroyed, or rq_shutdown() has begun;
+ *                     units that a shutdown drops fail with this too
  *         -ENAMETOOLONG, -E2BIG, -ENOMEM
  */
 static inline int rq_batch_add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,

@@ -72,6 +72,7 @@ static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, 
  * Wait for the children that the calling task or thread has spawned, but not for theirs. With no
  * deadline, a task runs those of them that have not started, and never anything else; the watchdog
  * counts that time as the caller's.
+ * A child that rq_shutdown() has dropped counts as ended.
  * Blocking: until they have ended or @p deadline_ns.
  * Return: 0           their writes are visible to the caller
  *         -ETIMEDOUT  some are unfinished; a later join waits for them

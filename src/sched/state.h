@@ -7,6 +7,7 @@
 #ifndef RQ_SCHED_STATE_H
 #define RQ_SCHED_STATE_H
 
+#include "base/error.h"
 #include "base/heap.h"
 #include "sched/fiber_state.h"
 #include "sched/runlist.h"
@@ -229,6 +230,20 @@ static inline struct rq_class *rq_class_of(rq_qos qos)
 static inline bool rq_qos_is_valid(rq_qos qos)
 {
     return (unsigned)qos < RQ_QOS_END;
+}
+
+/* For an option, which may be unset. Both return 0 or -EINVAL. */
+static inline int rq_check_qos_option(rq_qos qos)
+{
+    return rq_qos_is_valid(qos)
+               ? 0
+               : rq_failf(EINVAL, "qos is %d, which is no class (RQ_QOS_*)", (int)qos);
+}
+
+static inline int rq_check_class(rq_qos qos)
+{
+    return qos ? rq_check_qos_option(qos)
+               : rq_fail(EINVAL, "qos is RQ_QOS_UNSET, which is no class");
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first arguments are declared, not evaluated */

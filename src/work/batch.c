@@ -15,8 +15,8 @@ static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
     if (opts->workers < 0 || opts->workers > RQ_BATCH_WORKERS_MAX)
         return rq_failf(EINVAL, "workers is %d, but must be 0 to %d", opts->workers,
                         RQ_BATCH_WORKERS_MAX);
-    if (!rq_qos_is_valid(opts->qos))
-        return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
+    if (rq_check_qos_option(opts->qos))
+        return -EINVAL;
     if (rq_name_length(opts->name) < 0)
         return -ENAMETOOLONG;
     struct rq_category *category = opts->category ? rq_category_find(opts->category) : NULL;
@@ -38,26 +38,15 @@ static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
     return 0;
 }
 
-static int join_runtime(rq_batch *batch, const rq_batch_opts *opts)
+/* An inline batch has one too, or a unit could start the runtime under a borrowed identity. */
+static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
 {
-    if (opts->run_inline) /* or a unit could start it, under a borrowed identity */
-        return rq_runtime_join();
     return rq_queue_create(&batch->queue, &(rq_queue_opts){.name = opts->name,
                                                            .concurrency = opts->workers,
                                                            .qos = opts->qos,
                                                            .on_drop = rq_hands_dismiss,
                                                            .on_overrun = opts->on_overrun,
                                                            .context = opts->context});
-}
-
-static void leave_runtime(rq_batch *batch)
-{
-    if (batch->queue) {
-        rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
-    } else {
-        rq_runtime_wind_down();
-        rq_runtime_leave();
-    }
 }
 
 int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opts_size)
@@ -82,7 +71,7 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
     batch->opts.name = batch->opts.category = NULL;
     if (opts.set_up && !(batch->creator = rq_credentials_capture()))
         err = rq_failf(errno, "cannot read the caller's identity: %s", rq_errno_text(errno));
-    if (err || (err = join_runtime(batch, &opts))) {
+    if (err || (err = create_queue(batch, &opts))) {
         rq_credentials_release(batch->creator);
         rq_free(batch);
         return err;
@@ -126,7 +115,7 @@ int rq_batch_destroy(rq_batch *batch)
     rq_batch_lock(batch);
     rq_batch_await(batch, &wait);
     rq_unlock(&batch->lock);
-    leave_runtime(batch);
+    rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
     rq_batch_end_wait(&wait);
     free_batch(batch);
     return 0;
@@ -192,7 +181,8 @@ static RQ_ALWAYS_INLINE int add(rq_batch *batch, rq_unit_fn fn, const void *args
     rq_unit_opts copy;
     struct rq_unit_record *record;
     int err = rq_batch_check(batch);
-    if (err || (opts && (err = rq_options_read(&opts, opts_size, &copy))) ||
+    if (err || (err = rq_runtime_check_serving()) ||
+        (opts && (err = rq_options_read(&opts, opts_size, &copy))) ||
         (err = rq_unit_record_new(&record, fn, args, args_size, opts)))
         return err;
     return pass_intake(&batch->intake, record) ? 0 : add_carefully(batch, record, deadline);

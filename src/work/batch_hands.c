@@ -4,7 +4,7 @@
  * It shows each to the watchdog as a task of its own, and posts itself anew when other work
  * deserves the thread.
  *
- *   resting --a unit waits--> in its category's line --a seat--> posted <--> on a thread
+ *   resting --a unit waits--> in its category's line --a permit--> posted <--> on a thread
  *      ^                                ^---------another batch's turn----------+ |
  *      +-------------------------------no unit waits-------------------------------+ */
 #include "work/batch_hands.h"
@@ -25,7 +25,7 @@ struct rq_hand {
     struct rq_subject subject;
     struct rq_scope *scope; /* of the task that it is now */
     struct rq_item item;    /* while it rests */
-    struct rq_seat seat;
+    struct rq_permit permit;
     char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
 };
 
@@ -34,9 +34,9 @@ static RQ_THREAD_LOCAL struct rq_hand *this_hand;
 
 static void work(void *arg);
 
-static struct rq_hand *hand_of(struct rq_seat *seat)
+static struct rq_hand *hand_of(struct rq_permit *permit)
 {
-    return seat ? rq_container_of(seat, struct rq_hand, seat) : NULL;
+    return permit ? rq_container_of(permit, struct rq_hand, permit) : NULL;
 }
 
 static void describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
@@ -58,7 +58,7 @@ static struct rq_hand *engage(rq_batch *batch)
     struct rq_hand *hand = item ? rq_container_of(item, struct rq_hand, item) : NULL;
     if (!hand && (hand = rq_alloc(sizeof *hand))) {
         *hand = (struct rq_hand){
-            .unit.batch = batch, .subject.hooks = &unit_hooks, .seat.share = &batch->share};
+            .unit.batch = batch, .subject.hooks = &unit_hooks, .permit.share = &batch->share};
         batch->assigned++;
     }
     batch->engaged += hand != NULL;
@@ -75,8 +75,9 @@ static void lay_off(struct rq_hand *hand)
 /* With the lock held, after a hand could not be had: units must not wait for nobody. */
 static void fail_if_deserted(rq_batch *batch)
 {
+    bool shut_down = rq_peek(&rq_runtime.phase) || rq_glance(&batch->queue->closed);
     if (!batch->engaged && !batch->paused)
-        rq_batch_skip_waiting(batch, -ENOMEM);
+        rq_batch_skip_waiting(batch, shut_down ? -ESHUTDOWN : -ENOMEM);
 }
 
 /* Even a unit under a borrowed identity may post a hand, which runs nothing as the process. */
@@ -89,11 +90,11 @@ static RQ_NOINLINE bool post(struct rq_hand *hand)
     return !err;
 }
 
-/* For a hand that will not get a thread. Return: the one that got its seat, or NULL. */
+/* For a hand that will not get a thread. Return: the one that got its permit, or NULL. */
 static struct rq_hand *dismiss(struct rq_hand *hand)
 {
     rq_batch *batch = hand->unit.batch;
-    struct rq_hand *heir = hand_of(rq_seat_leave(&hand->seat));
+    struct rq_hand *heir = hand_of(rq_permit_leave(&hand->permit));
     rq_batch_lock(batch);
     lay_off(hand);
     fail_if_deserted(batch);
@@ -101,7 +102,7 @@ static struct rq_hand *dismiss(struct rq_hand *hand)
     return heir;
 }
 
-/* @hand has a seat, or is NULL. */
+/* @hand has a permit, or is NULL. */
 static void set_going(struct rq_hand *hand)
 {
     while (hand && !post(hand))
@@ -115,7 +116,7 @@ void rq_hands_dismiss(void *hand)
 
 void rq_hands_grow(rq_batch *batch)
 {
-    while (batch->queue && rq_hands_are_short(batch)) {
+    while (!batch->opts.run_inline && rq_hands_are_short(batch)) {
         struct rq_hand *hand = engage(batch);
         if (!hand) {
             fail_if_deserted(batch);
@@ -123,7 +124,7 @@ void rq_hands_grow(rq_batch *batch)
         }
         bool enough = !rq_hands_are_short(batch);
         rq_unlock(&batch->lock);
-        if (rq_seat_claim(&hand->seat) && !post(hand)) {
+        if (rq_permit_claim(&hand->permit) && !post(hand)) {
             rq_hands_dismiss(hand);
             return;
         }
@@ -245,8 +246,8 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct rq_hand *hand,
 /* Between units, without the lock. Return: whether @hand is now in line or in the queue. */
 static bool gives_way(struct rq_hand *hand, bool turn_is_over)
 {
-    struct rq_seat *taker = rq_seat_offer(&hand->seat);
-    if (taker == &hand->seat)
+    struct rq_permit *taker = rq_permit_offer(&hand->permit);
+    if (taker == &hand->permit)
         return turn_is_over && post(hand);
     set_going(hand_of(taker));
     return true;
@@ -260,9 +261,9 @@ static bool finds_more(rq_batch *batch, struct rq_hand *hand, bool hangs_back)
         rq_busy_wait(HANG_BACK_NS);
         rq_batch_lock(batch);
     }
-    if (hand->seat.held && !rq_batch_can_start(batch)) {
+    if (hand->permit.held && !rq_batch_can_start(batch)) {
         rq_batch_unlock_and_tell(batch);
-        set_going(hand_of(rq_seat_leave(&hand->seat)));
+        set_going(hand_of(rq_permit_leave(&hand->permit)));
         rq_batch_lock(batch);
     }
     if (rq_batch_can_start(batch))
@@ -277,6 +278,10 @@ static void run_units(rq_batch *batch, struct rq_hand *hand, struct rq_worker *w
 {
     const struct rq_category *category = batch->share.category;
     for (unsigned units = 0;;) {
+        if (rq_unlikely(rq_peek(&rq_runtime.phase) == RQ_DROPPING)) {
+            rq_batch_close_intake(batch);
+            rq_batch_skip_waiting(batch, -ESHUTDOWN);
+        }
         bool ran = rq_batch_can_start(batch);
         if (rq_likely(ran)) {
             run_next(batch, hand, worker);
@@ -287,7 +292,7 @@ static void run_units(rq_batch *batch, struct rq_hand *hand, struct rq_worker *w
             return;
         bool turn_is_over = ran && rq_turn_is_over(worker, units);
         if (rq_unlikely(turn_is_over ||
-                        (category && (!hand->seat.held || rq_peek(&category->contended))))) {
+                        (category && (!hand->permit.held || rq_peek(&category->contended))))) {
             if (is_news(batch))
                 rq_batch_unlock_and_tell(batch);
             else
@@ -315,11 +320,9 @@ static void work(void *arg)
 
 void rq_hands_recall(rq_batch *batch)
 {
-    if (!batch->queue)
-        return;
     rq_queue_close(batch->queue);
-    for (struct rq_seat *seat; (seat = rq_share_withdraw(&batch->share));)
-        rq_hands_dismiss(hand_of(seat));
+    for (struct rq_permit *permit; (permit = rq_share_withdraw(&batch->share));)
+        rq_hands_dismiss(hand_of(permit));
     rq_queue_cancel_all(batch->queue);
 }
 
@@ -346,19 +349,19 @@ rq_batch *rq_hands_current_batch(void)
     return hand ? hand->unit.batch : NULL;
 }
 
-bool rq_hands_has_seat(void)
+bool rq_hands_has_permit(void)
 {
     struct rq_hand *hand = current_hand();
-    return hand && hand->seat.held;
+    return hand && hand->permit.held;
 }
 
-void rq_hands_leave_seat(void)
+void rq_hands_leave_permit(void)
 {
-    if (rq_hands_has_seat())
-        set_going(hand_of(rq_seat_leave(&current_hand()->seat)));
+    if (rq_hands_has_permit())
+        set_going(hand_of(rq_permit_leave(&current_hand()->permit)));
 }
 
-void rq_hands_regain_seat(uint64_t deadline)
+void rq_hands_regain_permit(uint64_t deadline)
 {
-    rq_seat_regain(&current_hand()->seat, deadline);
+    rq_permit_regain(&current_hand()->permit, deadline);
 }

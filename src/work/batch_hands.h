@@ -29,9 +29,9 @@ void rq_hands_disband(rq_batch *batch);
 /* The batch of the unit that this thread is a worker for, or NULL. */
 rq_batch *rq_hands_current_batch(void);
 
-/* Whether the caller is a unit that has a seat; let another have it if so; get one back. */
-bool rq_hands_has_seat(void);
-void rq_hands_leave_seat(void);
-void rq_hands_regain_seat(uint64_t deadline);
+/* Whether the caller is a unit that has a permit; let another have it if so; get one back. */
+bool rq_hands_has_permit(void);
+void rq_hands_leave_permit(void);
+void rq_hands_regain_permit(uint64_t deadline);
 
 #endif

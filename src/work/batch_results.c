@@ -72,7 +72,7 @@ int rq_batch_fd(rq_batch *batch)
     if (err)
         return err;
     if (rq_hands_current_batch() != batch)
-        rq_hands_leave_seat();
+        rq_hands_leave_permit();
     rq_batch_lock(batch);
     if (batch->fd < 0)
         batch->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -41,7 +41,7 @@ struct rq_batch {
     bool signalled;                   /* [L] .fd is readable */
     bool paused, closed, detached;    /* [L] */
     rq_batch_opts opts;               /* [C] with .workers and .qos settled, and no strings */
-    rq_queue *queue;                  /* [C] NULL if it runs inline */
+    rq_queue *queue;                  /* [C] unused if it runs inline */
     struct rq_credentials *creator;   /* [C] */
 
     RQ_OWN_LINE struct rq_chain started; /* [L] */
@@ -99,7 +99,7 @@ static inline size_t rq_batch_room(const rq_batch *batch)
 /* Whether a waiter would have something to do. */
 static inline bool rq_batch_has_work_for_waiter(const rq_batch *batch)
 {
-    return batch->ready.count || (!batch->queue && rq_batch_can_start(batch));
+    return batch->ready.count || (batch->opts.run_inline && rq_batch_can_start(batch));
 }
 
 /* One must be waiting. */

@@ -189,12 +189,12 @@ static bool do_round(rq_batch *batch, struct rq_batch_wait *wait)
     return true;
 }
 
-/* A unit must not keep a seat that the units it waits for may need, even if it only polls. */
-static void leave_seat(rq_batch *batch, struct rq_batch_wait *wait)
+/* A unit must not keep a permit that the units it waits for may need, even if it only polls. */
+static void leave_permit(rq_batch *batch, struct rq_batch_wait *wait)
 {
     rq_unlock(&batch->lock);
-    rq_hands_leave_seat();
-    wait->left_seat = true;
+    rq_hands_leave_permit();
+    wait->left_permit = true;
     rq_batch_lock(batch);
 }
 
@@ -213,7 +213,7 @@ static int sleep_once(rq_batch *batch, const struct rq_batch_wait *wait, bool ga
 /* Whether workers will tell a patient waiter before they run out of units. */
 static bool may_gather(const rq_batch *batch, const struct rq_batch_wait *wait)
 {
-    if (!batch->queue || !rq_batch_can_start(batch))
+    if (batch->opts.run_inline || !rq_batch_can_start(batch))
         return false;
     return wait->goal == RQ_AWAIT_ALL ||
            (wait->goal == RQ_AWAIT_ROOM && batch->waiting.count >= batch->capacity);
@@ -227,8 +227,8 @@ static int reach(rq_batch *batch, struct rq_batch_wait *wait)
             return rq_fail(ECANCELED, "a completion callback ended the wait");
         if (has_reached(batch, wait))
             break;
-        if (rq_hands_has_seat()) {
-            leave_seat(batch, wait);
+        if (rq_hands_has_permit()) {
+            leave_permit(batch, wait);
             continue;
         }
         if (rq_has_passed(wait->deadline))
@@ -260,6 +260,6 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait)
 
 void rq_batch_end_wait(const struct rq_batch_wait *wait)
 {
-    if (wait->left_seat)
-        rq_hands_regain_seat(wait->deadline);
+    if (wait->left_permit)
+        rq_hands_regain_permit(wait->deadline);
 }

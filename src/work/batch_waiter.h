@@ -18,7 +18,7 @@ struct rq_batch_wait {
     /* The rest start as zero. */
     bool collected;
     bool ended; /* by a callback */
-    bool left_seat;
+    bool left_permit;
 };
 
 /* All three need the lock. */

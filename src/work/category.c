@@ -1,4 +1,4 @@
-/* category.c - keeps the categories, and decides which batch gets a free seat. */
+/* category.c - keeps the categories, and decides which batch gets a free permit. */
 #include "work/category.h"
 
 #include "base/clock.h"
@@ -19,16 +19,16 @@ enum {
 static _Atomic(struct rq_category *) categories;
 
 /* The definitions stay; the parent's workers do not. */
-static void empty_seats_in_child(void)
+static void empty_permits_in_child(void)
 {
     for (struct rq_category *each = rq_peek(&categories); each; each = each->next) {
         rq_unlock(&each->lock);
-        each->seated = 0;
+        each->permited = 0;
         each->line.first = NULL;
     }
 }
 
-static struct rq_fork_hook fork_hook = {.in_child = empty_seats_in_child};
+static struct rq_fork_hook fork_hook = {.in_child = empty_permits_in_child};
 
 static struct rq_category *find_from(struct rq_category *category, const char *name)
 {
@@ -64,8 +64,8 @@ static int check_opts(const rq_category_opts *opts)
                         most);
     if (opts->max_active < 0)
         return rq_failf(EINVAL, "max_active is %d, but must not be negative", opts->max_active);
-    if (!rq_qos_is_valid(opts->qos))
-        return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
+    if (rq_check_qos_option(opts->qos))
+        return -EINVAL;
     return 0;
 }
 
@@ -94,54 +94,54 @@ int rq_category_define_sized(const char *name, const rq_category_opts *opts, siz
     return 0;
 }
 
-static struct rq_seat *first_claim(const struct rq_share *share)
+static struct rq_permit *first_claim(const struct rq_share *share)
 {
-    return rq_container_of(share->claims.first, struct rq_seat, link);
+    return rq_container_of(share->claims.first, struct rq_permit, link);
 }
 
-static void sit(struct rq_seat *seat, uint64_t now)
+static void sit(struct rq_permit *permit, uint64_t now)
 {
-    struct rq_share *share = seat->share;
+    struct rq_share *share = permit->share;
     struct rq_category *category = share->category;
     category->least_used = share->used_ns = rq_max(share->used_ns, category->least_used);
-    category->seated++;
-    share->seated++;
-    seat->held = true;
-    seat->since = now;
+    category->permited++;
+    share->permited++;
+    permit->held = true;
+    permit->since = now;
 }
 
-static void rise(struct rq_seat *seat, uint64_t now)
+static void rise(struct rq_permit *permit, uint64_t now)
 {
-    seat->share->category->seated--;
-    seat->share->seated--;
-    seat->share->used_ns += now - seat->since;
-    seat->held = false;
+    permit->share->category->permited--;
+    permit->share->permited--;
+    permit->share->used_ns += now - permit->since;
+    permit->held = false;
 }
 
-static void line_up(struct rq_seat *seat, bool first)
+static void line_up(struct rq_permit *permit, bool first)
 {
-    struct rq_share *share = seat->share;
+    struct rq_share *share = permit->share;
     if (!share->claims.first)
         rq_list_append(&share->category->line, &share->link);
-    (first ? rq_list_prepend : rq_list_append)(&share->claims, &seat->link);
+    (first ? rq_list_prepend : rq_list_append)(&share->claims, &permit->link);
     rq_poke(&share->category->contended, true);
 }
 
 /* Its share goes to the end of the line, or leaves it. */
-static void step_out(struct rq_seat *seat)
+static void step_out(struct rq_permit *permit)
 {
-    struct rq_share *share = seat->share;
+    struct rq_share *share = permit->share;
     struct rq_list *line = &share->category->line;
-    rq_list_remove(&share->claims, &seat->link);
+    rq_list_remove(&share->claims, &permit->link);
     rq_list_remove(line, &share->link);
     if (share->claims.first)
         rq_list_append(line, &share->link);
     rq_poke(&share->category->contended, line->first != NULL);
 }
 
-static bool has_free_seat(const struct rq_category *category)
+static bool has_free_permit(const struct rq_category *category)
 {
-    return category->seated < category->opts.max_active;
+    return category->permited < category->opts.max_active;
 }
 
 static struct rq_share *most_deserving(struct rq_category *category)
@@ -150,19 +150,19 @@ static struct rq_share *most_deserving(struct rq_category *category)
     struct rq_link *link = category->line.first;
     for (int i = 0; link && i < SHARES_COMPARED; i++, link = link->next) {
         struct rq_share *share = rq_container_of(link, struct rq_share, link);
-        if (!best || share->seated < best->seated ||
-            (share->seated == best->seated && share->used_ns < best->used_ns))
+        if (!best || share->permited < best->permited ||
+            (share->permited == best->permited && share->used_ns < best->used_ns))
             best = share;
     }
     return best;
 }
 
-/* Fill a free seat, and release the lock. Return: its taker, unless that only needed waking. */
-static struct rq_seat *pass_on(struct rq_category *category, uint64_t now)
+/* Fill a free permit, and release the lock. Return: its taker, unless that only needed waking. */
+static struct rq_permit *pass_on(struct rq_category *category, uint64_t now)
 {
     struct rq_wakes wakes = {0};
-    struct rq_share *share = has_free_seat(category) ? most_deserving(category) : NULL;
-    struct rq_seat *taker = share ? first_claim(share) : NULL;
+    struct rq_share *share = has_free_permit(category) ? most_deserving(category) : NULL;
+    struct rq_permit *taker = share ? first_claim(share) : NULL;
     if (taker) {
         step_out(taker);
         sit(taker, now);
@@ -177,82 +177,82 @@ static struct rq_seat *pass_on(struct rq_category *category, uint64_t now)
 }
 
 /* With the lock held. */
-static bool sit_or_line_up(struct rq_seat *seat, bool first)
+static bool sit_or_line_up(struct rq_permit *permit, bool first)
 {
-    if (has_free_seat(seat->share->category))
-        sit(seat, rq_now());
+    if (has_free_permit(permit->share->category))
+        sit(permit, rq_now());
     else
-        line_up(seat, first);
-    return seat->held;
+        line_up(permit, first);
+    return permit->held;
 }
 
-bool rq_seat_claim(struct rq_seat *seat)
+bool rq_permit_claim(struct rq_permit *permit)
 {
-    struct rq_category *category = seat->share->category;
+    struct rq_category *category = permit->share->category;
     if (!category)
         return true;
     rq_lock(&category->lock);
-    bool held = sit_or_line_up(seat, false);
+    bool held = sit_or_line_up(permit, false);
     rq_unlock(&category->lock);
     return held;
 }
 
-struct rq_seat *rq_seat_leave(struct rq_seat *seat)
+struct rq_permit *rq_permit_leave(struct rq_permit *permit)
 {
-    struct rq_category *category = seat->share->category;
-    if (!seat->held)
+    struct rq_category *category = permit->share->category;
+    if (!permit->held)
         return NULL;
     uint64_t now = rq_now();
     rq_lock(&category->lock);
-    rise(seat, now);
+    rise(permit, now);
     return pass_on(category, now);
 }
 
-struct rq_seat *rq_seat_offer(struct rq_seat *seat)
+struct rq_permit *rq_permit_offer(struct rq_permit *permit)
 {
-    struct rq_share *share = seat->share;
+    struct rq_share *share = permit->share;
     struct rq_category *category = share->category;
-    if (!seat->held)
-        return rq_seat_claim(seat) ? seat : NULL;
+    if (!permit->held)
+        return rq_permit_claim(permit) ? permit : NULL;
     if (!rq_peek(&category->contended))
-        return seat;
+        return permit;
     uint64_t now = rq_now();
     rq_lock(&category->lock);
-    rise(seat, now);
+    rise(permit, now);
     /* Within a batch, only a unit that is half done is worth a change of workers. */
-    line_up(seat, !share->claims.first || !first_claim(share)->returning);
+    line_up(permit, !share->claims.first || !first_claim(share)->returning);
     return pass_on(category, now);
 }
 
-void rq_seat_regain(struct rq_seat *seat, uint64_t deadline)
+void rq_permit_regain(struct rq_permit *permit, uint64_t deadline)
 {
-    struct rq_category *category = seat->share->category;
+    struct rq_category *category = permit->share->category;
     rq_lock(&category->lock);
-    if (!sit_or_line_up(seat, true)) {
-        seat->returning = true;
+    if (!sit_or_line_up(permit, true)) {
+        permit->returning = true;
         int err;
         do {
-            err = rq_unit_park(&seat->returner, &category->lock, deadline, category->opts.qos);
+            err = rq_unit_park(&permit->returner, &category->lock, deadline, category->opts.qos);
             rq_lock(&category->lock);
-        } while (!err && !seat->held);
-        seat->returning = false;
-        if (!seat->held) {
-            step_out(seat);
-            sit(seat, rq_now());
+        } while (!err && !permit->held);
+        permit->returning = false;
+        if (!permit->held) {
+            step_out(permit);
+            sit(permit, rq_now());
         }
     }
     rq_unlock(&category->lock);
 }
 
-struct rq_seat *rq_share_withdraw(struct rq_share *share)
+struct rq_permit *rq_share_withdraw(struct rq_share *share)
 {
     if (!share->category)
         return NULL;
-    struct rq_seat *found = NULL;
+    struct rq_permit *found = NULL;
     rq_lock(&share->category->lock);
     for (struct rq_link *link = share->claims.first; link && !found; link = link->next)
-        if (!rq_container_of(link, struct rq_seat, link)->returning)
-            found = rq_container_of(link, struct rq_seat, link);
+        if (!rq_container_of(link, struct rq_permit, link)->returning)
+            found = rq_container_of(link, struct rq_permit, link);
     if (found)
         step_out(found);
     rq_unlock(&share->category->lock);

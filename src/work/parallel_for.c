@@ -89,7 +89,6 @@ int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn body, vo
         return rq_fail(ENOMEM, "no memory for the loop");
 
     int err = 0;
-
     for (size_t i = 0; i < tasks && !err; i++)
         err = rq_spawn_under(parent, take_parts, &loop);
     if (parent->family.outstanding)
@@ -98,5 +97,7 @@ int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn body, vo
     while (rq_join_children(parent, rq_current_worker(), RQ_FOREVER)) {
     }
     rq_family_end(parent);
+    if (!err)
+        take_parts(&loop); /* there are none left, unless a shutdown has dropped the tasks */
     return err;
 }

@@ -73,6 +73,8 @@ static RQ_ALWAYS_INLINE int new_node(const struct request *request, size_t extra
                                      struct rq_node **out)
 {
     int err = request->post.fn ? rq_credentials_check_own() : 0;
+    if (rq_unlikely(rq_peek(&rq_runtime.phase)) && request->post.fn && !err)
+        err = rq_runtime_check_serving();
     if (rq_unlikely(err))
         return err;
     struct rq_node *node = rq_alloc(sizeof *node + extra);
@@ -165,8 +167,8 @@ static int check_deps(struct request *request)
 static RQ_ALWAYS_INLINE int check(struct request *request)
 {
     const rq_spawn_opts *opts = request->opts;
-    if (!rq_qos_is_valid(opts->qos))
-        return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
+    if (rq_check_qos_option(opts->qos))
+        return -EINVAL;
     if (opts->stack_size > RQ_STACK_MAX / 2)
         return rq_failf(EINVAL, "stack_size is %zu, but must be at most %zu", opts->stack_size,
                         RQ_STACK_MAX / 2);

@@ -129,6 +129,60 @@ static void a_repeating_timer_does_not_hold_it_up(void)
     destroy(queue);
 }
 
+static int hold_unit(rq_unit *unit, void *unused)
+{
+    (void)unit;
+    (void)unused;
+    hold_blocked(&hold);
+    return 0;
+}
+
+static void a_batchs_waiting_units_fail_and_an_inline_batch_holds_nothing_up(void)
+{
+    rq_batch *batch, *inline_batch;
+    assert_ok(rq_batch_create(&batch, &(rq_batch_opts){.workers = 1}));
+    assert_ok(rq_batch_create(&inline_batch, &(rq_batch_opts){.run_inline = true}));
+    for (int i = 0; i < 3; i++)
+        assert_ok(rq_batch_add(batch, hold_unit, NULL, 0, NULL));
+    gate_wait(&hold.started);
+    assert_returns(rq_shutdown(0), -ETIMEDOUT);
+    assert_returns(rq_batch_add(batch, hold_unit, NULL, 0, NULL), -ESHUTDOWN);
+    gate_open(&hold.release);
+    assert_ok(rq_shutdown(patiently()));
+
+    assert_returns(rq_batch_wait(batch, patiently()), 2);
+    for (rq_unit_outcome error; rq_batch_next_error(batch, &error);)
+        assert_int_equal(error.status, -ESHUTDOWN);
+    assert_int_equal(gate_count(&hold.started), 1);
+    assert_ok(rq_batch_destroy(batch));
+    assert_ok(rq_batch_destroy(inline_batch));
+}
+
+static void never_called(size_t begin, size_t end, void *unused)
+{
+    (void)unused;
+    give_up("a refused loop ran from %zu to %zu", begin, end);
+}
+
+static void spawn_after_hold(void *unused)
+{
+    (void)unused;
+    hold_blocked(&hold);
+    assert_returns(rq_spawn(note_run, "x"), -ESHUTDOWN);
+    assert_returns(rq_parallel_for(0, 10, 1, never_called, NULL), -ESHUTDOWN);
+    note_run("a");
+}
+
+static void past_the_deadline_a_tasks_spawns_are_refused_too(void)
+{
+    assert_ok(rq_spawn(spawn_after_hold, NULL));
+    gate_wait(&hold.started);
+    assert_returns(rq_shutdown(0), -ETIMEDOUT);
+    gate_open(&hold.release);
+    assert_ok(rq_shutdown(patiently()));
+    assert_string_equal(ran(), "a");
+}
+
 static void shut_down_from_within(void *unused)
 {
     (void)unused;
@@ -206,6 +260,8 @@ int main(void)
         ringq_test(promise_1_at_the_deadline_the_rest_is_dropped_and_the_stuck_task_reported),
         ringq_test(promise_1_delayed_spawns_and_their_dependents_are_dropped),
         ringq_test(a_repeating_timer_does_not_hold_it_up),
+        ringq_test(a_batchs_waiting_units_fail_and_an_inline_batch_holds_nothing_up),
+        ringq_test(past_the_deadline_a_tasks_spawns_are_refused_too),
         ringq_test(promise_8_tasks_and_callbacks_cannot_shut_down),
         ringq_test(promise_1_holds_when_submits_race_a_shutdown),
     };
