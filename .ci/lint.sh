@@ -39,8 +39,9 @@ step_python() {
 report_unbuilt() {
     local unbuilt
     # The short FFRT paths only forward to other headers; the install step compiles each.
-    # The samples step compiles the header in .ci.
-    unbuilt=$(comm -23 <(project_files '*.[ch]' '*.cpp' ':!include/ffrt/compat' ':!.ci') \
+    # The samples step compiles the header in .ci, and the stress step hostile.h.
+    unbuilt=$(comm -23 <(project_files '*.[ch]' '*.cpp' ':!include/ffrt/compat' ':!.ci' \
+        ':!tests/stress/hostile.h') \
         <(cd "$1" && ninja -t deps | sed -n 's/^    //p' | sort -u |
             xargs -d '\n' realpath -m --relative-to="${root:?}" | sort -u))
     [[ $unbuilt ]] || return 0

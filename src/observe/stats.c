@@ -54,7 +54,8 @@ static rq_queue_stats stats_of(rq_queue *queue)
     rq_queue_stats stats = {.name = queue->name,
                             .id = queue->id,
                             .qos = queue->usual_qos,
-                            .concurrency = queue->serial ? 0 : (int)rq_glance(&queue->width),
+                            .concurrency =
+                                queue->serial ? 0 : (int)rq_max(rq_glance(&queue->width), 1),
                             .paused = rq_glance(&queue->paused),
                             .closed = rq_glance(&queue->closed)};
     rq_tally_read(queue, &stats.tasks);
@@ -104,8 +105,8 @@ static int fill(struct snapshot *snapshot)
 
 int rq_class_stats_get_sized(rq_qos qos, rq_class_stats *stats, size_t stats_size)
 {
-    if (!rq_qos_is_valid(qos) || qos == RQ_QOS_UNSET)
-        return rq_failf(EINVAL, "qos is %d, which is no class", (int)qos);
+    if (rq_check_class(qos))
+        return -EINVAL;
     if (!stats)
         return rq_fail(EINVAL, "stats is NULL");
     struct snapshot snapshot = {0};

@@ -3,6 +3,7 @@
 #include "os/stack.h"
 
 #include "base/compiler.h"
+#include "os/proc.h"
 #include "os/valgrind.h"
 
 #include <errno.h>
@@ -45,10 +46,8 @@ static bool mark_guard(char *guard)
 static long read_guard_limit(void)
 {
     char text[32] = "";
-    int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
-    long mappings = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : 0;
-    if (fd >= 0)
-        close(fd);
+    bool known = !rq_file_read(AT_FDCWD, "/proc/sys/vm/max_map_count", text, sizeof text);
+    long mappings = known ? strtol(text, NULL, 10) : 0;
     return (mappings > 0 ? mappings : USUAL_MAP_LIMIT) / 4;
 }
 

@@ -18,8 +18,8 @@ static int check_opts(const rq_queue_opts *opts)
     if (opts->concurrency < 0 || opts->concurrency > RQ_CONCURRENCY_MAX)
         return rq_failf(EINVAL, "concurrency is %d, but must be 0 (serial) to %d",
                         opts->concurrency, RQ_CONCURRENCY_MAX);
-    if (!rq_qos_is_valid(opts->qos))
-        return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
+    if (rq_check_qos_option(opts->qos))
+        return -EINVAL;
     if (opts->on_drop && opts->on_drop_with_fn)
         return rq_fail(EINVAL, "on_drop and on_drop_with_fn are both set");
     if (opts->stack_size && !opts->fibers)

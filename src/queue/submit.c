@@ -32,8 +32,8 @@ static int check_opts(const rq_task_opts *opts)
 {
     if (opts->priority < RQ_PRIORITY_IDLE || opts->priority > RQ_PRIORITY_IMMEDIATE)
         return rq_failf(EINVAL, "priority is %d, which is no RQ_PRIORITY_*", (int)opts->priority);
-    if (!rq_qos_is_valid(opts->qos))
-        return rq_failf(EINVAL, "qos is %d, which is no RQ_QOS_*", (int)opts->qos);
+    if (rq_check_qos_option(opts->qos))
+        return -EINVAL;
     return rq_stack_order_of(opts->stack_size) < 0 ? -EINVAL : 0;
 }
 

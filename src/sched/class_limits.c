@@ -25,8 +25,8 @@ size_t rq_class_stack_size(const struct rq_class *cls)
 
 static int check_class(rq_qos qos)
 {
-    if (qos == RQ_QOS_UNSET || !rq_qos_is_valid(qos))
-        return rq_failf(EINVAL, "qos is %d, which is no class", (int)qos);
+    if (rq_check_class(qos))
+        return -EINVAL;
     return 0;
 }
 

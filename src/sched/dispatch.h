@@ -40,8 +40,6 @@ static inline bool rq_worker_owes_fairness(struct rq_worker *worker)
            rq_peek(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
 }
 
-struct rq_runnable *rq_worker_next_from_anywhere(struct rq_worker *worker);
-
 /* Return: the next runnable from @self's own list or its class's, or NULL. */
 struct rq_runnable *rq_worker_next(struct rq_worker *self);
 

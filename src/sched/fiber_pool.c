@@ -200,15 +200,11 @@ static uint64_t sweep(struct rq_fiber_pool *pool, uint64_t now)
 /* Every stack may belong to a task that waits for one that has none: end one such wait. */
 static void break_a_wait(struct rq_class *cls)
 {
-    rq_each_stack_group(group, &cls->fibers)
-    {
-        for (uint32_t bits = rq_acquire(&group->warm); bits; bits &= bits - 1) {
-            struct rq_fiber *fiber = rq_fiber_at(group, (unsigned)__builtin_ctz(bits));
-            if (atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_STUCK},
-                                               RQ_WAIT_GIVEN_UP)) {
-                rq_sched_push(fiber->qos, &fiber->resume);
-                return;
-            }
+    rq_each_fiber (fiber, &cls->fibers) {
+        if (atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_STUCK},
+                                           RQ_WAIT_GIVEN_UP)) {
+            rq_sched_push(fiber->qos, &fiber->resume);
+            return;
         }
     }
 }

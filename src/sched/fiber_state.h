@@ -115,14 +115,11 @@ static inline struct rq_fiber *rq_fiber_at(const struct rq_stack_group *group, u
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 /* For the supervisor: every fiber whose stack is mapped, idle ones too. */
-#define rq_each_fiber(fiber, pool)                                                          \
-    rq_each_stack_group(                                                                    \
-        group_,                                                                             \
-        pool) for (uint32_t bits_ = rq_acquire(&group_->warm); bits_;                       \
-                   bits_ &=                                                                 \
-                   bits_ - 1) for (struct rq_fiber *fiber =                                 \
-                                       rq_fiber_at(group_, (unsigned)__builtin_ctz(bits_)); \
-                                   fiber; fiber = NULL)
+#define rq_each_fiber(fiber, pool)                                                             \
+    rq_each_stack_group (group_, pool)                                                         \
+        for (uint32_t bits_ = rq_acquire(&group_->warm); bits_; bits_ &= bits_ - 1)            \
+            for (struct rq_fiber *fiber = rq_fiber_at(group_, (unsigned)__builtin_ctz(bits_)); \
+                 fiber; fiber = NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -342,8 +342,8 @@ static int set_weight(int group, const char *whose, int weight)
 
 int rq_class_set_weight(rq_qos qos, int weight)
 {
-    if (!rq_qos_is_valid(qos) || qos == RQ_QOS_UNSET)
-        return rq_failf(EINVAL, "qos is %d, which is no class", (int)qos);
+    if (rq_check_class(qos))
+        return -EINVAL;
     return set_weight((int)qos, rq_qos_name(qos), weight);
 }
 

@@ -209,8 +209,7 @@ static uint64_t check_fibers(struct rq_class *cls, uint64_t now)
     if (limit_changed || now >= atomic_load(&pool->due)) {
         pool->limit_scanned_for = rq_watchdog_limit();
         atomic_store(&pool->due, RQ_FOREVER);
-        rq_each_stack_group(group, pool)
-        {
+        rq_each_stack_group (group, pool) {
             if (limit_changed || now >= atomic_load(&group->due))
                 check_group(group, now);
             lower(&pool->due, atomic_load(&group->due));

@@ -315,8 +315,8 @@ int rq_join(uint64_t deadline_ns)
 
 int rq_current_set_qos(rq_qos qos)
 {
-    if (!rq_qos_is_valid(qos) || qos == RQ_QOS_UNSET)
-        return rq_failf(EINVAL, "qos is %d, which is no class", (int)qos);
+    if (rq_check_class(qos))
+        return -EINVAL;
     struct rq_worker *worker = rq_this_worker;
     if (!rq_running_node(worker) || !worker->fiber)
         return rq_fail(ENOTSUP, "only a spawned task on a fiber can change its class");
