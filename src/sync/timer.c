@@ -16,6 +16,7 @@ struct rq_queue_timer {
     uint64_t busy;           /* [L] whoever is in .fn, or has begun to end the timer; or 0 */
     rq_task *tick;           /* [L] the latest, or NULL */
     uint64_t due;            /* [T] */
+    rq_queue *waiting_room;  /* [T] the latest */
     _Atomic uint64_t missed; /* [A] written by the tick */
     atomic_uint references;  /* [A] the handle and the chain */
     rq_wait_group ended;
@@ -98,7 +99,7 @@ static void submit_when_room(void *arg)
     rq_timer *timer = arg;
     rq_queue *queue = timer->queue;
     rq_task_opts opts = tick_opts(timer, 0);
-    rq_queue_destroy(rq_current_queue());
+    rq_queue_destroy(timer->waiting_room);
     int err;
     do {
         err = rq_submit_wait(queue, run_tick, timer, &opts, NULL, RQ_FOREVER);
@@ -110,19 +111,30 @@ static void submit_when_room(void *arg)
     rq_unpin(queue);
 }
 
+/* rq_shutdown() has dropped submit_when_room(). */
+static void give_up_on_room(void *arg)
+{
+    rq_timer *timer = arg;
+    rq_queue *queue = timer->queue;
+    rq_queue_destroy(timer->waiting_room);
+    break_chain(timer);
+    rq_unpin(queue);
+}
+
 /* A tick cannot wait for room itself: it may hold the queue's only slot. */
 static int await_room_elsewhere(rq_timer *timer)
 {
-    rq_queue *waiting_room;
-    rq_queue_opts opts = {
-        .name = "timer awaiting room", .qos = rq_current_qos(), .watchdog_ns = RQ_FOREVER};
-    int err = rq_queue_create(&waiting_room, &opts);
+    rq_queue_opts opts = {.name = "timer awaiting room",
+                          .qos = rq_current_qos(),
+                          .watchdog_ns = RQ_FOREVER,
+                          .on_drop = give_up_on_room};
+    int err = rq_queue_create(&timer->waiting_room, &opts);
     if (err)
         return err;
     atomic_fetch_add(&timer->queue->pins, 1); /* this tick still keeps the queue from going quiet */
-    if ((err = rq_post(waiting_room, submit_when_room, timer))) {
+    if ((err = rq_post(timer->waiting_room, submit_when_room, timer))) {
         rq_unpin(timer->queue);
-        rq_queue_destroy(waiting_room);
+        rq_queue_destroy(timer->waiting_room);
     }
     return err;
 }
