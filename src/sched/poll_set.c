@@ -232,11 +232,11 @@ int rq_poll_set_collect(struct rq_poll_set *set, struct rq_chain *ready)
     return rq_max(count, 0);
 }
 
+/* If nobody waits, the number may be another file's by now, so its registration is left alone. */
 static void audit(struct rq_poll_set *set, struct bucket *bucket, struct rq_chain *ready)
 {
     if (bucket->stands && !bucket->used) {
         set_standing(set, bucket, false);
-        (void)control(set, EPOLL_CTL_MOD, bucket->fd, EPOLLONESHOT); /* in case nobody waits */
         arm_for_the_rest(set, bucket, bucket->fd, ready);
     }
     bucket->used = false;
