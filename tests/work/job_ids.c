@@ -61,7 +61,9 @@ static void submit_in_child(void *ids)
     assert_refused(TRY_JOB(STEP(succeed)), -ESTALE, "forked");
     assert_returns(rq_job_wait(dispatcher, example, NULL, 0), -ESTALE);
     assert_returns(rq_dispatcher_destroy(dispatcher), -ESTALE);
+    rq_dispatcher *inherited = dispatcher;
     submit_to_another_dispatcher(ids);
+    dispatcher = inherited; /* a child cannot free it, so a leak check must still reach it */
 }
 
 static int compare_ids(const void *a, const void *b)
