@@ -55,7 +55,7 @@ struct cache {
 };
 
 static RQ_THREAD_LOCAL struct cache caches[SIZE_CLASSES];
-static struct rq_slab_stack listed[SIZE_CLASSES];
+static struct rq_id_stack listed[SIZE_CLASSES];
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -240,7 +240,7 @@ void rq_pool_sweep(void)
 {
     atomic_store(&needs_sweep, false);
     for (unsigned i = 0; i < SIZE_CLASSES; i++) {
-        struct rq_slab_stack in_use = {0};
+        struct rq_id_stack in_use = {0};
         for (rq_slab_id id; (id = rq_slab_pop(&listed[i]));) {
             union ledger ledger = {rq_acquire(&rq_slab(id)->ledger)}; /* pairs with credit() */
             if (ledger.spare == rq_slab(id)->capacity)

@@ -7,31 +7,22 @@ enum {
     RELEASE_BATCH = 32
 }; /* about half a millisecond */
 
-static struct rq_slab_stack resident; /* unused, with pages */
-static struct rq_slab_stack released; /* unused, without */
+static struct rq_id_stack resident; /* unused, with pages */
+static struct rq_id_stack released; /* unused, without */
 
-static uint64_t next_top(uint64_t top, rq_slab_id id)
+static _Atomic uint32_t *link_of(rq_slab_id id)
 {
-    return ((top >> 32) + 1) << 32 | id;
+    return &rq_slab(id)->below;
 }
 
-void rq_slab_push(struct rq_slab_stack *stack, rq_slab_id id)
+void rq_slab_push(struct rq_id_stack *stack, rq_slab_id id)
 {
-    uint64_t top = rq_peek(&stack->top);
-    do { /* publishes the slab; pairs with rq_slab_pop() */
-        rq_poke(&rq_slab(id)->below, (rq_slab_id)top);
-    } while (!atomic_compare_exchange_weak(&stack->top, &top, next_top(top, id)));
+    rq_id_stack_push(stack, link_of, id);
 }
 
-rq_slab_id rq_slab_pop(struct rq_slab_stack *stack)
+rq_slab_id rq_slab_pop(struct rq_id_stack *stack)
 {
-    uint64_t top = rq_acquire(&stack->top);
-    while ((rq_slab_id)top) {
-        rq_slab_id below = rq_peek(&rq_slab((rq_slab_id)top)->below);
-        if (atomic_compare_exchange_weak(&stack->top, &top, next_top(top, below)))
-            break;
-    }
-    return (rq_slab_id)top;
+    return rq_id_stack_pop(stack, link_of);
 }
 
 /* Return: one slab of a new segment; the others go on the stack. */

@@ -4,6 +4,7 @@
 #define RQ_BASE_SLAB_H
 
 #include "base/compiler.h"
+#include "base/id_stack.h"
 
 #define RQ_SLAB_BYTES ((uintptr_t)1 << 16)
 #define RQ_SEGMENT_BYTES (64 * RQ_SLAB_BYTES)
@@ -18,10 +19,6 @@ struct rq_slab {
     uint32_t carved;                     /* the pool's, as are the rest */
     uint16_t capacity;
     uint8_t size_class;
-};
-
-struct rq_slab_stack {
-    _Atomic uint64_t top; /* an id, under a count of changes that unmasks a recycled one */
 };
 
 static inline rq_slab_id rq_slab_id_of(const void *address)
@@ -40,8 +37,8 @@ static inline struct rq_slab *rq_slab(rq_slab_id id)
     return (struct rq_slab *)(void *)rq_slab_memory(id - index) + index;
 }
 
-void rq_slab_push(struct rq_slab_stack *stack, rq_slab_id id);
-rq_slab_id rq_slab_pop(struct rq_slab_stack *stack);
+void rq_slab_push(struct rq_id_stack *stack, rq_slab_id id);
+rq_slab_id rq_slab_pop(struct rq_id_stack *stack);
 
 /* Return: an unused slab, or 0 when out of memory. */
 rq_slab_id rq_slab_get(void);

@@ -2,6 +2,7 @@
  */
 #include "queue/registry.h"
 
+#include "base/id_stack.h"
 #include "queue/tally.h"
 
 #include <sys/mman.h>
@@ -21,7 +22,7 @@ struct entry {
 
 static _Atomic(struct entry *) segments[SEGMENTS]; /* each is mapped before .used passes into it */
 static atomic_uint used = FIRST_PLACE;
-static _Atomic uint64_t vacant; /* a place, under a count of changes that unmasks a reused one */
+static struct rq_id_stack vacant;
 
 static unsigned segment_of(uint32_t place)
 {
@@ -49,18 +50,16 @@ static bool map_segment(unsigned segment)
     return true;
 }
 
-static uint64_t with_top(uint64_t stack, uint32_t place)
+static _Atomic uint32_t *link_of(uint32_t place)
 {
-    return ((stack >> 32) + 1) << 32 | place;
+    return &entry_at(place)->below;
 }
 
 uint32_t rq_registry_reserve(void)
 {
-    uint64_t stack = atomic_load(&vacant); /* pairs with rq_registry_unreserve() */
-    for (uint32_t top; (top = (uint32_t)stack);)
-        if (atomic_compare_exchange_weak(&vacant, &stack,
-                                         with_top(stack, rq_peek(&entry_at(top)->below))))
-            return top;
+    uint32_t reused = rq_id_stack_pop(&vacant, link_of);
+    if (reused)
+        return reused;
     for (unsigned place = atomic_load(&used); map_segment(segment_of(place));)
         if (atomic_compare_exchange_weak(&used, &place, place + 1))
             return place;
@@ -69,10 +68,7 @@ uint32_t rq_registry_reserve(void)
 
 void rq_registry_unreserve(uint32_t place)
 {
-    uint64_t stack = atomic_load(&vacant);
-    do {
-        rq_poke(&entry_at(place)->below, (uint32_t)stack);
-    } while (!atomic_compare_exchange_weak(&vacant, &stack, with_top(stack, place)));
+    rq_id_stack_push(&vacant, link_of, place);
 }
 
 void rq_registry_enter(rq_queue *queue)
