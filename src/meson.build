@@ -99,6 +99,7 @@ ringq_sources = files(
   'work/crew.c',
   'work/dispatcher.c',
   'work/family.c',
+  'work/job_cancel.c',
   'work/job_finish.c',
   'work/job_id.c',
   'work/job_lookup.c',

@@ -14,18 +14,18 @@ struct order {
     char plate[32]; /* the cook leaves this for the waiter */
 };
 
-static int take_order(rq_job *job, void *params)
+static int take_order(rq_job *job, void *arg)
 {
     (void)job;
-    const struct order *order = params;
+    const struct order *order = arg;
     printf("table %d: orders %s\n", order->table, order->dish);
     rq_sleep(RQ_MS(50));
     return 0;
 }
 
-static int cook(rq_job *job, void *params)
+static int cook(rq_job *job, void *arg)
 {
-    struct order *order = params;
+    struct order *order = arg;
     if (strcmp(order->dish, "oysters") == 0) {
         rq_job_forgo_retries(job); /* looking again will not help */
         return rq_job_fail(job, -ENOENT, "the kitchen has no %s", order->dish);
@@ -40,18 +40,18 @@ static int cook(rq_job *job, void *params)
     return 0;
 }
 
-static int deliver(rq_job *job, void *params)
+static int deliver(rq_job *job, void *arg)
 {
     (void)job;
-    const struct order *order = params;
+    const struct order *order = arg;
     printf("table %d: gets %s\n", order->table, order->plate);
     return 0;
 }
 
 static const rq_job_step steps[] = {
-    {.name = "order", .run = take_order},
-    {.name = "cook", .run = cook, .retries = 2, .backoff_ns = RQ_MS(100)},
-    {.name = "deliver", .run = deliver},
+    {.name = "order", .fn = take_order},
+    {.name = "cook", .fn = cook, .retries = 2, .backoff_ns = RQ_MS(100)},
+    {.name = "deliver", .fn = deliver},
 };
 
 static void check(int err)
@@ -73,8 +73,8 @@ static rq_job_id seat(rq_dispatcher *staff, int table, const char *dish, uint64_
     rq_job_opts job = {.name = dish,
                        .steps = steps,
                        .step_count = COUNT(steps),
-                       .params = order,
-                       .free_params = free,
+                       .arg = order,
+                       .free_arg = free,
                        .expire_ns = patience_ns};
     rq_job_id id;
     check(rq_job_submit(staff, &job, &id));
@@ -85,7 +85,7 @@ static void report(rq_dispatcher *staff, int table, rq_job_id id)
 {
     rq_job_status status;
     char text[RQ_JOB_ID_TEXT_SIZE];
-    check(rq_job_lookup(staff, id, &status));
+    check(rq_job_status_get(staff, id, &status));
     printf("%s  table %d  %s", rq_job_id_format(id, text), table, rq_job_state_name(status.state));
     if (status.state == RQ_JOB_FAILED)
         printf(" at step %u (%s): %s", status.step, steps[status.step].name, status.message);
@@ -103,7 +103,7 @@ int main(void)
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     rq_dispatcher *staff;
-    check(rq_dispatcher_create(&staff, &(rq_dispatcher_opts){.name = "staff", .width = 2}));
+    check(rq_dispatcher_create(&staff, &(rq_dispatcher_opts){.name = "staff", .concurrency = 2}));
     rq_job_id ids[COUNT(guests)];
     for (int i = 0; i < (int)COUNT(guests); i++)
         ids[i] = seat(staff, i + 1, guests[i].dish, guests[i].patience_ns);
@@ -112,8 +112,8 @@ int main(void)
     putchar('\n');
     for (int i = 0; i < (int)COUNT(guests); i++)
         report(staff, i + 1, ids[i]);
-    rq_job_counts counts;
-    check(rq_dispatcher_count(staff, &counts));
+    rq_dispatcher_stats counts;
+    check(rq_dispatcher_stats_get(staff, &counts));
     printf("%" PRIu64 " completed, %" PRIu64 " failed, %" PRIu64 " expired\n", counts.completed,
            counts.failed, counts.expired);
     check(rq_dispatcher_destroy(staff));

@@ -16,7 +16,7 @@
 #include <ringq/types.h>
 #include <ringq/watchdog.h>
 
-#define RQ_BATCH_WORKERS_MAX 4096
+#define RQ_BATCH_CONCURRENCY_MAX 4096
 #define RQ_UNIT_ARGS_MAX ((size_t)16 << 20)
 
 typedef struct rq_batch rq_batch;
@@ -62,10 +62,10 @@ typedef struct rq_batch_opts {
     const char *name;     /**< at most RQ_NAME_MAX bytes; the queue name in watchdog reports */
     const char *category; /**< one that rq_category_define() has made */
     /**
-     * How many units may run at once, up to RQ_BATCH_WORKERS_MAX; a category's maximum lowers it.
-     * Default: the category's, else rq_cpu_budget().
+     * How many units may run at once, up to RQ_BATCH_CONCURRENCY_MAX; a category's maximum lowers
+     * it. Default: the category's, else rq_cpu_budget().
      */
-    int workers;
+    int concurrency;
     rq_qos qos; /**< refused if the category names another */
     /**
      * The batch is full while this many units wait to start, or this many outcomes wait to be
@@ -106,14 +106,14 @@ typedef struct rq_unit_opts {
 } rq_unit_opts;
 
 typedef struct rq_category_opts {
-    int default_workers; /**< of a batch that names no number. Default: rq_cpu_budget(). */
-    int max_workers;     /**< of any one batch */
+    int default_concurrency; /**< of a batch that names no number. Default: rq_cpu_budget(). */
+    int max_concurrency;     /**< of any one batch */
     /**
      * How many units of all its batches may run at once; 0 is no limit. A free place goes to the
      * batch that has the fewest, then to the one that has had the least time. A unit gives up its
      * place while it waits for a batch, and waits to get one back, though not past its deadline.
      */
-    int max_active;
+    int total_concurrency;
     rq_qos qos;
 } rq_category_opts;
 
@@ -244,8 +244,8 @@ static inline int rq_batch_progress_get(rq_batch *batch, rq_batch_progress *prog
 RQ_API int rq_batch_pause(rq_batch *batch);
 RQ_API int rq_batch_resume(rq_batch *batch);
 
-/** Drop the units that have not started. Return: how many, or a negative errno. */
-RQ_API int64_t rq_batch_clear(rq_batch *batch);
+/** Drop the units that have not started. Return: how many were dropped, or a negative errno. */
+RQ_API int64_t rq_batch_cancel_all(rq_batch *batch);
 
 /**
  * Trade @p batch, which nobody may be waiting on, for a random token other than 0. Its units go on

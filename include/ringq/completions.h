@@ -13,7 +13,7 @@ typedef struct rq_completion {
 } rq_completion;
 
 /** Create a set. Any number of queues may feed it. Return: 0, -EINVAL, -ENOMEM or -EMFILE. */
-RQ_API int rq_completions_create(rq_completions **out);
+RQ_API int rq_completions_create(rq_completions **completions);
 
 /**
  * Give up a set, with whatever is uncollected. Unfinished tasks that name it are not affected,
@@ -31,8 +31,8 @@ RQ_API int rq_completions_fd(const rq_completions *completions);
 /**
  * Take up to @p max outcomes, oldest first. If some are left, the descriptor signals again, so
  * edge-triggered polling works too.
- * Return: how many were stored in @p out, which may be 0; or -EINVAL.
+ * Return: how many were stored in @p outcomes, which may be 0; or -EINVAL.
  */
-RQ_API int rq_completions_collect(rq_completions *completions, rq_completion *out, int max);
+RQ_API int rq_completions_collect(rq_completions *completions, rq_completion *outcomes, int max);
 
 #endif

@@ -14,13 +14,13 @@
 typedef struct rq_driver rq_driver;
 
 /**
- * Take @p queue away from the workers. On failure *out is NULL.
+ * Take @p queue away from the workers. On failure *driver is NULL.
  * Return: 0
  *         -EBUSY      it has a driver, or has had a task
  *         -ESHUTDOWN  it is closed
  *         -EINVAL, -ESTALE, -ENOMEM, -EMFILE
  */
-RQ_API int rq_driver_create(rq_driver **out, rq_queue *queue);
+RQ_API int rq_driver_create(rq_driver **driver, rq_queue *queue);
 
 /**
  * Free a driver that no call is using, and hand its queue back to the workers. Destroying the

@@ -7,7 +7,7 @@
 #include <ringq/types.h>
 
 /** What a raw fiber needs of its stack to start at all. Its function's frames come on top. */
-#define RQ_RAW_STACK_MIN 256
+#define RQ_RAW_FIBER_STACK_MIN 256
 
 /** A place at which execution can go on. It may not be moved while in use, and holds nothing. */
 typedef struct rq_raw_fiber {
@@ -17,7 +17,7 @@ typedef struct rq_raw_fiber {
 /**
  * Have the first switch to @p fiber call fn(arg) on the @p size bytes at @p stack, which get no
  * guard. If it returns, this and every later switch to @p fiber goes back to where it came from.
- * Return: 0, or -EINVAL for a NULL pointer or a size below RQ_RAW_STACK_MIN.
+ * Return: 0, or -EINVAL for a NULL pointer or a size below RQ_RAW_FIBER_STACK_MIN.
  */
 RQ_API int rq_raw_fiber_init(rq_raw_fiber *fiber, rq_fn fn, void *arg, void *stack, size_t size);
 

@@ -4,7 +4,15 @@
  * its strings are copied. Its size goes to the library through an inline wrapper, so that it can
  * grow; bindings call the *_sized function themselves.
  *
- * Times are nanoseconds. A deadline is an absolute CLOCK_MONOTONIC time.
+ * Times are nanoseconds, and fields and parameters that hold one end in _ns. A deadline is an
+ * absolute CLOCK_MONOTONIC time, and the last parameter of every wait. In sync.h, and for a sleep,
+ * the form that takes one ends in _until.
+ *
+ * Names are rq_THING_VERB. A call that reads a property has no verb, as in rq_queue_name(); where
+ * the result's type has that name already, the call ends in _get. What *_create() makes comes first
+ * among its parameters, and goes to *_destroy(); any other result follows the inputs, and a handle
+ * goes to *_release(). A task's function gets `arg`; callbacks that tell of events are on_EVENT,
+ * and share a `context`. `concurrency` bounds what runs at once, and `capacity` what waits.
  *
  * These rules hold for every call, unless its comment or its header's says otherwise.
  * Threads:  any thread or task may call it, alongside any other call. It is not async-signal-safe.
@@ -20,7 +28,7 @@
 #include <ringq/driver.h>
 #include <ringq/fiber.h>
 #include <ringq/io.h>
-#include <ringq/jobs.h>
+#include <ringq/job.h>
 #include <ringq/log.h>
 #include <ringq/memory.h>
 #include <ringq/queue.h>

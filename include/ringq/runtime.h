@@ -83,7 +83,7 @@ RQ_API int rq_class_set_max_threads(rq_qos qos, int max_threads);
  * Likewise a `thread_stack_size` of its own, from 64 KiB to 1 GiB.
  * Return: 0, -EINVAL, or -EBUSY if the class has threads.
  */
-RQ_API int rq_class_set_stack_size(rq_qos qos, size_t size);
+RQ_API int rq_class_set_thread_stack_size(rq_qos qos, size_t size);
 
 /**
  * Change the cgroup weight of a class, or of the program's own threads, until the runtime stops.

@@ -88,7 +88,7 @@ RQ_API int rq_join(uint64_t deadline_ns);
  * Blocking: until then or @p deadline_ns.
  * Return: as rq_join() and rq_spawn_with().
  */
-RQ_API int rq_wait_for(const rq_dep *deps, size_t count, uint64_t deadline_ns);
+RQ_API int rq_wait_for(const rq_dep *deps, size_t dep_count, uint64_t deadline_ns);
 
 /**
  * Have a spawned task's `on_drop` run in place of its function. It keeps its place: that happens
@@ -108,11 +108,11 @@ RQ_API int rq_current_set_qos(rq_qos qos);
 typedef void (*rq_range_fn)(size_t begin, size_t end, void *arg);
 
 /**
- * Call @p body on disjoint parts that together make up [@p begin, @p end), in parallel, in the
+ * Call @p fn on disjoint parts that together make up [@p begin, @p end), in parallel, in the
  * calling task's class. No part but the last is shorter than @p grain; 0 is 1. Loops may nest.
  * Blocking: until all have returned. It does not wait for the caller's other children.
- * Return: 0; or as rq_spawn(), and then @p body has not been called.
+ * Return: 0; or as rq_spawn(), and then @p fn has not been called.
  */
-RQ_API int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn body, void *arg);
+RQ_API int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn fn, void *arg);
 
 #endif

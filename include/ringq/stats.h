@@ -91,8 +91,8 @@ typedef struct rq_snapshot {
 } rq_snapshot;
 
 /** Return: 0, -EINVAL or -ENOMEM; after a failure *snapshot is NULL, which the second ignores. */
-RQ_API int rq_snapshot_take(rq_snapshot **snapshot);
-RQ_API void rq_snapshot_free(rq_snapshot *snapshot);
+RQ_API int rq_snapshot_create(rq_snapshot **snapshot);
+RQ_API void rq_snapshot_destroy(rq_snapshot *snapshot);
 
 /**
  * A snapshot in Prometheus's text format. *text is for free(), or NULL after a failure.

@@ -4,7 +4,7 @@
 
 #include <ringq/runtime.h>
 
-#define RQ_NOTE_SIZE 192
+#define RQ_STATUS_NOTE_SIZE 192
 
 typedef enum rq_backend {
     RQ_BACKEND_IO_URING = 1,
@@ -29,18 +29,18 @@ typedef struct rq_class_status {
 typedef struct rq_status {
     rq_backend backend;
     int uring_error; /**< the errno with which the kernel refused io_uring at the start, or 0 */
-    char backend_note[RQ_NOTE_SIZE];
+    char backend_note[RQ_STATUS_NOTE_SIZE];
 
     int cpus; /**< as rq_cpu_budget() */
     rq_cpu_source cpu_source;
     int affinity_cpus;
     double quota_cpus; /**< the tightest quota of the process's cgroup and those above; 0 if none */
-    char cpus_note[RQ_NOTE_SIZE];
+    char cpus_note[RQ_STATUS_NOTE_SIZE];
 
     int own_nice;  /**< the main thread's, when the runtime started */
     int best_nice; /**< the lowest that the kernel allows; the supervisor has it */
-    char nice_note[RQ_NOTE_SIZE];
-    char slice_note[RQ_NOTE_SIZE];
+    char nice_note[RQ_STATUS_NOTE_SIZE];
+    char slice_note[RQ_STATUS_NOTE_SIZE];
 
     int cgroup_version; /**< 1 or 2 if cgroup weights are in effect, else 0 */
     /**
@@ -49,7 +49,7 @@ typedef struct rq_status {
      */
     int cgroup_error;
     int program_weight; /**< that of the program's own threads together; 0 without weights */
-    char cgroup_note[RQ_NOTE_SIZE];
+    char cgroup_note[RQ_STATUS_NOTE_SIZE];
 
     rq_class_status classes[RQ_QOS_END];
 } rq_status;

@@ -53,7 +53,7 @@ typedef struct rq_task_opts {
  * Priority: if the caller is a task of a higher class and @p task has not started, @p task and
  *           what is ahead of it run in the caller's class.
  * Return: 0           it ran, and its writes are visible to the caller
- *         -ECANCELED  it was dropped; rq_task_get_state() says why
+ *         -ECANCELED  it was dropped; rq_task_state_get() says why
  *         -ETIMEDOUT  it is still waiting or running
  *         -EDEADLK    it is the caller, or is behind the caller in a one-at-a-time queue
  *         -EAGAIN     the caller's whole class is waiting, and no thread or stack can be had
@@ -70,7 +70,7 @@ RQ_API int rq_task_wait(rq_task *task, uint64_t deadline_ns);
 RQ_API int rq_task_cancel(rq_task *task);
 
 /** Where @p task is now; RQ_TASK_CANCELLED for NULL. */
-RQ_API rq_task_state rq_task_get_state(const rq_task *task);
+RQ_API rq_task_state rq_task_state_get(const rq_task *task);
 
 /** A number that no other task of the process has; it rises within one thread. 0 for NULL. */
 RQ_API uint64_t rq_task_id(const rq_task *task);

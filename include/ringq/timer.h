@@ -9,7 +9,7 @@
 #include <ringq/task.h>
 #include <ringq/types.h>
 
-typedef struct rq_queue_timer rq_timer;
+typedef struct rq_timer rq_timer;
 
 typedef struct rq_timer_opts {
     const char *name;  /**< of its tasks */

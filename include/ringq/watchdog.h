@@ -68,13 +68,13 @@ RQ_API uint64_t rq_watchdog_limit(void);
  * Set the process's callback, or remove it with NULL.
  * Blocking: until a call of the earlier callback has returned, unless called from that callback.
  */
-RQ_API void rq_watchdog_set_callback(rq_overrun_fn callback, void *context);
+RQ_API void rq_watchdog_set_on_overrun(rq_overrun_fn callback, void *context);
 
 /**
  * The same for a callback that is told when any task that was reported as running too long ends or
  * resets its limit. The log is told too, if it had the report.
  */
-RQ_API void rq_watchdog_set_end_callback(rq_overrun_fn callback, void *context);
+RQ_API void rq_watchdog_set_on_overrun_end(rq_overrun_fn callback, void *context);
 
 /**
  * How many tasks are past a limit now, running or waiting to start: 0 in a healthy process. It is

@@ -23,7 +23,7 @@ void ffrt_task_timeout_set_cb(ffrt_task_timeout_cb callback)
     if (!callback)
         return;
     atomic_store(&process_callback, callback);
-    rq_watchdog_set_callback(report, NULL);
+    rq_watchdog_set_on_overrun(report, NULL);
 }
 
 ffrt_task_timeout_cb ffrt_task_timeout_get_cb(void)

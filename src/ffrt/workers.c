@@ -35,7 +35,8 @@ ffrt_error_t ffrt_set_worker_stack_size(ffrt_qos_t qos, size_t stack_size)
     if (!is_class(qos) || stack_size < (size_t)PTHREAD_STACK_MIN)
         return ffrt_error_inval;
     size_t size = (size_t)clamp(stack_size, RQ_THREAD_STACK_MIN, RQ_STACK_MAX);
-    return rq_class_set_stack_size(rq_ffrt_native_class(qos), size) ? ffrt_error : ffrt_success;
+    return rq_class_set_thread_stack_size(rq_ffrt_native_class(qos), size) ? ffrt_error
+                                                                           : ffrt_success;
 }
 
 int ffrt_set_cpu_worker_max_num(ffrt_qos_t qos, uint32_t count)

@@ -12,7 +12,7 @@ int rq_render(char **text, void (*write)(FILE *out, const rq_snapshot *snapshot)
         return rq_fail(EINVAL, "the pointer for the text is NULL");
     *text = NULL;
     rq_snapshot *snapshot;
-    int err = rq_snapshot_take(&snapshot);
+    int err = rq_snapshot_create(&snapshot);
     if (err)
         return err;
     size_t size;
@@ -22,7 +22,7 @@ int rq_render(char **text, void (*write)(FILE *out, const rq_snapshot *snapshot)
         err = ferror(out);
         err |= fclose(out);
     }
-    rq_snapshot_free(snapshot);
+    rq_snapshot_destroy(snapshot);
     if (*text && !err)
         return 0;
     free(*text);

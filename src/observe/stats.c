@@ -131,7 +131,7 @@ static int by_id(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-int rq_snapshot_take(rq_snapshot **out)
+int rq_snapshot_create(rq_snapshot **out)
 {
     if (!out)
         return rq_fail(EINVAL, "the pointer for the snapshot is NULL");
@@ -140,7 +140,7 @@ int rq_snapshot_take(rq_snapshot **out)
     if (snapshot)
         snapshot->lists_queues = true;
     if (!snapshot || fill(snapshot)) {
-        rq_snapshot_free((rq_snapshot *)snapshot);
+        rq_snapshot_destroy((rq_snapshot *)snapshot);
         return rq_fail(ENOMEM, "no memory for the snapshot");
     }
     if (snapshot->queues)
@@ -152,7 +152,7 @@ int rq_snapshot_take(rq_snapshot **out)
     return 0;
 }
 
-void rq_snapshot_free(rq_snapshot *shown)
+void rq_snapshot_destroy(rq_snapshot *shown)
 {
     struct snapshot *snapshot = (struct snapshot *)shown;
     if (!snapshot)

@@ -51,9 +51,9 @@ int rq_raw_fiber_init(rq_raw_fiber *fiber, rq_fn fn, void *arg, void *stack, siz
 {
     if (!fiber || !fn || !stack)
         return rq_fail(EINVAL, "the fiber, its function or its stack is NULL");
-    if (size < RQ_RAW_STACK_MIN)
+    if (size < RQ_RAW_FIBER_STACK_MIN)
         return rq_failf(EINVAL, "the stack has %zu bytes, but needs at least %d", size,
-                        RQ_RAW_STACK_MIN);
+                        RQ_RAW_FIBER_STACK_MIN);
     struct raw_fiber *self = (struct raw_fiber *)fiber;
     *self = (struct raw_fiber){.context = {.bottom = stack, .size = size}, .fn = fn, .arg = arg};
     self->context.sp = rq_prepare_stack((char *)stack + size, begin, self);

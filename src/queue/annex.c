@@ -64,7 +64,7 @@ void rq_tend_timer(rq_queue *queue, struct rq_worker *worker)
         return;
     struct rq_queue_annex *annex = queue->annex;
     struct rq_annex_class *part = rq_annex_class(queue, qos);
-    if (is_armed(queue, qos) && !rq_timer_cancel(worker, &part->timer)) {
+    if (is_armed(queue, qos) && !rq_alarm_cancel(worker, &part->timer)) {
         part->armed_for = 0; /* its visit is on the way, and will see to the rest */
         return;
     }
@@ -74,7 +74,7 @@ void rq_tend_timer(rq_queue *queue, struct rq_worker *worker)
     annex->lingering = !annex->deadlines.count;
     part->armed_for = annex->lingering ? rq_after(LINGER_NS) : rq_heap_earliest(&annex->deadlines);
     /* If memory is short it still needs tending, so another visit will try again. */
-    if (rq_timer_arm(worker, &part->timer, part->armed_for) == 0)
+    if (rq_alarm_arm(worker, &part->timer, part->armed_for) == 0)
         queue->calls_out |= RQ_CALL_BIT(RQ_CALL_TIMER, qos);
     else
         rq_nap(RQ_US(100));

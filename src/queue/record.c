@@ -79,7 +79,7 @@ uint64_t rq_task_id(const rq_task *task)
     return task ? task->id : 0;
 }
 
-rq_task_state rq_task_get_state(const rq_task *task)
+rq_task_state rq_task_state_get(const rq_task *task)
 {
     if (!task)
         return RQ_TASK_CANCELLED;

@@ -116,7 +116,7 @@ struct rq_queue_annex {
     struct rq_driver *driver; /* or NULL */
     struct rq_annex_class {
         struct rq_call turn, fired;
-        struct rq_timer timer;
+        struct rq_alarm timer;
         uint64_t armed_for; /* 0 once it is known to have fired */
         size_t boosted;     /* READY and claimed tasks with this .boost */
     } classes[RQ_QOS_END - 1];

@@ -47,7 +47,7 @@ static bool drop_expired(rq_queue *queue, struct visit *visit)
     rq_poke(&visit->scope.function, NULL);
     visit->scope.drops = true;
     rq_task_begin(worker_of(visit), &visit->scope.subject, 0);
-    rq_timers_cover(worker_of(visit)->cls);
+    rq_alarms_cover(worker_of(visit)->cls);
     rq_lock_tail(queue);
     rq_drop_records(queue, expired, RQ_TASK_EXPIRED, &visit->effects);
     rq_task_end(worker_of(visit));
@@ -147,7 +147,7 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
         rq_unlock_head(queue, &visit->effects);
     }
     if (rq_unlikely(has_deadlines))
-        rq_timers_cover(worker->cls);
+        rq_alarms_cover(worker->cls);
     worker = call_task(queue, &visit->scope, job);
     if (ends_batch && !rq_worker_has_other_work(worker))
         rq_busy_wait(HANG_BACK_NS);

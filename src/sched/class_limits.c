@@ -54,7 +54,7 @@ int rq_class_set_max_threads(rq_qos qos, int max_threads)
     return 0;
 }
 
-int rq_class_set_stack_size(rq_qos qos, size_t size)
+int rq_class_set_thread_stack_size(rq_qos qos, size_t size)
 {
     int err = check_class(qos);
     if (err)

@@ -179,7 +179,7 @@ static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
     struct rq_class *cls = self->cls;
     bool amid_round = rq_poller_is_minder(self) && self->tick == rq_peek(&rq_runtime.tick);
     self->tick = rq_peek(&rq_runtime.tick);
-    if (rq_timers_fire(self) && rq_runlist_count(&self->runlist) > 1)
+    if (rq_alarms_fire(self) && rq_runlist_count(&self->runlist) > 1)
         rq_class_notify(cls, RQ_BACKLOG_WORK);
 
     if (!amid_round && rq_poller_is_unwatched(cls))
@@ -206,7 +206,7 @@ struct rq_runnable *rq_worker_next(struct rq_worker *self)
     if (!runnable)
         runnable = rq_runlist_pop(&self->runlist);
     if (!runnable) {
-        rq_timers_fire(self);
+        rq_alarms_fire(self);
         runnable = take_oldest(cls, &self->runlist, &cls->inbox, RQ_BACKLOG_WORK);
         if (runnable && rq_runlist_count(&self->runlist))
             rq_class_notify(cls, RQ_BACKLOG_WORK);

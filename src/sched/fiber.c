@@ -68,7 +68,7 @@ static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_work
     }
     if (leaves_as == LEAVES_SLEEPING) {
         rq_release(&fiber->rests_until, fiber->wakes_at);
-        if (rq_timer_arm_shared(self, &fiber->timer, fiber->wakes_at) == 0)
+        if (rq_alarm_arm_shared(self, &fiber->timer, fiber->wakes_at) == 0)
             return rq_worker_next(self);
         fiber->wakes_at = 0; /* no memory: it polls */
         atomic_store(&fiber->rests_until, 0);
@@ -129,7 +129,7 @@ struct rq_runnable *rq_fiber_carry(struct rq_runnable *runnable, struct rq_worke
         rq_context_create(&fiber->context, (char *)fiber - size, size, carry_turns, fiber);
         fiber->resume.run = resume;
         fiber->qos = (uint8_t)self->qos;
-        fiber->timer = (struct rq_timer){.runnable = &fiber->resume, .wait = &fiber->wait};
+        fiber->timer = (struct rq_alarm){.runnable = &fiber->resume, .wait = &fiber->wait};
     }
     self->handed = runnable;
     return drive(fiber, self);
@@ -225,7 +225,7 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
 static RQ_NOINLINE enum rq_wait_state suspend_until(struct rq_fiber *fiber, uint64_t deadline)
 {
     /* With no memory for the timer, it polls: it yields, and looks again. */
-    while (rq_timer_arm(rq_peek(&fiber->worker), &fiber->timer, deadline)) {
+    while (rq_alarm_arm(rq_peek(&fiber->worker), &fiber->timer, deadline)) {
         leave(fiber, LEAVES_YIELDING);
         if (rq_has_passed(deadline))
             rq_wait_expire(&fiber->wait);
@@ -235,7 +235,7 @@ static RQ_NOINLINE enum rq_wait_state suspend_until(struct rq_fiber *fiber, uint
     struct rq_worker *worker = leave(fiber, RQ_WAIT_ASLEEP);
     enum rq_wait_state end = atomic_load(&fiber->wait);
     if (end != RQ_WAIT_TIMED_OUT)
-        rq_timer_cancel(worker, &fiber->timer);
+        rq_alarm_cancel(worker, &fiber->timer);
     return end;
 }
 

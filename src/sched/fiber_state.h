@@ -34,7 +34,7 @@ static inline bool rq_wait_expire(atomic_uint *wait)
     return state == RQ_WAIT_ASLEEP;
 }
 
-struct rq_timer {
+struct rq_alarm {
     struct rq_heap_node node;
     struct rq_runnable *runnable; /* pushed when the time has come */
     struct rq_chain sharers;      /* if it is shared: what to push in place of .runnable */
@@ -53,7 +53,7 @@ struct rq_fiber {
     uint8_t leaves_as; /* what the worker is to do once off the stack */
     struct rq_context context;
     _Atomic(struct rq_worker *) worker; /* where it runs, or last ran */
-    struct rq_timer timer;
+    struct rq_alarm timer;
     uint64_t wakes_at;            /* of a sleep */
     _Atomic uint64_t rests_until; /* it is off its stack until then; pairs with backtrace.c */
     struct rq_watch watch;

@@ -125,14 +125,14 @@ static uint64_t keep_time(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
     uint64_t deadline = atomic_load(&cls->next_deadline);
-    if (rq_timers_are_kept(cls, deadline))
+    if (rq_alarms_are_kept(cls, deadline))
         return RQ_FOREVER;
     if (!rq_class_has_room(cls, RQ_BACKLOG_WORK)) { /* so it could not fire them */
-        rq_timers_cover(cls);
+        rq_alarms_cover(cls);
         return RQ_FOREVER;
     }
     rq_poke(&self->keeps_until, deadline);
-    atomic_store(&cls->keeper, self); /* pairs with rq_timers_are_kept() */
+    atomic_store(&cls->keeper, self); /* pairs with rq_alarms_are_kept() */
     return deadline;
 }
 

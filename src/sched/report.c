@@ -38,12 +38,12 @@ static void set_listener(struct listener *listener, rq_overrun_fn callback, void
     pthread_mutex_unlock(&listener_lock);
 }
 
-void rq_watchdog_set_callback(rq_overrun_fn callback, void *context)
+void rq_watchdog_set_on_overrun(rq_overrun_fn callback, void *context)
 {
     set_listener(&for_overruns, callback, context);
 }
 
-void rq_watchdog_set_end_callback(rq_overrun_fn callback, void *context)
+void rq_watchdog_set_on_overrun_end(rq_overrun_fn callback, void *context)
 {
     set_listener(&for_ends, callback, context);
 }

@@ -158,7 +158,7 @@ struct rq_class {
     RQ_OWN_LINE struct rq_lock timer_lock;
     struct rq_heap timers;
     uint64_t timers_armed;
-    struct rq_timer *shared_timer; /* the latest, while it is armed */
+    struct rq_alarm *shared_timer; /* the latest, while it is armed */
     uint64_t shared_deadline;
     _Atomic uint64_t next_deadline;     /* [A] a copy of the heap's earliest time */
     _Atomic(struct rq_worker *) keeper; /* [A] the idle worker whose timeout SQE stands for it */

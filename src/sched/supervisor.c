@@ -128,8 +128,8 @@ static uint64_t timer_backstop(uint64_t now, bool dormant)
     rq_each_class (cls) {
         uint64_t deadline = atomic_load(&cls->next_deadline);
         /* A keeper that wakes will run tasks, so while there are any, trust none. */
-        if (dormant ? !rq_timers_are_kept(cls, deadline) : deadline != RQ_FOREVER)
-            next = rq_min(next, rq_time_add(rq_max(deadline, now), RQ_TIMER_GRACE_NS));
+        if (dormant ? !rq_alarms_are_kept(cls, deadline) : deadline != RQ_FOREVER)
+            next = rq_min(next, rq_time_add(rq_max(deadline, now), RQ_ALARM_GRACE_NS));
     }
     return next;
 }
@@ -158,7 +158,7 @@ static void doze(struct schedule *plan, uint64_t next)
         next = rq_min(next, plan->sampled_at + tick);
 
     /* Write the plan, then read what would change it. Pairs with rq_supervisor_alert(),
-     * rq_supervisor_rouse() and rq_timers_cover(), which do the reverse. */
+     * rq_supervisor_rouse() and rq_alarms_cover(), which do the reverse. */
     rq_ring_announce(ring);
     atomic_store(&rq_runtime.dormant, dormant);
     atomic_store(&rq_runtime.wakes_at, next);

@@ -19,7 +19,7 @@ static void publish_and_unlock(struct rq_class *cls)
     rq_unlock(&cls->timer_lock);
 }
 
-int rq_timer_arm(struct rq_worker *worker, struct rq_timer *timer, uint64_t deadline)
+int rq_alarm_arm(struct rq_worker *worker, struct rq_alarm *timer, uint64_t deadline)
 {
     struct rq_class *cls = worker->cls;
     rq_lock(&cls->timer_lock);
@@ -29,7 +29,7 @@ int rq_timer_arm(struct rq_worker *worker, struct rq_timer *timer, uint64_t dead
     return err;
 }
 
-int rq_timer_arm_shared(struct rq_worker *worker, struct rq_timer *timer, uint64_t deadline)
+int rq_alarm_arm_shared(struct rq_worker *worker, struct rq_alarm *timer, uint64_t deadline)
 {
     struct rq_class *cls = worker->cls;
     rq_lock(&cls->timer_lock);
@@ -46,7 +46,7 @@ int rq_timer_arm_shared(struct rq_worker *worker, struct rq_timer *timer, uint64
     return err;
 }
 
-bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer)
+bool rq_alarm_cancel(struct rq_worker *worker, struct rq_alarm *timer)
 {
     struct rq_class *cls = worker->cls;
     rq_lock(&cls->timer_lock);
@@ -62,19 +62,19 @@ bool rq_timer_cancel(struct rq_worker *worker, struct rq_timer *timer)
     return armed;
 }
 
-void rq_timers_hasten(struct rq_worker *worker, const struct rq_runnable *like)
+void rq_alarms_hasten(struct rq_worker *worker, const struct rq_runnable *like)
 {
     struct rq_class *cls = worker->cls;
     rq_lock(&cls->timer_lock);
     for (size_t i = 0; i < cls->timers.count; i++) { /* a move displaces only those already seen */
         struct rq_heap_node *node = cls->timers.entries[i].node;
-        if (rq_container_of(node, struct rq_timer, node)->runnable->run == like->run)
+        if (rq_container_of(node, struct rq_alarm, node)->runnable->run == like->run)
             rq_heap_move(&cls->timers, node, 0);
     }
     publish_and_unlock(cls);
 }
 
-bool rq_timers_fire(struct rq_worker *worker)
+bool rq_alarms_fire(struct rq_worker *worker)
 {
     struct rq_class *cls = worker->cls;
     uint64_t earliest = rq_peek(&cls->next_deadline);
@@ -87,7 +87,7 @@ bool rq_timers_fire(struct rq_worker *worker)
     struct rq_chain due = {0};
     rq_lock(&cls->timer_lock);
     while (due.count < FIRE_BATCH && rq_heap_earliest(&cls->timers) <= now) {
-        struct rq_timer *timer = rq_container_of(cls->timers.entries->node, struct rq_timer, node);
+        struct rq_alarm *timer = rq_container_of(cls->timers.entries->node, struct rq_alarm, node);
         rq_heap_remove(&cls->timers, &timer->node);
         if (cls->shared_timer == timer)
             cls->shared_timer = NULL;
@@ -103,18 +103,18 @@ bool rq_timers_fire(struct rq_worker *worker)
     return due.count > 0;
 }
 
-bool rq_timers_are_kept(struct rq_class *cls, uint64_t deadline)
+bool rq_alarms_are_kept(struct rq_class *cls, uint64_t deadline)
 {
     struct rq_worker *keeper = atomic_load(&cls->keeper); /* pairs with idle.c */
     return deadline == RQ_FOREVER || (keeper && rq_peek(&keeper->keeps_until) <= deadline);
 }
 
-void rq_timers_cover(struct rq_class *cls)
+void rq_alarms_cover(struct rq_class *cls)
 {
     /* Both loads pair with the supervisor's doze(): it sees the deadline, or we see its plan. */
     uint64_t deadline = atomic_load(&cls->next_deadline);
     uint64_t wakes_at = atomic_load(&rq_runtime.wakes_at);
-    if (rq_time_add(deadline, RQ_TIMER_GRACE_NS) < wakes_at && !rq_timers_are_kept(cls, deadline) &&
-        rq_after(RQ_TIMER_GRACE_NS) < wakes_at)
+    if (rq_time_add(deadline, RQ_ALARM_GRACE_NS) < wakes_at && !rq_alarms_are_kept(cls, deadline) &&
+        rq_after(RQ_ALARM_GRACE_NS) < wakes_at)
         rq_supervisor_alert();
 }

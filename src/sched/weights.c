@@ -21,7 +21,7 @@ static struct {
     atomic_bool in_effect; /* publishes .groups; pairs with every reader here */
     atomic_bool exiting;   /* a hint: the groups may be gone */
     int error;
-    char refusal[RQ_NOTE_SIZE]; /* the latest that was logged */
+    char refusal[RQ_STATUS_NOTE_SIZE]; /* the latest that was logged */
 } weights;
 
 /* Beside other processes, the whole program weighs as one thread at its own nice value would. */

@@ -24,7 +24,7 @@ static inline void rq_turn_begin(struct rq_worker *worker)
     if (rq_unlikely(rq_peek(&worker->stalled)))
         rq_poke(&worker->stalled, false);
     if (rq_unlikely(rq_peek(&worker->cls->next_deadline) != RQ_FOREVER))
-        rq_timers_cover(worker->cls);
+        rq_alarms_cover(worker->cls);
     if (rq_unlikely(rq_peek(&worker->cls->hands_over_watch)) && rq_poller_is_unwatched(worker->cls))
         rq_class_notify(worker->cls, RQ_BACKLOG_WORK); /* it will find none, and watch */
 }

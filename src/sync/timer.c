@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Fields: [C] constant   [L] under .lock   [T] the tick's   [A] atomic */
-struct rq_queue_timer {
+struct rq_timer {
     rq_mutex lock;
     bool stopped;            /* [L] no further call may begin */
     uint64_t busy;           /* [L] whoever is in .fn, or has begun to end the timer; or 0 */

@@ -14,8 +14,8 @@ enum place {
 
 struct limit {
     const char *topic;
-    char cause[RQ_NOTE_SIZE];
-    char remedies[PLACES][RQ_NOTE_SIZE]; /* "" where nothing helps */
+    char cause[RQ_STATUS_NOTE_SIZE];
+    char remedies[PLACES][RQ_STATUS_NOTE_SIZE]; /* "" where nothing helps */
 };
 
 struct limits {

@@ -12,9 +12,9 @@
 /* Check @opts, and fill in what it leaves to its category and to the defaults. */
 static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
 {
-    if (opts->workers < 0 || opts->workers > RQ_BATCH_WORKERS_MAX)
-        return rq_failf(EINVAL, "workers is %d, but must be 0 to %d", opts->workers,
-                        RQ_BATCH_WORKERS_MAX);
+    if (opts->concurrency < 0 || opts->concurrency > RQ_BATCH_CONCURRENCY_MAX)
+        return rq_failf(EINVAL, "concurrency is %d, but must be 0 to %d", opts->concurrency,
+                        RQ_BATCH_CONCURRENCY_MAX);
     if (rq_check_qos_option(opts->qos))
         return -EINVAL;
     if (rq_name_length(opts->name) < 0)
@@ -29,12 +29,12 @@ static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
 
     if (!opts->qos)
         opts->qos = rules.qos ? rules.qos : RQ_QOS_DEFAULT;
-    if (!opts->workers)
-        opts->workers = rules.default_workers ? rules.default_workers : rq_cpu_budget();
-    if (rules.max_workers)
-        opts->workers = rq_min(opts->workers, rules.max_workers);
+    if (!opts->concurrency)
+        opts->concurrency = rules.default_concurrency ? rules.default_concurrency : rq_cpu_budget();
+    if (rules.max_concurrency)
+        opts->concurrency = rq_min(opts->concurrency, rules.max_concurrency);
     opts->progress_bar = opts->progress_bar && isatty(STDERR_FILENO);
-    *limiter = rules.max_active ? category : NULL;
+    *limiter = rules.total_concurrency ? category : NULL;
     return 0;
 }
 
@@ -42,7 +42,7 @@ static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
 static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
 {
     return rq_queue_create(&batch->queue, &(rq_queue_opts){.name = opts->name,
-                                                           .concurrency = opts->workers,
+                                                           .concurrency = opts->concurrency,
                                                            .qos = opts->qos,
                                                            .on_drop = rq_hands_dismiss,
                                                            .on_overrun = opts->on_overrun,
@@ -221,7 +221,7 @@ int rq_batch_resume(rq_batch *batch)
     return set_paused(batch, false);
 }
 
-int64_t rq_batch_clear(rq_batch *batch)
+int64_t rq_batch_cancel_all(rq_batch *batch)
 {
     int err = rq_batch_check(batch);
     if (err)

@@ -7,7 +7,7 @@
 /* With the lock held: whether there are more units to start than workers on their way to one. */
 static inline bool rq_hands_are_short(const rq_batch *batch)
 {
-    return batch->engaged < batch->opts.workers && !batch->paused &&
+    return batch->engaged < batch->opts.concurrency && !batch->paused &&
            batch->waiting.count > (size_t)(batch->engaged - batch->running);
 }
 

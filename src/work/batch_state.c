@@ -6,7 +6,7 @@
 
 void rq_batch_open_intake(rq_batch *batch)
 {
-    if (batch->opts.run_inline || batch->engaged < batch->opts.workers)
+    if (batch->opts.run_inline || batch->engaged < batch->opts.concurrency)
         return;
     batch->intake_is_open = true;
     rq_lock(&batch->intake.lock);

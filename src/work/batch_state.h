@@ -40,7 +40,7 @@ struct rq_batch {
     uint16_t generation;              /* [C] the runtime's */
     bool signalled;                   /* [L] .fd is readable */
     bool paused, closed, detached;    /* [L] */
-    rq_batch_opts opts;               /* [C] with .workers and .qos settled, and no strings */
+    rq_batch_opts opts;               /* [C] with .concurrency and .qos settled, and no strings */
     rq_queue *queue;                  /* [C] unused if it runs inline */
     struct rq_credentials *creator;   /* [C] */
 

@@ -55,15 +55,16 @@ static struct rq_category *publish(struct rq_category *new)
 
 static int check_opts(const rq_category_opts *opts)
 {
-    int most = opts->max_workers ? opts->max_workers : RQ_BATCH_WORKERS_MAX;
-    if (most < 0 || most > RQ_BATCH_WORKERS_MAX)
-        return rq_failf(EINVAL, "max_workers is %d, but must be 0 to %d", most,
-                        RQ_BATCH_WORKERS_MAX);
-    if (opts->default_workers < 0 || opts->default_workers > most)
-        return rq_failf(EINVAL, "default_workers is %d, but must be 0 to %d", opts->default_workers,
-                        most);
-    if (opts->max_active < 0)
-        return rq_failf(EINVAL, "max_active is %d, but must not be negative", opts->max_active);
+    int most = opts->max_concurrency ? opts->max_concurrency : RQ_BATCH_CONCURRENCY_MAX;
+    if (most < 0 || most > RQ_BATCH_CONCURRENCY_MAX)
+        return rq_failf(EINVAL, "max_concurrency is %d, but must be 0 to %d", most,
+                        RQ_BATCH_CONCURRENCY_MAX);
+    if (opts->default_concurrency < 0 || opts->default_concurrency > most)
+        return rq_failf(EINVAL, "default_concurrency is %d, but must be 0 to %d",
+                        opts->default_concurrency, most);
+    if (opts->total_concurrency < 0)
+        return rq_failf(EINVAL, "total_concurrency is %d, but must not be negative",
+                        opts->total_concurrency);
     if (rq_check_qos_option(opts->qos))
         return -EINVAL;
     return 0;
@@ -141,7 +142,7 @@ static void step_out(struct rq_permit *permit)
 
 static bool has_free_permit(const struct rq_category *category)
 {
-    return category->permited < category->opts.max_active;
+    return category->permited < category->opts.total_concurrency;
 }
 
 static struct rq_share *most_deserving(struct rq_category *category)

@@ -31,7 +31,7 @@ static int create_queue(rq_dispatcher *dispatcher, const rq_dispatcher_opts *opt
 {
     rq_queue_opts queue = {
         .name = opts->name,
-        .concurrency = opts->width ? opts->width : rq_cpu_budget(),
+        .concurrency = opts->concurrency ? opts->concurrency : rq_cpu_budget(),
         .qos = opts->qos,
         .on_drop = rq_job_drop,
         .watchdog_ns = opts->watchdog_ns,
@@ -54,9 +54,9 @@ int rq_dispatcher_create_sized(rq_dispatcher **out, const rq_dispatcher_opts *op
     int err = rq_options_read(&opts, opts_size, &copy);
     if (err)
         return err;
-    if (opts->width < 0 || opts->width > RQ_CONCURRENCY_MAX)
-        return rq_failf(EINVAL, "width is %d, but must be 0 (the default) to %d", opts->width,
-                        RQ_CONCURRENCY_MAX);
+    if (opts->concurrency < 0 || opts->concurrency > RQ_CONCURRENCY_MAX)
+        return rq_failf(EINVAL, "concurrency is %d, but must be 0 (the default) to %d",
+                        opts->concurrency, RQ_CONCURRENCY_MAX);
     rq_dispatcher *dispatcher = rq_alloc(sizeof *dispatcher);
     if (!dispatcher)
         return rq_fail(ENOMEM, "no memory for the dispatcher");
@@ -118,25 +118,17 @@ int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns)
     return err;
 }
 
-int rq_dispatcher_cancel_waiting(rq_dispatcher *dispatcher)
-{
-    int64_t result = rq_dispatcher_check(dispatcher);
-    if (!result)
-        result = rq_queue_cancel_all(dispatcher->queue);
-    return result < 0 ? (int)result : 0;
-}
-
-int rq_dispatcher_count_sized(rq_dispatcher *dispatcher, rq_job_counts *out, size_t size)
+int rq_dispatcher_stats_get_sized(rq_dispatcher *dispatcher, rq_dispatcher_stats *out, size_t size)
 {
     int err = rq_dispatcher_check(dispatcher);
     if (err || !out)
-        return err ? err : rq_fail(EINVAL, "the pointer for the counts is NULL");
+        return err ? err : rq_fail(EINVAL, "the pointer for the statistics is NULL");
     const uint64_t *outcomes = dispatcher->ledger.outcomes;
     rq_lock(&dispatcher->front.lock);
     rq_lock(&dispatcher->ledger.lock);
     /* A job that starts and backs off between the two reads of the first is counted twice. */
     uint64_t waiting = rq_jobs_waiting(dispatcher), unfinished = rq_jobs_unfinished(dispatcher);
-    rq_job_counts counts = {
+    rq_dispatcher_stats counts = {
         .waiting = rq_min(waiting, unfinished),
         .running = unfinished - rq_min(waiting, unfinished),
         .completed = outcomes[0],

@@ -12,10 +12,10 @@ void rq_job_call_back(rq_job *job)
     if (job->on_done) {
         rq_job_status status;
         rq_job_read_status(job, &status);
-        job->on_done(&status, job->params);
+        job->on_done(&status, job->arg);
     }
-    if (job->free_params)
-        job->free_params(job->params);
+    if (job->free_arg)
+        job->free_arg(job->arg);
     rq_scope_leave_drop(&scope);
 }
 
@@ -23,11 +23,8 @@ void rq_job_call_back(rq_job *job)
  * end would depend on timing. It is refused always. */
 bool rq_holds_up_jobs(const rq_dispatcher *dispatcher, const rq_job *job)
 {
-    struct rq_scope here; /* only to learn the scopes around it */
-    rq_scope_enter_drop(&here, NULL);
-    rq_scope_leave_drop(&here);
     const struct rq_scope *runner = job && job->state == RQ_JOB_RUNNING ? job->runner : NULL;
-    for (const struct rq_scope *scope = here.outer; scope; scope = scope->outer)
+    for (const struct rq_scope *scope = rq_innermost_scope(); scope; scope = scope->outer)
         if (scope->queue == dispatcher->queue &&
             (scope->drops || scope == runner || scope->queue->width == 1))
             return true;

@@ -3,7 +3,7 @@
 #ifndef RQ_WORK_JOB_ID_H
 #define RQ_WORK_JOB_ID_H
 
-#include <ringq/jobs.h>
+#include <ringq/job.h>
 
 struct rq_id_supply {
     unsigned left;

@@ -1,10 +1,10 @@
-/* job_lookup.c - what can be done with a job's id: look it up, wait for it, cancel it. */
+/* job_lookup.c - finds a job by its id, and tells or waits for its state. */
+#include "work/job_lookup.h"
+
 #include "base/options.h"
-#include "queue/settle.h"
 #include "work/job_finish.h"
 
-/* Return: 0, with the lock of *@job held. */
-static int find_and_lock(rq_dispatcher *dispatcher, const rq_job_id *id, rq_job **job)
+int rq_job_find_and_lock(rq_dispatcher *dispatcher, const rq_job_id *id, rq_job **job)
 {
     int err = rq_dispatcher_check(dispatcher);
     if (err)
@@ -29,13 +29,13 @@ static void write_status(const rq_job *job, const rq_job_id *id, rq_job_status *
     rq_results_write(out, size, &status, sizeof status);
 }
 
-int rq_job_lookup_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
-                        size_t status_size)
+int rq_job_status_get_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
+                            size_t status_size)
 {
     if (!status)
         return rq_fail(EINVAL, "the pointer for the status is NULL");
     rq_job *job = NULL;
-    int err = find_and_lock(dispatcher, &id, &job);
+    int err = rq_job_find_and_lock(dispatcher, &id, &job);
     write_status(job, &id, status, status_size);
     if (job)
         rq_unlock(&job->lock);
@@ -67,7 +67,7 @@ int rq_job_wait_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *st
                       size_t status_size, uint64_t deadline_ns)
 {
     rq_job *job = NULL;
-    int err = find_and_lock(dispatcher, &id, &job);
+    int err = rq_job_find_and_lock(dispatcher, &id, &job);
     if (job) {
         job->references++;
         err = await_finish(job, deadline_ns);
@@ -77,46 +77,6 @@ int rq_job_wait_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *st
     if (job)
         rq_job_unlock_and_let_go(job);
     return err;
-}
-
-/* Called with the job's lock held, and releases it. */
-static void cancel_waiting(rq_dispatcher *dispatcher, rq_job *job)
-{
-    /* The pin lets a callback destroy the dispatcher. The job's task is still in the queue, or
-     * waits for the job's lock, so settling cannot end the queue here. */
-    rq_queue *queue = dispatcher->queue;
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
-    atomic_fetch_add(&queue->pins, 1);
-    rq_settle(queue, &effects);
-
-    rq_task *task = job->task;
-    job->references++;
-    atomic_fetch_add_explicit(&dispatcher->front.husks, 1, memory_order_relaxed);
-    rq_job_end_waiting(job, RQ_JOB_CANCELLED);
-    if (task) {
-        (void)rq_task_cancel(task); /* if it loses, the husk is on its way out */
-        rq_task_release(task);
-    }
-    rq_unpin(queue);
-}
-
-int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id)
-{
-    rq_job *job = NULL;
-    int err = find_and_lock(dispatcher, &id, &job);
-    if (!job)
-        return err;
-    rq_job_state state = job->state;
-    if (state == RQ_JOB_WAITING) {
-        cancel_waiting(dispatcher, job);
-        return 0;
-    }
-    rq_poke(&job->cancel_wanted, true);
-    rq_unlock(&job->lock);
-    if (state == RQ_JOB_RUNNING)
-        return rq_fail(EINPROGRESS, "the job is in a step, and will stop after it");
-    return rq_fail(EALREADY, "the job has its outcome");
 }
 
 const char *rq_job_state_name(rq_job_state state)

@@ -32,7 +32,7 @@ static void describe(struct rq_subject *subject, bool callback_wanted, struct rq
     (void)snprintf(run->description, sizeof run->description, "%s%s%.100s: %s",
                    rq_job_id_format(run->job->id, id), *name ? " " : "", name, step);
     out->task_name = run->description;
-    out->function = run->step ? (rq_fn)(void (*)(void))run->step->run : NULL;
+    out->function = run->step ? (rq_fn)(void (*)(void))run->step->fn : NULL;
 }
 
 static void on_first_suspension(struct rq_subject *subject)
@@ -109,19 +109,6 @@ static inline rq_job_state after_step(rq_job *job, int error)
     return error ? retry(job) : RQ_JOB_RUNNING;
 }
 
-/* With the job's lock held, by its task. Return: false for a husk; then the lock is released. */
-static inline bool claim(rq_job *job)
-{
-    if (rq_unlikely(job->state != RQ_JOB_WAITING)) {
-        atomic_fetch_sub_explicit(&job->dispatcher->front.husks, 1, memory_order_relaxed);
-        rq_job_unlock_and_let_go(job);
-        return false;
-    }
-    if (job->task)
-        rq_task_release(job->task);
-    return true;
-}
-
 /* Called with the job's lock held, and releases it. Return: the state that it leaves the job in. */
 static inline rq_job_state run_steps(struct run *run)
 {
@@ -132,7 +119,7 @@ static inline rq_job_state run_steps(struct run *run)
     rq_job_depart(job->dispatcher);
     while (state == RQ_JOB_RUNNING) {
         start_watch(run, &job->steps[job->step]);
-        int error = run->step->run(job, job->params);
+        int error = run->step->fn(job, job->arg);
         stop_watch_and_lock(run);
         job->state = state = after_step(job, error);
         rq_unlock(&job->lock);
@@ -151,7 +138,7 @@ void rq_job_run(void *arg)
     rq_job_prefetch(job);
     stop_watch_and_lock(&run);
     rq_job_prefetch(job->likely_next);
-    if (!claim(job) || run_steps(&run) == RQ_JOB_WAITING) {
+    if (!rq_job_claim(job) || run_steps(&run) == RQ_JOB_WAITING) {
         hand_watch_back(&run);
         return;
     }
@@ -166,18 +153,7 @@ void rq_job_run(void *arg)
     rq_job_retire(job);
 }
 
-void rq_job_drop(void *arg)
-{
-    rq_job *job = arg;
-    rq_lock(&job->lock);
-    if (!claim(job))
-        return;
-    bool has_started = job->failures;
-    rq_job_end_waiting(job, !has_started && rq_has_passed(job->expires_at) ? RQ_JOB_EXPIRED
-                                                                           : RQ_JOB_CANCELLED);
-}
-
-rq_job_id rq_job_get_id(const rq_job *job)
+rq_job_id rq_job_id_get(const rq_job *job)
 {
     return job->id;
 }
@@ -187,7 +163,7 @@ unsigned rq_job_attempt(const rq_job *job)
     return job->failures + 1;
 }
 
-bool rq_job_cancel_requested(const rq_job *job)
+bool rq_job_is_asked_to_stop(const rq_job *job)
 {
     return rq_peek(&job->cancel_wanted);
 }

@@ -44,9 +44,9 @@ struct rq_job {
 
     char *next_message;        /* [S] from rq_job_fail() */
     rq_dispatcher *dispatcher; /* [C] as are the rest */
-    void *params;
-    void (*on_done)(const rq_job_status *status, void *params);
-    rq_fn free_params;
+    void *arg;
+    void (*on_done)(const rq_job_status *status, void *arg);
+    rq_fn free_arg;
     uint64_t expires_at; /* no later than its task does; or RQ_FOREVER */
     uint64_t max_backoff_ns;
     const rq_job *likely_next; /* for its worker to fetch ahead */
@@ -133,6 +133,19 @@ static inline void rq_job_unlock_and_let_go(rq_job *job)
             rq_free(job->message);
         rq_free(job);
     }
+}
+
+/* With the job's lock held, by its task. Return: false for a husk; then the lock is released. */
+static inline bool rq_job_claim(rq_job *job)
+{
+    if (rq_unlikely(job->state != RQ_JOB_WAITING)) {
+        atomic_fetch_sub_explicit(&job->dispatcher->front.husks, 1, memory_order_relaxed);
+        rq_job_unlock_and_let_go(job);
+        return false;
+    }
+    if (job->task)
+        rq_task_release(job->task);
+    return true;
 }
 
 /* With the job's lock held, or by whoever gave it its outcome. */

@@ -23,7 +23,7 @@ static int check_steps(const rq_job_opts *opts)
         return rq_failf(EINVAL, "step_count is %zu, but must be 1 to %d", opts->step_count,
                         RQ_JOB_STEPS_MAX);
     for (size_t i = 0; i < opts->step_count; i++)
-        if (!opts->steps[i].run)
+        if (!opts->steps[i].fn)
             return rq_failf(EINVAL, "step %zu has no function to run", i);
     return 0;
 }
@@ -43,9 +43,9 @@ static rq_job *new_job(rq_dispatcher *dispatcher, const rq_job_opts *opts)
         .state = RQ_JOB_WAITING,
         .step_count = (uint16_t)opts->step_count,
         .dispatcher = dispatcher,
-        .params = opts->params,
+        .arg = opts->arg,
         .on_done = opts->on_done,
-        .free_params = opts->free_params,
+        .free_arg = opts->free_arg,
         .expires_at = RQ_FOREVER,
         .max_backoff_ns = opts->max_backoff_ns ? opts->max_backoff_ns : DEFAULT_MAX_BACKOFF_NS,
         .likely_next = next ? rq_container_of(next, rq_job, item) : NULL,

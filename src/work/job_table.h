@@ -2,7 +2,7 @@
 #ifndef RQ_WORK_JOB_TABLE_H
 #define RQ_WORK_JOB_TABLE_H
 
-#include <ringq/jobs.h>
+#include <ringq/job.h>
 #include <string.h>
 
 struct rq_job_table {

@@ -57,7 +57,7 @@ struct rq_node {
 /* What few nodes have. */
 struct rq_node_annex {
     uint64_t watchdog_ns, due;
-    struct rq_timer timer;
+    struct rq_alarm timer;
     struct rq_runnable alarm;
     struct rq_node *node;
     struct rq_node_follower {

@@ -24,7 +24,7 @@ struct share {
 
 struct loop {
     size_t begin, end, grain, grains, smallest_part, share_count;
-    rq_range_fn body;
+    rq_range_fn fn;
     void *arg;
     struct share shares[MOST_SHARES];
 };
@@ -40,7 +40,7 @@ static void work_off(const struct loop *loop, struct share *share)
         size_t left = share->end - begin, size = rq_max(left / LARGEST_PART, loop->smallest_part);
         size_t end = begin + rq_min(size, left);
         if (atomic_compare_exchange_weak(&share->next, &begin, end)) {
-            loop->body(index_at(loop, begin), index_at(loop, end), loop->arg);
+            loop->fn(index_at(loop, begin), index_at(loop, end), loop->arg);
             begin = rq_peek(&share->next);
         }
     }
@@ -69,10 +69,10 @@ static void cut_shares(struct loop *loop, size_t count)
     }
 }
 
-int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn body, void *arg)
+int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn fn, void *arg)
 {
-    if (!body || begin > end)
-        return rq_fail(EINVAL, body ? "begin is past end" : "the loop's body is NULL");
+    if (!fn || begin > end)
+        return rq_fail(EINVAL, fn ? "begin is past end" : "the loop's body is NULL");
     if (begin == end)
         return 0;
     struct loop loop; /* most shares are never touched */
@@ -80,7 +80,7 @@ int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn body, vo
     loop.end = end;
     loop.grain = rq_max(grain, 1);
     loop.grains = (end - begin - 1) / loop.grain + 1;
-    loop.body = body;
+    loop.fn = fn;
     loop.arg = arg;
     size_t cpus = (size_t)rq_cpu_budget(), tasks = rq_min(cpus, loop.grains);
     cut_shares(&loop, rq_min(tasks, MOST_SHARES));

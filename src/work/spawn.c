@@ -199,7 +199,7 @@ static struct rq_runnable *keep_delay(struct rq_runnable *runnable, struct rq_wo
     struct rq_node_annex *annex = rq_container_of(runnable, struct rq_node_annex, alarm);
     if (rq_has_passed(annex->due) || atomic_load(&rq_runtime.phase) == RQ_DROPPING) {
         unblock(annex->node);
-    } else if (rq_timer_arm(worker, &annex->timer, annex->due)) {
+    } else if (rq_alarm_arm(worker, &annex->timer, annex->due)) {
         rq_nap(RQ_US(100)); /* no memory; try again */
         rq_sched_push(worker->qos, runnable);
     }
@@ -209,7 +209,7 @@ static struct rq_runnable *keep_delay(struct rq_runnable *runnable, struct rq_wo
 static struct rq_runnable *hasten(struct rq_runnable *errand, struct rq_worker *worker)
 {
     rq_free(errand);
-    rq_timers_hasten(worker, &(struct rq_runnable){.run = keep_delay});
+    rq_alarms_hasten(worker, &(struct rq_runnable){.run = keep_delay});
     rq_runtime_leave();
     return NULL;
 }

@@ -88,7 +88,7 @@ proctype canceller() {
     fi
 }
 
-/* rq_timers_fire(), rq_wait_expire() */
+/* rq_alarms_fire(), rq_wait_expire() */
 proctype timer() {
     bool wakes;
 end:

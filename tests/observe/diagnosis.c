@@ -237,7 +237,7 @@ static void compute_then_wait(void *unused)
 
 static void a_fiber_keeps_its_cpu_time_when_it_is_suspended(void)
 {
-    rq_watchdog_set_end_callback(hear, &heard);
+    rq_watchdog_set_on_overrun_end(hear, &heard);
     rq_queue *queue = watched_queue((rq_queue_opts){.fibers = true});
     assert_ok(rq_mutex_lock(&mutex));
     post(queue, compute_then_wait, NULL);

@@ -12,7 +12,7 @@ static struct listener heard, own;
 static void a_second_report_tells_when_the_task_ends(void)
 {
     struct hold hold = {0};
-    rq_watchdog_set_end_callback(hear, &own);
+    rq_watchdog_set_on_overrun_end(hear, &own);
     rq_queue *queue = QUEUE(.watchdog_ns = LIMIT, .on_overrun_end = hear, .context = &heard);
     capture_begin();
     uint64_t submitted = now_ns();

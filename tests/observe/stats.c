@@ -124,10 +124,10 @@ static void a_snapshot_lists_the_queues_that_exist_in_order(void)
     rq_queue *last = QUEUE(.name = "last", .concurrency = 3);
     assert_ok(rq_queue_pause(last));
     rq_snapshot *snapshot;
-    assert_ok(rq_snapshot_take(&snapshot));
+    assert_ok(rq_snapshot_create(&snapshot));
     destroy(last);
-    rq_snapshot_free(NULL);
-    assert_refused(rq_snapshot_take(NULL), -EINVAL, "NULL");
+    rq_snapshot_destroy(NULL);
+    assert_refused(rq_snapshot_create(NULL), -EINVAL, "NULL");
 
     size_t listed = 0;
     for (size_t i = 0; i < COUNT(queues); i += 2) {
@@ -138,7 +138,7 @@ static void a_snapshot_lists_the_queues_that_exist_in_order(void)
     assert_string_equal(snapshot->queues[listed]->name, "last");
     assert_int_equal(snapshot->queues[listed]->concurrency, 3);
     assert_true(snapshot->queues[listed]->paused);
-    rq_snapshot_free(snapshot);
+    rq_snapshot_destroy(snapshot);
 }
 
 enum {

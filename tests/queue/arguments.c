@@ -110,7 +110,7 @@ static void a_null_handle_is_refused_or_ignored(void)
 {
     assert_refused(rq_task_wait(NULL, 0), -EINVAL, "task");
     assert_refused(rq_task_cancel(NULL), -EINVAL, "task");
-    assert_int_equal(rq_task_get_state(NULL), RQ_TASK_CANCELLED);
+    assert_int_equal(rq_task_state_get(NULL), RQ_TASK_CANCELLED);
     assert_int_equal(rq_task_id(NULL), 0);
     assert_int_equal(rq_task_retain(NULL), 0);
     assert_int_equal(rq_task_release(NULL), 0);

@@ -10,12 +10,12 @@ static void a_handle_follows_its_task_from_waiting_to_done(void)
     rq_queue *queue = new_queue(NULL);
     assert_ok(rq_queue_pause(queue));
     rq_task *task = submit(queue, hold_blocked, &hold, NULL);
-    assert_int_equal(rq_task_get_state(task), RQ_TASK_WAITING);
+    assert_int_equal(rq_task_state_get(task), RQ_TASK_WAITING);
     assert_returns(rq_task_wait(task, 0), -ETIMEDOUT);
 
     assert_ok(rq_queue_resume(queue));
     gate_wait(&hold.started);
-    assert_int_equal(rq_task_get_state(task), RQ_TASK_RUNNING);
+    assert_int_equal(rq_task_state_get(task), RQ_TASK_RUNNING);
     assert_returns(rq_task_wait(task, rq_now()), -ETIMEDOUT);
 
     gate_open(&hold.release);
@@ -56,7 +56,7 @@ static void promise_4_a_wait_never_times_out_early_on_a_thread_or_in_a_task(void
     rq_task *task = SUBMIT(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
     time_out_waiting(task);
     run_on(other, time_out_waiting, task);
-    assert_int_equal(rq_task_get_state(task), RQ_TASK_WAITING);
+    assert_int_equal(rq_task_state_get(task), RQ_TASK_WAITING);
     rq_task_release(task);
     destroy(queue);
     destroy(other);
@@ -159,7 +159,7 @@ static void a_dropped_task_is_unfinished_until_its_on_drop_returns(void)
     struct user_thread canceller;
     start_thread(&canceller, cancel, task);
     gate_wait(&hold.started);
-    assert_int_equal(rq_task_get_state(task), RQ_TASK_RUNNING);
+    assert_int_equal(rq_task_state_get(task), RQ_TASK_RUNNING);
     assert_returns(rq_task_wait(task, rq_after(RQ_MS(5))), -ETIMEDOUT);
     assert_returns(rq_queue_drain(queue, rq_after(RQ_MS(5))), -ETIMEDOUT);
     assert_returns(rq_task_cancel(task), -EALREADY);

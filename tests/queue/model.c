@@ -143,7 +143,7 @@ static void compare_job(struct job *job)
     if (job->handle && job->stage >= DONE)
         assert_returns(rq_task_wait(job->handle, patiently()), started ? 0 : -ECANCELED);
     if (job->handle)
-        assert_int_equal(rq_task_get_state(job->handle), states[job->stage]);
+        assert_int_equal(rq_task_state_get(job->handle), states[job->stage]);
 }
 
 static void compare(void)

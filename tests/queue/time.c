@@ -197,7 +197,7 @@ static void a_task_that_has_started_does_not_expire(void)
         rq_task *task = SUBMIT(queue, hold_blocked, &hold, .expire_ns = expiry);
         /* On a slow machine it may rightly expire before it starts. */
         int result = rq_task_wait(task, rq_after(2 * expiry));
-        WAIT_UNTIL(gate_is_open(&hold.started) || rq_task_get_state(task) == RQ_TASK_EXPIRED);
+        WAIT_UNTIL(gate_is_open(&hold.started) || rq_task_state_get(task) == RQ_TASK_EXPIRED);
         if (gate_is_open(&hold.started)) {
             assert_returns(result, -ETIMEDOUT);
             gate_open(&hold.release);

@@ -57,8 +57,8 @@ static void a_class_takes_a_stack_size_until_it_has_threads(void)
     CONFIGURE(.thread_stack_size = 4 << 20);
     rq_queue *queue = QUEUE(.name = "usual");
     run_on(queue, note_stack_size, &usual);
-    assert_refused(rq_class_set_stack_size(RQ_QOS_DEFAULT, large), -EBUSY, "default");
-    assert_ok(rq_class_set_stack_size(RQ_QOS_UTILITY, large));
+    assert_refused(rq_class_set_thread_stack_size(RQ_QOS_DEFAULT, large), -EBUSY, "default");
+    assert_ok(rq_class_set_thread_stack_size(RQ_QOS_UTILITY, large));
     outcome(SUBMIT(queue, note_stack_size, &own, .qos = RQ_QOS_UTILITY));
     assert_true(usual < large && own >= large);
     destroy(queue);
@@ -69,9 +69,9 @@ static void limits_out_of_range_are_refused(void)
     assert_refused(rq_class_set_max_threads(RQ_QOS_UNSET, 1), -EINVAL, "no class");
     assert_refused(rq_class_set_max_threads(RQ_QOS_DEFAULT, -1), -EINVAL, "max_threads");
     assert_returns(rq_class_set_max_threads(RQ_QOS_DEFAULT, RQ_THREADS_MAX + 1), -EINVAL);
-    assert_refused(rq_class_set_stack_size(RQ_QOS_END, 0), -EINVAL, "no class");
-    assert_refused(rq_class_set_stack_size(RQ_QOS_DEFAULT, 4096), -EINVAL, "stack size");
-    assert_returns(rq_class_set_stack_size(RQ_QOS_DEFAULT, RQ_STACK_MAX + 1), -EINVAL);
+    assert_refused(rq_class_set_thread_stack_size(RQ_QOS_END, 0), -EINVAL, "no class");
+    assert_refused(rq_class_set_thread_stack_size(RQ_QOS_DEFAULT, 4096), -EINVAL, "stack size");
+    assert_returns(rq_class_set_thread_stack_size(RQ_QOS_DEFAULT, RQ_STACK_MAX + 1), -EINVAL);
 }
 
 int main(void)

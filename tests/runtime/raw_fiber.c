@@ -64,7 +64,7 @@ static void a_missing_or_tiny_stack_is_refused(void)
 {
     assert_refused(rq_raw_fiber_init(&home, do_nothing, NULL, NULL, 4096), -EINVAL, "NULL");
     assert_refused(rq_raw_fiber_init(&home, NULL, NULL, stacks, 4096), -EINVAL, "NULL");
-    assert_refused(rq_raw_fiber_init(&home, do_nothing, NULL, stacks, RQ_RAW_STACK_MIN - 1),
+    assert_refused(rq_raw_fiber_init(&home, do_nothing, NULL, stacks, RQ_RAW_FIBER_STACK_MIN - 1),
                    -EINVAL, "at least");
 }
 

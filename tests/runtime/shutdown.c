@@ -140,7 +140,7 @@ static int hold_unit(rq_unit *unit, void *unused)
 static void a_batchs_waiting_units_fail_and_an_inline_batch_holds_nothing_up(void)
 {
     rq_batch *batch, *inline_batch;
-    assert_ok(rq_batch_create(&batch, &(rq_batch_opts){.workers = 1}));
+    assert_ok(rq_batch_create(&batch, &(rq_batch_opts){.concurrency = 1}));
     assert_ok(rq_batch_create(&inline_batch, &(rq_batch_opts){.run_inline = true}));
     for (int i = 0; i < 3; i++)
         assert_ok(rq_batch_add(batch, hold_unit, NULL, 0, NULL));

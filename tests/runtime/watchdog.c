@@ -41,7 +41,7 @@ static const struct report *first_report(struct listener *listener)
 
 static void watch_process(uint64_t limit)
 {
-    rq_watchdog_set_callback(hear, &process);
+    rq_watchdog_set_on_overrun(hear, &process);
     rq_watchdog_set_limit(limit);
 }
 
@@ -361,14 +361,14 @@ static void destroy_waits_for_the_queues_callback(void)
 static void remove_callback(void *unused)
 {
     (void)unused;
-    rq_watchdog_set_callback(NULL, NULL);
+    rq_watchdog_set_on_overrun(NULL, NULL);
     gate_open(&call_returned);
 }
 
 static void removing_the_processs_callback_waits_for_its_call(void)
 {
     struct hold callback = {0};
-    rq_watchdog_set_callback(get_stuck_reporting, &callback);
+    rq_watchdog_set_on_overrun(get_stuck_reporting, &callback);
     rq_queue *queue = queue_with_a_stuck_report(&callback, NULL);
     expect_call_to_outlast(&callback, remove_callback, NULL);
     destroy(queue);
@@ -388,7 +388,7 @@ static void promise_8_a_callback_never_waits_for_itself_or_the_stuck_task(void)
     struct gate gone = {0};
     rq_queue *queue = QUEUE(.on_destroyed = open_gate, .context = &gone);
     occupy(queue, &hold);
-    rq_watchdog_set_callback(take_drastic_steps, queue);
+    rq_watchdog_set_on_overrun(take_drastic_steps, queue);
     rq_watchdog_set_limit(LIMIT);
     gate_wait(&call_returned);
     assert_false(gate_is_open(&gone));

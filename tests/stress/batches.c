@@ -27,7 +27,7 @@ static int work(rq_unit *unit, void *argument)
     struct books *books = args->books;
     bool counts = books->opts.category && !books->opts.run_inline;
     CHECK(!args->has_run && rq_unit_worker_state(unit) == books);
-    CHECK(add(&books->running, 1) < books->opts.workers);
+    CHECK(add(&books->running, 1) < books->opts.concurrency);
     CHECK(!counts || add(&running_in_category, 1) < CATEGORY_PLACES);
     args->has_run = true;
     dawdle(&args->rng);
@@ -88,7 +88,7 @@ static void meddle(struct books *books, struct rng *rng)
         MUST(rq_batch_resume(books->batch));
         break;
     case 1:
-        CHECK(rq_batch_clear(books->batch) >= 0);
+        CHECK(rq_batch_cancel_all(books->batch) >= 0);
         break;
     case 2:
         (void)TIMES_OUT(rq_batch_wait(books->batch, deadline), deadline);
@@ -141,13 +141,13 @@ void play_batch(struct rng *rng, void *stage)
                                    .set_up = set_up,
                                    .tear_down = tear_down}};
     books.opts.category = rng_one_in(rng, 2) ? "stress" : NULL;
-    books.opts.workers = 1 + (int)rng_below(rng, 4);
+    books.opts.concurrency = 1 + (int)rng_below(rng, 4);
     books.opts.qos = some_class(rng);
     books.opts.capacity = rng_one_in(rng, 2) ? 1 + rng_below(rng, 8) : 0;
     books.opts.ordered = rng_one_in(rng, 2);
     books.opts.stop_on_error = rng_one_in(rng, 8);
     books.opts.run_inline = rng_one_in(rng, 16);
-    MUST(rq_category_define("stress", &(rq_category_opts){.max_active = CATEGORY_PLACES}));
+    MUST(rq_category_define("stress", &(rq_category_opts){.total_concurrency = CATEGORY_PLACES}));
     MUST(rq_batch_create(&books.batch, &books.opts));
     run_actors(rng, 1 + rng_below(rng, 3), add_units, &books);
 

@@ -20,11 +20,11 @@ struct job {
     bool in_step, is_done;
 };
 
-static int step(rq_job *handle, void *params)
+static int step(rq_job *handle, void *arg)
 {
-    struct job *job = params;
+    struct job *job = arg;
     CHECK(!job->in_step && !job->is_done && now_ns() >= job->due);
-    CHECK(add(&job->office->running, 1) < job->office->opts.width);
+    CHECK(add(&job->office->running, 1) < job->office->opts.concurrency);
     job->in_step = true;
     dawdle(&job->rng);
     job->in_step = false;
@@ -36,9 +36,9 @@ static int step(rq_job *handle, void *params)
     return 0;
 }
 
-static void note_done(const rq_job_status *status, void *params)
+static void note_done(const rq_job_status *status, void *arg)
 {
-    struct job *job = params;
+    struct job *job = arg;
     CHECK(!job->in_step && !job->is_done && status->step == job->steps_done);
     CHECK(status->state >= RQ_JOB_COMPLETED);
     CHECK((status->state == RQ_JOB_COMPLETED) == (job->steps_done == STEPS));
@@ -47,9 +47,9 @@ static void note_done(const rq_job_status *status, void *params)
     job->is_done = true;
 }
 
-static void free_job(void *params)
+static void free_job(void *arg)
 {
-    struct job *job = params;
+    struct job *job = arg;
     CHECK(job->is_done);
     add(&job->office->freed, 1);
     free(job);
@@ -59,14 +59,14 @@ static void free_job(void *params)
 static rq_job_id submit(struct office *office, struct rng *rng)
 {
     struct job *job = zeroed(sizeof *job);
-    rq_job_step steps[STEPS] = {{.run = step, .retries = 2, .backoff_ns = some_time(rng) / 4},
-                                {.run = step, .retries = 1},
-                                {.run = step}};
+    rq_job_step steps[STEPS] = {{.fn = step, .retries = 2, .backoff_ns = some_time(rng) / 4},
+                                {.fn = step, .retries = 1},
+                                {.fn = step}};
     rq_job_opts opts = {.steps = steps,
                         .step_count = STEPS,
-                        .params = job,
+                        .arg = job,
                         .on_done = note_done,
-                        .free_params = free_job};
+                        .free_arg = free_job};
     opts.delay_ns = rng_one_in(rng, 4) ? some_time(rng) : 0;
     opts.expire_ns = rng_one_in(rng, 4) ? some_time(rng) : 0;
     opts.priority = rng_one_in(rng, 4) ? RQ_PRIORITY_HIGH : RQ_PRIORITY_NORMAL;
@@ -93,8 +93,8 @@ static void follow(rq_dispatcher *dispatcher, rq_job_id id, struct rng *rng)
     uint64_t deadline = some_deadline(rng);
     if (rng_one_in(rng, 2)) {
         int err = rq_job_cancel(dispatcher, id);
-        CHECK(!err || err == -EINPROGRESS || err == -EALREADY || err == -ENOENT);
-        if (rq_job_lookup(dispatcher, id, &status) == 0 && !err)
+        CHECK(!err || err == -EBUSY || err == -EALREADY || err == -ENOENT);
+        if (rq_job_status_get(dispatcher, id, &status) == 0 && !err)
             CHECK(status.state == RQ_JOB_CANCELLED);
         return;
     }
@@ -115,7 +115,7 @@ static void use_office(struct rng *rng, void *context)
         if (rng_one_in(rng, 3))
             follow(office->dispatcher, ids[rng_below(rng, COUNT(ids))], rng);
         if (rng_one_in(rng, 64))
-            MUST(rq_dispatcher_cancel_waiting(office->dispatcher));
+            CHECK(rq_dispatcher_cancel_all(office->dispatcher) >= 0);
     }
 }
 
@@ -123,16 +123,16 @@ void play_jobs(struct rng *rng, void *stage)
 {
     (void)stage;
     struct office office = {.opts = {.name = "office", .qos = some_class(rng)}};
-    office.opts.width = 1 + (int)rng_below(rng, 4);
+    office.opts.concurrency = 1 + (int)rng_below(rng, 4);
     office.opts.capacity = rng_one_in(rng, 2) ? 1 + rng_below(rng, 8) : 0;
     office.opts.keep = 1 + rng_below(rng, 64);
     office.opts.fibers = rng_one_in(rng, 2);
     MUST(rq_dispatcher_create(&office.dispatcher, &office.opts));
     run_actors(rng, 1 + rng_below(rng, 3), use_office, &office);
     if (rng_one_in(rng, 2)) {
-        rq_job_counts counts;
+        rq_dispatcher_stats counts;
         AWAIT(rng, rq_dispatcher_drain(office.dispatcher, deadline));
-        MUST(rq_dispatcher_count(office.dispatcher, &counts));
+        MUST(rq_dispatcher_stats_get(office.dispatcher, &counts));
         CHECK(!counts.waiting && !counts.running);
         CHECK(counts.completed + counts.failed + counts.expired + counts.cancelled ==
               peek(&office.accepted));

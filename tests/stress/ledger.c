@@ -228,7 +228,7 @@ bool ticket_wait(struct ticket *ticket, uint64_t deadline)
     CHECK(rq_task_release(ticket->handle) > 1);
     if (err != -ECANCELED && TIMES_OUT(err, deadline))
         return false;
-    rq_task_state state = rq_task_get_state(ticket->handle);
+    rq_task_state state = rq_task_state_get(ticket->handle);
     CHECK(peek(&ticket->fate) == (err ? DROPPED : RAN) && ticket->ended_at);
     CHECK(err ? state > RQ_TASK_DONE : state == RQ_TASK_DONE);
     if (state == RQ_TASK_EXPIRED)
@@ -240,7 +240,7 @@ bool ticket_wait(struct ticket *ticket, uint64_t deadline)
 bool ticket_cancel(struct ticket *ticket)
 {
     int err = rq_task_cancel(ticket->handle);
-    rq_task_state state = rq_task_get_state(ticket->handle);
+    rq_task_state state = rq_task_state_get(ticket->handle);
     if (!err) {
         CHECK(peek(&ticket->fate) == DROPPED && state == RQ_TASK_CANCELLED);
     } else if (err == -EBUSY) {

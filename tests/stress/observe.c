@@ -58,8 +58,8 @@ void play_settings(struct rng *rng, void *stage)
     (void)stage;
     rq_qos qos = some_class(rng);
     rq_stats_set_sampling(1U << rng_below(rng, 12));
-    rq_watchdog_set_callback(rng_one_in(rng, 2) ? check_report : NULL, NULL);
-    rq_watchdog_set_end_callback(rng_one_in(rng, 2) ? check_report : NULL, NULL);
+    rq_watchdog_set_on_overrun(rng_one_in(rng, 2) ? check_report : NULL, NULL);
+    rq_watchdog_set_on_overrun_end(rng_one_in(rng, 2) ? check_report : NULL, NULL);
     MUST(rq_log_set_sink(ignore_line, NULL));
     rq_log("a line for the sink");
     rq_watchdog_set_limit(some_time(rng));
@@ -81,10 +81,10 @@ static void read_texts(struct rng *rng)
 static void read_snapshot(void)
 {
     rq_snapshot *snapshot;
-    MUST(rq_snapshot_take(&snapshot));
+    MUST(rq_snapshot_create(&snapshot));
     for (size_t i = 1; i < snapshot->queue_count; i++)
         CHECK(snapshot->queues[i - 1]->id < snapshot->queues[i]->id);
-    rq_snapshot_free(snapshot);
+    rq_snapshot_destroy(snapshot);
 }
 
 /* These read queues and tasks that other episodes are using and destroying. */

@@ -59,7 +59,7 @@ void destroy(rq_queue *queue)
 rq_task_state outcome(rq_task *task)
 {
     int result = rq_task_wait(task, patiently());
-    rq_task_state state = rq_task_get_state(task);
+    rq_task_state state = rq_task_state_get(task);
     if (result == -ETIMEDOUT)
         give_up("a task never reached its outcome; its state is %d", state);
     assert_returns(result, state == RQ_TASK_DONE ? 0 : -ECANCELED);

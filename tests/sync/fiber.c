@@ -168,7 +168,7 @@ static void race_a_deadline_against_a_task(void *rng)
         uint64_t deadline = now_ns() + rng_below(rng, 150000);
         int result = rq_task_wait(task, deadline);
         assert_true(result ? result == -ETIMEDOUT && now_ns() >= deadline
-                           : rq_task_get_state(task) == RQ_TASK_DONE);
+                           : rq_task_state_get(task) == RQ_TASK_DONE);
         assert_int_equal(outcome(task), RQ_TASK_DONE);
     }
 }

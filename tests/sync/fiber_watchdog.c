@@ -113,7 +113,7 @@ static void a_new_process_limit_reaches_tasks_that_are_suspended(void)
     POST(queue, stay_suspended, &suspension, .name = "watched");
     POST(queue, stay_suspended, &suspension, .name = "exempt", .watchdog_ns = RQ_FOREVER);
     gate_wait_count(&suspension.entered, 2);
-    rq_watchdog_set_callback(check_report, "watched");
+    rq_watchdog_set_on_overrun(check_report, "watched");
     rq_watchdog_set_limit(LIMIT_NS);
     gate_wait(&reports);
     rq_watchdog_set_limit(0);

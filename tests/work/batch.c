@@ -30,7 +30,7 @@ static void hold_a_worker(rq_batch *batch)
 
 static void workers_are_taken_one_per_unit_up_to_the_limit(void)
 {
-    rq_batch *batch = BATCH(.workers = 3);
+    rq_batch *batch = BATCH(.concurrency = 3);
     assert_ok(rq_batch_wait(batch, 0));
     assert_int_equal(threads_named("rq-default").count, 0);
     for (int i = 0; i < 3; i++) {
@@ -110,7 +110,7 @@ static void the_error_log_has_every_failure_in_full(void)
 
 static void next_gives_units_as_they_finish(void)
 {
-    rq_batch *batch = BATCH(.workers = 2);
+    rq_batch *batch = BATCH(.concurrency = 2);
     hold_a_worker(batch);
     add_number(batch, return_number, -ETIMEDOUT);
     rq_unit_outcome outcome = next_outcome(batch);
@@ -129,7 +129,7 @@ static bool is_readable(int fd, int timeout_ms)
 
 static void the_descriptor_is_readable_while_outcomes_wait(void)
 {
-    rq_batch *batch = BATCH(.workers = 1, .on_done = count_outcome);
+    rq_batch *batch = BATCH(.concurrency = 1, .on_done = count_outcome);
     int fd = rq_batch_fd(batch);
     assert_int_equal(fcntl(fd, F_GETFD), FD_CLOEXEC);
     assert_false(is_readable(fd, 0));
@@ -208,7 +208,7 @@ static void an_inline_batch_runs_in_its_waiter(void)
 
 static void pause_holds_units_back_and_clear_drops_them(void)
 {
-    rq_batch *batch = BATCH(.workers = 1, .on_done = count_outcome, .ordered = true);
+    rq_batch *batch = BATCH(.concurrency = 1, .on_done = count_outcome, .ordered = true);
     hold_a_worker(batch);
     add_call(batch, note_run, "a");
     add_call(batch, note_run, "b");
@@ -216,7 +216,7 @@ static void pause_holds_units_back_and_clear_drops_them(void)
     gate_open(&hold.release);
     next_outcome(batch);
     assert_returns(rq_batch_wait(batch, rq_after(RQ_MS(GRACE_MS))), -ETIMEDOUT);
-    assert_returns(rq_batch_clear(batch), 2);
+    assert_returns(rq_batch_cancel_all(batch), 2);
     assert_int_equal(progress_of(batch).dropped, 2);
     add_call(batch, note_run, "c");
     assert_ok(rq_batch_resume(batch));
@@ -227,7 +227,7 @@ static void pause_holds_units_back_and_clear_drops_them(void)
 
 static void stop_on_error_drops_the_rest_and_refuses_more(void)
 {
-    rq_batch *batch = BATCH(.workers = 1, .stop_on_error = true, .on_done = count_outcome);
+    rq_batch *batch = BATCH(.concurrency = 1, .stop_on_error = true, .on_done = count_outcome);
     hold_a_worker(batch);
     add_number(batch, return_number, -EIO);
     add_number(batch, return_number, -EIO);
@@ -246,7 +246,7 @@ static bool release_on_drop(rq_batch *batch, const rq_unit_outcome *outcome, voi
 
 static void destroy_drops_waiting_units_and_waits_for_running_ones(void)
 {
-    rq_batch *batch = BATCH(.workers = 1, .on_done = release_on_drop);
+    rq_batch *batch = BATCH(.concurrency = 1, .on_done = release_on_drop);
     hold_a_worker(batch);
     add_call(batch, note_run, "a");
     assert_ok(rq_batch_destroy(batch));
@@ -282,7 +282,7 @@ static int use_state(rq_unit *unit, void *holds)
 
 static void each_worker_is_set_up_and_torn_down_once(void)
 {
-    rq_batch *batch = BATCH(.workers = 2, .set_up = set_up_second_time, .tear_down = tear_down);
+    rq_batch *batch = BATCH(.concurrency = 2, .set_up = set_up_second_time, .tear_down = tear_down);
     add_number(batch, use_state, 0);
     assert_refused(rq_batch_wait(batch, patiently()), 1, "set-up failed");
     for (int i = 0; i < 1000; i++)
@@ -314,7 +314,7 @@ static int await_own_report(rq_unit *unit, void *args)
 
 static void the_watchdog_times_and_names_each_unit(void)
 {
-    rq_batch *batch = BATCH(.name = "slow", .workers = 1, .watchdog_ns = RQ_MS(2),
+    rq_batch *batch = BATCH(.name = "slow", .concurrency = 1, .watchdog_ns = RQ_MS(2),
                             .on_overrun = note_overrun, .context = &batch);
     add_number(batch, await_own_report, 0);
     assert_ok(rq_batch_add(batch, await_own_report, NULL, 0,
@@ -341,7 +341,7 @@ static void a_token_is_good_for_one_attach(void)
 
 static void a_full_batch_refuses_or_makes_the_adder_wait(void)
 {
-    rq_batch *batch = BATCH(.workers = 1, .capacity = 2);
+    rq_batch *batch = BATCH(.concurrency = 1, .capacity = 2);
     hold_a_worker(batch);
     add_number(batch, return_number, 0);
     add_number(batch, return_number, 0);
@@ -356,7 +356,7 @@ static void a_full_batch_refuses_or_makes_the_adder_wait(void)
 
 static void outcomes_held_back_for_order_count_toward_capacity(void)
 {
-    rq_batch *batch = BATCH(.workers = 2, .capacity = 3, .ordered = true);
+    rq_batch *batch = BATCH(.concurrency = 2, .capacity = 3, .ordered = true);
     hold_a_worker(batch);
     for (int i = 0; i < 3; i++)
         add_number(batch, return_number, 0);
@@ -411,7 +411,8 @@ static void bad_arguments_are_refused_by_name(void)
     char name[RQ_NAME_MAX + 2] = "";
     memset(name, 'n', RQ_NAME_MAX + 1);
     rq_batch *batch;
-    assert_refused(rq_batch_create(&batch, &(rq_batch_opts){.workers = -1}), -EINVAL, "workers");
+    assert_refused(rq_batch_create(&batch, &(rq_batch_opts){.concurrency = -1}), -EINVAL,
+                   "concurrency");
     assert_refused(rq_batch_create(&batch, &(rq_batch_opts){.qos = 99}), -EINVAL, "qos");
     assert_refused(rq_batch_create(&batch, &(rq_batch_opts){.category = "x"}), -ENOENT, "\"x\"");
     assert_refused(rq_batch_wait(batch, 0), -EINVAL, "NULL");

@@ -8,8 +8,8 @@ static struct occupancy occupancy;
 
 static void a_category_can_be_defined_again_only_as_it_is(void)
 {
-    CATEGORY("c", .max_workers = 2, .qos = RQ_QOS_UTILITY);
-    CATEGORY("c", .max_workers = 2, .qos = RQ_QOS_UTILITY);
+    CATEGORY("c", .max_concurrency = 2, .qos = RQ_QOS_UTILITY);
+    CATEGORY("c", .max_concurrency = 2, .qos = RQ_QOS_UTILITY);
     assert_refused(rq_category_define("c", NULL), -EEXIST, "other options");
     assert_refused(rq_category_define("", NULL), -EINVAL, "name");
     assert_refused(rq_category_define("d", &(rq_category_opts){3, 2, 0, 0}), -EINVAL, "default");
@@ -39,16 +39,16 @@ static void expect_workers(rq_batch *batch, int workers)
 
 static void a_category_sets_the_default_and_the_most_workers_and_the_class(void)
 {
-    CATEGORY("c", .default_workers = 3, .max_workers = 5, .qos = RQ_QOS_USER_INITIATED);
+    CATEGORY("c", .default_concurrency = 3, .max_concurrency = 5, .qos = RQ_QOS_USER_INITIATED);
     expect_workers(BATCH(.category = "c"), 3);
-    expect_workers(BATCH(.category = "c", .workers = 100), 5);
+    expect_workers(BATCH(.category = "c", .concurrency = 100), 5);
 }
 
 static void a_late_batch_gets_an_equal_share_whatever_its_workers(void)
 {
-    CATEGORY("c", .max_active = 4);
-    rq_batch *early = BATCH(.category = "c", .workers = 32);
-    rq_batch *late = BATCH(.category = "c", .workers = 4);
+    CATEGORY("c", .total_concurrency = 4);
+    rq_batch *early = BATCH(.category = "c", .concurrency = 32);
+    rq_batch *late = BATCH(.category = "c", .concurrency = 4);
     struct hold first = {0};
     for (int i = 0; i < 40; i++)
         add_call(early, hold_blocked, i < 4 ? &first : &hold);
@@ -80,7 +80,7 @@ static int nest(rq_unit *unit, void *args)
     int depth = *(int *)args;
     be_active();
     if (depth) {
-        rq_batch *inner = BATCH(.category = "c", .workers = 2, .capacity = 2);
+        rq_batch *inner = BATCH(.category = "c", .concurrency = 2, .capacity = 2);
         for (int i = 0; i < 4; i++)
             add_number(inner, nest, depth - 1);
         finish(inner, 0);
@@ -92,8 +92,8 @@ static int nest(rq_unit *unit, void *args)
 static void nest_within(int limit)
 {
     occupancy.limit = limit;
-    CATEGORY("c", .max_active = limit);
-    rq_batch *outer = BATCH(.category = "c", .workers = 3);
+    CATEGORY("c", .total_concurrency = limit);
+    rq_batch *outer = BATCH(.category = "c", .concurrency = 3);
     for (int i = 0; i < 6; i++)
         add_number(outer, nest, 2);
     finish(outer, 0);
@@ -124,8 +124,8 @@ static int poll_inner_batch(rq_unit *unit, void *uses_fd)
 
 static void a_unit_that_polls_a_nested_batch_does_not_deadlock(void)
 {
-    CATEGORY("c", .max_active = 1);
-    rq_batch *outer = BATCH(.category = "c", .workers = 1);
+    CATEGORY("c", .total_concurrency = 1);
+    rq_batch *outer = BATCH(.category = "c", .concurrency = 1);
     for (int i = 0; i < 4; i++)
         add_number(outer, poll_inner_batch, i % 2);
     finish(outer, 0);
@@ -133,7 +133,7 @@ static void a_unit_that_polls_a_nested_batch_does_not_deadlock(void)
 
 static void a_batch_that_waits_for_a_place_can_be_destroyed(void)
 {
-    CATEGORY("c", .max_active = 1);
+    CATEGORY("c", .total_concurrency = 1);
     rq_batch *holder = BATCH(.category = "c"), *doomed = BATCH(.category = "c");
     add_call(holder, hold_blocked, &hold);
     gate_wait(&hold.started);

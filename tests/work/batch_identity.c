@@ -110,7 +110,7 @@ static void a_unit_is_denied_what_its_caller_was_and_the_next_is_unaffected(void
 {
     need_root(0, 0600);
     CONFIGURE(.cpus = 1, .max_threads = 1);
-    rq_batch *batch = BATCH(.workers = 1);
+    rq_batch *batch = BATCH(.concurrency = 1);
     assert_ok(rq_batch_pause(batch));
     become(CLIENT);
     add_number(batch, open_secret, 0);
@@ -200,9 +200,9 @@ static void note_part(size_t begin, size_t end, void *label)
     note_run(label);
 }
 
-static int note_step(rq_job *job, void *params)
+static int note_step(rq_job *job, void *arg)
 {
-    (void)job, (void)params;
+    (void)job, (void)arg;
     note_run("job");
     return 0;
 }
@@ -211,7 +211,7 @@ static void try_a_job(void)
 {
     rq_dispatcher *dispatcher;
     assert_ok(rq_dispatcher_create(&dispatcher, NULL));
-    rq_job_opts job = {.steps = &(rq_job_step){.run = note_step}, .step_count = 1};
+    rq_job_opts job = {.steps = &(rq_job_step){.fn = note_step}, .step_count = 1};
     assert_returns(rq_job_submit(dispatcher, &job, &(rq_job_id){0}), -EPERM);
     assert_ok(rq_dispatcher_destroy(dispatcher));
 }
@@ -242,7 +242,7 @@ static void nested_batches_carry_the_identity_and_other_work_is_refused(void)
 {
     need_root(0, 0600);
     rq_queue *queue = new_queue(NULL);
-    rq_batch *batch = BATCH(.workers = 1);
+    rq_batch *batch = BATCH(.concurrency = 1);
     become(CLIENT);
     add_call(batch, try_other_work, queue);
     become(0);
@@ -434,7 +434,7 @@ static int expect_own_user(rq_unit *unit, void *user)
 static void dropping_root_amid_many_changes_of_identity_leaves_no_privilege(void)
 {
     need_root(0, 0600);
-    rq_batch *batch = BATCH(.workers = 4);
+    rq_batch *batch = BATCH(.concurrency = 4);
     assert_ok(rq_batch_pause(batch));
     for (int i = 0; i < 1500; i++) {
         int user = i % 3 ? CLIENT + i % 2 : 0;

@@ -39,7 +39,7 @@ static void print_from_two_units(rq_batch *batch)
 
 static void output_comes_whole_as_units_finish(void)
 {
-    print_from_two_units(BATCH(.workers = 2, .on_output = keep_output));
+    print_from_two_units(BATCH(.concurrency = 2, .on_output = keep_output));
     assert_string_equal(output, "<1end><0end>");
 }
 
@@ -48,7 +48,7 @@ static void ordered_output_goes_to_stdout_by_index(void)
     capture_begin();
     int saved = dup(STDOUT_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    print_from_two_units(BATCH(.workers = 2, .ordered = true, .progress_bar = true));
+    print_from_two_units(BATCH(.concurrency = 2, .ordered = true, .progress_bar = true));
     dup2(saved, STDOUT_FILENO);
     assert_string_equal(capture_end(), "0end1end"); /* and no bar, for want of a terminal */
 }
@@ -93,7 +93,7 @@ static void progress_is_reported_while_nothing_finishes_and_at_the_end(void)
 {
     rq_batch_progress latest = {0};
     rq_batch *batch =
-        BATCH(.workers = 1, .on_progress = release_on_second_report, .context = &latest);
+        BATCH(.concurrency = 1, .on_progress = release_on_second_report, .context = &latest);
     add_call(batch, hold_blocked, &hold);
     add_number(batch, return_number, 1);
     gate_wait(&hold.started);

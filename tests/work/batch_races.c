@@ -55,7 +55,7 @@ static void meddle(void *arg)
         switch (rng_below(&self->rng, 24)) {
         case 0:
             assert_ok(rq_batch_pause(self->batch));
-            assert_true(rq_batch_clear(self->batch) >= 0);
+            assert_true(rq_batch_cancel_all(self->batch) >= 0);
             assert_ok(rq_batch_resume(self->batch));
             break;
         case 1:
@@ -75,15 +75,16 @@ static void meddle(void *arg)
 static void promise_1_every_unit_has_one_outcome_whoever_meddles(void)
 {
     struct rng rng = rng_seeded();
-    CATEGORY("c", .max_active = 2);
+    CATEGORY("c", .total_concurrency = 2);
     rq_queue *threads = QUEUE(.concurrency = MEDDLERS);
     rq_queue *fibers = QUEUE(.concurrency = MEDDLERS, .fibers = true);
     for (int round = 0; round < ROUNDS; round++) {
         ledger = (struct ledger){.ordered = rng_one_in(&rng, 2)};
-        rq_batch *batch = BATCH(.workers = 1 + (int)rng_below(&rng, 4), .ordered = ledger.ordered,
-                                .capacity = rng_below(&rng, 4) * rng_below(&rng, 4),
-                                .category = rng_one_in(&rng, 2) ? "c" : NULL,
-                                .run_inline = rng_one_in(&rng, 6), .on_done = check_off);
+        rq_batch *batch =
+            BATCH(.concurrency = 1 + (int)rng_below(&rng, 4), .ordered = ledger.ordered,
+                  .capacity = rng_below(&rng, 4) * rng_below(&rng, 4),
+                  .category = rng_one_in(&rng, 2) ? "c" : NULL, .run_inline = rng_one_in(&rng, 6),
+                  .on_done = check_off);
         struct meddler meddlers[MEDDLERS];
         for (int i = 0; i < MEDDLERS; i++)
             meddlers[i] = (struct meddler){batch, rng_split(&rng)};
@@ -122,8 +123,8 @@ static void a_bounded_batch_streams_in_fixed_memory(void)
     };
     drop_privileges();
     int collected = 0;
-    rq_batch *batch =
-        BATCH(.workers = WORKERS, .capacity = CAPACITY, .on_done = count, .context = &collected);
+    rq_batch *batch = BATCH(.concurrency = WORKERS, .capacity = CAPACITY, .on_done = count,
+                            .context = &collected);
     size_t before = process_bytes("RssAnon");
     for (int added = 1; added <= STREAMED; added++) {
         add_number(batch, return_number, 0);

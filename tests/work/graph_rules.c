@@ -253,7 +253,7 @@ static void wait_for_writers_and_handles(void *unused)
     assert_returns(WAIT_FOR(rq_after(RQ_MS(1)), READS(&other_key), AFTER(writer)), -ETIMEDOUT);
     gate_open(&writing.release);
     assert_ok(WAIT_FOR(patiently(), READS(&key)));
-    assert_int_equal(rq_task_get_state(writer), RQ_TASK_DONE);
+    assert_int_equal(rq_task_state_get(writer), RQ_TASK_DONE);
     assert_returns(WAIT_FOR(rq_after(RQ_MS(1)), WRITES(&key)), -ETIMEDOUT);
     gate_open(&reading.release);
     assert_ok(WAIT_FOR(patiently(), WRITES(&key), AFTER(writer)));

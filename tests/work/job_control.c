@@ -6,13 +6,12 @@ static rq_job_id subject;
 static void cancelling_a_waiting_job_calls_back_at_once_and_runs_nothing(void)
 {
     struct hold hold = {0};
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     rq_job_id retrying = back_off_for_long("c");
     occupy_dispatcher(&hold);
-    rq_job_id ids[] = {
-        JOB(STEP(note_step), .params = "a", .free_params = note_drop),
-        JOB(STEP(note_step), .params = "b", .free_params = note_drop, .delay_ns = AN_HOUR),
-        retrying};
+    rq_job_id ids[] = {JOB(STEP(note_step), .arg = "a", .free_arg = note_drop),
+                       JOB(STEP(note_step), .arg = "b", .free_arg = note_drop, .delay_ns = AN_HOUR),
+                       retrying};
     for (size_t i = 0; i < COUNT(ids); i++) {
         assert_ok(rq_job_cancel(dispatcher, ids[i]));
         assert_int_equal(status_of(ids[i]).state, RQ_JOB_CANCELLED);
@@ -29,36 +28,36 @@ static void cancelling_a_waiting_job_calls_back_at_once_and_runs_nothing(void)
 
 static int cancel_own_job(rq_job *job, void *result)
 {
-    assert_false(rq_job_cancel_requested(job));
-    assert_returns(rq_job_cancel(dispatcher, rq_job_get_id(job)), -EINPROGRESS);
-    assert_true(rq_job_cancel_requested(job));
+    assert_false(rq_job_is_asked_to_stop(job));
+    assert_returns(rq_job_cancel(dispatcher, rq_job_id_get(job)), -EBUSY);
+    assert_true(rq_job_is_asked_to_stop(job));
     return result ? *(int *)result : 0;
 }
 
 static void a_cancel_during_a_step_stops_only_what_was_still_to_come(void)
 {
     int error = -EIO;
-    DISPATCHER(.width = 1);
-    rq_job_status end = end_of(JOB(STEPS({.run = cancel_own_job}, {.run = fail_with_eio})));
+    DISPATCHER(.concurrency = 1);
+    rq_job_status end = end_of(JOB(STEPS({.fn = cancel_own_job}, {.fn = fail_with_eio})));
     assert_int_equal(end.state, RQ_JOB_CANCELLED);
     assert_int_equal(end.step, 1);
-    end = end_of(JOB(STEPS({.run = cancel_own_job, .retries = 1}), .params = &error));
+    end = end_of(JOB(STEPS({.fn = cancel_own_job, .retries = 1}), .arg = &error));
     assert_int_equal(end.state, RQ_JOB_CANCELLED);
     assert_int_equal(end_of(JOB(STEP(cancel_own_job))).state, RQ_JOB_COMPLETED);
-    assert_int_equal(end_of(JOB(STEP(cancel_own_job), .params = &error)).state, RQ_JOB_FAILED);
+    assert_int_equal(end_of(JOB(STEP(cancel_own_job), .arg = &error)).state, RQ_JOB_FAILED);
     destroy_dispatcher();
 }
 
 static void cancelling_all_waiting_jobs_spares_the_running(void)
 {
     struct hold hold = {0};
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     back_off_for_long("a");
     rq_job_id running = occupy_dispatcher(&hold);
-    JOB(STEP(note_step), .params = "x");
-    JOB(STEP(note_step), .params = "x", .expire_ns = AN_HOUR);
-    assert_ok(rq_job_cancel(dispatcher, JOB(STEP(note_step), .params = "x")));
-    assert_ok(rq_dispatcher_cancel_waiting(dispatcher));
+    JOB(STEP(note_step), .arg = "x");
+    JOB(STEP(note_step), .arg = "x", .expire_ns = AN_HOUR);
+    assert_ok(rq_job_cancel(dispatcher, JOB(STEP(note_step), .arg = "x")));
+    assert_int_equal(rq_dispatcher_cancel_all(dispatcher), 3);
     assert_int_equal(counts_now().cancelled, 4);
     gate_open(&hold.release);
     assert_int_equal(end_of(running).state, RQ_JOB_COMPLETED);
@@ -70,7 +69,7 @@ static void cancelled_jobs_do_not_pile_up_in_a_stuck_dispatcher(void)
 {
     skip_under_asan("its quarantine keeps freed memory");
     struct hold hold = {0};
-    DISPATCHER(.width = 1, .keep = 1);
+    DISPATCHER(.concurrency = 1, .keep = 1);
     occupy_dispatcher(&hold);
     size_t before = 0;
     for (int i = 0; i < 45000; i++) {
@@ -92,8 +91,8 @@ static void hold_in_callback(const rq_job_status *status, void *hold)
 static void a_lookup_shows_the_outcome_before_the_callbacks_and_a_wait_after(void)
 {
     struct hold hold = {0};
-    DISPATCHER(.width = 1);
-    rq_job_id id = JOB(STEP(succeed), .params = &hold, .on_done = hold_in_callback);
+    DISPATCHER(.concurrency = 1);
+    rq_job_id id = JOB(STEP(succeed), .arg = &hold, .on_done = hold_in_callback);
     gate_wait(&hold.started);
     assert_int_equal(status_of(id).state, RQ_JOB_COMPLETED);
     assert_returns(rq_job_wait(dispatcher, id, NULL, rq_after(RQ_MS(2))), -ETIMEDOUT);
@@ -108,7 +107,7 @@ static void only_the_latest_finished_jobs_are_remembered(void)
         KEEP = 400
     };
     static rq_job_id ids[10 * KEEP];
-    DISPATCHER(.width = 1, .keep = KEEP);
+    DISPATCHER(.concurrency = 1, .keep = KEEP);
     rq_job_id unfinished = JOB(STEP(succeed), .delay_ns = AN_HOUR);
     for (size_t i = 0; i < COUNT(ids); i++)
         ids[i] = i % 7 ? JOB(STEP(succeed)) : JOB(STEP(fail_with_eio));
@@ -133,7 +132,7 @@ static void the_bound_on_records_holds_after_every_job(void)
         MOST = KEEP + KEEP / 4
     };
     static rq_job_id ids[12 * KEEP];
-    DISPATCHER(.width = 1, .keep = KEEP);
+    DISPATCHER(.concurrency = 1, .keep = KEEP);
     size_t submitted = 0;
     for (size_t i = 0; i < COUNT(ids); i++) {
         /* First in step with the cancels, and then all at once. */
@@ -151,7 +150,7 @@ static void the_bound_on_records_holds_after_every_job(void)
 static void a_forgotten_job_does_not_lend_its_place_in_line_to_a_new_one(void)
 {
     struct hold hold = {0};
-    DISPATCHER(.width = 1, .keep = 80);
+    DISPATCHER(.concurrency = 1, .keep = 80);
     occupy_dispatcher(&hold);
     for (int i = 0; i < 300; i++) {
         assert_ok(rq_job_cancel(dispatcher, JOB(STEP(succeed))));
@@ -173,7 +172,7 @@ static void a_waiter_gets_the_outcome_of_a_job_that_is_forgotten_meanwhile(void)
 {
     struct hold hold = {0};
     struct user_thread waiters[4];
-    DISPATCHER(.width = 1, .keep = 1);
+    DISPATCHER(.concurrency = 1, .keep = 1);
     occupy_dispatcher(&hold);
     subject = JOB(STEP(fail_with_eio));
     for (int i = 0; i < 10; i++)
@@ -188,7 +187,7 @@ static void a_waiter_gets_the_outcome_of_a_job_that_is_forgotten_meanwhile(void)
 
 static void submit_patiently(void *result)
 {
-    rq_job_opts job = {STEP(note_step), .params = "w"};
+    rq_job_opts job = {STEP(note_step), .arg = "w"};
     assert_returns(rq_job_submit_wait(dispatcher, &job, NULL, patiently()), *(int *)result);
 }
 
@@ -196,11 +195,11 @@ static void a_full_dispatcher_refuses_until_a_job_is_cancelled_or_starts(void)
 {
     struct hold hold = {0};
     struct user_thread submitters[2];
-    DISPATCHER(.width = 1, .capacity = 2);
+    DISPATCHER(.concurrency = 1, .capacity = 2);
     rq_job_id retrying = back_off_for_long("a");
     occupy_dispatcher(&hold);
-    JOB(STEP(note_step), .params = "b");
-    rq_job_opts job = {STEP(note_step), .params = "x", .free_params = note_drop};
+    JOB(STEP(note_step), .arg = "b");
+    rq_job_opts job = {STEP(note_step), .arg = "x", .free_arg = note_drop};
     assert_refused(rq_job_submit(dispatcher, &job, NULL), -EAGAIN, "full");
     assert_returns(rq_job_submit_wait(dispatcher, &job, NULL, rq_after(RQ_MS(2))), -ETIMEDOUT);
 
@@ -229,7 +228,7 @@ static void expect_every_wait_to_be_refused(rq_job_id own)
 static int wait_in_vain(rq_job *job, void *unused)
 {
     (void)unused;
-    expect_every_wait_to_be_refused(rq_job_get_id(job));
+    expect_every_wait_to_be_refused(rq_job_id_get(job));
     return 0;
 }
 
@@ -241,15 +240,15 @@ static void wait_in_vain_when_done(const rq_job_status *status, void *label)
 
 static void the_only_running_step_may_not_wait_for_its_dispatcher(void)
 {
-    DISPATCHER(.width = 1, .capacity = 1);
+    DISPATCHER(.concurrency = 1, .capacity = 1);
     assert_int_equal(end_of(JOB(STEP(wait_in_vain))).state, RQ_JOB_COMPLETED);
     destroy_dispatcher();
 }
 
 static void a_callback_may_not_wait_for_its_dispatcher(void)
 {
-    DISPATCHER(.width = 4, .capacity = 1);
-    rq_job_opts job = {STEP(succeed), .params = "a", .on_done = wait_in_vain_when_done};
+    DISPATCHER(.concurrency = 4, .capacity = 1);
+    rq_job_opts job = {STEP(succeed), .arg = "a", .on_done = wait_in_vain_when_done};
     end_of(submit_job(&job));
     job.delay_ns = AN_HOUR;
     assert_ok(rq_job_cancel(dispatcher, submit_job(&job)));
@@ -260,15 +259,15 @@ static void a_callback_may_not_wait_for_its_dispatcher(void)
 static int wait_for_a_child(rq_job *job, void *unused)
 {
     (void)unused;
-    assert_returns(rq_job_wait(dispatcher, rq_job_get_id(job), NULL, RQ_FOREVER), -EDEADLK);
+    assert_returns(rq_job_wait(dispatcher, rq_job_id_get(job), NULL, RQ_FOREVER), -EDEADLK);
     return end_of(JOB(STEP(fail_with_eio))).error;
 }
 
 static void in_a_wider_dispatcher_a_step_may_wait_for_any_job_but_its_own(void)
 {
     for (int fibers = 0; fibers < 2; fibers++) {
-        DISPATCHER(.width = 2, .fibers = fibers);
-        assert_int_equal(end_of(JOB(STEPS({.run = wait_for_a_child, .retries = 2}))).error, -EIO);
+        DISPATCHER(.concurrency = 2, .fibers = fibers);
+        assert_int_equal(end_of(JOB(STEPS({.fn = wait_for_a_child, .retries = 2}))).error, -EIO);
         destroy_dispatcher();
     }
 }
@@ -289,12 +288,12 @@ static void destroying_runs_due_jobs_and_cancels_those_that_would_wait_longer(vo
 {
     struct hold hold = {0};
     struct user_thread submitter, destroyer;
-    DISPATCHER(.width = 1, .capacity = 4, .on_destroyed = note_drop, .context = ".");
+    DISPATCHER(.concurrency = 1, .capacity = 4, .on_destroyed = note_drop, .context = ".");
     back_off_for_long("x");
     occupy_dispatcher(&hold);
-    JOB(STEP(note_step), .params = "x", .free_params = note_drop, .delay_ns = AN_HOUR);
-    JOB(STEPS({.run = note_step}, {.run = note_step}), .params = "a");
-    JOB(STEPS({.run = fail_with_eio, .retries = 1}), .on_done = note_outcome);
+    JOB(STEP(note_step), .arg = "x", .free_arg = note_drop, .delay_ns = AN_HOUR);
+    JOB(STEPS({.fn = note_step}, {.fn = note_step}), .arg = "a");
+    JOB(STEPS({.fn = fail_with_eio, .retries = 1}), .on_done = note_outcome);
     start_waiter(&submitter, submit_patiently, &(int){-ESHUTDOWN});
     start_waiter(&destroyer, destroy_from_thread, NULL);
     join_thread(&submitter);
@@ -317,12 +316,12 @@ static void a_step_or_a_callback_may_destroy_its_dispatcher(void)
 {
     struct gate gone = {0};
     DISPATCHER(.on_destroyed = open_gate, .context = &gone);
-    JOB(STEPS({.run = destroy_in_step}, {.run = note_step}), .params = "a");
+    JOB(STEPS({.fn = destroy_in_step}, {.fn = note_step}), .arg = "a");
     gate_wait(&gone);
     assert_string_equal(ran(), "a");
 
     DISPATCHER(.on_destroyed = open_gate, .context = &gone);
-    rq_job_id id = JOB(STEP(succeed), .free_params = destroy_from_thread, .delay_ns = AN_HOUR);
+    rq_job_id id = JOB(STEP(succeed), .free_arg = destroy_from_thread, .delay_ns = AN_HOUR);
     assert_ok(rq_job_cancel(dispatcher, id));
     gate_wait_count(&gone, 2);
 }

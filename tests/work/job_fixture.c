@@ -13,7 +13,7 @@ rq_job_id submit_job(const rq_job_opts *opts)
 rq_job_status status_of(rq_job_id id)
 {
     rq_job_status status;
-    int err = rq_job_lookup(dispatcher, id, &status);
+    int err = rq_job_status_get(dispatcher, id, &status);
     assert_returns(err, status.state == RQ_JOB_UNKNOWN ? -ENOENT : 0);
     assert_memory_equal(&status.id, &id, sizeof id);
     return status;
@@ -27,25 +27,25 @@ rq_job_status end_of(rq_job_id id)
     return status;
 }
 
-rq_job_counts counts_now(void)
+rq_dispatcher_stats counts_now(void)
 {
-    rq_job_counts counts;
-    assert_ok(rq_dispatcher_count(dispatcher, &counts));
+    rq_dispatcher_stats counts;
+    assert_ok(rq_dispatcher_stats_get(dispatcher, &counts));
     return counts;
 }
 
 rq_job_id occupy_dispatcher(struct hold *hold)
 {
     unsigned before = gate_count(&hold->started);
-    rq_job_id id = JOB(STEP(hold_step), .params = hold);
+    rq_job_id id = JOB(STEP(hold_step), .arg = hold);
     gate_wait_count(&hold->started, before + 1);
     return id;
 }
 
 rq_job_id back_off_for_long(const char *label)
 {
-    rq_job_id id = JOB(STEPS({.run = fail_with_eio, .retries = 1, .backoff_ns = AN_HOUR}),
-                       .params = (void *)label, .free_params = note_drop);
+    rq_job_id id = JOB(STEPS({.fn = fail_with_eio, .retries = 1, .backoff_ns = AN_HOUR}),
+                       .arg = (void *)label, .free_arg = note_drop);
     WAIT_UNTIL(status_of(id).failures == 1);
     return id;
 }

@@ -12,7 +12,7 @@ extern rq_dispatcher *dispatcher;
 /* Among a job's options: its steps, or its only step's function. */
 #define STEPS(...) \
     .steps = (rq_job_step[]){__VA_ARGS__}, .step_count = COUNT(((rq_job_step[]){__VA_ARGS__}))
-#define STEP(fn) STEPS({.run = (fn)})
+#define STEP(body) STEPS({.fn = (body)})
 
 #define JOB(...) submit_job(&(rq_job_opts){__VA_ARGS__})
 #define TRY_JOB(...) rq_job_submit(dispatcher, &(rq_job_opts){__VA_ARGS__}, NULL)
@@ -22,7 +22,7 @@ rq_job_id submit_job(const rq_job_opts *opts);
 rq_job_status status_of(rq_job_id id);
 rq_job_status end_of(rq_job_id id);
 
-rq_job_counts counts_now(void);
+rq_dispatcher_stats counts_now(void);
 
 /* Submit a job, and return once its step is blocked in @p hold. */
 rq_job_id occupy_dispatcher(struct hold *hold);

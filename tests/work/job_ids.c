@@ -51,7 +51,7 @@ static void submit_many(void *ids)
 
 static void submit_to_another_dispatcher(void *ids)
 {
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     submit_many(ids);
     destroy_dispatcher();
 }
@@ -86,7 +86,7 @@ static void ids_differ_across_threads_and_dispatchers(void)
     static rq_job_id ids[4 * EACH];
     struct user_thread threads[3];
     submit_to_another_dispatcher(ids);
-    DISPATCHER(.width = 2);
+    DISPATCHER(.concurrency = 2);
     assert_int_equal(status_of(ids[0]).state, RQ_JOB_UNKNOWN);
     for (size_t i = 0; i < COUNT(threads); i++)
         start_thread(&threads[i], submit_many, &ids[(i + 1) * EACH]);
@@ -103,7 +103,7 @@ static void ids_differ_across_forks(void)
                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_true(ids != MAP_FAILED);
     CONFIGURE(.cpus = 1);
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     end_of(JOB(STEP(succeed)));
     run_in_child(submit_in_child, ids);
     run_in_child(submit_in_child, ids + EACH);

@@ -36,11 +36,11 @@ struct client {
 static struct occupancy occupancy;
 static atomic_bool sweeping; /* any waiting job may be cancelled */
 
-static int play_step(rq_job *job, void *params)
+static int play_step(rq_job *job, void *arg)
 {
-    struct script *script = params;
+    struct script *script = arg;
     occupancy_enter(&occupancy);
-    rq_job_id id = rq_job_get_id(job);
+    rq_job_id id = rq_job_id_get(job);
     assert_memory_equal(&id, &script->id, sizeof id);
     assert_true(now_ns() >= script->due);
     assert_int_equal(script->callbacks, 0);
@@ -56,9 +56,9 @@ static int play_step(rq_job *job, void *params)
     return fails ? fail_with_eio(job, NULL) : 0;
 }
 
-static void judge_outcome(const rq_job_status *status, void *params)
+static void judge_outcome(const rq_job_status *status, void *arg)
 {
-    struct script *script = params;
+    struct script *script = arg;
     assert_int_equal(script->callbacks++, 0);
     assert_int_equal(status->step, script->step);
     assert_int_equal(status->failures, script->failures);
@@ -74,9 +74,9 @@ static void judge_outcome(const rq_job_status *status, void *params)
         assert_true(status->state == RQ_JOB_CANCELLED && (script->cancel_tried || sweeping));
 }
 
-static void count_free(void *params)
+static void count_free(void *arg)
 {
-    assert_int_equal(((struct script *)params)->callbacks++, 1);
+    assert_int_equal(((struct script *)arg)->callbacks++, 1);
 }
 
 static void submit_script(struct script *script, struct rng *rng)
@@ -87,14 +87,14 @@ static void submit_script(struct script *script, struct rng *rng)
     script->may_expire = rng_one_in(rng, 6);
     for (unsigned i = 0; i < script->step_count; i++) {
         script->steps[i] = (rq_job_step){
-            .run = play_step, .retries = rng_below(rng, 3), .backoff_ns = rng_below(rng, 50000)};
+            .fn = play_step, .retries = rng_below(rng, 3), .backoff_ns = rng_below(rng, 50000)};
         script->failures_planned[i] = rng_one_in(rng, 4) ? rng_below(rng, 4) : 0;
     }
     rq_job_opts opts = {.steps = script->steps,
                         .step_count = script->step_count,
-                        .params = script,
+                        .arg = script,
                         .on_done = judge_outcome,
-                        .free_params = count_free,
+                        .free_arg = count_free,
                         .delay_ns = rng_one_in(rng, 6) ? rng_below(rng, 200000) : 0,
                         .expire_ns = script->may_expire ? 1 + rng_below(rng, 100000) : 0};
     script->due = now_ns() + opts.delay_ns;
@@ -112,7 +112,7 @@ static void try_to_cancel(struct script *script)
     if (!err) {
         assert_int_equal(script->callbacks, 2);
         assert_int_equal(script->outcome, RQ_JOB_CANCELLED);
-    } else if (err == -EINPROGRESS) {
+    } else if (err == -EBUSY) {
         rq_job_status status = status_of(script->id);
         if (status.state == RQ_JOB_RUNNING)
             script->last_step_allowed = status.step;
@@ -146,7 +146,7 @@ static void run_client(void *arg)
         else if (recent->accepted && deed < 35)
             wait_for(recent);
         else if (deed == 99 && sweeping)
-            assert_ok(rq_dispatcher_cancel_waiting(dispatcher));
+            assert_in_range(rq_dispatcher_cancel_all(dispatcher), 0, CLIENTS * JOBS_EACH);
         else
             assert_true(counts_now().waiting <= CLIENTS * JOBS_EACH);
     }
@@ -158,7 +158,7 @@ static void play_round(struct rng *rng)
     occupancy.limit = 1 + (int)rng_below(rng, 5);
     sweeping = rng_one_in(rng, 3);
     bool drains = !sweeping;
-    DISPATCHER(.width = occupancy.limit, .fibers = rng_one_in(rng, 2),
+    DISPATCHER(.concurrency = occupancy.limit, .fibers = rng_one_in(rng, 2),
                .capacity = rng_one_in(rng, 2) ? 1 + rng_below(rng, 20) : 0,
                .keep = 1 + rng_below(rng, 100));
     for (int i = 0; i < CLIENTS; i++) {
@@ -169,7 +169,7 @@ static void play_round(struct rng *rng)
         join_thread(&clients[i].thread);
     if (drains)
         assert_ok(rq_dispatcher_drain(dispatcher, patiently()));
-    rq_job_counts counts = counts_now();
+    rq_dispatcher_stats counts = counts_now();
     destroy_dispatcher();
 
     uint64_t seen[RQ_JOB_CANCELLED + 1] = {0};
@@ -182,10 +182,10 @@ static void play_round(struct rng *rng)
                          counts.expired + counts.cancelled,
                      CLIENTS * JOBS_EACH - seen[RQ_JOB_UNKNOWN]);
     if (drains) {
-        rq_job_counts wanted = {.completed = seen[RQ_JOB_COMPLETED],
-                                .failed = seen[RQ_JOB_FAILED],
-                                .expired = seen[RQ_JOB_EXPIRED],
-                                .cancelled = seen[RQ_JOB_CANCELLED]};
+        rq_dispatcher_stats wanted = {.completed = seen[RQ_JOB_COMPLETED],
+                                      .failed = seen[RQ_JOB_FAILED],
+                                      .expired = seen[RQ_JOB_EXPIRED],
+                                      .cancelled = seen[RQ_JOB_CANCELLED]};
         assert_memory_equal(&counts, &wanted, sizeof counts);
     }
     free(clients);

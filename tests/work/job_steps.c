@@ -22,8 +22,8 @@ static void steps_run_in_order_on_shared_params(void)
 {
     int number = 1;
     assert_ok(rq_dispatcher_create(&dispatcher, NULL));
-    rq_job_status end = end_of(
-        JOB(STEPS({.run = add_three}, {.run = double_it}, {.run = add_three}), .params = &number));
+    rq_job_status end =
+        end_of(JOB(STEPS({.fn = add_three}, {.fn = double_it}, {.fn = add_three}), .arg = &number));
     assert_int_equal(number, 11);
     assert_int_equal(end.state, RQ_JOB_COMPLETED);
     assert_int_equal(end.step, 3);
@@ -33,11 +33,11 @@ static void steps_run_in_order_on_shared_params(void)
 static void the_steps_are_copied(void)
 {
     struct hold hold = {0};
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     occupy_dispatcher(&hold);
-    rq_job_step step = {.run = note_step};
-    JOB(.steps = &step, .step_count = 1, .params = "a");
-    step.run = fail_with_eio;
+    rq_job_step step = {.fn = note_step};
+    JOB(.steps = &step, .step_count = 1, .arg = "a");
+    step.fn = fail_with_eio;
     gate_open(&hold.release);
     destroy_dispatcher();
     assert_string_equal(ran(), "a");
@@ -45,9 +45,9 @@ static void the_steps_are_copied(void)
 
 static void the_first_failure_ends_the_job_and_is_kept(void)
 {
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     rq_job_id id =
-        JOB(STEPS({.run = note_step}, {.run = fail_with_eio}, {.run = note_step}), .params = "a");
+        JOB(STEPS({.fn = note_step}, {.fn = fail_with_eio}, {.fn = note_step}), .arg = "a");
     assert_refused(rq_job_wait(dispatcher, id, NULL, patiently()), -ECANCELED, "step 1");
     rq_job_status status = status_of(id);
     assert_int_equal(status.state, RQ_JOB_FAILED);
@@ -66,7 +66,7 @@ static int fail_at_length(rq_job *job, void *unused)
 
 static void a_long_message_is_cut_off(void)
 {
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     rq_job_status end = end_of(JOB(STEP(fail_at_length)));
     assert_int_equal(end.error, 7);
     assert_int_equal(strlen(end.message), RQ_JOB_MESSAGE_SIZE - 1);
@@ -76,10 +76,10 @@ static void a_long_message_is_cut_off(void)
 static void jobs_run_side_by_side_up_to_the_width_and_show_their_step(void)
 {
     struct hold hold = {0};
-    DISPATCHER(.width = 3);
+    DISPATCHER(.concurrency = 3);
     rq_job_id ids[4];
     for (size_t i = 0; i < COUNT(ids); i++)
-        ids[i] = JOB(STEPS({.run = succeed}, {.run = hold_step}), .params = &hold);
+        ids[i] = JOB(STEPS({.fn = succeed}, {.fn = hold_step}), .arg = &hold);
     gate_wait_count(&hold.started, 3);
     sleep_ms(GRACE_MS);
     rq_job_status status;
@@ -99,10 +99,10 @@ static void jobs_run_side_by_side_up_to_the_width_and_show_their_step(void)
 static void a_better_priority_starts_first(void)
 {
     struct hold hold = {0};
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     occupy_dispatcher(&hold);
-    JOB(STEP(note_step), .params = "b");
-    JOB(STEP(note_step), .params = "a", .priority = RQ_PRIORITY_HIGH);
+    JOB(STEP(note_step), .arg = "b");
+    JOB(STEP(note_step), .arg = "a", .priority = RQ_PRIORITY_HIGH);
     gate_open(&hold.release);
     destroy_dispatcher();
     assert_string_equal(ran(), "ab");
@@ -118,12 +118,12 @@ static int succeed_the_fourth_time(rq_job *job, void *unused)
 
 static void a_delay_and_each_doubled_back_off_are_never_short(void)
 {
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     uint64_t submitted = now_ns();
     rq_job_status end =
-        end_of(JOB(STEPS({.run = note_step},
-                         {.run = succeed_the_fourth_time, .retries = 3, .backoff_ns = RQ_MS(4)}),
-                   .params = "a", .delay_ns = RQ_MS(10)));
+        end_of(JOB(STEPS({.fn = note_step},
+                         {.fn = succeed_the_fourth_time, .retries = 3, .backoff_ns = RQ_MS(4)}),
+                   .arg = "a", .delay_ns = RQ_MS(10)));
     assert_true(attempted_at[0] - submitted >= RQ_MS(10));
     for (int i = 0; i < 3; i++)
         assert_true(attempted_at[i + 1] - attempted_at[i] >= RQ_MS(4) << i);
@@ -136,8 +136,8 @@ static void a_delay_and_each_doubled_back_off_are_never_short(void)
 
 static void retries_run_out_and_their_pauses_stop_doubling(void)
 {
-    DISPATCHER(.width = 1);
-    rq_job_status end = end_of(JOB(STEPS({.run = fail_with_eio, .retries = 70, .backoff_ns = 1}),
+    DISPATCHER(.concurrency = 1);
+    rq_job_status end = end_of(JOB(STEPS({.fn = fail_with_eio, .retries = 70, .backoff_ns = 1}),
                                    .max_backoff_ns = RQ_US(10)));
     assert_int_equal(end.state, RQ_JOB_FAILED);
     assert_int_equal(end.failures, 71);
@@ -153,14 +153,14 @@ static int fail_for_good(rq_job *job, void *unused)
 
 static void a_step_can_forgo_its_retries(void)
 {
-    DISPATCHER(.width = 1);
-    assert_int_equal(end_of(JOB(STEPS({.run = fail_for_good, .retries = 5}))).failures, 1);
+    DISPATCHER(.concurrency = 1);
+    assert_int_equal(end_of(JOB(STEPS({.fn = fail_for_good, .retries = 5}))).failures, 1);
     destroy_dispatcher();
 }
 
 static void a_job_that_backs_off_waits_and_holds_no_place(void)
 {
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     rq_job_id id = back_off_for_long("x");
     assert_int_equal(end_of(JOB(STEP(succeed))).state, RQ_JOB_COMPLETED);
     assert_int_equal(status_of(id).state, RQ_JOB_WAITING);
@@ -172,11 +172,11 @@ static void a_job_that_backs_off_waits_and_holds_no_place(void)
 static void a_job_expires_unstarted_even_while_every_place_is_taken(void)
 {
     struct hold hold = {0};
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     occupy_dispatcher(&hold);
     uint64_t submitted = now_ns();
-    rq_job_id id = JOB(STEP(note_step), .params = "a", .free_params = note_drop,
-                       .delay_ns = RQ_MS(5), .expire_ns = RQ_MS(5));
+    rq_job_id id = JOB(STEP(note_step), .arg = "a", .free_arg = note_drop, .delay_ns = RQ_MS(5),
+                       .expire_ns = RQ_MS(5));
     assert_int_equal(end_of(id).state, RQ_JOB_EXPIRED);
     assert_true(now_ns() - submitted >= RQ_MS(10));
     assert_string_equal(dropped(), "a");
@@ -215,8 +215,8 @@ static void expect_report(bool fibers)
     struct gate gate = {0};
     DISPATCHER(.name = "kitchen", .watchdog_ns = RQ_MS(5), .on_overrun = record_overrun,
                .context = &gate, .fibers = fibers);
-    rq_job_id id = JOB(.name = "soup", STEPS({.run = nap}, {.name = "cook", .run = nap_until_open}),
-                       .params = &gate);
+    rq_job_id id = JOB(.name = "soup", STEPS({.fn = nap}, {.name = "cook", .fn = nap_until_open}),
+                       .arg = &gate);
     end_of(id);
     destroy_dispatcher();
     char text[RQ_JOB_ID_TEXT_SIZE], wanted[100];
@@ -248,9 +248,9 @@ static void steps_on_fibers_wait_without_a_thread_each(void)
 {
     unsigned count = 100;
     CONFIGURE(.cpus = 2);
-    DISPATCHER(.width = (int)count, .fibers = true);
+    DISPATCHER(.concurrency = (int)count, .fibers = true);
     for (unsigned i = 0; i < count; i++)
-        JOB(STEPS({.run = nap}, {.run = meet_the_others}, {.run = nap}), .params = &count);
+        JOB(STEPS({.fn = nap}, {.fn = meet_the_others}, {.fn = nap}), .arg = &count);
     assert_ok(rq_dispatcher_drain(dispatcher, patiently()));
     assert_int_equal(counts_now().completed, count);
     assert_true(stats_of(RQ_QOS_DEFAULT).threads < (int)count / 2);
@@ -261,23 +261,23 @@ static void bad_options_are_refused_by_name(void)
 {
     char long_name[RQ_NAME_MAX + 2] = "";
     memset(long_name, 'x', RQ_NAME_MAX + 1);
-    assert_refused(rq_dispatcher_create(&dispatcher, &(rq_dispatcher_opts){.width = -1}), -EINVAL,
-                   "width");
+    assert_refused(rq_dispatcher_create(&dispatcher, &(rq_dispatcher_opts){.concurrency = -1}),
+                   -EINVAL, "concurrency");
     assert_refused(rq_dispatcher_create(&dispatcher, &(rq_dispatcher_opts){.stack_size = 1}),
                    -EINVAL, "fibers");
     assert_refused(TRY_JOB(STEP(succeed)), -EINVAL, "dispatcher");
     assert_ok(rq_dispatcher_destroy(NULL));
 
-    DISPATCHER(.width = 1);
+    DISPATCHER(.concurrency = 1);
     assert_refused(rq_job_submit(dispatcher, NULL, NULL), -EINVAL, "steps");
-    assert_refused(TRY_JOB(.steps = &(rq_job_step){.run = succeed}), -EINVAL, "step_count");
-    assert_refused(TRY_JOB(STEPS({.run = succeed}, {.name = "x"})), -EINVAL, "step 1");
+    assert_refused(TRY_JOB(.steps = &(rq_job_step){.fn = succeed}), -EINVAL, "step_count");
+    assert_refused(TRY_JOB(STEPS({.fn = succeed}, {.name = "x"})), -EINVAL, "step 1");
     assert_returns(TRY_JOB(STEP(succeed), .name = long_name), -ENAMETOOLONG);
     rq_job_id id;
-    rq_job_opts odd = {STEP(succeed), .priority = 9, .params = "x", .free_params = note_drop};
+    rq_job_opts odd = {STEP(succeed), .priority = 9, .arg = "x", .free_arg = note_drop};
     assert_refused(rq_job_submit(dispatcher, &odd, &id), -EINVAL, "priority");
     assert_memory_equal(&id, &(rq_job_id){0}, sizeof id);
-    assert_refused(rq_job_lookup(dispatcher, id, NULL), -EINVAL, "status");
+    assert_refused(rq_job_status_get(dispatcher, id, NULL), -EINVAL, "status");
     assert_ok(rq_dispatcher_drain(dispatcher, 0));
     destroy_dispatcher();
     assert_string_equal(dropped(), "");

@@ -84,8 +84,8 @@ static void a_handle_follows_its_task_and_cannot_cancel_it(void)
     gate_wait(&hold.started);
     assert_int_equal(rq_task_id(first), id);
     assert_true(rq_task_id(second) > id);
-    assert_int_equal(rq_task_get_state(first), RQ_TASK_RUNNING);
-    assert_int_equal(rq_task_get_state(second), RQ_TASK_WAITING);
+    assert_int_equal(rq_task_state_get(first), RQ_TASK_RUNNING);
+    assert_int_equal(rq_task_state_get(second), RQ_TASK_WAITING);
     assert_refused(rq_task_cancel(second), -ENOTSUP, "skip");
     assert_int_equal(rq_task_retain(first), 2);
     gate_open(&hold.release);

@@ -72,7 +72,7 @@ static inline void run_spawned(rq_fn fn, void *arg)
 static inline void assert_stays_waiting(rq_task *task)
 {
     assert_returns(rq_task_wait(task, rq_after(RQ_MS(GRACE_MS / 3))), -ETIMEDOUT);
-    assert_int_equal(rq_task_get_state(task), RQ_TASK_WAITING);
+    assert_int_equal(rq_task_state_get(task), RQ_TASK_WAITING);
 }
 
 /** Numbers travel as tasks' arguments. */

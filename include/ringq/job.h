@@ -4,8 +4,8 @@
  *
  * Every call that takes a dispatcher returns -EINVAL for a bad argument, and -ESTALE in a forked
  * child for a dispatcher that its parent made. Steps and callbacks may make any of these calls. */
-#ifndef RINGQ_JOBS_H
-#define RINGQ_JOBS_H
+#ifndef RINGQ_JOB_H
+#define RINGQ_JOB_H
 
 #include <ringq/task.h>
 #include <ringq/types.h>
@@ -52,11 +52,11 @@ typedef struct rq_job_status {
 /** Unlike options, this struct will not grow. */
 typedef struct rq_job_step {
     const char *name; /**< for the watchdog; not copied, so it must last as long as the job */
-    int (*run)(rq_job *job, void *params); /**< returns 0, or any other number as its error */
-    unsigned retries;                      /**< how often to run it again after it fails */
+    int (*fn)(rq_job *job, void *arg); /**< returns 0, or any other number as its error */
+    unsigned retries;                  /**< how often to run it again after it fails */
     /**
-     * The pause before its first retry, during which the job holds no worker and no place in the
-     * width. It doubles with each retry, up to `max_backoff_ns`. Each pause is lengthened at random
+     * The pause before its first retry, during which the job holds no worker and no slot.
+     * It doubles with each retry, up to `max_backoff_ns`. Each pause is lengthened at random
      * by up to a quarter, so that jobs that failed together do not return together.
      */
     uint64_t backoff_ns;
@@ -66,14 +66,14 @@ typedef struct rq_job_opts {
     const char *name;         /**< for the watchdog; at most RQ_NAME_MAX bytes */
     const rq_job_step *steps; /**< copied */
     size_t step_count;        /**< 1 to RQ_JOB_STEPS_MAX */
-    void *params;             /**< the job's, from when it is accepted until its callbacks */
+    void *arg;                /**< the job's, from when it is accepted until its callbacks */
     /**
      * The two callbacks. For every accepted job each is called exactly once, in this order, after
      * the last step that ran. They run on a worker, or on the thread that cancels or destroys. By
      * then a look-up shows the outcome. @p status lasts until the callback returns.
      */
-    void (*on_done)(const rq_job_status *status, void *params);
-    rq_fn free_params;
+    void (*on_done)(const rq_job_status *status, void *arg);
+    rq_fn free_arg;
     uint64_t delay_ns;       /**< it is due this long after the submit, and never starts earlier */
     uint64_t expire_ns;      /**< it expires if it has not started this long after it was due */
     uint64_t max_backoff_ns; /**< where doubling stops; default: one minute */
@@ -82,7 +82,7 @@ typedef struct rq_job_opts {
 
 typedef struct rq_dispatcher_opts {
     const char *name; /**< at most RQ_NAME_MAX bytes */
-    int width;        /**< how many jobs may run at once; default: rq_cpu_budget() */
+    int concurrency;  /**< how many jobs may run at once; default: rq_cpu_budget() */
     rq_qos qos;
     /** Submits are refused while this many jobs are RQ_JOB_WAITING; 0 is no limit. */
     size_t capacity;
@@ -96,27 +96,27 @@ typedef struct rq_dispatcher_opts {
     rq_overrun_fn on_overrun;
     void *context;      /**< for `on_overrun` and `on_destroyed` */
     rq_fn on_destroyed; /**< called with `context` once destroyed, after every other callback */
-    /** Run steps on fibers; see fiber.h. A suspended job keeps its place in the width. */
+    /** Run steps on fibers; see fiber.h. A suspended job keeps its slot. */
     bool fibers;
     size_t stack_size; /**< with `fibers`: of each job, up to RQ_STACK_MAX */
 } rq_dispatcher_opts;
 
 /** A job counts as running while its callbacks do. Outcomes are totals since the creation. */
-typedef struct rq_job_counts {
+typedef struct rq_dispatcher_stats {
     uint64_t waiting, running;
     uint64_t completed, failed, expired, cancelled;
-} rq_job_counts;
+} rq_dispatcher_stats;
 
 RQ_API int rq_dispatcher_create_sized(rq_dispatcher **dispatcher, const rq_dispatcher_opts *opts,
                                       size_t opts_size);
-RQ_API int rq_dispatcher_count_sized(rq_dispatcher *dispatcher, rq_job_counts *counts,
-                                     size_t counts_size);
+RQ_API int rq_dispatcher_stats_get_sized(rq_dispatcher *dispatcher, rq_dispatcher_stats *stats,
+                                         size_t stats_size);
 RQ_API int rq_job_submit_sized(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_t opts_size,
                                rq_job_id *id);
 RQ_API int rq_job_submit_wait_sized(rq_dispatcher *dispatcher, const rq_job_opts *opts,
                                     size_t opts_size, rq_job_id *id, uint64_t deadline_ns);
-RQ_API int rq_job_lookup_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
-                               size_t status_size);
+RQ_API int rq_job_status_get_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
+                                   size_t status_size);
 RQ_API int rq_job_wait_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
                              size_t status_size, uint64_t deadline_ns);
 
@@ -147,18 +147,21 @@ RQ_API int rq_dispatcher_destroy(rq_dispatcher *dispatcher);
  */
 RQ_API int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns);
 
-/** Cancel every job that is RQ_JOB_WAITING. Their callbacks run before this returns. */
-RQ_API int rq_dispatcher_cancel_waiting(rq_dispatcher *dispatcher);
+/**
+ * Cancel every job that is RQ_JOB_WAITING. Their callbacks run before this returns.
+ * Return: how many were dropped, or a negative errno.
+ */
+RQ_API int64_t rq_dispatcher_cancel_all(rq_dispatcher *dispatcher);
 
 /** Count the jobs in each state. Each accepted job is counted exactly once. */
-static inline int rq_dispatcher_count(rq_dispatcher *dispatcher, rq_job_counts *counts)
+static inline int rq_dispatcher_stats_get(rq_dispatcher *dispatcher, rq_dispatcher_stats *stats)
 {
-    return rq_dispatcher_count_sized(dispatcher, counts, sizeof *counts);
+    return rq_dispatcher_stats_get_sized(dispatcher, stats, sizeof *stats);
 }
 
 /**
  * Submit a job. Unless @p id is NULL it receives the job's id, before the job can start. After any
- * failure the id is all zero, nothing is called for the job, and `params` stays the caller's.
+ * failure the id is all zero, nothing is called for the job, and `arg` stays the caller's.
  * Return: 0
  *         -EAGAIN     the dispatcher is at its capacity
  *         -ESHUTDOWN  it is being destroyed, or rq_shutdown() has begun
@@ -174,7 +177,7 @@ static inline int rq_job_submit(rq_dispatcher *dispatcher, const rq_job_opts *op
  * As rq_job_submit(), but wait for room. A delay counts from when there is room.
  * Blocking: until there is room, the dispatcher is destroyed, or @p deadline_ns.
  * Return: as rq_job_submit(); also -ETIMEDOUT, and -EDEADLK if it is full and the caller is one of
- *         its callbacks, or its step at a width of 1. -EAGAIN is as for rq_task_wait().
+ *         its callbacks, or its step at a concurrency of 1. -EAGAIN is as for rq_task_wait().
  */
 static inline int rq_job_submit_wait(rq_dispatcher *dispatcher, const rq_job_opts *opts,
                                      rq_job_id *id, uint64_t deadline_ns)
@@ -186,22 +189,22 @@ static inline int rq_job_submit_wait(rq_dispatcher *dispatcher, const rq_job_opt
  * Find where a job is now. An outcome shows the writes of its steps to the caller.
  * Return: 0, or -ENOENT. After any failure the state is RQ_JOB_UNKNOWN.
  */
-static inline int rq_job_lookup(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status)
+static inline int rq_job_status_get(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status)
 {
-    return rq_job_lookup_sized(dispatcher, id, status, sizeof *status);
+    return rq_job_status_get_sized(dispatcher, id, status, sizeof *status);
 }
 
 /**
  * Wait until a job has its outcome and its callbacks have returned. A wait that has begun gets the
  * outcome even if the job is forgotten meanwhile. Unless @p status is NULL it is filled as
- * rq_job_lookup() would, whatever the result.
+ * rq_job_status_get() would, whatever the result.
  * Blocking: until then or @p deadline_ns; a past deadline only polls.
  * Return: 0           it completed
  *         -ECANCELED  it failed, expired or was cancelled; @p status says which
  *         -ETIMEDOUT  it is unfinished, and goes on
  *         -ENOENT     it is unknown
  *         -EDEADLK    it is unfinished, and the caller is its step, any step of @p dispatcher at a
- *                     width of 1, or any callback of @p dispatcher's jobs
+ *                     concurrency of 1, or any callback of @p dispatcher's jobs
  *         -EAGAIN     as rq_task_wait()
  */
 static inline int rq_job_wait(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
@@ -212,18 +215,18 @@ static inline int rq_job_wait(rq_dispatcher *dispatcher, rq_job_id id, rq_job_st
 
 /**
  * Cancel a job. A step is never interrupted.
- * Return: 0             it was waiting; it is cancelled, and its callbacks have run
- *         -EINPROGRESS  it is in a step, and will start no other and no retry. If none was left
- *                       anyway, it still completes or fails
- *         -EALREADY     it has its outcome
- *         -ENOENT       it is unknown
+ * Return: 0          it was waiting; it is cancelled, and its callbacks have run
+ *         -EBUSY     it is in a step, and has now been asked to stop: it will start no other step
+ *                    and no retry. If none was left anyway, it still completes or fails
+ *         -EALREADY  it has its outcome
+ *         -ENOENT    it is unknown
  */
 RQ_API int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id);
 
 /** For a step: its job's id; which run of the step this is, from 1; whether a cancel has come. */
-RQ_API rq_job_id rq_job_get_id(const rq_job *job);
+RQ_API rq_job_id rq_job_id_get(const rq_job *job);
 RQ_API unsigned rq_job_attempt(const rq_job *job);
-RQ_API bool rq_job_cancel_requested(const rq_job *job);
+RQ_API bool rq_job_is_asked_to_stop(const rq_job *job);
 
 /**
  * For a step: `return rq_job_fail(job, -ENOENT, "no %s left", dish);` keeps a message with the
