@@ -42,6 +42,18 @@
 /* Add to a counter that only the caller writes and that others peek at. */
 #define rq_bump(object, amount) rq_poke(object, rq_peek(object) + (amount))
 
+/* Move an atomic down, or up, to @value unless it is there already. Both give what it was before.
+ */
+#define rq_atomic_lower(object, value) RQ_ATOMIC_MOVE(object, value, <)
+#define rq_atomic_raise(object, value) RQ_ATOMIC_MOVE(object, value, >)
+#define RQ_ATOMIC_MOVE(object, value, beyond)                                               \
+    __extension__({                                                                         \
+        __auto_type old_ = atomic_load(object);                                             \
+        while ((value)beyond old_ && !atomic_compare_exchange_weak(object, &old_, value)) { \
+        }                                                                                   \
+        old_;                                                                               \
+    })
+
 /* For a plain field that is written only under a lock, yet read for statistics without it. */
 #define rq_show(field, value) __atomic_store_n(field, value, __ATOMIC_RELAXED)
 #define rq_show_add(field, amount) rq_show(field, *(field) + (amount))

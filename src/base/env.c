@@ -5,21 +5,14 @@
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/error.h"
+#include "base/text.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-#define SPACES " \t\r\n"
-
-static const char *skip_spaces(const char *text)
-{
-    return text + strspn(text, SPACES);
-}
 
 static const char *value_of(const char *variable)
 {
     const char *value = secure_getenv(variable);
-    return value && *skip_spaces(value) ? skip_spaces(value) : NULL;
+    return value && *rq_skip_spaces(value) ? rq_skip_spaces(value) : NULL;
 }
 
 const char *rq_env_text(const char *variable)
@@ -32,7 +25,7 @@ static bool is_word(const char *text, const char *word)
     for (; *word; text++, word++)
         if (*word != (*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text))
             return false;
-    return !*skip_spaces(text);
+    return !*rq_skip_spaces(text);
 }
 
 static int refuse(const char *variable, const char *value, const char *expected)
@@ -89,7 +82,7 @@ int rq_env_limit(const char *variable, uint64_t *out)
     double number = read_decimal(&rest);
     for (size_t i = 0; i < RQ_COUNT(units); i++) {
         double ns = number * units[i].ns + 0.5;
-        if (ns >= 1 && is_word(skip_spaces(rest), units[i].name)) {
+        if (ns >= 1 && is_word(rq_skip_spaces(rest), units[i].name)) {
             *out = ns < (double)RQ_FOREVER ? (uint64_t)ns : RQ_FOREVER;
             return 0;
         }

@@ -1,7 +1,8 @@
 /* events.c - hands out the blocks in a circle, and passes over those that are in use. */
 #include "base/events.h"
 
-#include <pthread.h>
+#include "base/thread_exit.h"
+
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -22,7 +23,6 @@ RQ_THREAD_LOCAL struct rq_event_block *rq_own_events;
 static struct rq_event_block *blocks;
 static atomic_uint next_block;
 static _Atomic uint64_t lost;
-static pthread_key_t exit_key;
 
 static void give_up_block(void *unused)
 {
@@ -32,6 +32,8 @@ static void give_up_block(void *unused)
     rq_own_events = NULL;
 }
 
+static struct rq_exit_hook exit_hook = {.on_exit = give_up_block};
+
 bool rq_events_start(void)
 {
     size_t bytes = RQ_EVENT_BLOCKS * sizeof *blocks;
@@ -40,7 +42,7 @@ bool rq_events_start(void)
                   -1, 0);
     if (blocks == MAP_FAILED)
         return false;
-    if (pthread_key_create(&exit_key, give_up_block) == 0)
+    if (rq_at_thread_exit(&exit_hook))
         return true;
     munmap(blocks, bytes);
     return false;
@@ -59,7 +61,7 @@ struct rq_event_block *rq_events_next_block(void)
         block->tid = gettid();
         prctl(PR_GET_NAME, block->thread_name);
         atomic_fetch_and(&block->state, ~(unsigned)RESETTING); /* pairs with rq_events_read() */
-        pthread_setspecific(exit_key, block);
+        rq_at_thread_exit(&exit_hook);
         return rq_own_events = block;
     }
     atomic_fetch_add(&lost, 1);

@@ -1,4 +1,4 @@
-/* options.c - copies structs between programs and libraries of different versions. */
+/* options.c - copies structs between programs and libraries of any versions, and checks values. */
 #include "base/options.h"
 
 #include "base/error.h"
@@ -24,6 +24,13 @@ int rq_options_convert(void *ours, size_t our_size, const void *theirs, size_t t
 void rq_results_write(void *theirs, size_t their_size, const void *ours, size_t our_size)
 {
     copy_padded(theirs, their_size, ours, our_size);
+}
+
+int rq_check_range(const char *option, int value, int most)
+{
+    if (value < 0 || value > most)
+        return rq_failf(EINVAL, "%s is %d, but must be 0 to %d", option, value, most);
+    return 0;
 }
 
 int rq_name_length(const char *name)

@@ -1,4 +1,4 @@
-/* options.h - structs that cross the ABI together with their size. */
+/* options.h - takes in options: structs that cross the ABI with their size, and their values. */
 #ifndef RQ_BASE_OPTIONS_H
 #define RQ_BASE_OPTIONS_H
 
@@ -17,6 +17,9 @@ int rq_options_convert(void *ours, size_t our_size, const void *theirs, size_t t
 
 /* Fill the caller's struct, with zero for the fields that the library lacks. */
 void rq_results_write(void *theirs, size_t their_size, const void *ours, size_t our_size);
+
+/* Check an option that must be 0 to @most. Return: 0 or -EINVAL. */
+int rq_check_range(const char *option, int value, int most);
 
 /* Check a name, which may be NULL. Return: its length, or -ENAMETOOLONG. */
 int rq_name_length(const char *name);

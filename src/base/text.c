@@ -1,9 +1,24 @@
-/* text.c - escapes text. */
+/* text.c - scans and escapes text. */
 #include "base/text.h"
 
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+
+const char *rq_skip_spaces(const char *text)
+{
+    return text + strspn(text, " \t\n\v\f\r");
+}
+
+bool rq_has_word(const char *list, const char *separators, const char *word)
+{
+    for (size_t length; *list; list += length + (list[length] != '\0')) {
+        length = strcspn(list, separators);
+        if (length == strlen(word) && memcmp(list, word, length) == 0)
+            return true;
+    }
+    return false;
+}
 
 /* Return: the length of the printable UTF-8 character at @text, or 0 if there is none. */
 static size_t printable_length(const unsigned char *text)

@@ -1,8 +1,14 @@
-/* text.h - keeps users' text from being read as anything else. */
+/* text.h - scans text, and keeps users' text from being read as anything else. */
 #ifndef RQ_BASE_TEXT_H
 #define RQ_BASE_TEXT_H
 
 #include <ringq/types.h>
+
+/* Whatever the locale. */
+const char *rq_skip_spaces(const char *text);
+
+/* Whether @word is among those in @list, which any of @separators divide. */
+bool rq_has_word(const char *list, const char *separators, const char *word);
 
 /* The most bytes that rq_escape() makes of one. */
 #define RQ_ESCAPE_GROWTH 4

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "observe/render.h"
 #include "sched/roll_call.h"
+#include "sched/words.h"
 
 #include <inttypes.h>
 #include <ringq/memory.h>

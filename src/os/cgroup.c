@@ -2,6 +2,7 @@
  * a process's group on v2, and it ignores that a container's mount begins below the root. */
 #include "os/cgroup.h"
 
+#include "base/text.h"
 #include "os/proc.h"
 
 #include <fcntl.h>
@@ -10,12 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool lists_cpu(char *list)
+static bool lists_cpu(const char *list)
 {
-    for (const char *item; (item = strsep(&list, ","));)
-        if (strcmp(item, "cpu") == 0)
-            return true;
-    return false;
+    return rq_has_word(list, ",", "cpu");
 }
 
 /* Give each line of a file to @match, until that returns true. Return: whether it did. */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "os/proc.h"
 
 #include <dirent.h>
@@ -71,12 +72,9 @@ static int explain(const struct rq_groups *groups, int err, const char *step)
 
 static bool file_has_word(int dir, const char *file, const char *word)
 {
-    char text[256], *rest = text;
+    char text[256];
     (void)rq_file_read(dir, file, text, sizeof text);
-    for (const char *item; (item = strsep(&rest, " \n"));)
-        if (strcmp(item, word) == 0)
-            return true;
-    return false;
+    return rq_has_word(text, " \n", word);
 }
 
 /* Whether a list of processes or threads names any of another process's. */

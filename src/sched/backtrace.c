@@ -22,9 +22,6 @@ static struct rq_stack_copy *answer;
 static _Atomic(const void *) question;
 static const char copying, copied;
 
-static RQ_THREAD_LOCAL char *own_stack;
-static RQ_THREAD_LOCAL size_t own_stack_size;
-
 static bool is_resting(struct rq_fiber *fiber, uint64_t until)
 {
     return rq_now() < until && atomic_load(&fiber->rests_until) == until;
@@ -64,8 +61,7 @@ static void copy_own_stack(int signal, siginfo_t *info, void *interrupted)
     struct rq_worker *self = rq_this_worker;
     if (!self || !atomic_compare_exchange_strong(&question, &(const void *){self}, &copying))
         return;
-    struct rq_context thread = {.bottom = own_stack, .size = own_stack_size};
-    const struct rq_context *stack = self->fiber ? &self->fiber->context : &thread;
+    const struct rq_context *stack = self->fiber ? &self->fiber->context : &self->home;
     atomic_store(&question, rq_stack_copy_interrupted(answer, interrupted, stack) ? &copied : NULL);
 }
 
@@ -91,11 +87,8 @@ const struct rq_stack_copy *rq_backtrace_of_thread(const struct rq_facts *facts)
 void rq_backtrace_meet_thread(void)
 {
     int signal = atomic_load(&lent_signal);
-    pthread_attr_t attr;
-    if (!signal || pthread_getattr_np(pthread_self(), &attr))
+    if (!signal)
         return;
-    pthread_attr_getstack(&attr, (void **)&own_stack, &own_stack_size);
-    pthread_attr_destroy(&attr);
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, signal);

@@ -2,6 +2,7 @@
 #include "sched/class_limits.h"
 
 #include "base/error.h"
+#include "base/options.h"
 
 #include <ringq/fiber.h>
 
@@ -23,42 +24,23 @@ size_t rq_class_stack_size(const struct rq_class *cls)
     return own ? own : rq_runtime.config.thread_stack_size;
 }
 
-static int check_class(rq_qos qos)
-{
-    if (rq_check_class(qos))
-        return -EINVAL;
-    return 0;
-}
-
-static void lower(atomic_int *allowance, int most)
-{
-    int now = atomic_load(allowance);
-    while (now > most && !atomic_compare_exchange_weak(allowance, &now, most)) {
-    }
-}
-
 int rq_class_set_max_threads(rq_qos qos, int max_threads)
 {
-    int err = check_class(qos);
-    if (err)
-        return err;
-    if (max_threads < 0 || max_threads > RQ_THREADS_MAX)
-        return rq_failf(EINVAL, "max_threads is %d, but must be 0 to %d", max_threads,
-                        RQ_THREADS_MAX);
+    if (rq_check_class(qos) || rq_check_range("max_threads", max_threads, RQ_THREADS_MAX))
+        return -EINVAL;
     atomic_store(&limits[qos].max_threads, max_threads);
     /* A dormant supervisor would apply it only after the next tasks had woken their workers. */
     if (max_threads) {
-        lower(&rq_class_of(qos)->allowance, max_threads);
-        lower(&rq_class_of(qos)->helper_allowance, max_threads);
+        rq_atomic_lower(&rq_class_of(qos)->allowance, max_threads);
+        rq_atomic_lower(&rq_class_of(qos)->helper_allowance, max_threads);
     }
     return 0;
 }
 
 int rq_class_set_thread_stack_size(rq_qos qos, size_t size)
 {
-    int err = check_class(qos);
-    if (err)
-        return err;
+    if (rq_check_class(qos))
+        return -EINVAL;
     if (size && (size < RQ_THREAD_STACK_MIN || size > RQ_STACK_MAX))
         return rq_failf(EINVAL, "the stack size is %zu, but must be %d to %zu", size,
                         RQ_THREAD_STACK_MIN, RQ_STACK_MAX);

@@ -1,5 +1,4 @@
-/* facts.h - what a task is doing. The supervisor notes what it can without blocking; another thread
- * adds the rest and puts it into words. */
+/* facts.h - what a task is doing, as far as the supervisor can note it without blocking. */
 #ifndef RQ_SCHED_FACTS_H
 #define RQ_SCHED_FACTS_H
 
@@ -16,12 +15,6 @@ struct rq_facts {
     char thread_name[RQ_THREAD_NAME_SIZE];
 };
 
-/* The strings of an rq_overrun that the facts do not hold. */
-struct rq_words {
-    char function[RQ_NAME_MAX + 1], system_call[32];
-    char message[3072];
-};
-
 /* The supervisor, on each tick, for a worker that it has just examined. */
 void rq_facts_sample(struct rq_worker *worker, uint64_t now);
 
@@ -34,9 +27,5 @@ void rq_facts_note(struct rq_facts *facts, struct rq_watch *watch, struct rq_fib
 
 /* The CPU time that @worker has used since the supervisor first saw it at @progress; else 0. */
 uint64_t rq_facts_cpu_ns(struct rq_worker *worker, uint64_t progress);
-
-/* Any thread but the supervisor. Fill in the strings of .overrun. */
-void rq_facts_complete(struct rq_facts *facts, struct rq_words *words,
-                       struct rq_unwinder *unwinder);
 
 #endif

@@ -9,74 +9,12 @@
 
 #include <unistd.h>
 
-enum {
-    WIDEST_STEP = RQ_NICE_WORST - RQ_NICE_BEST,
-    PROGRAM_WEIGHT = 100
-};
-
-static const struct {
-    const char *name, *label;
-    rq_class_config defaults;
-} table[RQ_QOS_END] = {
-    [RQ_QOS_BACKGROUND] = {"background", "backgnd", {19, 1}},
-    [RQ_QOS_UTILITY] = {"utility", "utility", {10, 10}},
-    [RQ_QOS_DEFAULT] = {"default", "default", {0, 100}},
-    [RQ_QOS_USER_INITIATED] = {"user_initiated", "userini", {-5, 300}},
-    [RQ_QOS_DEADLINE_REQUEST] = {"deadline_request", "request", {-10, 1000}},
-    [RQ_QOS_USER_INTERACTIVE] = {"user_interactive", "interac", {-15, 3000}},
-};
-
 /* The supervisor writes these; all but the last before the start of the runtime returns. */
 static struct {
     int own_nice, best_nice; /* the main thread's, and the best that is allowed */
     uint64_t short_slice_ns;
     atomic_uint in_use; /* a bit for each class; pairs with rq_priority_describe() */
 } standing;
-
-const char *rq_qos_name(rq_qos qos)
-{
-    return rq_qos_is_valid(qos) && qos != RQ_QOS_UNSET ? table[qos].name : "unknown";
-}
-
-const char *rq_class_label(rq_qos qos)
-{
-    return table[qos].label;
-}
-
-int rq_weight_check(const char *whose, int weight)
-{
-    if (weight < 0 || weight > RQ_WEIGHT_MAX)
-        return rq_failf(EINVAL, "the weight of %s is %d, but must be 0 to %d", whose, weight,
-                        RQ_WEIGHT_MAX);
-    return 0;
-}
-
-static int complete_class(rq_class_config *classes, rq_qos qos)
-{
-    rq_class_config *row = &classes[qos];
-    row->nice = row->nice == RQ_NICE_OWN ? 0 : row->nice ? row->nice : table[qos].defaults.nice;
-    if (!row->weight)
-        row->weight = table[qos].defaults.weight;
-    if (row->nice < -WIDEST_STEP || row->nice > WIDEST_STEP)
-        return rq_failf(EINVAL, "the nice step of %s is %d, but must be %d to %d", table[qos].name,
-                        row->nice, -WIDEST_STEP, WIDEST_STEP);
-    if (qos > RQ_QOS_BACKGROUND && row->nice >= row[-1].nice)
-        return rq_failf(EINVAL, "the nice step of %s is %d, but must be less than the %d of %s",
-                        table[qos].name, row->nice, row[-1].nice, table[qos - 1].name);
-    return rq_weight_check(table[qos].name, row->weight);
-}
-
-int rq_priority_complete(rq_config *config)
-{
-    if (config->classes[RQ_QOS_UNSET].nice || config->classes[RQ_QOS_UNSET].weight)
-        return rq_fail(EINVAL, "classes[0] is set, but is no class; index classes by rq_qos");
-    if (!config->program_weight)
-        config->program_weight = PROGRAM_WEIGHT;
-    int err = rq_weight_check("the program", config->program_weight);
-    for (rq_qos qos = RQ_QOS_BACKGROUND; !err && qos < RQ_QOS_END; qos++)
-        err = complete_class(config->classes, qos);
-    return err;
-}
 
 void rq_priority_start(void)
 {

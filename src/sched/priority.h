@@ -2,19 +2,10 @@
 #ifndef RQ_SCHED_PRIORITY_H
 #define RQ_SCHED_PRIORITY_H
 
+#include "sched/config.h"
 #include "sched/state.h"
 
 #include <ringq/status.h>
-
-/* A class's name in at most seven letters, for its threads' names. */
-const char *rq_class_label(rq_qos qos);
-
-/* Fill in the defaults of the class table, and turn RQ_NICE_OWN into 0.
- * Return: 0, or -EINVAL with its cause recorded. */
-int rq_priority_complete(rq_config *config);
-
-/* Return: 0 if @weight is one, or is 0; else -EINVAL, with a cause that names @whose it is. */
-int rq_weight_check(const char *whose, int weight);
 
 /* The supervisor, first of all: take on the baseline, which every other thread inherits from it. */
 void rq_priority_start(void);

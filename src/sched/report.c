@@ -4,6 +4,7 @@
 #include "base/usdt.h"
 #include "sched/backtrace.h"
 #include "sched/trace.h"
+#include "sched/words.h"
 
 #include <inttypes.h>
 #include <ringq/log.h>

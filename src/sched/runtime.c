@@ -1,4 +1,4 @@
-/* runtime.c - configures, starts and stops the runtime, and gives a forked child a fresh one. */
+/* runtime.c - starts the runtime, stops it once nobody uses it, and renews it in a forked child. */
 #include "sched/runtime.h"
 
 #include "base/clock.h"
@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "os/identity.h"
+#include "sched/config.h"
 #include "sched/poller.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
@@ -34,27 +35,11 @@ static sigset_t program_mask; /* of the thread that started the runtime */
 static RQ_OWN_LINE _Atomic uint64_t loose_from_outside;
 static struct rq_inbox fork_hooks; /* never taken */
 
-static int check_config(const rq_config *config)
-{
-    if (config->cpus < 0 || config->cpus > RQ_THREADS_MAX)
-        return rq_failf(EINVAL, "cpus is %d, but must be 0 to %d", config->cpus, RQ_THREADS_MAX);
-    if (config->max_threads < 0 || config->max_threads > RQ_THREADS_MAX)
-        return rq_failf(EINVAL, "max_threads is %d, but must be 0 to %d", config->max_threads,
-                        RQ_THREADS_MAX);
-    if (config->thread_stack_size && config->thread_stack_size < RQ_THREAD_STACK_MIN)
-        return rq_failf(EINVAL, "thread_stack_size is %zu, but must be at least %d",
-                        config->thread_stack_size, RQ_THREAD_STACK_MIN);
-    if ((unsigned)config->cgroup > RQ_CGROUP_ON)
-        return rq_failf(EINVAL, "cgroup is %d, which is no rq_cgroup_mode", (int)config->cgroup);
-    rq_config completed = *config;
-    return rq_priority_complete(&completed);
-}
-
 int rq_configure_sized(const rq_config *config, size_t config_size)
 {
     rq_config copy;
     int err = rq_options_read(&config, config_size, &copy);
-    if (err || (err = check_config(config)))
+    if (err || (err = rq_config_check(config)))
         return err;
     pthread_mutex_lock(&lifecycle_lock);
     if (atomic_load(&users) & RUNNING)
@@ -121,32 +106,6 @@ __attribute__((destructor)) static void remove_groups_at_exit(void)
     }
 }
 
-static int cpus_to_use(struct rq_budget found)
-{
-    return configured.cpus ? configured.cpus : rq_min(found.cpus, RQ_THREADS_MAX);
-}
-
-/* What the program configured, with the environment and the defaults for the rest. */
-static int settle_config(rq_config *config)
-{
-    static const struct rq_env_choice modes[] = {
-        {"on", RQ_CGROUP_ON},     {"1", RQ_CGROUP_ON},    {"true", RQ_CGROUP_ON},
-        {"yes", RQ_CGROUP_ON},    {"off", RQ_CGROUP_OFF}, {"0", RQ_CGROUP_OFF},
-        {"false", RQ_CGROUP_OFF}, {"no", RQ_CGROUP_OFF},  {NULL, 0}};
-    int mode = RQ_CGROUP_OFF;
-    int err = rq_env_choice("RINGQ_CGROUP", modes, "\"on\" or \"off\"", &mode);
-    if (err)
-        return err;
-    *config = configured;
-    if (!config->cgroup)
-        config->cgroup = (rq_cgroup_mode)mode;
-    budget = rq_budget_measure();
-    config->cpus = cpus_to_use(budget);
-    if (!config->max_threads)
-        config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);
-    return rq_priority_complete(config);
-}
-
 static int start(void)
 {
     static const struct rq_env_choice backends[] = {
@@ -157,7 +116,9 @@ static int start(void)
         return err;
     if (!handles_fork)
         return rq_fail(ENOMEM, "no memory to register a fork handler");
-    if ((err = settle_config(&rq_runtime.config)) || (err = rq_trace_read_environment()))
+    rq_runtime.config = configured;
+    budget = rq_budget_measure();
+    if ((err = rq_config_settle(&rq_runtime.config, budget)) || (err = rq_trace_read_environment()))
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
     rq_runtime.use_uring = use_uring;
@@ -325,29 +286,7 @@ int rq_cpu_budget(void)
         return cpus;
     struct rq_budget found = rq_budget_measure();
     pthread_mutex_lock(&lifecycle_lock);
-    cpus = cpus_to_use(found);
+    cpus = rq_config_cpus(&configured, found);
     pthread_mutex_unlock(&lifecycle_lock);
     return cpus;
-}
-
-static int set_weight(int group, const char *whose, int weight)
-{
-    int err = rq_weight_check(whose, weight);
-    if (err || (err = rq_runtime_visit()))
-        return err;
-    err = rq_weights_set(group, weight);
-    rq_runtime_leave();
-    return err;
-}
-
-int rq_class_set_weight(rq_qos qos, int weight)
-{
-    if (rq_check_class(qos))
-        return -EINVAL;
-    return set_weight((int)qos, rq_qos_name(qos), weight);
-}
-
-int rq_program_set_weight(int weight)
-{
-    return set_weight(RQ_GROUP_PROGRAM, "the program", weight);
 }

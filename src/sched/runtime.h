@@ -62,6 +62,14 @@ bool rq_runtime_try_stop(void);                   /* Return: whether it is stopp
 uint64_t rq_runtime_loose_tasks(void);
 uint64_t rq_runtime_users(void);
 
+/* Check a caller's @object, whose @field has the runtime's generation at its making. @noun is a
+ * literal, such as "queue". Gives 0, -EINVAL or -ESTALE. */
+#define rq_check_object(object, field, noun)                                           \
+    (!(object) ? rq_fail(EINVAL, "the " noun " is NULL")                               \
+     : (object)->field != rq_runtime.generation                                        \
+         ? rq_fail(ESTALE, "the " noun " belongs to the process that forked this one") \
+         : 0)
+
 /* An upper layer's part in giving a forked child a fresh runtime. */
 struct rq_fork_hook {
     void (*in_child)(void);

@@ -173,10 +173,7 @@ static uint64_t check(struct rq_watch *watch, struct rq_fiber *fiber, struct rq_
 /* Return: whether *@time was later. */
 static bool lower(_Atomic uint64_t *time, uint64_t to)
 {
-    uint64_t old = atomic_load(time);
-    while (to < old && !atomic_compare_exchange_weak(time, &old, to)) {
-    }
-    return to < old;
+    return to < rq_atomic_lower(time, to);
 }
 
 /* The fiber writes its watch, its group's due and its class's, in that order. The supervisor

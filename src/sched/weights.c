@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "os/groups.h"
 #include "os/nice.h"
+#include "sched/config.h"
+#include "sched/runtime.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -97,12 +99,30 @@ static const char *why_not(void)
                          : "neither RINGQ_CGROUP nor rq_configure() has turned them on";
 }
 
-int rq_weights_set(int group, int weight)
+static int set_weight(int group, const char *whose, int weight)
 {
-    if (!atomic_load(&weights.in_effect))
-        return rq_failf(ENOTSUP, "cgroup weights are not in effect: %s", why_not());
-    return rq_groups_set_weight(&weights.groups, group,
-                                weight ? weight : weights.groups.leaves[group].weight);
+    int err = rq_weight_check(whose, weight);
+    if (err || (err = rq_runtime_visit()))
+        return err;
+    if (atomic_load(&weights.in_effect))
+        err = rq_groups_set_weight(&weights.groups, group,
+                                   weight ? weight : weights.groups.leaves[group].weight);
+    else
+        err = rq_failf(ENOTSUP, "cgroup weights are not in effect: %s", why_not());
+    rq_runtime_leave();
+    return err;
+}
+
+int rq_class_set_weight(rq_qos qos, int weight)
+{
+    if (rq_check_class(qos))
+        return -EINVAL;
+    return set_weight((int)qos, rq_qos_name(qos), weight);
+}
+
+int rq_program_set_weight(int weight)
+{
+    return set_weight(RQ_GROUP_PROGRAM, "the program", weight);
 }
 
 void rq_weights_describe(rq_status *status)

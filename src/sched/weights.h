@@ -18,9 +18,7 @@ void rq_weights_forget(void);
 /* A new thread moves itself, before the supervisor can see it: a move may sleep. */
 void rq_weights_enter(int group);
 
-/* The caller keeps the runtime running for these two. A @weight of 0 is the configured one.
- * Return: 0, or a negative errno with its cause recorded. */
-int rq_weights_set(int group, int weight);
+/* The caller keeps the runtime running. */
 void rq_weights_describe(rq_status *status);
 
 #endif

@@ -8,6 +8,7 @@
 #include "sched/state.h"
 #include "work/unit_park.h"
 
+#include <limits.h>
 #include <ringq/memory.h>
 #include <string.h>
 
@@ -56,18 +57,11 @@ static struct rq_category *publish(struct rq_category *new)
 static int check_opts(const rq_category_opts *opts)
 {
     int most = opts->max_concurrency ? opts->max_concurrency : RQ_BATCH_CONCURRENCY_MAX;
-    if (most < 0 || most > RQ_BATCH_CONCURRENCY_MAX)
-        return rq_failf(EINVAL, "max_concurrency is %d, but must be 0 to %d", most,
-                        RQ_BATCH_CONCURRENCY_MAX);
-    if (opts->default_concurrency < 0 || opts->default_concurrency > most)
-        return rq_failf(EINVAL, "default_concurrency is %d, but must be 0 to %d",
-                        opts->default_concurrency, most);
-    if (opts->total_concurrency < 0)
-        return rq_failf(EINVAL, "total_concurrency is %d, but must not be negative",
-                        opts->total_concurrency);
-    if (rq_check_qos_option(opts->qos))
+    if (rq_check_range("max_concurrency", most, RQ_BATCH_CONCURRENCY_MAX) ||
+        rq_check_range("default_concurrency", opts->default_concurrency, most) ||
+        rq_check_range("total_concurrency", opts->total_concurrency, INT_MAX))
         return -EINVAL;
-    return 0;
+    return rq_check_qos_option(opts->qos);
 }
 
 int rq_category_define_sized(const char *name, const rq_category_opts *opts, size_t opts_size)

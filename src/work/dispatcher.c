@@ -52,11 +52,8 @@ int rq_dispatcher_create_sized(rq_dispatcher **out, const rq_dispatcher_opts *op
     *out = NULL;
     rq_dispatcher_opts copy;
     int err = rq_options_read(&opts, opts_size, &copy);
-    if (err)
+    if (err || (err = rq_check_range("concurrency", opts->concurrency, RQ_CONCURRENCY_MAX)))
         return err;
-    if (opts->concurrency < 0 || opts->concurrency > RQ_CONCURRENCY_MAX)
-        return rq_failf(EINVAL, "concurrency is %d, but must be 0 (the default) to %d",
-                        opts->concurrency, RQ_CONCURRENCY_MAX);
     rq_dispatcher *dispatcher = rq_alloc(sizeof *dispatcher);
     if (!dispatcher)
         return rq_fail(ENOMEM, "no memory for the dispatcher");

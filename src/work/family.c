@@ -2,6 +2,8 @@
  * that have none. */
 #include "work/family.h"
 
+#include "base/thread_exit.h"
+
 #include <ringq/memory.h>
 
 struct task_stand_in {
@@ -9,9 +11,6 @@ struct task_stand_in {
     struct rq_node *node;
 };
 
-static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
-static pthread_key_t exit_key;
-static bool has_exit_key;
 static RQ_THREAD_LOCAL struct rq_node *thread_stand_in;
 
 struct rq_node *rq_bare_parent_new(void)
@@ -30,17 +29,10 @@ static void end_thread(void *unused)
     thread_stand_in = NULL;
 }
 
-static void create_exit_key(void)
-{
-    has_exit_key = pthread_key_create(&exit_key, end_thread) == 0;
-}
-
 static struct rq_node *stand_in_for_thread(void)
 {
-    pthread_once(&exit_key_once, create_exit_key);
-    if (!has_exit_key || pthread_setspecific(exit_key, &exit_key))
-        return NULL;
-    return thread_stand_in = rq_bare_parent_new();
+    static struct rq_exit_hook hook = {.on_exit = end_thread};
+    return thread_stand_in = rq_at_thread_exit(&hook) ? rq_bare_parent_new() : NULL;
 }
 
 static void end_task(struct rq_keepsake *keepsake)

@@ -3,21 +3,14 @@
 
 #include "base/compiler.h"
 #include "base/error.h"
-
-#include <string.h>
-#include <sys/random.h>
-
-#define WHITE_SPACE " \t\n\v\f\r"
+#include "base/text.h"
+#include "os/random.h"
 
 int rq_id_supply_refill(struct rq_id_supply *supply)
 {
-    for (size_t filled = 0; filled < sizeof supply->ids;) {
-        ssize_t got = getrandom((char *)supply->ids + filled, sizeof supply->ids - filled, 0);
-        int err = errno;
-        if (got < 0 && err != EINTR)
-            return rq_failf(err, "getrandom() failed for a job's id: %s", rq_errno_text(err));
-        filled += got < 0 ? 0 : (size_t)got;
-    }
+    int err = rq_random_fill(supply->ids, sizeof supply->ids);
+    if (err)
+        return err;
     for (size_t i = 0; i < RQ_COUNT(supply->ids); i++) {
         uint8_t *bytes = supply->ids[i].bytes;
         bytes[6] = (bytes[6] & 0x0f) | 0x40; /* the version */
@@ -68,7 +61,7 @@ int rq_job_id_parse(const char *text, rq_job_id *id)
     if (!text || !id)
         return rq_fail(EINVAL, "the text, or the pointer for the id, is NULL");
     rq_job_id parsed = {0};
-    const char *at = text + strspn(text, WHITE_SPACE);
+    const char *at = rq_skip_spaces(text);
     for (size_t i = 0; i < sizeof parsed.bytes; i++) {
         if (follows_hyphen(i) && *at++ != '-')
             return misread("a hyphen", text, at - 1);
@@ -79,7 +72,7 @@ int rq_job_id_parse(const char *text, rq_job_id *id)
             parsed.bytes[i] = (uint8_t)(parsed.bytes[i] << 4 | digit);
         }
     }
-    at += strspn(at, WHITE_SPACE);
+    at = rq_skip_spaces(at);
     if (*at)
         return misread("the end", text, at);
     *id = parsed;

@@ -13,6 +13,7 @@
 #include "base/inbox.h"
 #include "queue/state.h"
 #include "sched/park.h"
+#include "sched/runtime.h"
 #include "work/job_id.h"
 #include "work/job_table.h"
 
@@ -91,11 +92,7 @@ struct rq_dispatcher {
 
 static inline int rq_dispatcher_check(const rq_dispatcher *dispatcher)
 {
-    if (!dispatcher)
-        return rq_fail(EINVAL, "the dispatcher is NULL");
-    if (dispatcher->generation != rq_runtime.generation)
-        return rq_fail(ESTALE, "the dispatcher belongs to the process that forked this one");
-    return 0;
+    return rq_check_object(dispatcher, generation, "dispatcher");
 }
 
 static inline void rq_dispatcher_hold(rq_dispatcher *dispatcher)
