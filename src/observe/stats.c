@@ -2,8 +2,8 @@
 #include <ringq/stats.h>
 
 #include "base/options.h"
+#include "queue/class_tally.h"
 #include "queue/registry.h"
-#include "queue/tally.h"
 
 #include <ringq/watchdog.h>
 #include <stdlib.h>
@@ -95,11 +95,11 @@ static int fill(struct snapshot *snapshot)
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
         snapshot->classes[qos] = workers_of(rq_class_of(qos));
         snapshot->shown.classes[qos] = &snapshot->classes[qos];
-        rq_tally_read_retired(qos, &snapshot->classes[qos].tasks);
+        rq_class_tally_read(qos, &snapshot->classes[qos].tasks);
     }
     int err = rq_registry_each(add_queue, snapshot);
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
-        rq_tally_keep_rising(qos, &snapshot->classes[qos].tasks);
+        rq_class_tally_keep_rising(qos, &snapshot->classes[qos].tasks);
     return err;
 }
 

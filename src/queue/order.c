@@ -95,6 +95,27 @@ void rq_take(rq_queue *queue, struct rq_task *task)
     rq_poke(&task->place, RQ_TAKEN);
 }
 
+void rq_each_ready(rq_queue *queue, rq_record_visitor visit, void *context)
+{
+    for (int lane = 0; lane < RQ_LANES; lane++)
+        rq_list_each (link, &queue->lanes[lane])
+            visit(rq_task_of(link), context);
+}
+
+void rq_each_delayed(rq_queue *queue, rq_record_visitor visit, void *context)
+{
+    /* List them first, since taking one reorders the heap; last first, which needs no sifting. */
+    struct rq_list found = {0};
+    for (size_t i = 0; queue->annex && i < queue->annex->deadlines.count; i++) {
+        struct rq_heap_node *node = queue->annex->deadlines.entries[i].node;
+        struct rq_task *task = rq_container_of(node, struct rq_task, node);
+        if (rq_peek(&task->place) == RQ_DELAYED)
+            rq_list_prepend(&found, &task->link);
+    }
+    rq_list_each (link, &found)
+        visit(rq_task_of(link), context);
+}
+
 void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos)
 {
     if (qos <= task->boost || !rq_annex_ensure(queue))

@@ -52,6 +52,11 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
 /* Move a DELAYED or READY record to TAKEN. The caller counts it as started or dropping. */
 void rq_take(rq_queue *queue, struct rq_task *task);
 
+/* Call @visit for each READY or each DELAYED record. It may take the one that it is given. */
+typedef void (*rq_record_visitor)(struct rq_task *task, void *context);
+void rq_each_ready(rq_queue *queue, rq_record_visitor visit, void *context);
+void rq_each_delayed(rq_queue *queue, rq_record_visitor visit, void *context);
+
 /* Whatever a task's own class, it may be behind some of the queue's, or behind guests. */
 static inline bool rq_class_is_worth_lending(const rq_queue *queue, rq_qos qos)
 {

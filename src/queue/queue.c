@@ -1,6 +1,6 @@
 /* queue.c - creates, pauses, closes and destroys queues. */
 #include "base/options.h"
-#include "queue/drop.h"
+#include "queue/cancel.h"
 #include "queue/order.h"
 #include "queue/probe.h"
 #include "queue/registry.h"
@@ -106,6 +106,12 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
     return 0;
 }
 
+void rq_queue_free(rq_queue *queue)
+{
+    rq_tally_free(atomic_load(&queue->tally));
+    rq_free(queue);
+}
+
 int rq_queue_destroy(rq_queue *queue)
 {
     int err = queue ? rq_queue_check(queue) : 0;
@@ -123,7 +129,7 @@ int rq_queue_destroy(rq_queue *queue)
     rq_show(&queue->closed, true);
     rq_show(&queue->paused, false);
     rq_catch_up(queue);
-    rq_drop_delayed(queue, &effects);
+    rq_cancel_delayed(queue, &effects);
 
     /* The reporter would wait for reports that only it can deliver. */
     bool may_wait = !rq_is_within(queue) && !rq_reporter_is_caller();

@@ -3,7 +3,7 @@
 #include "queue/registry.h"
 
 #include "base/id_stack.h"
-#include "queue/tally.h"
+#include "queue/class_tally.h"
 
 #include <sys/mman.h>
 
@@ -83,7 +83,7 @@ void rq_registry_leave(rq_queue *queue)
     if (atomic_fetch_sub(&entry_at(queue->place)->holds, 1) > 1) /* pairs with itself */
         return;
     rq_registry_unreserve(queue->place);
-    rq_tally_retire(queue);
+    rq_class_tally_retire(queue);
     rq_queue_let_go(queue);
 }
 

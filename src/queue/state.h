@@ -19,6 +19,7 @@
 #include "sched/timer.h"
 
 #include <ringq/queue.h>
+#include <string.h>
 
 enum rq_lane {
     RQ_LANE_IMMEDIATE,
@@ -248,6 +249,11 @@ static inline struct rq_task *rq_task_of(struct rq_link *link)
 static inline const char *rq_task_name(const struct rq_task *task)
 {
     return task->has_name ? (const char *)&task->annex[task->has_annex] : "";
+}
+
+static inline bool rq_task_is_named(const struct rq_task *task, const char *name)
+{
+    return task->has_name && !strcmp(rq_task_name(task), name);
 }
 
 /* The stack that @task needs, or a plain post if that is NULL. */

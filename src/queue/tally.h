@@ -25,6 +25,9 @@ struct rq_tally {
 /* Return: the queue's, or NULL when out of memory. */
 struct rq_tally *rq_tally_of(rq_queue *queue);
 
+/* NULL is ignored. */
+void rq_tally_free(struct rq_tally *tally);
+
 /* Add one to a counter. Without memory, only the class counts it. */
 #define rq_tally_add(queue, counter) atomic_fetch_add(&rq_tally_or_class(queue)->counter, 1)
 struct rq_tally *rq_tally_or_class(rq_queue *queue);
@@ -34,17 +37,8 @@ void rq_tally_drops(rq_queue *queue, uint64_t count);
 
 void rq_tally_sample(rq_queue *queue, uint64_t wait_ns, uint64_t run_ns);
 
-/* Add the queue's figures to @sum. */
+/* Add a tally's counts, or all of a queue's figures, to @sum. */
+void rq_tally_add_up(struct rq_tally *tally, rq_task_stats *sum);
 void rq_tally_read(rq_queue *queue, rq_task_stats *sum);
-
-/* The queue has left the registry: keep its counts for its class. */
-void rq_tally_retire(rq_queue *queue);
-
-/* Add the counts of a class's retired queues to @sum. Read them before walking the registry. */
-void rq_tally_read_retired(rq_qos qos, rq_task_stats *sum);
-
-/* A sum misses a queue that retires while it is being made. Raise its counts to the highest that
- * the class has shown, so that none ever falls. */
-void rq_tally_keep_rising(rq_qos qos, rq_task_stats *sum);
 
 #endif

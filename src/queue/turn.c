@@ -49,7 +49,7 @@ static bool drop_expired(rq_queue *queue, struct visit *visit)
     rq_task_begin(worker_of(visit), &visit->scope.subject, 0);
     rq_alarms_cover(worker_of(visit)->cls);
     rq_lock_tail(queue);
-    rq_drop_records(queue, expired, RQ_TASK_EXPIRED, &visit->effects);
+    rq_drop(queue, expired, NULL, RQ_TASK_EXPIRED, &visit->effects);
     rq_task_end(worker_of(visit));
     rq_lock(&queue->lock);
     rq_task_forget(worker_of(visit));

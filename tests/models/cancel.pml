@@ -1,6 +1,6 @@
 /* cancel.pml - a cancel, a start, an expiry and a wait that times out race for one task.
  *
- * It follows src/queue/{drop,order,outcome,turn,wait}.c, and for the waiter, which is a fiber,
+ * It follows src/queue/{cancel,drop,order,outcome,turn,wait}.c, and for the waiter, which is a fiber,
  * src/sched/{park,fiber}.c. The task has exactly one outcome, the cancel says truly whether it won,
  * and the waiter is resumed exactly once, with a true answer, and leaves nothing in the task's list.
  *
