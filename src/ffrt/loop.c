@@ -1,14 +1,10 @@
-/* loop.c - FFRT's loops: an epoll set over the program's descriptors and two driven queues.
- *
- * Timers have a queue to themselves, so that the program's neither counts nor cancels them. */
-#include "convert.h"
+/* loop.c - FFRT's loops: an epoll set over the program's descriptors and two driven queues. */
 #include "lock.h"
+#include "loop_state.h"
 #include "queue_state.h"
 
 #include <ffrt/loop.h>
 #include <limits.h>
-#include <search.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -19,54 +15,12 @@ enum {
     TASKS_PER_ROUND = 64, /* then descriptors get their turn */
 };
 
-/* An event's data is one of these, or else a watch's tag. */
-enum source {
-    TASKS,
-    TIMERS,
-    STOP,
-};
-
-/* The first member of both is the key in their tree. */
 struct watch {
     int fd;
     uint64_t tag; /* a serial number above the descriptor, which tells a stale event */
     ffrt_poller_cb callback;
     void *data;
 };
-
-struct timer {
-    ffrt_timer_t id;
-    rq_timer *native;
-};
-
-struct loop {
-    rq_queue *queues[STOP];
-    rq_driver *drivers[STOP];
-    int epoll_fd, stop_fd;
-    atomic_bool stopped; /* written under the lock; the runner's load pairs with that */
-
-    rq_mutex lock;          /* guards the rest */
-    void *watches, *timers; /* tsearch()'s trees */
-    uint32_t watches_made, timers_made;
-    bool running, destroyed;
-};
-
-static int compare_keys(const void *a, const void *b)
-{
-    return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
-}
-
-static void *find(void *const *tree, int key)
-{
-    void **found = tfind(&key, tree, compare_keys);
-    return found ? *found : NULL;
-}
-
-static void free_timer(void *timer)
-{
-    rq_timer_release(((struct timer *)timer)->native);
-    rq_free(timer);
-}
 
 /* A driver's queue goes back to the workers, so nothing may be left in it. */
 static void free_loop(struct loop *loop)
@@ -79,8 +33,8 @@ static void free_loop(struct loop *loop)
         rq_driver_destroy(loop->drivers[source]);
     }
     rq_queue_destroy(loop->queues[TIMERS]);
-    tdestroy(loop->timers, free_timer);
-    tdestroy(loop->watches, rq_free);
+    rq_ffrt_table_destroy(&loop->timers, rq_ffrt_loop_timer_free);
+    rq_ffrt_table_destroy(&loop->watches, rq_free);
     if (loop->epoll_fd >= 0)
         close(loop->epoll_fd);
     if (loop->stop_fd >= 0)
@@ -181,7 +135,7 @@ static void dispatch(struct loop *loop, struct epoll_event event)
         return;
     }
     rq_ffrt_lock(&loop->lock);
-    const struct watch *found = find(&loop->watches, (int)(event.data.u64 & INT_MAX));
+    const struct watch *found = rq_ffrt_table_find(&loop->watches, (int)(event.data.u64 & INT_MAX));
     struct watch watch = found && found->tag == event.data.u64 ? *found : (struct watch){0};
     rq_mutex_unlock(&loop->lock);
     if (watch.callback)
@@ -227,7 +181,7 @@ int ffrt_loop_run(ffrt_loop_t handle)
 
 static void forget_watch(struct loop *loop, struct watch *watch)
 {
-    tdelete(watch, &loop->watches, compare_keys);
+    rq_ffrt_table_remove(&loop->watches, watch);
     rq_free(watch);
 }
 
@@ -237,17 +191,17 @@ static struct watch *new_watch(struct loop *loop, int fd)
     if (!watch)
         return NULL;
     watch->fd = fd;
-    if (tsearch(watch, &loop->watches, compare_keys))
+    if (rq_ffrt_table_add(&loop->watches, watch))
         return watch;
     rq_free(watch);
     return NULL;
 }
 
-/* With the lock held. A descriptor that was closed has left the kernel's set, but not the tree, so
+/* With the lock held. A descriptor that was closed has left the kernel's set, but not the table, so
  * only the kernel can tell that one is there already. Return: 0 or an errno. */
 static int change_watch(struct loop *loop, int op, struct watch wanted, uint32_t events)
 {
-    struct watch *known = find(&loop->watches, wanted.fd);
+    struct watch *known = rq_ffrt_table_find(&loop->watches, wanted.fd);
     if (!known && op != EPOLL_CTL_ADD)
         return ENOENT;
     if (op == EPOLL_CTL_DEL) {
@@ -281,57 +235,4 @@ int ffrt_loop_epoll_ctl(ffrt_loop_t handle, int op, int fd, uint32_t events, voi
     if (err)
         errno = err;
     return err ? ffrt_error : ffrt_success;
-}
-
-/* With the lock held. Return: NULL, or why it failed. */
-static const char *enter_timer(struct loop *loop, struct timer *timer, ffrt_timer_cb callback,
-                               void *data, rq_timer_opts opts)
-{
-    do {
-        timer->id = (ffrt_timer_t)(loop->timers_made++ & INT_MAX);
-    } while (find(&loop->timers, timer->id));
-    if (!tsearch(timer, &loop->timers, compare_keys))
-        return "out of memory";
-    if (rq_timer_start(loop->queues[TIMERS], callback, data, &opts, &timer->native) == 0)
-        return NULL;
-    tdelete(timer, &loop->timers, compare_keys);
-    return rq_last_error();
-}
-
-ffrt_timer_t ffrt_loop_timer_start(ffrt_loop_t handle, uint64_t timeout_ms, void *data,
-                                   ffrt_timer_cb callback, bool repeat)
-{
-    struct loop *loop = handle;
-    if (!loop || !callback)
-        return ffrt_error;
-    struct timer *timer = rq_alloc(sizeof *timer);
-    rq_ffrt_lock(&loop->lock);
-    const char *failure =
-        timer ? enter_timer(loop, timer, callback, data, rq_ffrt_native_timer(timeout_ms, repeat))
-              : "out of memory";
-    ffrt_timer_t id = failure ? ffrt_error : timer->id;
-    if (failure) {
-        rq_log("ffrt_loop_timer_start: %s", failure);
-        rq_free(timer);
-    }
-    rq_mutex_unlock(&loop->lock);
-    return id;
-}
-
-int ffrt_loop_timer_stop(ffrt_loop_t handle, ffrt_timer_t id)
-{
-    struct loop *loop = handle;
-    if (!loop)
-        return ffrt_error;
-    rq_ffrt_lock(&loop->lock);
-    struct timer *timer = find(&loop->timers, id);
-    if (timer)
-        tdelete(timer, &loop->timers, compare_keys);
-    rq_mutex_unlock(&loop->lock);
-    if (!timer)
-        return ffrt_error;
-    while (rq_timer_stop(timer->native, RQ_FOREVER) == -EAGAIN) {
-    }
-    free_timer(timer);
-    return ffrt_success;
 }

@@ -5,11 +5,10 @@
 #include "convert.h"
 #include "lock.h"
 #include "queue_state.h"
+#include "table.h"
 
 #include <ffrt/timer.h>
-#include <limits.h>
 #include <pthread.h>
-#include <search.h>
 
 struct level {
     rq_queue *queue;
@@ -26,31 +25,19 @@ struct timer {
 };
 
 static struct table {
-    rq_mutex lock; /* guards the rest, and each timer's .references */
-    void *by_id;   /* tsearch()'s tree of the timers that have not ended */
+    rq_mutex lock;              /* guards the rest, and each timer's .references */
+    struct rq_ffrt_table by_id; /* the timers that have not ended */
     struct level levels[RQ_QOS_END];
-    uint64_t issued; /* ids wrap round, and pass over those in use */
 } table;
 
 static void forget_parents_timers(void)
 {
-    table = (struct table){.issued = table.issued};
+    table = (struct table){.by_id.issued = table.by_id.issued};
 }
 
 __attribute__((constructor)) static void watch_for_forks(void)
 {
     pthread_atfork(NULL, NULL, forget_parents_timers);
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    return ((const struct timer *)a)->id - ((const struct timer *)b)->id;
-}
-
-static struct timer *find(ffrt_timer_t id)
-{
-    struct timer **found = tfind(&(struct timer){.id = id}, &table.by_id, compare_ids);
-    return found ? *found : NULL;
 }
 
 /* Called with the table locked, and unlocks it. */
@@ -71,7 +58,7 @@ static void retire(struct timer *timer)
     rq_queue *unused = --level->timers ? NULL : level->queue;
     if (unused)
         level->queue = NULL;
-    tdelete(timer, &table.by_id, compare_ids);
+    rq_ffrt_table_remove(&table.by_id, timer);
     let_go(timer);
     rq_queue_destroy(unused);
 }
@@ -93,10 +80,7 @@ static const char *enter(struct timer *timer, rq_qos qos, const rq_timer_opts *o
 {
     struct level *level = timer->level;
     level->timers++;
-    do {
-        timer->id = (ffrt_timer_t)(table.issued++ & INT_MAX);
-    } while (find(timer->id));
-    if (!tsearch(timer, &table.by_id, compare_ids))
+    if (!rq_ffrt_table_issue(&table.by_id, timer))
         return "out of memory";
     rq_queue_opts queue_opts = {
         .name = "ffrt timers",
@@ -145,8 +129,8 @@ int ffrt_timer_stop(ffrt_qos_t qos, ffrt_timer_t handle)
     if (handle < 0)
         return ffrt_error;
     rq_ffrt_lock(&table.lock);
-    struct timer *timer = find(handle);
-    bool issued = (uint64_t)handle < table.issued;
+    struct timer *timer = rq_ffrt_table_find(&table.by_id, handle);
+    bool issued = (uint64_t)handle < table.by_id.issued;
     if (timer)
         timer->references++;
     rq_mutex_unlock(&table.lock);
