@@ -50,8 +50,8 @@ check_cxx_standards() {
     done
 }
 
-# check_program PATH: a build of hello, bank or logger works. It uses ringq's shared library, by
-# its soname, unless its path says "static".
+# check_program PATH: a build of hello, bank or logger works, and can be traced. It uses ringq's
+# shared library, by its soname, unless its path says "static".
 check_program() {
     local needs expected
     needs=$(readelf --dynamic "$1")
@@ -65,8 +65,9 @@ check_program() {
     bank*) expected='the branch closes' ;;
     logger*) expected='3 line 1$' ;;
     esac
-    timeout 60 "./$1" >output
+    RINGQ_TRACE=trace.json timeout 60 "./$1" >output
     grep -q "$expected" output
+    grep -q '"cat":"task"' trace.json
     echo "$1 works"
 }
 

@@ -16,11 +16,13 @@ ringq_sources = files(
   'observe/render.c',
   'observe/stats.c',
   'observe/status.c',
+  'observe/trace_file.c',
   'os/budget.c',
   'os/cgroup.c',
   'os/context.c',
   'os/credentials.c',
   'os/futex.c',
+  'os/group_settings.c',
   'os/groups.c',
   'os/identity.c',
   'os/nice.c',
@@ -80,7 +82,6 @@ ringq_sources = files(
   'sched/supervisor.c',
   'sched/timer.c',
   'sched/trace.c',
-  'sched/trace_file.c',
   'sched/watch.c',
   'sched/watchdog.c',
   'sched/weights.c',
@@ -103,9 +104,11 @@ ringq_sources = files(
   'work/batch_token.c',
   'work/batch_waiter.c',
   'work/category.c',
+  'work/category_permits.c',
   'work/crew.c',
   'work/dispatcher.c',
   'work/family.c',
+  'work/holdback.c',
   'work/job_cancel.c',
   'work/job_finish.c',
   'work/job_id.c',
@@ -115,6 +118,8 @@ ringq_sources = files(
   'work/job_run.c',
   'work/job_submit.c',
   'work/job_table.c',
+  'work/join.c',
+  'work/node_run.c',
   'work/parallel_for.c',
   'work/progress_bar.c',
   'work/run.c',
@@ -131,6 +136,9 @@ endif
 
 ringq_private_deps = [libcgroup_dep, libdw_dep, liburing_dep]
 
+# Nothing calls the trace writer, which hooks itself in, so it must be asked of the archive.
+archive_link_arg = '-Wl,-u,rq_trace_write'
+
 ringq_lib = library('ringq', ringq_sources, uring_sources,
   include_directories: [public_include, include_directories('.', '..')],
   c_args: library_args + hostile_args + ['-fno-semantic-interposition'],
@@ -144,9 +152,10 @@ ringq_lib = library('ringq', ringq_sources, uring_sources,
   install: true)
 
 ringq_dep = declare_dependency(link_with: ringq_lib, include_directories: public_include,
-  dependencies: threads_dep)
+  link_args: archive_link_arg, dependencies: threads_dep)
 meson.override_dependency('ringq', ringq_dep)
 
 install_subdir('../include/ringq', install_dir: get_option('includedir'))
 pkgconfig.generate(ringq_lib,
+  libraries_private: archive_link_arg,
   description: 'Task queues whose priorities the kernel enforces')

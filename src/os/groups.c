@@ -1,6 +1,6 @@
 /* groups.c - makes, enters and removes a process's cgroups.
  *
- * libcgroup creates them and writes their settings. These steps are done by hand:
+ * libcgroup creates them and writes their settings (group_settings.c). These steps are by hand:
  * - mkdir and "+cpu" on v2, where it writes to every ancestor, and so fails when delegated.
  * - Moves. It cannot move a whole process into a leaf. It moves a thread through stdio, whose
  *   process-wide lock a stuck task or a just-demoted worker could keep from every new worker.
@@ -11,11 +11,11 @@
 #include "base/compiler.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "os/group_settings.h"
 #include "os/proc.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <libcgroup.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,44 +30,14 @@
 #define START_PATIENCE_NS RQ_SEC(1)
 #define SUBTREE "cgroup.subtree_control"
 
-enum {
-    USUAL_WEIGHT = 100,
-    USUAL_SHARES = 1024,
-    SHORT_PATH = 96
-};
-
-static bool is_v2(const struct rq_groups *groups)
-{
-    return groups->own.version == 2;
-}
-
 static const char *threads_file(const struct rq_groups *groups)
 {
-    return is_v2(groups) ? "cgroup.threads" : "tasks";
-}
-
-static const char *weight_file(const struct rq_groups *groups)
-{
-    return is_v2(groups) ? "cpu.weight" : "cpu.shares";
-}
-
-static const char *join(char path[SHORT_PATH], const char *dir, const char *file)
-{
-    (void)snprintf(path, SHORT_PATH, "%s/%s", dir, file);
-    return path;
+    return rq_groups_are_v2(groups) ? "cgroup.threads" : "tasks";
 }
 
 static int open_dir(int parent, const char *name)
 {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
-/* Return: @err, with its cause recorded unless it is 0. */
-static int explain(const struct rq_groups *groups, int err, const char *step)
-{
-    if (err)
-        rq_set_errorf("cannot %s (%s) in %s", step, rq_errno_text(-err), groups->own.path);
-    return err;
 }
 
 static bool file_has_word(int dir, const char *file, const char *word)
@@ -92,84 +62,16 @@ static bool lists_strangers(int dir, const char *file)
     return false;
 }
 
-static void discard_message(void *unused, int level, const char *format, va_list args)
-{
-    (void)unused, (void)level, (void)format, (void)args;
-}
-
-static int start_libcgroup(const struct rq_groups *groups)
-{
-    static bool started; /* a second cgroup_init() would race with the library's other users */
-    if (!started) {
-        cgroup_set_logger(discard_message, CGROUP_LOG_ERROR, NULL); /* its own writes to stdout */
-        int code = cgroup_init();
-        if (code)
-            return rq_failf(ENOENT, "libcgroup cannot start: %s", cgroup_strerror(code));
-        started = true;
-    }
-    char *mount = NULL;
-    size_t length = groups->own.mount_length;
-    bool agrees = cgroup_get_subsys_mount_point("cpu", &mount) == 0 && strlen(mount) == length &&
-                  memcmp(mount, groups->own.path, length) == 0;
-    free(mount);
-    return agrees ? 0
-                  : rq_failf(ENOENT, "libcgroup does not find the cpu controller at %.*s",
-                             (int)length, groups->own.path);
-}
-
-/* Have libcgroup write @file in a leaf, or with "" in the top. With no @file, create the group. */
-static int through_libcgroup(const struct rq_groups *groups, const char *leaf, const char *file,
-                             const char *value)
-{
-    char name[PATH_MAX];
-    if (snprintf(name, sizeof name, "%s/%s/%s", groups->own.path + groups->own.mount_length,
-                 groups->top_name, leaf) >= (int)sizeof name)
-        return -ENAMETOOLONG;
-    struct cgroup *group = cgroup_new_cgroup(name);
-    struct cgroup_controller *cpu = group ? cgroup_add_controller(group, "cpu") : NULL;
-    int err = -ENOMEM;
-    if (cpu && (!file || cgroup_add_value_string(cpu, file, value) == 0)) {
-        errno = 0; /* cgroup_get_last_errno() can be stale */
-        int code = file ? cgroup_modify_cgroup(group) : cgroup_create_cgroup(group, 1);
-        err = !code ? 0 : errno ? -errno : -EIO;
-    }
-    cgroup_free(&group);
-    return err;
-}
-
-static int write_weight(const struct rq_groups *groups, const char *leaf, int weight)
-{
-    char value[16];
-    (void)snprintf(value, sizeof value, "%d",
-                   is_v2(groups) ? weight
-                                 : (weight * USUAL_SHARES + USUAL_WEIGHT / 2) / USUAL_WEIGHT);
-    return explain(groups, through_libcgroup(groups, leaf, weight_file(groups), value),
-                   "set a weight");
-}
-
-int rq_groups_set_weight(const struct rq_groups *groups, int leaf, int weight)
-{
-    return write_weight(groups, groups->leaves[leaf].name, weight);
-}
-
-int rq_groups_weight(const struct rq_groups *groups, int leaf)
-{
-    char path[SHORT_PATH], text[16];
-    (void)rq_file_read(groups->top_dir, join(path, groups->leaves[leaf].name, weight_file(groups)),
-                       text, sizeof text);
-    int value = (int)strtol(text, NULL, 10);
-    return is_v2(groups) ? value : (value * USUAL_WEIGHT + USUAL_SHARES / 2) / USUAL_SHARES;
-}
-
 /* Return: whether a leaf is left that only this process's threads keep in use. */
 static bool remove_leaves(const struct rq_groups *groups, int top_dir)
 {
     bool ours_remain = false;
     for (int i = 0; i < RQ_LEAVES; i++) {
-        char path[SHORT_PATH];
+        char path[RQ_SHORT_PATH];
         const char *name = groups->leaves[i].name;
         if (unlinkat(top_dir, name, AT_REMOVEDIR) && errno == EBUSY)
-            ours_remain |= !lists_strangers(top_dir, join(path, name, threads_file(groups)));
+            ours_remain |=
+                !lists_strangers(top_dir, rq_path_join(path, name, threads_file(groups)));
     }
     return ours_remain;
 }
@@ -182,7 +84,7 @@ static bool clear_if_left_over(const struct rq_groups *groups, const char *name)
         return false;
     bool left_over = flock(top, LOCK_EX | LOCK_NB) == 0;
     if (left_over) {
-        if (is_v2(groups))
+        if (rq_groups_are_v2(groups))
             (void)rq_file_write(top, SUBTREE, "-cpu");
         remove_leaves(groups, top);
         unlinkat(groups->own_dir, name, AT_REMOVEDIR);
@@ -231,28 +133,29 @@ static int prepare_own_group(struct rq_groups *groups)
     if (!rq_cgroup_locate(&groups->own))
         return rq_fail(ENOENT, "no mounted cgroup file system shows this process's group");
     if ((groups->own_dir = open_dir(AT_FDCWD, groups->own.path)) < 0)
-        return explain(groups, -errno, "look");
+        return rq_groups_explain(groups, -errno, "look");
     struct statfs mount; /* first, or a lack of permission would hide it */
     if (fstatfs(groups->own_dir, &mount) == 0 && (mount.f_flags & ST_RDONLY))
-        return explain(groups, -EROFS, "make groups");
-    if (is_v2(groups) && !file_has_word(groups->own_dir, "cgroup.controllers", "cpu"))
+        return rq_groups_explain(groups, -EROFS, "make groups");
+    if (rq_groups_are_v2(groups) && !file_has_word(groups->own_dir, "cgroup.controllers", "cpu"))
         return rq_failf(ENOENT, "the cpu controller is not enabled for %s", groups->own.path);
     /* The process could not come back without the second. */
     if (faccessat(groups->own_dir, ".", W_OK, AT_EACCESS) ||
         faccessat(groups->own_dir, "cgroup.procs", W_OK, AT_EACCESS))
-        return explain(groups, -errno, "make groups");
+        return rq_groups_explain(groups, -errno, "make groups");
     bool had_leftovers = clear_leftovers(groups);
-    return is_v2(groups) ? check_v2_domain(groups, had_leftovers) : 0;
+    return rq_groups_are_v2(groups) ? check_v2_domain(groups, had_leftovers) : 0;
 }
 
 static int make_group(const struct rq_groups *groups, const char *leaf)
 {
-    if (!is_v2(groups))
-        return through_libcgroup(groups, leaf, NULL, NULL);
-    char path[SHORT_PATH];
-    if (mkdirat(groups->own_dir, join(path, groups->top_name, leaf), 0755) && errno != EEXIST)
+    if (!rq_groups_are_v2(groups))
+        return rq_libcgroup_write(groups, leaf, NULL, NULL);
+    char path[RQ_SHORT_PATH];
+    if (mkdirat(groups->own_dir, rq_path_join(path, groups->top_name, leaf), 0755) &&
+        errno != EEXIST)
         return -errno;
-    return *leaf ? through_libcgroup(groups, leaf, "cgroup.type", "threaded") : 0;
+    return *leaf ? rq_libcgroup_write(groups, leaf, "cgroup.type", "threaded") : 0;
 }
 
 /* Until it is locked, a process that starts alongside may clear it as a leftover. */
@@ -284,18 +187,18 @@ static int open_door(int dir, const char *path, int *door)
 
 static int make_groups(struct rq_groups *groups)
 {
-    char path[SHORT_PATH];
+    char path[RQ_SHORT_PATH];
     int err = claim_top(groups);
     for (struct rq_leaf *leaf = groups->leaves; !err && leaf < groups->leaves + RQ_LEAVES; leaf++)
         if (!(err = make_group(groups, leaf->name)))
-            err = open_door(groups->top_dir, join(path, leaf->name, threads_file(groups)),
+            err = open_door(groups->top_dir, rq_path_join(path, leaf->name, threads_file(groups)),
                             &leaf->door);
     if (err)
         return err;
-    if (!is_v2(groups))
+    if (!rq_groups_are_v2(groups))
         return open_door(groups->own_dir, "tasks", &groups->childs_door);
     /* While the own group gives cpu to its children it takes no process. */
-    return open_door(groups->top_dir, join(path, groups->leaves[0].name, "cgroup.threads"),
+    return open_door(groups->top_dir, rq_path_join(path, groups->leaves[0].name, "cgroup.threads"),
                      &groups->childs_door);
 }
 
@@ -311,24 +214,25 @@ static int give_cpu_to_children(int own_dir)
 
 static int move_in(struct rq_groups *groups)
 {
-    char path[SHORT_PATH];
-    int err =
-        rq_file_write(groups->top_dir, join(path, groups->leaves[0].name, "cgroup.procs"), "0");
+    char path[RQ_SHORT_PATH];
+    int err = rq_file_write(groups->top_dir,
+                            rq_path_join(path, groups->leaves[0].name, "cgroup.procs"), "0");
     groups->entered = !err;
-    if (err || !is_v2(groups))
-        return explain(groups, err, "move the process");
+    if (err || !rq_groups_are_v2(groups))
+        return rq_groups_explain(groups, err, "move the process");
     if (!(err = give_cpu_to_children(groups->own_dir)))
         err = rq_file_write(groups->top_dir, SUBTREE, "+cpu");
-    return explain(groups, err, "enable the cpu controller");
+    return rq_groups_explain(groups, err, "enable the cpu controller");
 }
 
 static int build(struct rq_groups *groups)
 {
     int err;
-    if ((err = prepare_own_group(groups)) || (err = start_libcgroup(groups)) ||
-        (err = explain(groups, make_groups(groups), "make groups")) || (err = move_in(groups)))
+    if ((err = prepare_own_group(groups)) || (err = rq_libcgroup_start(groups)) ||
+        (err = rq_groups_explain(groups, make_groups(groups), "make groups")) ||
+        (err = move_in(groups)))
         return err;
-    err = write_weight(groups, "", groups->top_weight);
+    err = rq_libcgroup_write_weight(groups, "", groups->top_weight);
     for (int i = 0; !err && i < RQ_LEAVES; i++)
         err = rq_groups_set_weight(groups, i, groups->leaves[i].weight);
     return err;
@@ -364,7 +268,7 @@ int rq_groups_enter(const struct rq_groups *groups, int leaf)
 
 static void move_out(const struct rq_groups *groups)
 {
-    if (is_v2(groups)) {
+    if (rq_groups_are_v2(groups)) {
         (void)rq_file_write(groups->top_dir, SUBTREE, "-cpu");
         if (!groups->keeps_cpu) /* the kernel refuses this while another process's top needs it */
             (void)rq_file_write(groups->own_dir, SUBTREE, "-cpu");

@@ -2,6 +2,7 @@
  * is filled in later, so the loss of older ones leaves nothing unmatched. */
 #include "sched/trace.h"
 
+#include "base/env.h"
 #include "base/events.h"
 #include "sched/state.h"
 
@@ -9,6 +10,16 @@
 #include <unistd.h>
 
 atomic_bool rq_tracing;
+int (*rq_trace_start_hook)(const char *path);
+
+int rq_trace_read_environment(void)
+{
+    const char *path = rq_env_text("RINGQ_TRACE");
+    if (path && !rq_trace_start_hook)
+        return rq_fail(ENOTSUP, "RINGQ_TRACE: the program was linked with libringq.a, but without "
+                                "the flags of `pkg-config --static`");
+    return path ? rq_trace_start_hook(path) : 0;
+}
 
 int rq_trace_thread_id(void)
 {

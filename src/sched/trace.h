@@ -41,6 +41,10 @@ struct rq_traced {
 
 extern RQ_HIDDEN atomic_bool rq_tracing;
 
+/* The upper layer that writes traces sets this as the library is loaded. It starts one for the file
+ * at @path, unless it has before. Return: as the next. */
+extern RQ_HIDDEN int (*rq_trace_start_hook)(const char *path);
+
 /* The runtime is starting. Return: 0, or a negative errno with its cause recorded. */
 int rq_trace_read_environment(void);
 

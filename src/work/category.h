@@ -13,7 +13,7 @@ struct rq_category {
     struct rq_category *next; /* constant, as are the options and the name */
     rq_category_opts opts;
     struct rq_lock lock;
-    int permited;
+    int permits_held;
     struct rq_list line;   /* the shares that have claims */
     atomic_bool contended; /* a hint that .line is not empty */
     uint64_t least_used;   /* a newcomer's .used_ns, so that idleness earns no credit */
@@ -25,7 +25,7 @@ struct rq_share {
     struct rq_category *category; /* constant; NULL if there is no limit */
     struct rq_link link;
     struct rq_list claims;
-    int permited;
+    int permits_held;
     uint64_t used_ns;
 };
 

@@ -11,7 +11,4 @@ struct rq_runnable *rq_answer_crew_helper(struct rq_runnable *runnable, struct r
 /* Wait for @parent's children; it stands for the caller, which is on @worker or NULL. */
 int rq_join_children(struct rq_node *parent, struct rq_worker *worker, uint64_t deadline);
 
-/* End a node that has no function and waits for nothing more. */
-void rq_marker_end(struct rq_node *marker, struct rq_worker *worker);
-
 #endif

@@ -2,12 +2,10 @@
 #ifndef RQ_WORK_SPAWN_H
 #define RQ_WORK_SPAWN_H
 
+#include "work/holdback.h"
 #include "work/node.h"
 
 /* As rq_spawn(), but as a child of @parent, which only the caller uses. */
 int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg);
-
-/* A shutdown is dropping tasks: end the delays of spawned ones. */
-void rq_spawn_hasten_delays(void);
 
 #endif

@@ -2,11 +2,11 @@
 #include <ringq/trace.h>
 
 #include "base/clock.h"
-#include "base/env.h"
 #include "base/error.h"
 #include "base/events.h"
 #include "base/text.h"
 #include "os/unwind.h"
+#include "sched/runtime.h"
 #include "sched/trace.h"
 
 #include <fcntl.h>
@@ -36,21 +36,29 @@ static void stop_in_child(void)
         close(file);
 }
 
-int rq_trace_read_environment(void)
+static struct rq_fork_hook fork_hook = {.in_child = stop_in_child};
+
+static int open_file(const char *path)
 {
-    const char *path = rq_env_text("RINGQ_TRACE");
-    if (!path || file >= 0)
+    if (file >= 0)
         return 0;
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), err = errno;
     if (fd < 0)
         return rq_failf(err, "RINGQ_TRACE: cannot write \"%.100s\": %s", path, rq_errno_text(err));
-    if (pthread_atfork(NULL, NULL, stop_in_child) || !rq_events_start()) {
+    if (!rq_events_start()) {
         close(fd);
         return rq_fail(ENOMEM, "RINGQ_TRACE: no memory for the events");
     }
+    rq_runtime_add_fork_hook(&fork_hook);
     file = fd;
     atomic_store(&rq_tracing, true);
     return 0;
+}
+
+/* Before any constructor of the program's can start the runtime. */
+__attribute__((constructor(101))) static void offer_to_trace(void)
+{
+    rq_trace_start_hook = open_file;
 }
 
 /* Leaves the object open. */
