@@ -10,6 +10,7 @@
  * pipe that others use too keeps to the deadline only if it is non-blocking.
  *
  * Do not close a descriptor that a call is using; shutdown() ends the waits on a socket.
+ * rq_shutdown() ends none: it waits for such a task, and reports it at its deadline.
  *
  * Blocking: until it is done or @p deadline_ns. A fiber is suspended; any other caller's thread
  *           blocks.

@@ -99,16 +99,19 @@ RQ_API int rq_program_set_weight(int weight);
  *
  * 1. The program's threads can no longer submit, spawn or create queues (-ESHUTDOWN); tasks can.
  *    Paused queues resume.
- * 2. It waits until nothing is due, running or spawned, or until @p deadline_ns.
+ * 2. It waits until nothing is due, running or spawned, or until @p deadline_ns. Meanwhile it runs
+ *    the tasks of each driver that the calling thread was the last to run.
  * 3. Every queue is closed, and each task that has not started is dropped through its `on_drop`.
  * 4. Once no task runs, the runtime stops as with rq_stop().
  *
- * Queues and handles stay valid, to be destroyed and released as usual.
+ * A task that has started is never interrupted, not even in a wait such as rq_recv(): end those
+ * first. Queues and handles stay valid, to be destroyed and released as usual.
  * Blocking: until then; past @p deadline_ns only for the drops, and some 50 ms.
  * Return: 0           also if it was not running. The next queue starts the runtime again.
  *         -ETIMEDOUT  tasks are still running, and have been logged. All new work is refused until
  *                     a later call returns 0. The program may just exit.
- *         -EDEADLK    the caller is a task or a callback
+ *         -EDEADLK    the caller is a task or a callback. Or, after step 1, a task is due for a
+ *                     driver that the caller made and nobody has run: run it, and call again.
  */
 RQ_API int rq_shutdown(uint64_t deadline_ns);
 

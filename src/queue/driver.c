@@ -10,7 +10,9 @@
 #include "queue/order.h"
 #include "queue/outcome.h"
 #include "queue/probe.h"
+#include "queue/registry.h"
 
+#include <pthread.h>
 #include <ringq/driver.h>
 
 struct rq_driver {
@@ -18,6 +20,8 @@ struct rq_driver {
     rq_completions *bell; /* [C] an empty set, whose descriptor can be signalled after unlocking */
     uint32_t width;       /* [C] the queue's own */
     bool has_rung;        /* [H] */
+    bool was_driven;      /* [H] */
+    pthread_t thread;     /* [H] the last to drive it; at first its creator */
 };
 
 static struct rq_driver *driver_of(const rq_queue *queue)
@@ -83,7 +87,7 @@ int rq_driver_create(rq_driver **out, rq_queue *queue)
     struct rq_driver *driver = rq_alloc(sizeof *driver);
     if (!driver)
         return rq_fail(ENOMEM, "no memory for the driver");
-    *driver = (struct rq_driver){.queue = queue};
+    *driver = (struct rq_driver){.queue = queue, .thread = pthread_self()};
     if (!(err = rq_completions_create(&driver->bell))) {
         struct rq_effects effects;
         rq_lock_both(queue, &effects);
@@ -157,6 +161,8 @@ static int run_next(struct rq_driver *driver, struct rq_effects *effects)
         return rq_fail(ESHUTDOWN, "the queue has been destroyed");
     if (queue->started)
         return rq_fail(EBUSY, "one of the queue's tasks is running");
+    driver->thread = pthread_self();
+    driver->was_driven = true;
     rq_catch_up(queue);
     if (has_due_task(queue)) {
         run_due_task(queue, effects);
@@ -178,6 +184,48 @@ int rq_driver_run_next(rq_driver *driver)
     int result = run_next(driver, &effects);
     rq_settle(driver->queue, &effects);
     return result;
+}
+
+/* With both locks held. A creator may have handed the driver to a thread that has yet to use it,
+ * and the tasks may be meant for that thread alone. */
+static int run_if_own(rq_queue *queue, struct rq_effects *effects)
+{
+    const struct rq_driver *driver = driver_of(queue);
+    if (!driver || !pthread_equal(driver->thread, pthread_self()) || queue->started ||
+        !has_due_task(queue))
+        return 0;
+    if (!driver->was_driven || rq_open_loans)
+        return rq_failf(EDEADLK, "the tasks of queue \"%s\" wait for the caller to run its driver",
+                        queue->name);
+    run_due_task(queue, effects);
+    return 1;
+}
+
+struct round {
+    uint64_t deadline;
+    bool any_ran;
+};
+
+/* Only as many as wait now, so that a task that posts itself holds up no other driver. */
+static int visit_driver(rq_queue *queue, void *context)
+{
+    struct round *round = context;
+    struct rq_effects effects;
+    int result = 0;
+    rq_lock_both(queue, &effects);
+    for (uint64_t left = driver_of(queue) ? rq_waiting_count(queue) : 0;
+         left && !rq_has_passed(round->deadline) && (result = run_if_own(queue, &effects)) > 0;
+         left--)
+        round->any_ran = true;
+    rq_settle(queue, &effects);
+    return rq_min(result, 0);
+}
+
+int rq_drivers_run_own(uint64_t deadline)
+{
+    struct round round = {.deadline = deadline};
+    int err = rq_registry_each(visit_driver, &round);
+    return err ? err : round.any_ran;
 }
 
 bool rq_queue_is_driven(rq_queue *queue)

@@ -50,7 +50,8 @@ static inline void rq_runtime_loose_end(struct rq_worker *worker)
 static inline int rq_runtime_check_serving(void)
 {
     uint8_t phase = atomic_load(&rq_runtime.phase);
-    if (rq_likely(phase == RQ_SERVING) || (phase == RQ_DRAINING && rq_current_worker()))
+    if (rq_likely(phase == RQ_SERVING) ||
+        (phase == RQ_DRAINING && (rq_current_worker() || rq_thread_locals)))
         return 0;
     return rq_fail(ESHUTDOWN, "the runtime is shutting down");
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "queue/driver.h"
 #include "queue/eviction.h"
 #include "sched/runtime.h"
 #include "work/spawn.h"
@@ -12,7 +13,7 @@
 /* Dropping and leaving need workers, so past the deadline they get this long for each step. */
 #define GRACE_NS RQ_MS(50)
 
-static void drain(uint64_t deadline)
+static int drain(uint64_t deadline)
 {
     struct rq_workload before = {.busy = true};
     for (unsigned round = 0;; rq_back_off(&round)) {
@@ -20,7 +21,12 @@ static void drain(uint64_t deadline)
         now.busy |= rq_runtime_loose_tasks() > 0;
         if (rq_has_passed(deadline) ||
             (!before.busy && !now.busy && before.submitted == now.submitted))
-            return;
+            return 0;
+        int ran = now.busy ? rq_drivers_run_own(deadline) : 0;
+        if (ran < 0)
+            return ran;
+        if (ran)
+            round = 0;
         before = now;
     }
 }
@@ -42,7 +48,8 @@ int rq_shutdown(uint64_t deadline_ns)
     int err = rq_runtime_check_may_stop();
     if (err || !rq_runtime_enter_phase(RQ_DRAINING))
         return err;
-    drain(deadline_ns);
+    if ((err = drain(deadline_ns)))
+        return err;
 
     uint64_t fewest = UINT64_MAX, patience = 0;
     for (unsigned round = 0; rq_runtime_enter_phase(RQ_DROPPING); rq_back_off(&round)) {

@@ -1,10 +1,15 @@
 /* shutdown.c - rq_shutdown() refuses outside work, drains, drops the rest and reports what runs. */
+#include "support/channel.h"
 #include "support/native.h"
 
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 static struct hold hold;
+static rq_queue *driven;
+static rq_driver *driver;
 
 static void shut_down(void *unused)
 {
@@ -129,6 +134,135 @@ static void a_repeating_timer_does_not_hold_it_up(void)
     destroy(queue);
 }
 
+static void fill_own_queue(void *unused)
+{
+    (void)unused;
+    POST(rq_current_queue(), do_nothing, NULL, .delay_ns = AN_HOUR);
+}
+
+/* A driver makes the timer's call, so the one worker can be kept from the wait for room. */
+static void a_timer_that_has_yet_to_wait_for_room_ends(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *blocker = new_queue(NULL), *queue = QUEUE(.capacity = 1);
+    struct gate ended = {0};
+    occupy(blocker, &hold);
+    assert_ok(rq_driver_create(&driver, queue));
+    rq_timer_opts opts = {.period_ns = AN_HOUR, .on_end = open_gate};
+    assert_ok(rq_timer_start(queue, fill_own_queue, &ended, &opts, NULL));
+    assert_returns(rq_driver_run_next(driver), 1);
+    rq_driver_destroy(driver);
+    assert_false(gate_is_open(&ended));
+
+    assert_returns(rq_shutdown(0), -ETIMEDOUT);
+    gate_open(&hold.release);
+    assert_ok(rq_shutdown(patiently()));
+    assert_int_equal(gate_count(&ended), 1);
+    destroy(queue);
+    destroy(blocker);
+}
+
+static void receive_until_the_end(void *fd)
+{
+    gate_open(&hold.started);
+    while (rq_recv(*(int *)fd, &(char){0}, 1, 0, RQ_FOREVER) == 1)
+        note_run("a");
+}
+
+static void a_task_that_waits_for_a_socket_is_reported_and_not_interrupted(void)
+{
+    struct channel channel = open_channel(UNIX);
+    rq_queue *queue = QUEUE(.fibers = true);
+    post(queue, receive_until_the_end, &channel.out);
+    gate_wait(&hold.started);
+    assert_refused(rq_shutdown(0), -ETIMEDOUT, "1 of queues");
+    assert_returns(write(channel.in, "x", 1), 1);
+    assert_ok(shutdown(channel.out, SHUT_RD));
+    assert_ok(rq_shutdown(patiently()));
+    assert_string_equal(ran(), "a");
+    destroy(queue);
+}
+
+static void make_driven_queue(void)
+{
+    driven = QUEUE(.name = "replies", .on_drop = note_drop);
+    assert_ok(rq_driver_create(&driver, driven));
+}
+
+static void end_driven_queue(void)
+{
+    rq_driver_destroy(driver);
+    destroy(driven);
+}
+
+static void ask_the_driver(void *tid)
+{
+    run_on(driven, note_thread, tid);
+}
+
+static void promise_8_a_drivers_own_thread_runs_its_tasks_while_it_drains(void)
+{
+    int tid = 0;
+    rq_queue *helpers = new_queue(NULL);
+    make_driven_queue();
+    assert_ok(rq_driver_run_next(driver));
+    post(driven, note_run, "a");
+    POST(driven, note_run, "z", .delay_ns = AN_HOUR);
+    post(helpers, ask_the_driver, &tid);
+    assert_ok(rq_shutdown(patiently()));
+    assert_string_equal(ran(), "a");
+    assert_string_equal(dropped(), "z");
+    assert_int_equal(tid, gettid());
+    end_driven_queue();
+    destroy(helpers);
+}
+
+static void post_itself(void *runs)
+{
+    gate_open(runs);
+    POST(driven, post_itself, runs, .on_drop = do_nothing);
+}
+
+static void a_driven_task_can_submit_until_the_deadline(void)
+{
+    struct gate runs = {0};
+    make_driven_queue();
+    post(driven, post_itself, &runs);
+    assert_returns(rq_driver_run_next(driver), 1);
+    uint64_t deadline = rq_after(RQ_MS(GRACE_MS));
+    if (rq_shutdown(deadline))
+        assert_ok(rq_shutdown(patiently()));
+    assert_in_range(now_ns(), deadline, RQ_FOREVER);
+    end_driven_queue();
+}
+
+static void promise_8_a_driver_that_nobody_has_run_is_left_to_its_maker(void)
+{
+    make_driven_queue();
+    post(driven, note_run, "a");
+    assert_refused(rq_shutdown(patiently()), -EDEADLK, "\"replies\"");
+    assert_returns(rq_driver_run_next(driver), 1);
+    assert_ok(rq_shutdown(patiently()));
+    assert_string_equal(ran(), "a");
+    end_driven_queue();
+}
+
+static void another_threads_driver_is_waited_for(void)
+{
+    int tid = 0;
+    struct user_thread thread;
+    make_driven_queue();
+    assert_ok(rq_driver_run_next(driver));
+    post(driven, note_thread, &tid);
+    start_thread(&thread, shut_down, NULL);
+    WAIT_UNTIL(rq_spawn(do_nothing, NULL) == -ESHUTDOWN);
+    sleep_ms(GRACE_MS);
+    assert_returns(rq_driver_run_next(driver), 1);
+    join_thread(&thread);
+    assert_int_equal(tid, gettid());
+    end_driven_queue();
+}
+
 static int hold_unit(rq_unit *unit, void *unused)
 {
     (void)unit;
@@ -151,7 +285,7 @@ static void a_batchs_waiting_units_fail_and_an_inline_batch_holds_nothing_up(voi
     assert_ok(rq_shutdown(patiently()));
 
     assert_returns(rq_batch_wait(batch, patiently()), 2);
-    for (rq_unit_outcome error; rq_batch_next_error(batch, &error);)
+    for (rq_unit_outcome error = {0}; rq_batch_next_error(batch, &error);)
         assert_int_equal(error.status, -ESHUTDOWN);
     assert_int_equal(gate_count(&hold.started), 1);
     assert_ok(rq_batch_destroy(batch));
@@ -260,6 +394,12 @@ int main(void)
         ringq_test(promise_1_at_the_deadline_the_rest_is_dropped_and_the_stuck_task_reported),
         ringq_test(promise_1_delayed_spawns_and_their_dependents_are_dropped),
         ringq_test(a_repeating_timer_does_not_hold_it_up),
+        ringq_test(a_timer_that_has_yet_to_wait_for_room_ends),
+        ringq_test(a_task_that_waits_for_a_socket_is_reported_and_not_interrupted),
+        ringq_test(promise_8_a_drivers_own_thread_runs_its_tasks_while_it_drains),
+        ringq_test(a_driven_task_can_submit_until_the_deadline),
+        ringq_test(promise_8_a_driver_that_nobody_has_run_is_left_to_its_maker),
+        ringq_test(another_threads_driver_is_waited_for),
         ringq_test(a_batchs_waiting_units_fail_and_an_inline_batch_holds_nothing_up),
         ringq_test(past_the_deadline_a_tasks_spawns_are_refused_too),
         ringq_test(promise_8_tasks_and_callbacks_cannot_shut_down),
