@@ -168,8 +168,7 @@ void rq_pick(struct rq_waiter *waiter, struct rq_list *list, struct rq_wakes *wa
     wakes->sleepers[wakes->count++].futex = &waiter->state;
 }
 
-/* A thread may have left its wait by now. Its ring outlives it, and whoever reuses the futex's
- * address must expect stray wake-ups, as every user of futexes must. */
+/* A thread may have left its wait by now. Its ring outlives it, and the futex is only a name. */
 void rq_wake(struct rq_wakes *wakes)
 {
     for (unsigned i = 0; i < wakes->count; i++) {
