@@ -5,6 +5,8 @@
 #include "uring/transfer.h"
 
 #include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     DEPTH = 2 * RQ_RING_BATCH
@@ -67,23 +69,20 @@ static void reap(struct rq_ring *ring)
     io_uring_cq_advance(&ring->uring, count);
 }
 
-/* liburing maps by raw system calls, so TSan takes a new ring for whatever was at its address
- * before, such as memory that another thread has unmapped. Only one thread ever uses a ring. */
-static void hide_from_tsan(const struct io_uring_sq *sq)
-{
-#if RQ_TSAN
-    void AnnotateBenignRaceSized(const char *, int, const volatile void *, size_t, const char *);
-    AnnotateBenignRaceSized(__FILE__, __LINE__, sq->ring_ptr, sq->ring_sz, "rings");
-    AnnotateBenignRaceSized(__FILE__, __LINE__, sq->sqes, sq->ring_entries * sizeof *sq->sqes,
-                            "SQEs");
-#else
-    (void)sq;
-#endif
-}
-
+/* liburing unmaps by raw system calls, so TSan would take the next ring at that address for this
+ * one. It does see the C library's calls. */
 void rq_uring_close(struct rq_ring *ring)
 {
-    io_uring_queue_exit(&ring->uring);
+    const struct io_uring_sq *sq = &ring->uring.sq;
+    if (RQ_TSAN) {
+        size_t rest_of_page = (size_t)getpagesize() - 1; /* it forgets only what is named */
+        munmap(sq->sqes, (sq->ring_entries * sizeof *sq->sqes + rest_of_page) & ~rest_of_page);
+        munmap(sq->ring_ptr,
+               (sq->ring_sz + rest_of_page) & ~rest_of_page); /* the completions too */
+        close(ring->uring.ring_fd);
+    } else {
+        io_uring_queue_exit(&ring->uring);
+    }
 }
 
 int rq_uring_open(struct rq_ring *ring)
@@ -93,7 +92,6 @@ int rq_uring_open(struct rq_ring *ring)
                                   IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
     if (err)
         return err;
-    hide_from_tsan(&ring->uring.sq);
     (void)io_uring_ring_dontfork(&ring->uring); /* a child never touches it in any case */
     ring->armed_for = 0;
     ring->watch_armed = false;
