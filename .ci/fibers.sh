@@ -15,10 +15,15 @@ step_gdb() {
 
 # On the poll back end: valgrind 3.19 stalls every thread while one sleeps in io_uring_enter.
 step_valgrind() {
+    build tests/fiber-probe tests/stress/stress
+    is_clean_under_valgrind "${build_dir:?}/tests/fiber-probe"
+    is_clean_under_valgrind "$build_dir/tests/stress/stress" 10000 1
+}
+
+is_clean_under_valgrind() {
     local log=${build_dir:?}/valgrind.log status=0
-    build tests/fiber-probe
     RINGQ_BACKEND=poll timeout 300 valgrind --error-exitcode=1 --leak-check=full \
-        --fair-sched=yes --log-file="$log" "$build_dir/tests/fiber-probe" || status=$?
+        --fair-sched=yes --log-file="$log" "$@" || status=$?
     cat "$log"
     ((status == 0)) && ! grep -qi 'warning' "$log"
 }

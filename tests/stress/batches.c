@@ -38,6 +38,8 @@ static int work(rq_unit *unit, void *argument)
     uint64_t index = rq_unit_index(unit);
     if (rng_one_in(&args->rng, 4))
         (void)rq_unit_printf(unit, "unit %d\n", (int)index);
+    if (rng_one_in(&args->rng, 16))
+        (void)rq_unit_write(unit, "text\n", 5);
     if (rng_one_in(&args->rng, 32))
         return rq_unit_fail(unit, -EIO, "by chance");
     return rq_unit_set_result(unit, &index, sizeof index);
@@ -157,6 +159,8 @@ void play_batch(struct rng *rng, void *stage)
     if (rng_one_in(rng, 2)) {
         await_by_descriptor(books.batch, rng);
         CHECK(books.collected == peek(&books.accepted));
+        for (rq_unit_outcome error = {0}; rq_batch_next_error(books.batch, &error);)
+            CHECK(error.status < 0);
     }
     MUST(rq_batch_destroy(books.batch));
     CHECK(books.collected == peek(&books.accepted) && !peek(&books.set_up));

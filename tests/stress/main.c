@@ -8,13 +8,16 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <valgrind/valgrind.h>
 
 #define ROUND_NS RQ_MS(100)
 #define HANG_NS RQ_SEC(20)
 
 enum {
+    LOOK_EVERY_MS = 100,
     MOST_DRIVERS = 12,
     MOST_ROUNDS = 1 << 20,
     FEWEST_ROUNDS_FOR_MEMORY = 64
@@ -35,6 +38,7 @@ static struct driver {
 
 static _Atomic(const char *) main_doing;
 static _Atomic uint64_t episodes_played, rounds_played;
+static atomic_bool is_over;
 static uint32_t resident_kib[MOST_ROUNDS];
 
 static const struct episode *some_episode(struct rng *rng, uint32_t mix)
@@ -79,14 +83,25 @@ static void report_hang(void)
 
 static void *watch_for_hangs(void *unused)
 {
-    for (uint64_t seen = 0, still = 0;; sleep_ms(500)) {
+    for (uint64_t seen = 0, still = 0; !peek(&is_over); sleep_ms(LOOK_EVERY_MS)) {
         uint64_t progress = peek(&episodes_played) + peek(&rounds_played) + peek(&tasks_done);
-        still = progress == seen ? still + RQ_MS(500) : 0;
+        still = progress == seen ? still + RQ_MS(LOOK_EVERY_MS) : 0;
         seen = progress;
         if (still >= HANG_NS)
             report_hang();
     }
     return unused;
+}
+
+/* Tracing and backtraces last for the life of a process, and a trace's memory grows for a while. */
+static void observe_closely(void)
+{
+    CHECK(setenv("RINGQ_TRACE", "/dev/null", 1) == 0);
+    MUST(rq_watchdog_lend_signal(SIGUSR2));
+    rq_queue *first;
+    MUST(rq_queue_create(&first, NULL)); /* opens the file, which stays open */
+    MUST(rq_queue_destroy(first));
+    MUST(rq_stop(RQ_FOREVER));
 }
 
 static void configure(struct rng *rng)
@@ -132,7 +147,7 @@ static uint32_t least_resident(uint64_t from, uint64_t to)
 /* Bursts come and go, but a leak raises the floor. The first half is for warming up. */
 static void check_memory(uint64_t rounds)
 {
-    bool sanitized = UNDER_ASAN ? true : UNDER_TSAN;
+    bool sanitized = UNDER_ASAN + UNDER_TSAN + RUNNING_ON_VALGRIND;
     if (rounds < FEWEST_ROUNDS_FOR_MEMORY || sanitized) {
         printf("memory not compared (%s)\n",
                sanitized ? "the sanitizer keeps its own" : "too few rounds");
@@ -165,6 +180,8 @@ int main(int argc, char **argv)
     uint64_t end = rq_after(RQ_MS(number_from(argv[1]))), rounds = 0;
     struct rng rng = {number_from(argv[2])};
     uint32_t allowed = episodes_named(argv + 3);
+    if (UNDER_ASAN + UNDER_TSAN && rng_one_in(&rng, 2))
+        observe_closely();
     int descriptors = open_descriptors();
     pthread_t watcher;
     CHECK(pthread_create(&watcher, NULL, watch_for_hangs, NULL) == 0);
@@ -186,6 +203,8 @@ int main(int argc, char **argv)
     } while (now_ns() < end && rounds < MOST_ROUNDS);
     poke(&main_doing, "stopping the runtime");
     stop_runtime(descriptors);
+    poke(&is_over, true);
+    pthread_join(watcher, NULL);
 
     printf("%" PRIu64 " tasks, %" PRIu64 " episodes, %" PRIu64 " rounds, %" PRIu64
            " pre-emptions; ",

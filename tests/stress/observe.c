@@ -101,6 +101,8 @@ void play_statistics(struct rng *rng, void *stage)
     CHECK(status.cpus == rq_cpu_budget());
     read_snapshot();
     read_texts(rng);
+    int traced = rng_one_in(rng, 64) ? rq_trace_write() : 0;
+    CHECK(!traced || traced == -ENOTSUP);
     rq_sleep(some_time(rng));
     MUST(rq_queue_stats_get(queue, &after));
     CHECK(after.tasks.submitted >= before.tasks.submitted);

@@ -163,6 +163,7 @@ static void tick(void *argument)
     struct clock *clock = argument;
     CHECK(!clock->in_call && !clock->has_ended && now_ns() >= clock->next_due);
     CHECK(clock->period || !clock->calls);
+    CHECK(clock->period || !rq_timer_missed(clock->timer));
     clock->in_call = true;
     clock->next_due += clock->period;
     dawdle(&clock->rng);
@@ -219,6 +220,7 @@ void play_timers(struct rng *rng, void *stage)
         MUST(rq_wait_group_wait(&running));
     MUST(rq_queue_destroy(queue));
     MUST(rq_wait_group_wait(&running));
+    MUST(rq_wait_group_try_wait(&running));
     for (size_t i = 0; i < COUNT(clocks); i++) {
         add(&tasks_done, clocks[i].calls);
         rq_timer_release(clocks[i].timer);
