@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -68,6 +70,17 @@ static void promise_9_exit_ends_the_process_from_any_thread(void)
             run_on(QUEUE(.fibers = caller == FIBER), exit_now, NULL);
         exit(caller == MAIN ? CHOSEN_STATUS : EXIT_FAILURE);
     }
+}
+
+static void promise_9_returning_from_main_ends_the_process(void)
+{
+    skip_under_qemu_user("the kernel cannot run this program by itself");
+    pid_t child = fork();
+    if (!child) {
+        execl("/proc/self/exe", "guest_process", "return", NULL);
+        _exit(EXIT_FAILURE);
+    }
+    assert_int_equal(status_of(child), CHOSEN_STATUS);
 }
 
 static int inheritable_descriptors(void)
@@ -177,14 +190,51 @@ static void promise_9_dropping_root_reaches_every_thread_old_and_new(void)
     destroy(later);
 }
 
-int main(void)
+static void write_and_flush(void *fd)
 {
+    assert_returns(rq_pwrite(*(int *)fd, "x", 1, 0, patiently()), 1);
+    assert_ok(rq_fsync(*(int *)fd, patiently()));
+}
+
+static bool is_set_user_id(int fd)
+{
+    struct stat status;
+    assert_ok(fstat(fd, &status));
+    return status.st_mode & S_ISUID;
+}
+
+/* Only a privileged write leaves that bit set. The one worker's ring was made by root, as were the
+ * kernel's threads behind it. */
+static void promise_9_dropping_root_leaves_no_privilege_in_a_ring(void)
+{
+    if (geteuid())
+        skip_because("only root can drop root");
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    int fd = memfd_create("file", MFD_CLOEXEC);
+    assert_ok(fchmod(fd, S_ISUID | S_IRWXU));
+    rq_queue *queue = QUEUE(.fibers = true);
+    run_on(queue, write_and_flush, &fd);
+    assert_true(is_set_user_id(fd));
+    drop_privileges();
+    run_on(queue, write_and_flush, &fd);
+    assert_false(is_set_user_id(fd));
+    destroy(queue);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "return") == 0) {
+        take_on_work();
+        return CHOSEN_STATUS;
+    }
     const struct CMUnitTest tests[] = {
         ringq_test(promise_9_exit_ends_the_process_from_any_thread),
+        isolated_test(promise_9_returning_from_main_ends_the_process),
         isolated_test(promise_9_every_descriptor_closes_on_exec),
         ringq_test(promise_9_a_tasks_child_has_the_programs_mask_and_priority),
         ringq_test(promise_9_a_child_that_returns_from_the_task_runs_none_of_its_parents),
         ringq_test(promise_9_dropping_root_reaches_every_thread_old_and_new),
+        ringq_test(promise_9_dropping_root_leaves_no_privilege_in_a_ring),
     };
     return RUN_TESTS(tests);
 }

@@ -176,6 +176,32 @@ static void send_one_byte(void *fd)
     assert_returns(rq_send(*(int *)fd, "x", 1, 0, patiently()), 1);
 }
 
+/* Its waits in quick succession earn the socket a standing registration, which an audit later ends.
+ * That takes the one worker, so it comes after the filter. */
+static void read_often_then_forbid_arming(void *unused)
+{
+    (void)unused;
+    struct channel channel = open_channel(TCP);
+    rq_queue *peer = new_queue(NULL);
+    for (int i = 0; i < 40; i++) {
+        POST(peer, send_one_byte, &channel.in, .delay_ns = RQ_US(50));
+        assert_returns(rq_recv(channel.out, &(char){0}, 1, 0, patiently()), 1);
+    }
+    close_channel(channel);
+    assert_ok(filter_call(SCMP_SYS(epoll_ctl), SCMP_ACT_KILL_PROCESS));
+    destroy(peer);
+}
+
+static void promise_9_a_descriptor_that_nobody_waits_for_is_left_alone(void)
+{
+    skip_under_qemu_user("it has no seccomp");
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *queue = QUEUE(.fibers = true);
+    run_on(queue, read_often_then_forbid_arming, NULL);
+    WAIT_UNTIL(runtime_stays_quiet());
+    destroy(queue);
+}
+
 static void note_whether_any_has_arrived(void *any)
 {
     *(bool *)any = rq_poll(clients[0].in, POLLIN, 0) > 0;
@@ -260,6 +286,7 @@ int main(void)
         ringq_test(a_worker_that_is_never_idle_still_serves_io),
         ringq_test(promise_7_idle_connections_make_no_wake_ups),
         ringq_test(promise_9_a_shutdown_closes_what_io_opened),
+        ringq_test(promise_9_a_descriptor_that_nobody_waits_for_is_left_alone),
         ringq_test(sends_go_through_io_uring_in_batches),
         ringq_test(file_transfers_go_through_io_uring),
         ringq_test(io_goes_on_when_io_uring_is_denied_later),

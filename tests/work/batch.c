@@ -413,6 +413,8 @@ static void bad_arguments_are_refused_by_name(void)
     rq_batch *batch;
     assert_refused(rq_batch_create(&batch, &(rq_batch_opts){.concurrency = -1}), -EINVAL,
                    "concurrency");
+    rq_batch_opts too_wide = {.concurrency = RQ_BATCH_CONCURRENCY_MAX + 1};
+    assert_refused(rq_batch_create(&batch, &too_wide), -EINVAL, "4096");
     assert_refused(rq_batch_create(&batch, &(rq_batch_opts){.qos = 99}), -EINVAL, "qos");
     assert_refused(rq_batch_create(&batch, &(rq_batch_opts){.category = "x"}), -ENOENT, "\"x\"");
     assert_refused(rq_batch_wait(batch, 0), -EINVAL, "NULL");
@@ -420,6 +422,8 @@ static void bad_arguments_are_refused_by_name(void)
     assert_refused(rq_batch_add(batch, NULL, NULL, 0, NULL), -EINVAL, "function");
     assert_refused(rq_batch_add(batch, echo, NULL, 1, NULL), -EINVAL, "args is NULL");
     assert_refused(rq_batch_add(batch, echo, name, SIZE_MAX, NULL), -EINVAL, "args_size");
+    assert_refused(rq_batch_add(batch, echo, name, RQ_UNIT_ARGS_MAX + 1, NULL), -EINVAL,
+                   "16777216");
     assert_returns(rq_batch_add(batch, echo, "", 1, &(rq_unit_opts){.name = name}), -ENAMETOOLONG);
     add_number(batch, ignore_an_error, 0);
     assert_int_equal(next_outcome(batch).status, -EINVAL);

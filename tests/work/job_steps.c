@@ -271,6 +271,9 @@ static void bad_options_are_refused_by_name(void)
     DISPATCHER(.concurrency = 1);
     assert_refused(rq_job_submit(dispatcher, NULL, NULL), -EINVAL, "steps");
     assert_refused(TRY_JOB(.steps = &(rq_job_step){.fn = succeed}), -EINVAL, "step_count");
+    assert_refused(
+        TRY_JOB(.steps = &(rq_job_step){.fn = succeed}, .step_count = RQ_JOB_STEPS_MAX + 1),
+        -EINVAL, "65535");
     assert_refused(TRY_JOB(STEPS({.fn = succeed}, {.name = "x"})), -EINVAL, "step 1");
     assert_returns(TRY_JOB(STEP(succeed), .name = long_name), -ENAMETOOLONG);
     rq_job_id id;
