@@ -51,6 +51,7 @@ ringq_sources = files(
   'queue/probe.c',
   'queue/queue.c',
   'queue/record.c',
+  'queue/references.c',
   'queue/registry.c',
   'queue/scope.c',
   'queue/settle.c',

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+const rq_task_opts rq_ffrt_no_task_opts;
+
 static uint64_t fnv1a_hash(const char *text)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);

@@ -50,6 +50,8 @@ static inline rq_timer_opts rq_ffrt_native_timer(uint64_t timeout_ms, bool repea
     return opts;
 }
 
+extern const rq_task_opts rq_ffrt_no_task_opts;
+
 struct rq_ffrt_name {
     char text[RQ_NAME_MAX + 1];
 };

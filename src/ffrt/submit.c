@@ -56,7 +56,9 @@ __attribute__((noinline)) static int submit_with_options(rq_queue *queue, rq_fn 
                                                          const struct rq_ffrt_task_attr *fields,
                                                          enum place place, rq_task **handle)
 {
-    rq_task_opts opts = {.at_head = place == AT_HEAD};
+    /* Copied, since gcc clears a struct this large with an instruction that takes 10 ns. */
+    rq_task_opts opts = rq_ffrt_no_task_opts;
+    opts.at_head = place == AT_HEAD;
     if (!fields)
         return rq_submit(queue, fn, arg, &opts, handle);
 

@@ -76,12 +76,15 @@ void rq_drop(rq_queue *queue, struct rq_list records, const struct rq_fifo_reade
 void rq_drop_routine_delay(rq_queue *queue, struct rq_task *task, struct rq_effects *effects)
 {
     struct rq_scope scope;
-    rq_scope_enter_drop(&scope, queue);
+    bool needs_scope = has_on_drop(queue, task->on_drop);
     rq_take(queue, task);
     task->dropper = &scope;
     queue->dropping++;
+    if (needs_scope)
+        rq_scope_enter_drop(&scope, queue);
     drop_record(queue, task, RQ_TASK_CANCELLED, effects);
-    rq_scope_leave_drop(&scope);
+    if (needs_scope)
+        rq_scope_leave_drop(&scope);
     if (rq_delays_are_routine(queue)) {
         rq_unlock_head(queue, effects);
     } else {

@@ -61,7 +61,7 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
 {
     bool held = rq_has_barrier(queue);
     bool timed = delay_ns || expire_ns || held, guest = task->qos != queue->qos;
-    if ((timed || guest) && !rq_annex_ensure(queue))
+    if ((timed || guest) && !queue->annex && !rq_annex_ensure(queue))
         return -ENOMEM;
     task->node.order = RQ_RECORD_TICKET(queue->records_submitted);
     if (timed) {

@@ -2,6 +2,7 @@
 #include "queue/record.h"
 
 #include "queue/latch.h"
+#include "queue/references.h"
 
 #include <string.h>
 
@@ -27,19 +28,23 @@ struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_tas
                                     (name_length ? name_length + 1 : 0));
     if (!task)
         return NULL;
-    *task = (struct rq_task){
-        .queue = queue,
-        .post = post,
-        .on_drop = opts->on_drop,
-        .id = rq_new_task_id(),
-        .life = RQ_REFERENCE * (1 + has_handle),
-        .qos = opts->qos ? opts->qos : queue->usual_qos,
-        .lane = queue->serial ? RQ_LANE_NORMAL : RQ_LANE_NORMAL - opts->priority,
-        .at_head = opts->at_head,
-        .has_handle = has_handle,
-        .has_annex = has_annex,
-        .has_name = name_length > 0,
-    };
+    /* Field by field: gcc clears a struct this large with an instruction that takes 10 ns. */
+    task->node.place = 0;
+    task->waiters.first = NULL;
+    task->queue = queue;
+    task->post = post;
+    task->on_drop = opts->on_drop;
+    task->id = rq_new_task_id();
+    rq_poke(&task->life, RQ_REFERENCE * (1 + has_handle));
+    rq_poke(&task->place, RQ_DELAYED);
+    task->qos = opts->qos ? opts->qos : queue->usual_qos;
+    task->boost = 0;
+    task->claimed = false;
+    task->lane = queue->serial ? RQ_LANE_NORMAL : RQ_LANE_NORMAL - opts->priority;
+    task->at_head = opts->at_head;
+    task->has_handle = has_handle;
+    task->has_annex = has_annex;
+    task->has_name = name_length > 0;
     if (has_annex)
         *task->annex = (struct rq_task_annex){
             RQ_FOREVER,    opts->watchdog_ns, opts->on_overrun,
@@ -47,14 +52,14 @@ struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_tas
     if (name_length)
         memcpy(&task->annex[has_annex], opts->name, name_length + 1);
     if (has_handle)
-        rq_queue_hold(queue);
+        rq_queue_hold_for_handle(queue);
     return task;
 }
 
 void rq_record_free(struct rq_task *task)
 {
     if (task->has_handle)
-        rq_queue_let_go(task->queue);
+        rq_queue_let_go_for_handle(task->queue);
     else if (!task->queue && rq_lock_of(task))
         rq_lock(&task->latch.lock); /* outlast rq_latch_finish() */
     rq_free(task);
@@ -67,8 +72,13 @@ unsigned rq_task_retain(rq_task *task)
 
 unsigned rq_task_release(rq_task *task)
 {
-    /* Pairs with itself and with rq_conclude(): all use comes before the free. */
-    unsigned before = task ? atomic_fetch_sub(&task->life, RQ_REFERENCE) / RQ_REFERENCE : 0;
+    if (!task)
+        return 0;
+    /* Both pair with the subtraction and with rq_conclude(): all use comes before the free. Nobody
+     * can add to the only reference, so that one need not be subtracted. */
+    unsigned before = rq_acquire(&task->life) / RQ_REFERENCE;
+    if (before > 1)
+        before = atomic_fetch_sub(&task->life, RQ_REFERENCE) / RQ_REFERENCE;
     if (before == 1)
         rq_record_free(task);
     return before;

@@ -222,10 +222,16 @@ static inline void rq_queue_hold(rq_queue *queue)
 
 void rq_queue_free(rq_queue *queue);
 
+static inline void rq_queue_let_go_of(rq_queue *queue, unsigned references)
+{
+    /* Pairs with itself: all use comes first. */
+    if (atomic_fetch_sub(&queue->references, references) == references)
+        rq_queue_free(queue);
+}
+
 static inline void rq_queue_let_go(rq_queue *queue)
 {
-    if (atomic_fetch_sub(&queue->references, 1) == 1) /* pairs with itself: all use comes first */
-        rq_queue_free(queue);
+    rq_queue_let_go_of(queue, 1);
 }
 
 /* With the lock held. Only with both is it exact. */

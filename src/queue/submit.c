@@ -193,7 +193,7 @@ static int refuse_for_memory(rq_queue *queue)
 
 static RQ_ALWAYS_INLINE int submit_record(rq_queue *queue, struct submission task)
 {
-    int name_length = rq_name_length(task.opts->name);
+    int name_length = task.opts->name ? rq_name_length(task.opts->name) : 0;
     int err = name_length < 0 ? name_length : check_opts(task.opts);
     if (err)
         return err;

@@ -47,13 +47,9 @@ struct rq_tally *rq_tally_or_class(rq_queue *queue)
     return tally ? tally : rq_class_tally(queue->usual_qos);
 }
 
-void rq_tally_drops(rq_queue *queue, uint64_t count)
+void rq_tally_first_drops(rq_queue *queue, uint64_t count)
 {
-    struct rq_tally *tally = rq_tally_of(queue);
-    if (tally)
-        rq_bump(&tally->dropped, count);
-    else
-        atomic_fetch_add(&rq_class_tally(queue->qos)->dropped, count);
+    atomic_fetch_add(&rq_tally_or_class(queue)->dropped, count);
 }
 
 uint64_t rq_histogram_bound(int bucket)

@@ -33,7 +33,15 @@ void rq_tally_free(struct rq_tally *tally);
 struct rq_tally *rq_tally_or_class(rq_queue *queue);
 
 /* With the lock held. */
-void rq_tally_drops(rq_queue *queue, uint64_t count);
+void rq_tally_first_drops(rq_queue *queue, uint64_t count);
+static inline void rq_tally_drops(rq_queue *queue, uint64_t count)
+{
+    struct rq_tally *tally = atomic_load(&queue->tally);
+    if (rq_likely(tally))
+        rq_bump(&tally->dropped, count);
+    else
+        rq_tally_first_drops(queue, count);
+}
 
 void rq_tally_sample(rq_queue *queue, uint64_t wait_ns, uint64_t run_ns);
 
