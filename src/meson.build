@@ -41,6 +41,7 @@ ringq_sources = files(
   'queue/class_tally.c',
   'queue/completions.c',
   'queue/count.c',
+  'queue/deadlines.c',
   'queue/driver.c',
   'queue/drop.c',
   'queue/eviction.c',

@@ -41,7 +41,7 @@ static void sift(struct rq_heap *heap, size_t index, struct rq_heap_entry entry)
     put(heap, index, entry);
 }
 
-static int resize(struct rq_heap *heap, size_t capacity)
+static RQ_NOINLINE int resize(struct rq_heap *heap, size_t capacity)
 {
     struct rq_heap_entry *entries = rq_alloc(capacity * sizeof *entries);
     if (!entries)
@@ -54,13 +54,44 @@ static int resize(struct rq_heap *heap, size_t capacity)
     return 0;
 }
 
-int rq_heap_add(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time)
+int rq_heap_reserve(struct rq_heap *heap)
 {
-    if (heap->count == heap->capacity &&
+    if (heap->count + heap->reserved == heap->capacity &&
         resize(heap, heap->capacity ? heap->capacity * GROWTH : FIRST_CAPACITY))
         return -ENOMEM;
-    sift(heap, heap->count++, (struct rq_heap_entry){time, node});
+    heap->reserved++;
     return 0;
+}
+
+void rq_heap_add_reserved(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time)
+{
+    heap->reserved--;
+    sift(heap, heap->count++, (struct rq_heap_entry){time, node});
+}
+
+int rq_heap_add(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time)
+{
+    if (rq_heap_reserve(heap))
+        return -ENOMEM;
+    rq_heap_add_reserved(heap, node, time);
+    return 0;
+}
+
+static inline void trim(struct rq_heap *heap)
+{
+    size_t needed = heap->count + heap->reserved;
+    if (!needed) {
+        rq_free(heap->entries);
+        *heap = (struct rq_heap){0};
+    } else if (needed < heap->capacity / SPARSE) {
+        (void)resize(heap, needed * GROWTH); /* on failure it just stays large */
+    }
+}
+
+void rq_heap_unreserve(struct rq_heap *heap)
+{
+    heap->reserved--;
+    trim(heap);
 }
 
 void rq_heap_move(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time)
@@ -74,10 +105,5 @@ void rq_heap_remove(struct rq_heap *heap, struct rq_heap_node *node)
     node->place = 0;
     if (index < --heap->count)
         sift(heap, index, heap->entries[heap->count]);
-    if (!heap->count) {
-        rq_free(heap->entries);
-        *heap = (struct rq_heap){0};
-    } else if (heap->count < heap->capacity / SPARSE) {
-        (void)resize(heap, heap->count * GROWTH); /* on failure it just stays large */
-    }
+    trim(heap);
 }

@@ -18,6 +18,7 @@ struct rq_heap_entry {
 struct rq_heap {
     struct rq_heap_entry *entries;
     size_t count, capacity;
+    size_t reserved; /* room that is kept for nodes yet to come */
 };
 
 static inline uint64_t rq_heap_earliest(const struct rq_heap *heap)
@@ -28,10 +29,15 @@ static inline uint64_t rq_heap_earliest(const struct rq_heap *heap)
 /* Return: 0 or -ENOMEM. */
 int rq_heap_add(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time);
 
+/* Keep room for one more node, so that adding it later cannot fail. Return: 0 or -ENOMEM. */
+int rq_heap_reserve(struct rq_heap *heap);
+void rq_heap_add_reserved(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time);
+void rq_heap_unreserve(struct rq_heap *heap);
+
 /* Give a node that is in the heap another time. */
 void rq_heap_move(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time);
 
-/* An empty heap holds no memory. */
+/* An empty heap with no room reserved holds no memory. */
 void rq_heap_remove(struct rq_heap *heap, struct rq_heap_node *node);
 
 #endif

@@ -28,7 +28,7 @@ void rq_annex_free_if_unused(rq_queue *queue)
 {
     struct rq_queue_annex *annex = queue->annex;
     uint32_t own_calls = RQ_CALL_BIT(RQ_CALL_TURN, queue->qos) | RQ_CALL_BITS(RQ_CALL_HELPER);
-    if (annex->deadlines.count || annex->expired.first || annex->guests ||
+    if (rq_deadline_count(&annex->deadlines) || annex->expired.first || annex->guests ||
         (queue->calls_out & ~own_calls))
         return;
     rq_free(annex);
@@ -42,19 +42,20 @@ static bool is_armed(const rq_queue *queue, rq_qos qos)
 
 static bool keeps_time(const rq_queue *queue, rq_qos qos)
 {
-    return qos == queue->annex->timer_qos && (queue->annex->deadlines.count || !queue->closed);
+    return qos == queue->annex->timer_qos &&
+           (rq_deadline_count(&queue->annex->deadlines) || !queue->closed);
 }
 
 bool rq_timer_needs_tending(const rq_queue *queue, rq_qos qos)
 {
     const struct rq_queue_annex *annex = queue->annex;
     if (!is_armed(queue, qos))
-        return qos == annex->timer_qos && annex->deadlines.count;
+        return qos == annex->timer_qos && rq_deadline_count(&annex->deadlines);
     uint64_t armed_for = rq_annex_class(queue, qos)->armed_for;
     if (!armed_for || !keeps_time(queue, qos))
         return armed_for != 0;
-    return annex->deadlines.count ? armed_for > rq_heap_earliest(&annex->deadlines)
-                                  : !annex->lingering;
+    return rq_deadline_count(&annex->deadlines) ? armed_for > rq_deadlines_next(&annex->deadlines)
+                                                : !annex->lingering;
 }
 
 void rq_tend_timer(rq_queue *queue, struct rq_worker *worker)
@@ -71,8 +72,8 @@ void rq_tend_timer(rq_queue *queue, struct rq_worker *worker)
     queue->calls_out &= ~RQ_CALL_BIT(RQ_CALL_TIMER, qos);
     if (!keeps_time(queue, qos))
         return;
-    annex->lingering = !annex->deadlines.count;
-    part->armed_for = annex->lingering ? rq_after(LINGER_NS) : rq_heap_earliest(&annex->deadlines);
+    annex->lingering = !rq_deadline_count(&annex->deadlines);
+    part->armed_for = annex->lingering ? rq_after(LINGER_NS) : rq_deadlines_next(&annex->deadlines);
     /* If memory is short it still needs tending, so another visit will try again. */
     if (rq_alarm_arm(worker, &part->timer, part->armed_for) == 0)
         queue->calls_out |= RQ_CALL_BIT(RQ_CALL_TIMER, qos);

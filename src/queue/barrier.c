@@ -20,7 +20,7 @@ int rq_barrier_hold_post(rq_queue *queue, struct rq_post post)
 /* Records are held from the one numbered @first on. */
 static void lift(rq_queue *queue, uint64_t first)
 {
-    struct rq_heap *deadlines = &queue->annex->deadlines;
+    struct rq_heap *deadlines = &queue->annex->deadlines.heap;
     struct rq_list held = {0}; /* listed first, since moving one reorders the heap */
     for (size_t i = 0; i < deadlines->count; i++) {
         struct rq_heap_node *node = deadlines->entries[i].node;

@@ -46,12 +46,15 @@ static void make_ready(rq_queue *queue, struct rq_task *task)
     count_boost(queue, task, 1);
 }
 
-static int add_deadline(rq_queue *queue, struct rq_task *task, uint64_t time)
+/* A held task waits for no time; see barrier.h. */
+static int add_deadline(rq_queue *queue, struct rq_task *task, bool held, uint64_t now)
 {
     struct rq_queue_annex *annex = queue->annex;
-    if (rq_heap_add(&annex->deadlines, &task->node, time))
+    if (task->due > now && !held ? rq_deadlines_add_delay(&annex->deadlines, task, now)
+                                 : rq_heap_add(&annex->deadlines.heap, &task->node,
+                                               held ? RQ_FOREVER : task->annex->expires_at))
         return -ENOMEM;
-    if (annex->deadlines.count == 1 || task->qos > annex->timer_qos)
+    if (rq_deadline_count(&annex->deadlines) == 1 || task->qos > annex->timer_qos)
         annex->timer_qos = task->qos;
     return 0;
 }
@@ -65,11 +68,11 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
         return -ENOMEM;
     task->node.order = RQ_RECORD_TICKET(queue->records_submitted);
     if (timed) {
-        uint64_t due = rq_time_add(now ? now : rq_now(), delay_ns);
+        now = now ? now : rq_now();
+        task->due = rq_time_add(now, delay_ns);
         if (expire_ns)
-            task->annex->expires_at = rq_time_add(due, expire_ns);
-        task->due = due;
-        if (add_deadline(queue, task, held ? RQ_FOREVER : delay_ns ? due : task->annex->expires_at))
+            task->annex->expires_at = rq_time_add(task->due, expire_ns);
+        if (add_deadline(queue, task, held, now))
             return -ENOMEM;
     }
     if (guest)
@@ -81,6 +84,11 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
     return 0;
 }
 
+static bool has_deadline(const struct rq_task *task)
+{
+    return task->node.place || rq_peek(&task->place) == RQ_DELAYED;
+}
+
 void rq_take(rq_queue *queue, struct rq_task *task)
 {
     if (rq_peek(&task->place) == RQ_READY) {
@@ -88,8 +96,8 @@ void rq_take(rq_queue *queue, struct rq_task *task)
         queue->ready_records--;
         count_boost(queue, task, -1);
     }
-    if (task->node.place)
-        rq_heap_remove(&queue->annex->deadlines, &task->node);
+    if (has_deadline(task))
+        rq_deadlines_remove(&queue->annex->deadlines, task);
     rq_show_add(&queue->waiting_records, -1);
     task->dropper = NULL;
     rq_poke(&task->place, RQ_TAKEN);
@@ -104,10 +112,16 @@ void rq_each_ready(rq_queue *queue, rq_record_visitor visit, void *context)
 
 void rq_each_delayed(rq_queue *queue, rq_record_visitor visit, void *context)
 {
+    if (!queue->annex)
+        return;
+    struct rq_deadlines *deadlines = &queue->annex->deadlines;
+    rq_list_each (link, &deadlines->unsorted)
+        visit(rq_task_of(link), context);
+
     /* List them first, since taking one reorders the heap; last first, which needs no sifting. */
     struct rq_list found = {0};
-    for (size_t i = 0; queue->annex && i < queue->annex->deadlines.count; i++) {
-        struct rq_heap_node *node = queue->annex->deadlines.entries[i].node;
+    for (size_t i = 0; i < deadlines->heap.count; i++) {
+        struct rq_heap_node *node = deadlines->heap.entries[i].node;
         struct rq_task *task = rq_container_of(node, struct rq_task, node);
         if (rq_peek(&task->place) == RQ_DELAYED)
             rq_list_prepend(&found, &task->link);
@@ -125,16 +139,18 @@ void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos)
     count_boost(queue, task, -1);
     task->boost = (uint8_t)qos;
     count_boost(queue, task, 1);
-    if (task->node.place && qos > queue->annex->timer_qos)
+    if (has_deadline(task) && qos > queue->annex->timer_qos)
         queue->annex->timer_qos = qos;
 }
 
 uint64_t rq_pass_deadlines(rq_queue *queue)
 {
-    struct rq_heap *deadlines = &queue->annex->deadlines;
+    struct rq_deadlines *deadlines = &queue->annex->deadlines;
     uint64_t now = rq_now();
-    while (rq_heap_earliest(deadlines) <= now) {
-        struct rq_task *task = rq_container_of(deadlines->entries->node, struct rq_task, node);
+    if (deadlines->sort_at)
+        rq_deadlines_sort(deadlines, now);
+    while (rq_heap_earliest(&deadlines->heap) <= now) {
+        struct rq_task *task = rq_container_of(deadlines->heap.entries->node, struct rq_task, node);
         if (rq_peek(&task->place) == RQ_READY) {
             rq_take(queue, task);
             task->dropper = queue->annex; /* until a worker's scope takes it over */
@@ -144,9 +160,9 @@ uint64_t rq_pass_deadlines(rq_queue *queue)
         }
         make_ready(queue, task);
         if (task->has_annex && task->annex->expires_at != RQ_FOREVER)
-            rq_heap_move(deadlines, &task->node, task->annex->expires_at);
+            rq_heap_move(&deadlines->heap, &task->node, task->annex->expires_at);
         else
-            rq_heap_remove(deadlines, &task->node);
+            rq_deadlines_remove(deadlines, task);
     }
     return now;
 }

@@ -82,7 +82,8 @@ static inline void rq_claim(rq_queue *queue)
  * task that is due gets in line before a new one does. Return: the time if it was read, else 0. */
 static inline uint64_t rq_catch_up(rq_queue *queue)
 {
-    uint64_t now = queue->annex && queue->annex->deadlines.count ? rq_pass_deadlines(queue) : 0;
+    uint64_t now =
+        queue->annex && rq_deadline_count(&queue->annex->deadlines) ? rq_pass_deadlines(queue) : 0;
     rq_claim(queue);
     return now;
 }

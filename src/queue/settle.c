@@ -98,7 +98,7 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
     if (queue->annex) {
         calls = calls_for_deadlines(queue);
         bool sees_every_post = queue->annex->driver || queue->annex->has_barrier;
-        tail->next_due = sees_every_post ? 0 : rq_heap_earliest(&queue->annex->deadlines);
+        tail->next_due = sees_every_post ? 0 : rq_deadlines_next(&queue->annex->deadlines);
         if (rq_unlikely(queue->annex->driver))
             rq_driver_plan(queue, effects);
     }

@@ -51,8 +51,8 @@ void rq_settle(rq_queue *queue, struct rq_effects *effects);
  * long as it is not a new earliest. A timer that is armed too early only fires in vain. */
 static inline bool rq_delays_are_routine(const rq_queue *queue)
 {
-    return queue->annex && queue->annex->deadlines.count > 1 && queue->capacity == SIZE_MAX &&
-           !queue->closed && !rq_peek(&rq_runtime.phase);
+    return queue->annex && rq_deadline_count(&queue->annex->deadlines) > 1 &&
+           queue->capacity == SIZE_MAX && !queue->closed && !rq_peek(&rq_runtime.phase);
 }
 
 /* Release the head's lock, where there is nothing to settle. */

@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "queue/deadlines.h"
 #include "queue/fifo.h"
 #include "sched/timer.h"
 
@@ -31,7 +32,8 @@ enum rq_lane {
 
 /*  DELAYED --due--> READY --a worker, or a free slot of an eager queue--> TAKEN --> its outcome
  *     +---------------+----------------cancelled or expired----------------^
- * A delayed task is in the heap only. A ready one is in its lane, and in the heap if it expires. */
+ * A delayed task is among the deadlines. A ready one is in its lane, and there too if it expires.
+ */
 enum rq_place {
     RQ_DELAYED,
     RQ_READY,
@@ -108,7 +110,7 @@ struct rq_call {
 
 /* What a queue needs only while it has tasks with a deadline or in another class. All [H]. */
 struct rq_queue_annex {
-    struct rq_heap deadlines;
+    struct rq_deadlines deadlines;
     struct rq_list expired;   /* TAKEN, and waiting for a worker to drop them */
     size_t guests;            /* unfinished tasks that are boosted or in another class */
     rq_qos timer_qos;         /* the best class among .deadlines since it was last empty */

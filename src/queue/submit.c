@@ -44,7 +44,7 @@ static bool is_plain(const rq_task_opts *opts)
              opts->stack_size || opts->at_head || opts->start_limit_ns || opts->on_late_start);
 }
 
-static inline int add(rq_queue *queue, const struct submission *task, uint64_t now)
+static RQ_ALWAYS_INLINE int add(rq_queue *queue, const struct submission *task, uint64_t now)
 {
     struct rq_fifo_writer *fifo = &queue->tail.fifo;
     const rq_task_opts *opts = task->opts;
@@ -111,28 +111,35 @@ static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *ta
     return err;
 }
 
-/* With the head's lock held. Return: the time, if the task needs nothing but a place in the heap.
- */
-static uint64_t time_if_routine(const rq_queue *queue, const struct submission *task)
+static bool is_routine_delay(const rq_queue *queue, const struct submission *task)
 {
-    if (!task->record || !task->opts->delay_ns || !rq_delays_are_routine(queue) ||
-        task->record->qos > queue->annex->timer_qos)
-        return 0;
-    uint64_t now = rq_now(), due = rq_time_add(now, task->opts->delay_ns);
-    return due >= rq_heap_earliest(&queue->annex->deadlines) ? now : 0;
+    return task->record && task->opts->delay_ns && rq_delays_are_routine(queue) &&
+           task->record->qos <= queue->annex->timer_qos;
+}
+
+/* Called with the head's lock held, and releases it. */
+static RQ_ALWAYS_INLINE int add_routine_delay(rq_queue *queue, const struct submission *task)
+{
+    uint64_t next = rq_deadlines_next(&queue->annex->deadlines);
+    int err = add(queue, task, 0);
+    if (err)
+        rq_tally_add(queue, refused);
+    if (rq_likely(rq_deadlines_next(&queue->annex->deadlines) == next)) {
+        rq_unlock(&queue->lock);
+        return err;
+    }
+    struct rq_effects effects;
+    rq_effects_init(&effects);
+    rq_lock_tail(queue);
+    rq_settle(queue, &effects);
+    return err;
 }
 
 static int submit_slowly(rq_queue *queue, const struct submission *task)
 {
     rq_lock(&queue->lock);
-    uint64_t now = time_if_routine(queue, task);
-    if (now) {
-        int err = add(queue, task, now);
-        if (err)
-            rq_tally_add(queue, refused);
-        rq_unlock(&queue->lock);
-        return err;
-    }
+    if (is_routine_delay(queue, task))
+        return add_routine_delay(queue, task);
     struct rq_effects effects;
     rq_effects_init(&effects);
     rq_lock_tail(queue);

@@ -61,7 +61,7 @@ static bool drop_expired(rq_queue *queue, struct visit *visit)
 static RQ_NOINLINE void tend_deadlines(rq_queue *queue, struct visit *visit)
 {
     do {
-        if (queue->annex->deadlines.count)
+        if (rq_deadline_count(&queue->annex->deadlines))
             rq_pass_deadlines(queue);
         rq_tend_timer(queue, worker_of(visit));
     } while (drop_expired(queue, visit) && queue->annex);
