@@ -136,7 +136,7 @@ static bool adopt(struct cache *cache, unsigned size_class)
     const union ledger owned = {.first = NO_BLOCK, .state = OWNED};
     rq_slab_id id = rq_slab_pop(&listed[size_class]);
     bool is_new = !id;
-    if (is_new && !(id = rq_slab_get()))
+    if (is_new && !(id = rq_slab_get(cache->slab != 0)))
         return false;
     struct rq_slab *slab = rq_slab(id);
     union ledger ledger = {atomic_exchange(&slab->ledger, owned.word)}; /* pairs with credit() */

@@ -46,12 +46,16 @@ static rq_slab_id map_segment(void)
     return first;
 }
 
-rq_slab_id rq_slab_get(void)
+rq_slab_id rq_slab_get(bool will_fill)
 {
     rq_slab_id id = rq_slab_pop(&resident);
-    if (!id)
-        id = rq_slab_pop(&released);
-    return id ? id : map_segment();
+    if (id)
+        return id;
+    if (!(id = rq_slab_pop(&released)))
+        id = map_segment();
+    if (id && will_fill) /* a sixth cheaper than a fault for each page, which follow if it fails */
+        madvise(rq_slab_memory(id), RQ_SLAB_BYTES, MADV_POPULATE_WRITE);
+    return id;
 }
 
 void rq_slab_put(rq_slab_id id)

@@ -40,8 +40,8 @@ static inline struct rq_slab *rq_slab(rq_slab_id id)
 void rq_slab_push(struct rq_id_stack *stack, rq_slab_id id);
 rq_slab_id rq_slab_pop(struct rq_id_stack *stack);
 
-/* Return: an unused slab, or 0 when out of memory. */
-rq_slab_id rq_slab_get(void);
+/* With @will_fill, it gets all its pages at once. Return: an unused slab; 0 when out of memory. */
+rq_slab_id rq_slab_get(bool will_fill);
 void rq_slab_put(rq_slab_id id);
 
 /* Give the pages of a few unused slabs back to the kernel. Return: whether more may be left. */
