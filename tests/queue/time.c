@@ -99,6 +99,55 @@ static void promise_2_a_concurrent_backlog_goes_by_priority_then_due_time(void)
     check_backlog_order(1);
 }
 
+/* So many, and so far off, that the queue puts off sorting them. Every third is cancelled. */
+static void check_far_delays(bool has_worker)
+{
+    static rq_task *handles[TIMED_TASKS * 3 / 2];
+    struct rng rng = rng_seeded();
+    struct hold hold = {0};
+    rq_queue *queue = new_queue(NULL);
+    if (!has_worker)
+        occupy(queue, &hold);
+    struct timed *task = timed;
+    for (size_t i = 0; i < TIMED_TASKS * 3 / 2; i++) {
+        uint64_t delay = RQ_MS(90) + RQ_US(1) * rng_below(&rng, 60000);
+        if (i % 3 == 0) {
+            handles[i] = SUBMIT(queue, do_nothing, NULL, .delay_ns = AN_HOUR + delay, .name = "x");
+            continue;
+        }
+        task->due_from = now_ns() + delay;
+        POST(queue, note_start, task, .delay_ns = delay);
+        task++->due_by = now_ns() + delay;
+    }
+    assert_returns(rq_queue_count_named(queue, "x"), TIMED_TASKS / 2);
+    for (size_t i = 0; i < TIMED_TASKS * 3 / 2; i += 3) {
+        if (i % 2)
+            assert_ok(rq_task_cancel(handles[i]));
+        rq_task_release(handles[i]);
+    }
+    assert_returns(rq_queue_cancel_named(queue, "x"), TIMED_TASKS / 4);
+    if (!has_worker) {
+        sleep_ms(150);
+        gate_open(&hold.release);
+    }
+    drain(queue);
+    assert_started_by_priority_then_due_time();
+    for (int i = 0; i < TIMED_TASKS; i++)
+        assert_in_range(timed[i].started, timed[i].due_from, RQ_FOREVER);
+    destroy(queue);
+}
+
+static void promise_2_many_far_delays_go_by_due_time(void)
+{
+    check_far_delays(true);
+}
+
+static void promise_2_many_far_delays_keep_their_order_while_no_worker_is_free(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    check_far_delays(false);
+}
+
 static void promise_4_no_delayed_task_starts_early(void)
 {
     rq_queue *queue = QUEUE(.concurrency = 4);
@@ -226,6 +275,8 @@ int main(void)
         ringq_test(promise_2_a_running_serial_queue_goes_by_due_time),
         ringq_test(promise_2_a_serial_backlog_goes_by_due_time),
         ringq_test(promise_2_a_concurrent_backlog_goes_by_priority_then_due_time),
+        ringq_test(promise_2_many_far_delays_go_by_due_time),
+        ringq_test(promise_2_many_far_delays_keep_their_order_while_no_worker_is_free),
         ringq_test(promise_4_no_delayed_task_starts_early),
         ringq_test(promise_4_enormous_delays_and_expiries_do_not_wrap),
         ringq_test(a_nearer_delay_is_not_held_up_by_a_farther_one),
