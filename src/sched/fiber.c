@@ -8,6 +8,7 @@
 
 #include "os/float_modes.h"
 #include "sched/fiber_pool.h"
+#include "sched/park.h"
 #include "sched/timer.h"
 #include "sched/trace.h"
 #include "sched/watchdog.h"
@@ -18,6 +19,7 @@ enum {
     LEAVES_IDLE = RQ_WAIT_GIVEN_UP + 1,
     LEAVES_YIELDING,
     LEAVES_MOVING,
+    LEAVES_UNSEEN,
     LEAVES_SLEEPING
 };
 
@@ -31,6 +33,8 @@ void rq_fiber_meet_thread(struct rq_worker *self)
     self->float_modes = rq_float_modes();
     self->exceptions = __cxa_get_globals ? __cxa_get_globals() : &self->no_exceptions;
 }
+
+static rq_choose_fn choose_next;
 
 static void carry_turns(void *argument)
 {
@@ -48,16 +52,47 @@ static void carry_turns(void *argument)
         } while (runnable && runnable->stack_order == fiber->order);
         worker->handed = runnable;
         fiber->leaves_as = LEAVES_IDLE;
-        rq_context_switch(&fiber->context, &worker->home);
+        rq_context_switch_via(&fiber->context, &worker->home, choose_next, worker);
     }
 }
 
 static struct rq_runnable *resume(struct rq_runnable *runnable, struct rq_worker *self);
 
+/* The fence that each of these two passes also pays for taking the worker's next runnable. */
+static inline struct rq_runnable *commit_wait(struct rq_fiber *fiber, struct rq_worker *self)
+{
+    /* From here on another worker may resume it. Pairs with rq_fiber_pick(), rq_wait_expire(). */
+    rq_runlist_reach(&self->runlist);
+    bool waits =
+        atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_BEGUN}, fiber->leaves_as);
+    rq_fence_after_lock();
+    struct rq_runnable *next =
+        rq_runlist_grasp(&self->runlist, waits && !rq_worker_owes_fairness(self));
+    return !waits ? &fiber->resume : next ? next : rq_worker_next(self);
+}
+
+static inline struct rq_runnable *open_wait(struct rq_fiber *fiber, struct rq_worker *self)
+{
+    struct rq_opening *opening = fiber->opening;
+    rq_release(&fiber->wait, RQ_WAIT_STUCK); /* pairs with whoever ends the wait */
+    rq_runlist_reach(&self->runlist);
+    bool opened = opening->begin(opening);
+    rq_fence_after_lock();
+    struct rq_runnable *next =
+        rq_runlist_grasp(&self->runlist, opened && !rq_worker_owes_fairness(self));
+    if (!opened)
+        opening->finish(opening);
+    return next ? next : rq_worker_next(self);
+}
+
 /* Back home, after @fiber has left. Return: the next runnable, or NULL. */
 static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_worker *self)
 {
     unsigned leaves_as = fiber->leaves_as;
+    if (leaves_as == LEAVES_UNSEEN)
+        return open_wait(fiber, self);
+    if (leaves_as < LEAVES_IDLE)
+        return commit_wait(fiber, self);
     if (leaves_as == LEAVES_IDLE) {
         rq_fiber_put(self, fiber);
         return self->handed;
@@ -73,17 +108,7 @@ static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_work
         fiber->wakes_at = 0; /* no memory: it polls */
         atomic_store(&fiber->rests_until, 0);
     }
-    if (leaves_as >= LEAVES_YIELDING)
-        return rq_worker_next_before(self, &fiber->resume);
-
-    /* From here on another worker may resume it. Pairs with rq_fiber_pick(), rq_wait_expire(). */
-    rq_runlist_reach(&self->runlist);
-    bool waits =
-        atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_BEGUN}, leaves_as);
-    rq_fence_after_lock();
-    struct rq_runnable *next =
-        rq_runlist_grasp(&self->runlist, waits && !rq_worker_owes_fairness(self));
-    return !waits ? &fiber->resume : next ? next : rq_worker_next(self);
+    return rq_worker_next_before(self, &fiber->resume);
 }
 
 /* Of many fibers, each has a page that the caches and the TLB have forgotten. @item may be stale,
@@ -94,23 +119,34 @@ static inline void prefetch_stack(const struct rq_item *item)
         __builtin_prefetch((const void *)((intptr_t)item + offset)); /* NOLINT(performance-*) */
 }
 
-/* Resumptions stay in this loop: a return between two switches would upset the CPU's prediction of
- * every return on the next fiber. */
+static inline struct rq_context *mount(struct rq_fiber *fiber, struct rq_worker *self)
+{
+    rq_poke(&fiber->worker, self);
+    self->fiber = fiber;
+    return &fiber->context;
+}
+
+/* On the worker's own stack, after its fiber has left. */
+static struct rq_context *choose_next(void *worker)
+{
+    struct rq_worker *self = worker;
+    struct rq_fiber *left = self->fiber;
+    self->fiber = NULL;
+    struct rq_runnable *next = see_off(left, self);
+    if (!next || next->run != resume) {
+        self->handed = next;
+        return &self->home;
+    }
+    rq_turn_begin(self);
+    if (rq_peek(&self->runlist.count))
+        prefetch_stack(next->item.next);
+    return mount(rq_container_of(next, struct rq_fiber, resume), self);
+}
+
 static struct rq_runnable *drive(struct rq_fiber *fiber, struct rq_worker *self)
 {
-    for (;;) {
-        rq_poke(&fiber->worker, self);
-        self->fiber = fiber;
-        rq_context_switch(&self->home, &fiber->context);
-        self->fiber = NULL;
-        struct rq_runnable *next = see_off(fiber, self);
-        if (!next || next->run != resume)
-            return next;
-        rq_turn_begin(self);
-        fiber = rq_container_of(next, struct rq_fiber, resume);
-        if (rq_peek(&self->runlist.count))
-            prefetch_stack(next->item.next);
-    }
+    rq_context_switch(&self->home, mount(fiber, self));
+    return self->handed;
 }
 
 static struct rq_runnable *resume(struct rq_runnable *runnable, struct rq_worker *self)
@@ -204,7 +240,7 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
         suspend_first(fiber, worker, progress);
     worker->resumed = false;
     fiber->leaves_as = (uint8_t)leaves_as;
-    rq_context_switch(&fiber->context, &worker->home);
+    rq_context_switch_via(&fiber->context, &worker->home, choose_next, worker);
 
     worker = rq_peek(&fiber->worker);
     struct rq_subject *subject = rq_peek(&fiber->watch.subject);
@@ -244,6 +280,13 @@ enum rq_wait_state rq_fiber_suspend(struct rq_fiber *fiber, uint64_t deadline, b
     if (deadline != RQ_FOREVER)
         return suspend_until(fiber, deadline);
     leave(fiber, stuck ? RQ_WAIT_STUCK : RQ_WAIT_ASLEEP);
+    return atomic_load(&fiber->wait);
+}
+
+enum rq_wait_state rq_fiber_suspend_unseen(struct rq_fiber *fiber, struct rq_opening *opening)
+{
+    fiber->opening = opening;
+    leave(fiber, LEAVES_UNSEEN);
     return atomic_load(&fiber->wait);
 }
 

@@ -32,12 +32,24 @@ static inline void rq_fiber_begin_wait(struct rq_fiber *fiber)
  */
 enum rq_wait_state rq_fiber_suspend(struct rq_fiber *fiber, uint64_t deadline, bool stuck);
 
+/* The second, with no deadline, for a wait that nobody knows of before @opening; see park.h. */
+enum rq_wait_state rq_fiber_suspend_unseen(struct rq_fiber *fiber, struct rq_opening *opening);
+
 /* The third, from any thread. Return: whether to call rq_fiber_wake(), which can wait until after
  * the caller's locks are released. Otherwise the fiber may be gone on return. */
 static inline bool rq_fiber_pick(struct rq_fiber *fiber)
 {
     unsigned before = atomic_exchange(&fiber->wait, RQ_WAIT_PICKED); /* pairs with fiber.c */
     return before == RQ_WAIT_ASLEEP || before == RQ_WAIT_STUCK;
+}
+
+/* The third, only if the fiber is off its stack in a wait with no deadline, and would be the next
+ * to run on the caller's worker. If so it stays as it is until rq_fiber_wake(). */
+static inline bool rq_fiber_pick_for_next(struct rq_fiber *fiber)
+{
+    struct rq_worker *self = rq_this_worker;
+    return self && self->qos == fiber->qos && !rq_runlist_count(&self->runlist) &&
+           atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_STUCK}, RQ_WAIT_PICKED);
 }
 
 static inline void rq_fiber_wake(struct rq_fiber *fiber)

@@ -42,6 +42,7 @@ struct rq_alarm {
 };
 
 struct rq_fiber_pool;
+struct rq_opening;
 struct rq_stack_group;
 
 /* It lies at the top of its own stack, and belongs to one class's pool. */
@@ -50,7 +51,8 @@ struct rq_fiber {
     atomic_uint wait;
     uint8_t order; /* its stack has 2^order bytes */
     uint8_t qos;
-    uint8_t leaves_as; /* what the worker is to do once off the stack */
+    uint8_t leaves_as;          /* what the worker is to do once off the stack */
+    struct rq_opening *opening; /* likewise */
     struct rq_context context;
     _Atomic(struct rq_worker *) worker; /* where it runs, or last ran */
     struct rq_alarm timer;

@@ -119,11 +119,36 @@ static RQ_NOINLINE int withdraw(struct rq_waiter *waiter, struct rq_list *list,
 static RQ_NOINLINE int park_thread(struct rq_waiter *waiter, struct rq_list *list,
                                    struct rq_lock *lock, uint64_t deadline, rq_qos waker)
 {
-    rq_poke(&waiter->state, SPINNING);
-    waiter->ring = rq_this_worker ? &rq_this_worker->ring : NULL;
-    rq_unlock(lock);
     int err = await(waiter, deadline, waker);
     return is_picked(waiter) ? 0 : withdraw(waiter, list, lock, err);
+}
+
+static inline int resumed_by(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock,
+                             enum rq_wait_state end)
+{
+    if (rq_likely(end == RQ_WAIT_PICKED))
+        return 0;
+    return withdraw(waiter, list, lock, end == RQ_WAIT_GIVEN_UP ? -EAGAIN : -ETIMEDOUT);
+}
+
+static inline void enlist(struct rq_waiter *waiter, struct rq_list *list)
+{
+    waiter->fiber = rq_this_fiber();
+    rq_list_append(list, &waiter->link);
+    if (waiter->fiber) {
+        rq_fiber_begin_wait(waiter->fiber);
+    } else {
+        rq_poke(&waiter->state, SPINNING);
+        waiter->ring = rq_this_worker ? &rq_this_worker->ring : NULL;
+    }
+}
+
+static inline int park_enlisted(struct rq_waiter *waiter, struct rq_list *list,
+                                struct rq_lock *lock, uint64_t deadline, rq_qos waker)
+{
+    if (!waiter->fiber)
+        return park_thread(waiter, list, lock, deadline, waker);
+    return resumed_by(waiter, list, lock, rq_fiber_suspend(waiter->fiber, deadline, true));
 }
 
 int rq_park(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock, uint64_t deadline,
@@ -133,16 +158,22 @@ int rq_park(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock
         rq_unlock(lock);
         return report(-ETIMEDOUT);
     }
-    struct rq_fiber *fiber = waiter->fiber = rq_this_fiber();
-    rq_list_append(list, &waiter->link);
-    if (!fiber)
-        return park_thread(waiter, list, lock, deadline, waker);
-    rq_fiber_begin_wait(fiber);
+    enlist(waiter, list);
     rq_unlock(lock);
-    enum rq_wait_state end = rq_fiber_suspend(fiber, deadline, true);
-    if (rq_likely(end == RQ_WAIT_PICKED))
-        return 0;
-    return withdraw(waiter, list, lock, end == RQ_WAIT_GIVEN_UP ? -EAGAIN : -ETIMEDOUT);
+    return park_enlisted(waiter, list, lock, deadline, waker);
+}
+
+int rq_park_unseen(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock,
+                   uint64_t deadline, struct rq_opening *opening)
+{
+    enlist(waiter, list);
+    if (waiter->fiber && deadline == RQ_FOREVER) /* a timer would race the switch all the same */
+        return resumed_by(waiter, list, lock, rq_fiber_suspend_unseen(waiter->fiber, opening));
+    if (!opening->begin(opening))
+        opening->finish(opening);
+    if (rq_has_passed(deadline))
+        return withdraw(waiter, list, lock, -ETIMEDOUT);
+    return park_enlisted(waiter, list, lock, deadline, RQ_QOS_UNSET);
 }
 
 void rq_park_alone(uint64_t deadline)

@@ -44,6 +44,18 @@ static inline struct rq_waiter *rq_waiter_of(struct rq_link *link)
 int rq_park(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock, uint64_t deadline,
             rq_qos waker);
 
+/* The step that lets wakers find a waiter. Until it is complete, the waiter cannot leave. */
+struct rq_opening {
+    /* It must not block. Return: true after a full fence, or false to go on to .finish. */
+    bool (*begin)(struct rq_opening *self);
+    void (*finish)(struct rq_opening *self);
+};
+
+/* rq_park() for a @list that nobody knows of before @opening, and so with @lock not held. If it
+ * can, a fiber's worker does the opening after leaving its stack; nothing then races the switch. */
+int rq_park_unseen(struct rq_waiter *waiter, struct rq_list *list, struct rq_lock *lock,
+                   uint64_t deadline, struct rq_opening *opening);
+
 /* Say, for reports, what the caller's next wait is for. @what is a literal, such as "a mutex". */
 void rq_label_wait(const char *what);
 

@@ -2,7 +2,10 @@
  *
  * A signal from the holder of the waiter's mutex wakes nobody. It moves the seat to the mutex, and
  * the unlock does the waking, so the waiter does not get up only to find the mutex locked. A waiter
- * whose time is up takes the mutex first and gives up its seat second, so it cannot race that. */
+ * whose time is up takes the mutex first and gives up its seat second, so it cannot race that.
+ * A fiber that would run next on the signaller's own worker needs none of this, and is just woken.
+ */
+#include "sched/fiber.h"
 #include "sync/caller.h"
 #include "sync/mutex.h"
 
@@ -11,6 +14,9 @@
 struct cond_seat {
     struct rq_seat seat;
     struct rq_mutex_state *mutex; /* [C] */
+    struct rq_line *line;         /* [C] */
+    struct rq_opening opening;    /* enters the line, then unlocks the mutex */
+    bool has_entered;             /* the opening's */
 };
 
 _Static_assert(sizeof(struct rq_line) <= sizeof(rq_cond), "it must fit");
@@ -33,18 +39,21 @@ static void enter_line(struct rq_line *line, struct rq_seat *seat)
         rq_unlock(&line->guard);
 }
 
-static int unlock_and_park(struct rq_mutex_state *mutex, struct rq_seat *seat, uint64_t deadline)
+static bool begin_opening(struct rq_opening *opening)
 {
-    if (!rq_mutex_release_quickly(mutex)) {
-        /* Waking a thread can cost us the CPU, and its signal must not have to wait for that. */
-        rq_unlock(&seat->lock);
-        rq_mutex_release_slowly(mutex);
-        rq_lock(&seat->lock);
-        if (seat->called)
-            return 0;
-    }
-    rq_label_wait("a condition");
-    return rq_seat_park(seat, deadline);
+    struct cond_seat *own = rq_container_of(opening, struct cond_seat, opening);
+    if (!(own->has_entered = !(rq_acquire(&own->line->state) & RQ_QUEUED)))
+        return false;
+    enter_line(own->line, &own->seat);
+    return rq_mutex_release_quickly(own->mutex);
+}
+
+static void finish_opening(struct rq_opening *opening)
+{
+    struct cond_seat *own = rq_container_of(opening, struct cond_seat, opening);
+    if (!own->has_entered)
+        enter_line(own->line, &own->seat);
+    rq_mutex_release_slowly(own->mutex);
 }
 
 int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns)
@@ -60,9 +69,16 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns)
         return rq_fail(EPERM, "the caller does not hold the mutex");
 
     rq_seat_init(&own.seat, false);
-    enter_line(line, &own.seat);
-    int err = unlock_and_park(own.mutex, &own.seat, deadline_ns);
-    while (rq_mutex_acquire(own.mutex, holder, RQ_FOREVER)) {
+    own.line = line;
+    own.opening = (struct rq_opening){begin_opening, finish_opening};
+    rq_poke(&own.mutex->holder, 0); /* it may be back, and want the mutex, before the unlock */
+    rq_label_wait("a condition");
+    int err = rq_park_unseen(&own.seat.waiter, &own.seat.parked, &own.seat.lock, deadline_ns,
+                             &own.opening);
+    if (!err)
+        rq_seat_vacate(&own.seat);
+    /* While its seat is in the line, call_for_next() would pick any wait that has no deadline. */
+    while (rq_mutex_acquire(own.mutex, holder, err ? RQ_FOREVER - 1 : RQ_FOREVER)) {
     }
     if (!err || !rq_seat_give_up(&own.seat))
         return 0;
@@ -87,20 +103,16 @@ static bool pin_if_held(struct rq_mutex_state *mutex, uint64_t caller)
     return false;
 }
 
-static inline int end_waits(rq_cond *cond, unsigned most)
+static inline struct cond_seat *oldest_of(struct rq_line *line)
 {
-    struct rq_line *line = (struct rq_line *)cond;
-    if (!line)
-        return null_cond();
-    if (!rq_peek(&line->state))
-        return 0;
-    uint64_t caller = rq_caller_id();
-    if (!rq_line_lock_if_queued(line))
-        return 0;
+    return rq_container_of(line->seats.first, struct cond_seat, seat.link);
+}
 
-    struct rq_mutex_state *mutex =
-        rq_container_of(line->seats.first, struct cond_seat, seat.link)->mutex;
-    bool held = pin_if_held(mutex, caller);
+/* Called with the guard held and seats in the line, and releases it. */
+static RQ_NOINLINE void end_waits(struct rq_line *line, unsigned most)
+{
+    struct rq_mutex_state *mutex = oldest_of(line)->mutex;
+    bool held = pin_if_held(mutex, rq_caller_id());
     bool pinned = held && rq_peek(&mutex->holder) & RQ_UNOWNED;
     for (struct rq_link *link; held && most && (link = line->seats.first); most--) {
         rq_list_remove(&line->seats, link);
@@ -114,19 +126,41 @@ static inline int end_waits(rq_cond *cond, unsigned most)
     rq_unlock(&line->guard);
     if (pinned)
         rq_unlock(&mutex->line.guard);
-    if (called.first)
-        rq_seats_wake(called);
-    return 0;
+    rq_seats_wake(called);
+}
+
+/* Called as end_waits(). Return: false, with the guard still held, if it has done nothing. */
+static inline bool call_for_next(struct rq_line *line)
+{
+    struct rq_fiber *fiber = oldest_of(line)->seat.waiter.fiber;
+    if (!fiber || !rq_fiber_pick_for_next(fiber))
+        return false;
+    rq_list_remove(&line->seats, line->seats.first);
+    if (!line->seats.first)
+        rq_release(&line->state, 0);
+    rq_unlock(&line->guard);
+    rq_fiber_wake(fiber);
+    return true;
 }
 
 int rq_cond_signal(rq_cond *cond)
 {
-    return end_waits(cond, 1);
+    struct rq_line *line = (struct rq_line *)cond;
+    if (!line)
+        return null_cond();
+    if (rq_peek(&line->state) && rq_line_lock_if_queued(line) && !call_for_next(line))
+        end_waits(line, 1);
+    return 0;
 }
 
 int rq_cond_broadcast(rq_cond *cond)
 {
-    return end_waits(cond, UINT_MAX);
+    struct rq_line *line = (struct rq_line *)cond;
+    if (!line)
+        return null_cond();
+    if (rq_peek(&line->state) && rq_line_lock_if_queued(line))
+        end_waits(line, UINT_MAX);
+    return 0;
 }
 
 static bool is_leaving(struct rq_seat *seat)

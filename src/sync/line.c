@@ -15,9 +15,12 @@ bool rq_seat_give_up(struct rq_seat *seat)
 
 int rq_line_wait(struct rq_line *line, struct rq_seat *seat, bool first, uint64_t deadline)
 {
+    rq_poke(&seat->lock.held, 1); /* so that no waker gets to it before its waiter has parked */
     (first ? rq_list_prepend : rq_list_append)(&line->seats, &seat->link);
     rq_unlock(&line->guard);
-    int err = rq_seat_park(seat, deadline);
+    int err = rq_park(&seat->waiter, &seat->parked, &seat->lock, deadline, RQ_QOS_UNSET);
+    if (!err)
+        rq_seat_vacate(seat);
     if (!err || !rq_seat_give_up(seat))
         return 0;
     rq_lock(&line->guard);

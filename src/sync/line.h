@@ -52,22 +52,19 @@ static inline struct rq_seat *rq_seat_of(struct rq_link *link)
     return rq_container_of(link, struct rq_seat, link);
 }
 
-/* The seat starts locked, so that no waker gets to it before its waiter has parked. */
 static inline void rq_seat_init(struct rq_seat *seat, bool exclusive)
 {
-    atomic_init(&seat->lock.held, 1);
+    atomic_init(&seat->lock.held, 0);
     seat->called = seat->leaving = false;
     seat->exclusive = exclusive;
     seat->parked.first = NULL;
 }
 
-/* Called with the seat locked, and unlocks it. Return: as rq_park(). */
-static inline int rq_seat_park(struct rq_seat *seat, uint64_t deadline)
+/* After a park that succeeded: its waker may still hold the seat. */
+static inline void rq_seat_vacate(struct rq_seat *seat)
 {
-    int err = rq_park(&seat->waiter, &seat->parked, &seat->lock, deadline, RQ_QOS_UNSET);
-    for (unsigned round = 0; !err && rq_acquire(&seat->lock.held);) /* pairs with rq_seats_wake() */
+    for (unsigned round = 0; rq_acquire(&seat->lock.held);) /* pairs with rq_seats_wake() */
         rq_back_off(&round);
-    return err;
 }
 
 /* After a failed park. Return: true if the waiter must take its seat out of the line; false if it
