@@ -17,7 +17,7 @@
 #include "base/list.h"
 #include "queue/deadlines.h"
 #include "queue/fifo.h"
-#include "sched/timer.h"
+#include "sched/alarm.h"
 
 #include <ringq/queue.h>
 #include <string.h>

@@ -9,7 +9,7 @@
 #include "sched/dispatch.h"
 #include "sched/fiber.h"
 #include "sched/park.h"
-#include "sched/poller.h"
+#include "sched/round.h"
 
 #define CANCEL_AGAIN_NS RQ_MS(4)
 
@@ -122,7 +122,7 @@ static struct rq_runnable *deliver(struct rq_runnable *runnable, struct rq_worke
     struct rq_outbox *outbox = rq_container_of(runnable, struct rq_outbox, delivery);
     atomic_store(&outbox->is_scheduled, false); /* then take; pairs with post() */
     submit(self, rq_inbox_take(&outbox->errands));
-    if (rq_runlist_count(&self->runlist) > 1 && !rq_poller_is_minder(self))
+    if (rq_runlist_count(&self->runlist) > 1 && !rq_round_is_minder(self))
         rq_class_notify(self->cls, RQ_BACKLOG_WORK);
     return NULL;
 }
@@ -138,7 +138,7 @@ static void post(struct rq_worker *worker, struct errand *errand)
     /* Alone, it is what this worker does next, so nobody need be told. */
     if (rq_runlist_put_lone(&worker->runlist, delivery))
         return;
-    if (rq_poller_is_minder(worker))
+    if (rq_round_is_minder(worker))
         rq_runlist_append(&worker->runlist, rq_chain_of(&delivery->item));
     else
         rq_sched_push(worker->qos, delivery);

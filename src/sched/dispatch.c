@@ -7,9 +7,10 @@
 #include "sched/dispatch.h"
 
 #include "base/clock.h"
+#include "sched/alarm.h"
 #include "sched/poller.h"
+#include "sched/round.h"
 #include "sched/supervisor.h"
-#include "sched/timer.h"
 
 #include <sched.h>
 
@@ -25,7 +26,7 @@ enum rq_backlog rq_class_backlog(struct rq_class *cls, bool count_lone)
     bool lone = false;
     rq_each_worker (worker, cls) {
         size_t count = rq_runlist_settled_count(&worker->runlist);
-        bool minds = rq_poller_is_minder(worker);
+        bool minds = rq_round_is_minder(worker);
         if ((count > 1 && !minds) || (count && atomic_load(&worker->stalled)))
             return RQ_BACKLOG_WORK;
         lone |= count && count_lone && !minds;
@@ -177,9 +178,9 @@ static void adopt_stranded(struct rq_worker *self)
 static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    bool amid_round = rq_poller_is_minder(self) && self->tick == rq_peek(&rq_runtime.tick);
+    bool amid_round = rq_round_is_minder(self) && self->tick == rq_peek(&rq_runtime.tick);
     self->tick = rq_peek(&rq_runtime.tick);
-    if (rq_alarms_fire(self) && rq_runlist_count(&self->runlist) > 1)
+    if (rq_alarms_fire(self) && rq_runlist_count(&self->runlist) > 1 && !rq_round_is_minder(self))
         rq_class_notify(cls, RQ_BACKLOG_WORK);
 
     if (!amid_round && rq_poller_is_unwatched(cls))
@@ -208,7 +209,7 @@ struct rq_runnable *rq_worker_next(struct rq_worker *self)
     if (!runnable) {
         rq_alarms_fire(self);
         runnable = take_oldest(cls, &self->runlist, &cls->inbox, RQ_BACKLOG_WORK);
-        if (runnable && rq_runlist_count(&self->runlist))
+        if (runnable && rq_runlist_count(&self->runlist) && !rq_round_is_minder(self))
             rq_class_notify(cls, RQ_BACKLOG_WORK);
     }
     return runnable ? runnable : take_helper(self);

@@ -7,9 +7,9 @@
 #include "sched/fiber.h"
 
 #include "os/float_modes.h"
+#include "sched/alarm.h"
 #include "sched/fiber_pool.h"
 #include "sched/park.h"
-#include "sched/timer.h"
 #include "sched/trace.h"
 #include "sched/watchdog.h"
 #include "sched/worker.h"
@@ -113,9 +113,9 @@ static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_work
 
 /* Of many fibers, each has a page that the caches and the TLB have forgotten. @item may be stale,
  * or no fiber's: a prefetch cannot fault. */
-static inline void prefetch_stack(const struct rq_item *item)
+static inline void prefetch_stack(const void *item)
 {
-    for (intptr_t offset = 256; offset >= -1024; offset -= 64)
+    for (intptr_t offset = 128; offset >= -704; offset -= 64)
         __builtin_prefetch((const void *)((intptr_t)item + offset)); /* NOLINT(performance-*) */
 }
 
@@ -138,9 +138,11 @@ static struct rq_context *choose_next(void *worker)
         return &self->home;
     }
     rq_turn_begin(self);
+    struct rq_fiber *fiber = rq_container_of(next, struct rq_fiber, resume);
     if (rq_peek(&self->runlist.count))
-        prefetch_stack(next->item.next);
-    return mount(rq_container_of(next, struct rq_fiber, resume), self);
+        prefetch_stack(fiber->timer.ahead ? fiber->timer.ahead : next->item.next);
+    fiber->timer.ahead = NULL;
+    return mount(fiber, self);
 }
 
 static struct rq_runnable *drive(struct rq_fiber *fiber, struct rq_worker *self)

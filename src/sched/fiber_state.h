@@ -39,6 +39,7 @@ struct rq_alarm {
     struct rq_runnable *runnable; /* pushed when the time has come */
     struct rq_chain sharers;      /* if it is shared: what to push in place of .runnable */
     atomic_uint *wait;            /* or NULL; if set, only when the timer is what ends that wait */
+    const void *ahead;            /* hint: the runnable of a sharer that will run soon after */
 };
 
 struct rq_fiber_pool;

@@ -6,10 +6,10 @@
 #include "sched/idle.h"
 
 #include "base/clock.h"
+#include "sched/alarm.h"
 #include "sched/dispatch.h"
 #include "sched/poller.h"
 #include "sched/supervisor.h"
-#include "sched/timer.h"
 
 #include <sched.h>
 

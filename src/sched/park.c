@@ -7,7 +7,7 @@
 #include "os/futex.h"
 #include "sched/dispatch.h"
 #include "sched/fiber.h"
-#include "sched/poller.h"
+#include "sched/round.h"
 #include "sched/supervisor.h"
 #include "sched/trace.h"
 
@@ -42,7 +42,7 @@ RQ_NOINLINE void rq_label_wait(const char *what)
 void rq_worker_step_aside(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    rq_poller_stop_minding(self);
+    rq_round_stop_minding(self);
     if (self->traced)
         rq_trace_suspend(self);
     atomic_store(&self->activity, RQ_PARKED);

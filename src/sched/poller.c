@@ -2,11 +2,8 @@
  *
  * One idle worker, the watcher, polls the set through its ring. Busy workers read it between
  * turns. If for a whole tick nobody does either, the supervisor pushes a runnable that does, so no
- * wait depends on the ring of a thread that is running user code.
- *
- * A worker that expects the ready fibers to be brief becomes the minder. It keeps them to itself
- * and will soon read the set again, so no other is woken and none watches. The supervisor ends
- * that if it turns out to be stuck. */
+ * wait depends on the ring of a thread that is running user code. While the class has a minder (see
+ * round.h), nobody watches. */
 #include "sched/poller.h"
 
 #include "base/clock.h"
@@ -14,14 +11,12 @@
 #include "sched/fiber.h"
 #include "sched/park.h"
 #include "sched/poll_set.h"
+#include "sched/round.h"
 #include "sched/supervisor.h"
 
 #include <string.h>
 
 #define HANDOVER_SPELL_NS RQ_MS(250)
-/* Each of a minder's turns is shorter than a wake-up, and all of them add up to little. */
-#define BRIEF_TURN_NS RQ_US(30)
-#define BRIEF_ROUND_NS RQ_US(500)
 
 static struct rq_poll_set *set_of(struct rq_class *cls)
 {
@@ -60,56 +55,21 @@ void rq_poller_distrust(int fd)
             rq_poll_set_distrust(set_of(cls), fd);
 }
 
-void rq_poller_stop_minding(struct rq_worker *self)
-{
-    if (rq_poller_is_minder(self))
-        rq_poke(&self->cls->poller.minder, NULL);
-}
-
-/* Learn how long turns have taken since the poll that began this round. */
-static void end_round(struct rq_worker *self)
-{
-    struct rq_round *round = &self->round;
-    uint64_t turns = rq_peek(&self->turns) - round->first_turn;
-    if (round->began && turns)
-        round->turn_ns = (rq_now() - round->began) / turns;
-    round->began = 0;
-}
-
-static void begin_round(struct rq_worker *self, int descriptors)
-{
-    struct rq_class *cls = self->cls;
-    struct rq_round *round = &self->round;
-    round->began = rq_now();
-    round->first_turn = rq_peek(&self->turns);
-    bool brief = descriptors < RQ_EVENTS_PER_POLL && round->turn_ns < BRIEF_TURN_NS &&
-                 round->turn_ns * rq_runlist_count(&self->runlist) < BRIEF_ROUND_NS &&
-                 !rq_peek(&cls->hands_over_watch);
-    if (!brief)
-        rq_poller_stop_minding(self);
-    else if (!rq_peek(&cls->poller.minder))
-        rq_poke(&cls->poller.minder, self);
-    if (rq_poller_is_minder(self))
-        rq_supervisor_ask(RQ_PACE_BRISK);
-    else if (rq_runlist_count(&self->runlist) > 1)
-        rq_class_notify(cls, RQ_BACKLOG_WORK);
-}
-
 int rq_poller_poll(struct rq_worker *self)
 {
     struct rq_poller *poller = &self->cls->poller;
     struct rq_chain ready = {0};
-    end_round(self);
+    rq_round_end(self);
     rq_poke(&poller->was_polled, true);
     if (rq_peek(&poller->audit_is_due) && atomic_exchange(&poller->audit_is_due, false))
         rq_poll_set_audit(set_of(self->cls), &ready);
     int count = rq_poll_set_collect(set_of(self->cls), &ready);
     if (!ready.count) {
-        rq_poller_stop_minding(self);
+        rq_round_stop_minding(self);
         return count;
     }
     rq_runlist_append(&self->runlist, ready);
-    begin_round(self, count);
+    rq_round_begin(self, count < RQ_EVENTS_PER_POLL && !rq_peek(&self->cls->hands_over_watch));
     return count;
 }
 
@@ -117,9 +77,9 @@ bool rq_poller_sleep(struct rq_worker *self, uint64_t deadline)
 {
     struct rq_poller *poller = &self->cls->poller;
     struct rq_poll_set *set = set_of(self->cls);
-    end_round(self);
-    rq_poller_stop_minding(self);
-    if (!set || rq_peek(&poller->minder) || !rq_class_has_room(self->cls, RQ_BACKLOG_WORK) ||
+    rq_round_end(self);
+    rq_round_stop_minding(self);
+    if (!set || rq_peek(&self->cls->minder) || !rq_class_has_room(self->cls, RQ_BACKLOG_WORK) ||
         !atomic_compare_exchange_strong(&poller->watcher, &(struct rq_worker *){NULL}, self)) {
         rq_ring_sleep(&self->ring, deadline);
         return false;
@@ -154,8 +114,6 @@ bool rq_poller_tend(struct rq_class *cls, uint64_t now)
 
     bool unwatched = rq_poller_is_unwatched(cls), audits = rq_poll_set_needs_audits(set_of(cls));
     bool polled = atomic_exchange(&poller->was_polled, false);
-    if (!polled)
-        rq_poke(&poller->minder, NULL);
     if (audits && now >= poller->audit_at) {
         poller->audit_at = now + RQ_AUDIT_EVERY_NS;
         atomic_store(&poller->audit_is_due, true); /* the next poll does it */

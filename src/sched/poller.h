@@ -14,14 +14,6 @@ void rq_poller_distrust(int fd);
 /* Add the fibers whose descriptors are ready to @self's list. Return: how many descriptors were. */
 int rq_poller_poll(struct rq_worker *self);
 
-/* Whether @worker means to get through its list alone, and then to poll again. */
-static inline bool rq_poller_is_minder(struct rq_worker *worker)
-{
-    return rq_peek(&worker->cls->poller.minder) == worker;
-}
-
-void rq_poller_stop_minding(struct rq_worker *self);
-
 /* Whether fibers wait, and no sleeping worker would notice their descriptors. */
 static inline bool rq_poller_is_unwatched(struct rq_class *cls)
 {

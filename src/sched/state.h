@@ -61,7 +61,6 @@ struct rq_outbox {
 struct rq_poller {
     _Atomic(struct rq_poll_set *) set;     /* [A] NULL until the first wait */
     _Atomic(struct rq_worker *) watcher;   /* [A] the idle worker whose ring polls the set */
-    _Atomic(struct rq_worker *) minder;    /* [A] hint: a busy one that will soon poll it */
     atomic_int waiting;                    /* [A] fibers */
     atomic_bool was_polled, was_neglected; /* [A] hints from workers; the supervisor clears them */
     atomic_bool rescue_is_out, audit_is_due; /* [A] */
@@ -70,7 +69,7 @@ struct rq_poller {
     struct rq_runnable rescue;
 };
 
-/* A worker's turns from one poll to the next. */
+/* See round.h. */
 struct rq_round {
     uint64_t began, first_turn; /* .began is 0 between rounds */
     uint64_t turn_ns;           /* the mean of the last round */
@@ -132,7 +131,8 @@ struct rq_worker {
 };
 
 enum {
-    RQ_IDLE_WORDS = RQ_THREADS_MAX / 64
+    RQ_IDLE_WORDS = RQ_THREADS_MAX / 64,
+    RQ_LOOK_AHEAD = 4
 };
 
 struct rq_class {
@@ -160,11 +160,14 @@ struct rq_class {
     uint64_t timers_armed;
     struct rq_alarm *shared_timer; /* the latest, while it is armed */
     uint64_t shared_deadline;
-    _Atomic uint64_t next_deadline;     /* [A] a copy of the heap's earliest time */
+    struct rq_alarm *latest_sharers[RQ_LOOK_AHEAD]; /* of that one, by their count */
+    _Atomic uint64_t next_deadline;                 /* [A] a copy of the heap's earliest time */
     _Atomic(struct rq_worker *) keeper; /* [A] the idle worker whose timeout SQE stands for it */
 
     RQ_OWN_LINE struct rq_fiber_pool fibers;
     RQ_OWN_LINE struct rq_poller poller;
+    _Atomic(struct rq_worker *) minder; /* [A] hint: see round.h */
+    atomic_bool minder_is_brisk;        /* [A] hint: it has begun a round since the last tick */
 
     RQ_OWN_LINE atomic_int threads; /* [A] workers that have not decided to end */
     atomic_int parked;              /* [A] PARKED workers */

@@ -10,14 +10,15 @@
 #include "base/pool.h"
 #include "base/slab.h"
 #include "os/thread.h"
+#include "sched/alarm.h"
 #include "sched/fiber_pool.h"
 #include "sched/poller.h"
 #include "sched/priority.h"
 #include "sched/reporter.h"
 #include "sched/roll_call.h"
+#include "sched/round.h"
 #include "sched/staffing.h"
 #include "sched/start_watch.h"
-#include "sched/timer.h"
 #include "sched/watchdog.h"
 #include "sched/worker.h"
 
@@ -101,6 +102,8 @@ static uint64_t look(struct schedule *plan)
         rq_bump(&rq_runtime.tick, 1);
     }
     rq_each_class (cls) {
+        if (span)
+            rq_round_tend(cls);
         struct rq_staffing staffing = rq_staff(cls, now, span);
         plan->pressed |= staffing.pressed;
         bool unwatched = span ? rq_poller_tend(cls, now) : rq_poller_is_unwatched(cls);

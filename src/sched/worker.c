@@ -2,13 +2,13 @@
 #include "sched/worker.h"
 
 #include "os/thread.h"
+#include "sched/alarm.h"
 #include "sched/backtrace.h"
 #include "sched/fiber.h"
 #include "sched/fiber_pool.h"
 #include "sched/idle.h"
 #include "sched/priority.h"
 #include "sched/supervisor.h"
-#include "sched/timer.h"
 #include "sched/weights.h"
 
 #include <stdio.h>

@@ -3,10 +3,10 @@
 #define RQ_SCHED_WORKER_H
 
 #include "base/clock.h"
+#include "sched/alarm.h"
 #include "sched/dispatch.h"
 #include "sched/poller.h"
 #include "sched/supervisor.h"
-#include "sched/timer.h"
 
 enum {
     RQ_TASKS_PER_TURN = RQ_TUNED(256, 4),

@@ -1,7 +1,7 @@
-/* timer.h - a class's deadlines. Only that class's workers arm and cancel them, so no other class
+/* alarm.h - a class's deadlines. Only that class's workers arm and cancel them, so no other class
  * ever holds their lock; other threads push a runnable that does it. */
-#ifndef RQ_SCHED_TIMER_H
-#define RQ_SCHED_TIMER_H
+#ifndef RQ_SCHED_ALARM_H
+#define RQ_SCHED_ALARM_H
 
 #include "sched/state.h"
 

@@ -1,10 +1,11 @@
-/* timer.c - keeps deadlines in memory, where any worker of the class can fire them.
+/* alarm.c - keeps deadlines in memory, where any worker of the class can fire them.
  *
  * One idle worker, the keeper, sleeps with a timeout SQE for the earliest. Busy workers look
  * between turns. The supervisor backs them up with an SQE of its own, so no deadline depends on
  * the ring of a thread that is running user code. */
-#include "sched/timer.h"
+#include "sched/alarm.h"
 
+#include "sched/round.h"
 #include "sched/supervisor.h"
 
 enum {
@@ -29,6 +30,16 @@ int rq_alarm_arm(struct rq_worker *worker, struct rq_alarm *timer, uint64_t dead
     return err;
 }
 
+static void add_sharer(struct rq_class *cls, struct rq_alarm *timer)
+{
+    struct rq_chain *sharers = &cls->shared_timer->sharers;
+    struct rq_alarm **earlier = &cls->latest_sharers[sharers->count % RQ_LOOK_AHEAD];
+    if (sharers->count >= RQ_LOOK_AHEAD)
+        (*earlier)->ahead = timer->runnable;
+    *earlier = timer;
+    rq_chain_append(sharers, rq_chain_of(&timer->runnable->item));
+}
+
 int rq_alarm_arm_shared(struct rq_worker *worker, struct rq_alarm *timer, uint64_t deadline)
 {
     struct rq_class *cls = worker->cls;
@@ -41,7 +52,7 @@ int rq_alarm_arm_shared(struct rq_worker *worker, struct rq_alarm *timer, uint64
         cls->shared_deadline = deadline;
     }
     if (!err)
-        rq_chain_append(&cls->shared_timer->sharers, rq_chain_of(&timer->runnable->item));
+        add_sharer(cls, timer);
     publish_and_unlock(cls);
     return err;
 }
@@ -85,13 +96,15 @@ bool rq_alarms_fire(struct rq_worker *worker)
         return false;
 
     struct rq_chain due = {0};
+    size_t sharers = 0;
     rq_lock(&cls->timer_lock);
-    while (due.count < FIRE_BATCH && rq_heap_earliest(&cls->timers) <= now) {
+    for (int fired = 0; fired < FIRE_BATCH && rq_heap_earliest(&cls->timers) <= now; fired++) {
         struct rq_alarm *timer = rq_container_of(cls->timers.entries->node, struct rq_alarm, node);
         rq_heap_remove(&cls->timers, &timer->node);
         if (cls->shared_timer == timer)
             cls->shared_timer = NULL;
         if (timer->sharers.count) {
+            sharers += timer->sharers.count;
             rq_chain_append(&due, timer->sharers);
             timer->sharers = (struct rq_chain){0};
         } else if (!timer->wait || rq_wait_expire(timer->wait)) {
@@ -100,6 +113,10 @@ bool rq_alarms_fire(struct rq_worker *worker)
     }
     publish_and_unlock(cls);
     rq_runlist_append(&worker->runlist, due);
+    if (sharers)
+        rq_round_begin(worker, sharers == due.count); /* only they have slack */
+    else if (due.count)
+        rq_round_stop_minding(worker);
     return due.count > 0;
 }
 
