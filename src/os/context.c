@@ -51,19 +51,3 @@ void rq_context_destroy(struct rq_context *context)
     __tsan_destroy_fiber(context->sanitizer);
 #endif
 }
-
-#if RQ_ASAN || RQ_TSAN
-/* It returns after announcing the next stack, so the sanitizer must know nothing of its frame. */
-#ifdef __clang__
-__attribute__((disable_sanitizer_instrumentation))
-#endif
-__attribute__((no_sanitize("address", "thread"))) struct rq_context *
-rq_context_stop_over(void *arg)
-{
-    struct rq_stopover stopover = *(struct rq_stopover *)arg;
-    rq_context_arrive(stopover.via);
-    struct rq_context *to = stopover.choose(stopover.arg);
-    rq_context_depart(stopover.via, to);
-    return to;
-}
-#endif

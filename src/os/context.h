@@ -12,7 +12,7 @@
 #endif
 
 struct rq_context {
-    void *sp;        /* while it is switched out; its registers lie there. It comes first. */
+    void *sp;        /* while it is switched out; its registers lie there */
     char *bottom;    /* the lowest address of its stack */
     size_t size;     /* of its stack */
     void *sanitizer; /* TSan's fiber, or ASan's fake stack */
@@ -24,10 +24,6 @@ struct rq_context {
 RQ_HIDDEN void rq_switch_stack(void **save, void *to);
 RQ_HIDDEN void *rq_prepare_stack(void *top, void (*entry)(void *), void *arg);
 
-/* Calls choose(arg) on the stack @via, below what is saved there, and goes on to its result. */
-typedef struct rq_context *rq_choose_fn(void *arg);
-RQ_HIDDEN void rq_switch_stack_via(void **save, void *via, rq_choose_fn *choose, void *arg);
-
 /* Stand for the calling thread's own stack. */
 void rq_context_adopt_thread(struct rq_context *context);
 
@@ -36,17 +32,7 @@ void rq_context_create(struct rq_context *context, char *bottom, size_t size, vo
                        void *arg);
 void rq_context_destroy(struct rq_context *context);
 
-static RQ_ALWAYS_INLINE void rq_context_depart(struct rq_context *from, struct rq_context *to)
-{
-    (void)from, (void)to;
-#if RQ_ASAN
-    __sanitizer_start_switch_fiber(&from->sanitizer, to->bottom, to->size);
-#elif RQ_TSAN
-    __tsan_switch_to_fiber(to->sanitizer, 0);
-#endif
-}
-
-static RQ_ALWAYS_INLINE void rq_context_arrive(struct rq_context *context)
+static inline void rq_context_arrive(struct rq_context *context)
 {
     (void)context;
 #if RQ_ASAN
@@ -54,36 +40,22 @@ static RQ_ALWAYS_INLINE void rq_context_arrive(struct rq_context *context)
 #endif
 }
 
+/* A switch, short of the arrival that must follow when it returns. */
+static RQ_ALWAYS_INLINE void rq_context_leave(struct rq_context *from, struct rq_context *to)
+{
+    void *sp = to->sp;
+#if RQ_ASAN
+    __sanitizer_start_switch_fiber(&from->sanitizer, to->bottom, to->size);
+#elif RQ_TSAN
+    __tsan_switch_to_fiber(to->sanitizer, 0);
+#endif
+    rq_switch_stack(&from->sp, sp);
+}
+
 /* It may return on another thread. */
 static RQ_ALWAYS_INLINE void rq_context_switch(struct rq_context *from, struct rq_context *to)
 {
-    void *sp = to->sp;
-    rq_context_depart(from, to);
-    rq_switch_stack(&from->sp, sp);
-    rq_context_arrive(from);
-}
-
-/* A choice that tells a sanitizer of both switches. */
-struct rq_stopover {
-    struct rq_context *via;
-    rq_choose_fn *choose;
-    void *arg;
-};
-rq_choose_fn rq_context_stop_over;
-
-/* Leave @from, call choose(arg) on the stack of @via, and switch to the result, which may be either
- * of those. Unlike two switches, this saves the registers once and keeps calls and returns paired,
- * so the CPU goes on predicting the returns. */
-static RQ_ALWAYS_INLINE void rq_context_switch_via(struct rq_context *from, struct rq_context *via,
-                                                   rq_choose_fn *choose, void *arg)
-{
-    void *sp = via->sp;
-    struct rq_stopover stopover = {via, choose, arg};
-    rq_context_depart(from, via);
-    if (RQ_ASAN || RQ_TSAN)
-        rq_switch_stack_via(&from->sp, sp, rq_context_stop_over, &stopover);
-    else
-        rq_switch_stack_via(&from->sp, sp, choose, arg);
+    rq_context_leave(from, to);
     rq_context_arrive(from);
 }
 

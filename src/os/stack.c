@@ -11,10 +11,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
     GUARD_INSTALL = 102 /* MADV_GUARD_INSTALL */,
+    OWN_PIDFD = -10000 /* PIDFD_SELF, since Linux 6.15 */,
     USUAL_MAP_LIMIT = 65530
 };
 
@@ -63,6 +65,26 @@ bool rq_stack_area_guard(struct rq_stack_area *area, char *guard)
         return false;
     }
     area->costly_guards++;
+    return true;
+}
+
+/* Give @advice for @size bytes at @offset in each stride. */
+static bool advise_each(const struct rq_stack_area *area, size_t stride, size_t offset, size_t size,
+                        int advice)
+{
+    struct iovec parts[RQ_STACKS_PER_AREA];
+    size_t count = area->size / stride;
+    for (size_t i = 0; i < count; i++)
+        parts[i] = (struct iovec){area->base + i * stride + offset, size};
+    return syscall(SYS_process_madvise, OWN_PIDFD, parts, count, advice, 0) == (long)(count * size);
+}
+
+bool rq_stack_area_prepare(struct rq_stack_area *area, size_t stride)
+{
+    if (!rq_peek(&marks_work) || !advise_each(area, stride, 0, RQ_GUARD_BYTES, GUARD_INSTALL))
+        return false;
+    size_t page = (size_t)getpagesize();
+    (void)advise_each(area, stride, stride - page, page, MADV_POPULATE_WRITE); /* or they fault */
     return true;
 }
 

@@ -12,24 +12,13 @@
 #define SAVE(reg) pushq reg; .cfi_adjust_cfa_offset 8; .cfi_rel_offset reg, 0
 #define LOAD(reg) popq reg; .cfi_adjust_cfa_offset -8; .cfi_restore reg
 
-#define LEAVE \
-    SAVE(%rbp); SAVE(%rbx); SAVE(%r12); SAVE(%r13); SAVE(%r14); SAVE(%r15); \
-    movq %rsp, (%rdi); movq %rsi, %rsp
-#define ARRIVE LOAD(%r15); LOAD(%r14); LOAD(%r13); LOAD(%r12); LOAD(%rbx); LOAD(%rbp); ret
-
 FUNCTION(rq_switch_stack)
-    LEAVE
-    ARRIVE
+    SAVE(%rbp); SAVE(%rbx); SAVE(%r12); SAVE(%r13); SAVE(%r14); SAVE(%r15)
+    movq %rsp, (%rdi)
+    movq %rsi, %rsp
+    LOAD(%r15); LOAD(%r14); LOAD(%r13); LOAD(%r12); LOAD(%rbx); LOAD(%rbp)
+    ret
 END(rq_switch_stack)
-
-FUNCTION(rq_switch_stack_via)
-    LEAVE
-    subq $8, %rsp; .cfi_adjust_cfa_offset 8
-    movq %rcx, %rdi
-    call *%rdx
-    movq (%rax), %rsp; .cfi_adjust_cfa_offset -8
-    ARRIVE
-END(rq_switch_stack_via)
 
 FUNCTION(rq_prepare_stack)
     andq $-16, %rdi
@@ -57,31 +46,20 @@ END(rq_fiber_entry)
 #define SAVE(a, b, at) stp a, b, [sp, at]; .cfi_rel_offset a, at; .cfi_rel_offset b, at + 8
 #define LOAD(a, b, at) ldp a, b, [sp, at]; .cfi_restore a; .cfi_restore b
 
-#define LEAVE \
-    sub sp, sp, 160; .cfi_adjust_cfa_offset 160; \
-    SAVE(x29, x30, 0); SAVE(x19, x20, 16); SAVE(x21, x22, 32); SAVE(x23, x24, 48); \
-    SAVE(x25, x26, 64); SAVE(x27, x28, 80); \
-    SAVE(d8, d9, 96); SAVE(d10, d11, 112); SAVE(d12, d13, 128); SAVE(d14, d15, 144); \
-    mov x10, sp; str x10, [x0]; mov sp, x1
-#define ARRIVE \
-    LOAD(x29, x30, 0); LOAD(x19, x20, 16); LOAD(x21, x22, 32); LOAD(x23, x24, 48); \
-    LOAD(x25, x26, 64); LOAD(x27, x28, 80); \
-    LOAD(d8, d9, 96); LOAD(d10, d11, 112); LOAD(d12, d13, 128); LOAD(d14, d15, 144); \
-    add sp, sp, 160; .cfi_adjust_cfa_offset -160; ret
-
 FUNCTION(rq_switch_stack)
-    LEAVE
-    ARRIVE
+    sub sp, sp, 160; .cfi_adjust_cfa_offset 160
+    SAVE(x29, x30, 0); SAVE(x19, x20, 16); SAVE(x21, x22, 32); SAVE(x23, x24, 48)
+    SAVE(x25, x26, 64); SAVE(x27, x28, 80)
+    SAVE(d8, d9, 96); SAVE(d10, d11, 112); SAVE(d12, d13, 128); SAVE(d14, d15, 144)
+    mov x10, sp
+    str x10, [x0]
+    mov sp, x1
+    LOAD(x29, x30, 0); LOAD(x19, x20, 16); LOAD(x21, x22, 32); LOAD(x23, x24, 48)
+    LOAD(x25, x26, 64); LOAD(x27, x28, 80)
+    LOAD(d8, d9, 96); LOAD(d10, d11, 112); LOAD(d12, d13, 128); LOAD(d14, d15, 144)
+    add sp, sp, 160; .cfi_adjust_cfa_offset -160
+    ret
 END(rq_switch_stack)
-
-FUNCTION(rq_switch_stack_via)
-    LEAVE
-    mov x0, x3
-    blr x2
-    ldr x10, [x0]
-    mov sp, x10
-    ARRIVE
-END(rq_switch_stack_via)
 
 FUNCTION(rq_prepare_stack)
     and x0, x0, -16

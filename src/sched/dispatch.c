@@ -125,11 +125,6 @@ void rq_worker_hand_list_over(struct rq_worker *worker)
     rq_class_notify(worker->cls, rq_class_backlog(worker->cls, true));
 }
 
-static bool is_over(struct rq_class *cls, atomic_int *allowance)
-{
-    return rq_peek(&cls->awake) > rq_peek(allowance);
-}
-
 /* Return: the oldest of @list and @inbox. The rest of the inbox joins the list. */
 static struct rq_runnable *take_oldest(struct rq_class *cls, struct rq_runlist *list,
                                        struct rq_inbox *inbox, enum rq_backlog kind)
@@ -150,7 +145,7 @@ static struct rq_runnable *take_oldest(struct rq_class *cls, struct rq_runlist *
 static struct rq_runnable *take_helper(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    if (is_over(cls, &cls->helper_allowance))
+    if (rq_class_is_over(cls, &cls->helper_allowance))
         return NULL;
     struct rq_runnable *helper =
         take_oldest(cls, &cls->helpers, &cls->helper_inbox, RQ_BACKLOG_HELPERS);
@@ -199,7 +194,7 @@ static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
 struct rq_runnable *rq_worker_next(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    if (rq_unlikely(is_over(cls, &cls->allowance)))
+    if (rq_unlikely(rq_class_is_over(cls, &cls->allowance)))
         return NULL;
     struct rq_runnable *runnable = NULL;
     if (rq_worker_owes_fairness(self))
@@ -228,7 +223,7 @@ bool rq_worker_should_yield(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
     bool yield = rq_worker_has_other_work(self) || rq_peek(&cls->stranded) || has_helpers(cls) ||
-                 rq_poller_is_unwatched(cls) || is_over(cls, &cls->helper_allowance) ||
+                 rq_poller_is_unwatched(cls) || rq_class_is_over(cls, &cls->helper_allowance) ||
                  rq_has_passed(rq_peek(&cls->next_deadline));
     self->tick = rq_peek(&rq_runtime.tick) - yield; /* a stale tick makes the next turn fair */
     return yield;

@@ -22,6 +22,12 @@ enum rq_backlog rq_class_backlog(struct rq_class *cls, bool count_lone);
 /* Whether one more worker may be awake for such a backlog. */
 bool rq_class_has_room(struct rq_class *cls, enum rq_backlog backlog);
 
+/* A hint that more are awake than one of its two allowances permits. */
+static inline bool rq_class_is_over(struct rq_class *cls, atomic_int *allowance)
+{
+    return rq_peek(&cls->awake) > rq_peek(allowance);
+}
+
 /* Return: false if no worker is idle. */
 bool rq_class_wake_idle(struct rq_class *cls);
 

@@ -34,8 +34,6 @@ void rq_fiber_meet_thread(struct rq_worker *self)
     self->exceptions = __cxa_get_globals ? __cxa_get_globals() : &self->no_exceptions;
 }
 
-static rq_choose_fn choose_next;
-
 static void carry_turns(void *argument)
 {
     struct rq_fiber *fiber = argument;
@@ -52,7 +50,7 @@ static void carry_turns(void *argument)
         } while (runnable && runnable->stack_order == fiber->order);
         worker->handed = runnable;
         fiber->leaves_as = LEAVES_IDLE;
-        rq_context_switch_via(&fiber->context, &worker->home, choose_next, worker);
+        rq_context_switch(&fiber->context, &worker->home);
     }
 }
 
@@ -111,44 +109,33 @@ static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_work
     return rq_worker_next_before(self, &fiber->resume);
 }
 
-/* Of many fibers, each has a page that the caches and the TLB have forgotten. @item may be stale,
- * or no fiber's: a prefetch cannot fault. */
-static inline void prefetch_stack(const void *item)
+/* Of many fibers, each has a page that the caches and the TLB have forgotten. The address may be
+ * stale, or no fiber's: a prefetch cannot fault. */
+static inline void prefetch_a_successor(struct rq_fiber *fiber)
 {
-    for (intptr_t offset = 128; offset >= -704; offset -= 64)
-        __builtin_prefetch((const void *)((intptr_t)item + offset)); /* NOLINT(performance-*) */
-}
-
-static inline struct rq_context *mount(struct rq_fiber *fiber, struct rq_worker *self)
-{
-    rq_poke(&fiber->worker, self);
-    self->fiber = fiber;
-    return &fiber->context;
-}
-
-/* On the worker's own stack, after its fiber has left. */
-static struct rq_context *choose_next(void *worker)
-{
-    struct rq_worker *self = worker;
-    struct rq_fiber *left = self->fiber;
-    self->fiber = NULL;
-    struct rq_runnable *next = see_off(left, self);
-    if (!next || next->run != resume) {
-        self->handed = next;
-        return &self->home;
-    }
-    rq_turn_begin(self);
-    struct rq_fiber *fiber = rq_container_of(next, struct rq_fiber, resume);
-    if (rq_peek(&self->runlist.count))
-        prefetch_stack(fiber->timer.ahead ? fiber->timer.ahead : next->item.next);
+    const void *later = fiber->timer.ahead ? fiber->timer.ahead : fiber->resume.item.next;
     fiber->timer.ahead = NULL;
-    return mount(fiber, self);
+    for (intptr_t offset = 192; offset >= -704; offset -= 64)
+        __builtin_prefetch((const void *)((intptr_t)later + offset)); /* NOLINT(performance-*) */
 }
 
+/* Resumptions stay in this loop: a return between two switches would upset the CPU's prediction of
+ * every return on the next fiber. */
 static struct rq_runnable *drive(struct rq_fiber *fiber, struct rq_worker *self)
 {
-    rq_context_switch(&self->home, mount(fiber, self));
-    return self->handed;
+    for (;;) {
+        rq_poke(&fiber->worker, self);
+        self->fiber = fiber;
+        rq_context_switch(&self->home, &fiber->context);
+        self->fiber = NULL;
+        struct rq_runnable *next = see_off(fiber, self);
+        if (!next || next->run != resume)
+            return next;
+        rq_turn_begin(self);
+        fiber = rq_container_of(next, struct rq_fiber, resume);
+        if (rq_peek(&self->runlist.count))
+            prefetch_a_successor(fiber);
+    }
 }
 
 static struct rq_runnable *resume(struct rq_runnable *runnable, struct rq_worker *self)
@@ -242,7 +229,7 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
         suspend_first(fiber, worker, progress);
     worker->resumed = false;
     fiber->leaves_as = (uint8_t)leaves_as;
-    rq_context_switch_via(&fiber->context, &worker->home, choose_next, worker);
+    rq_context_switch(&fiber->context, &worker->home);
 
     worker = rq_peek(&fiber->worker);
     struct rq_subject *subject = rq_peek(&fiber->watch.subject);

@@ -18,7 +18,7 @@ void rq_fiber_end_task(struct rq_worker *self);
 static inline struct rq_fiber *rq_this_fiber(void)
 {
     struct rq_worker *self = rq_this_worker;
-    return self && rq_peek(&self->watch.progress) % 2 ? self->fiber : NULL;
+    return self && rq_worker_is_in_task(self) ? self->fiber : NULL;
 }
 
 /* A wait has three steps. After the first, others may end it at any time. */

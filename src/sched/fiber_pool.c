@@ -7,7 +7,6 @@
 #include <string.h>
 
 #define GROUP_BYTES ((size_t)RQ_TUNED(32, 1) << 20)
-#define SWEEP_AFTER_NS RQ_TUNED(RQ_SEC(1), RQ_MS(5))
 
 enum {
     GROUPS_PER_SWEEP = 8,    /* about half a millisecond */
@@ -16,7 +15,7 @@ enum {
 
 static uint32_t all_of(const struct rq_stack_group *group)
 {
-    return UINT32_MAX >> (RQ_STACKS_PER_GROUP - group->count);
+    return UINT32_MAX >> (RQ_STACKS_PER_AREA - group->count);
 }
 
 static struct rq_stack_group *add_group(struct rq_fiber_pool *pool, uint8_t order)
@@ -24,7 +23,7 @@ static struct rq_stack_group *add_group(struct rq_fiber_pool *pool, uint8_t orde
     struct rq_stack_group *group = rq_alloc(sizeof *group);
     if (!group)
         return NULL;
-    size_t count = rq_min(rq_max(GROUP_BYTES >> order, 1), RQ_STACKS_PER_GROUP);
+    size_t count = rq_min(rq_max(GROUP_BYTES >> order, 1), RQ_STACKS_PER_AREA);
     *group = (struct rq_stack_group){.older = rq_peek(&pool->newest),
                                      .pool = pool,
                                      .due = RQ_FOREVER,
@@ -36,21 +35,44 @@ static struct rq_stack_group *add_group(struct rq_fiber_pool *pool, uint8_t orde
     return group;
 }
 
+static void note_surplus(struct rq_fiber_pool *pool)
+{
+    if (!rq_peek(&pool->has_surplus)) {
+        rq_poke(&pool->has_surplus, true);
+        rq_supervisor_alert();
+    }
+}
+
+/* Put a fiber on each of the guarded @stacks. */
+static void furnish(struct rq_stack_group *group, uint32_t stacks)
+{
+    for (uint32_t bits = stacks; bits; bits &= bits - 1) {
+        struct rq_fiber *fiber = rq_fiber_at(group, (unsigned)__builtin_ctz(bits));
+        memset(fiber, 0, sizeof *fiber);
+        fiber->group = group;
+        fiber->order = group->order;
+    }
+    group->guarded |= stacks;
+    rq_release(&group->warm, rq_peek(&group->warm) | stacks);
+}
+
 static bool warm_up(struct rq_stack_group *group, unsigned index)
 {
     uint32_t bit = UINT32_C(1) << index;
     size_t stride = rq_stack_stride(group);
-    if (!group->area.base && !rq_stack_area_map(&group->area, group->count * stride))
-        return false;
+    if (!group->area.base) {
+        if (!rq_stack_area_map(&group->area, group->count * stride))
+            return false;
+        if (group->pool->is_growing && rq_stack_area_prepare(&group->area, stride)) {
+            furnish(group, all_of(group));
+            note_surplus(group->pool);
+            return true;
+        }
+    }
     if (!(group->guarded & bit) &&
         !rq_stack_area_guard(&group->area, group->area.base + index * stride))
         return false;
-    group->guarded |= bit;
-    struct rq_fiber *fiber = rq_fiber_at(group, index);
-    memset(fiber, 0, sizeof *fiber);
-    fiber->group = group;
-    fiber->order = group->order;
-    rq_release(&group->warm, rq_peek(&group->warm) | bit);
+    furnish(group, bit);
     return true;
 }
 
@@ -67,6 +89,7 @@ static struct rq_fiber *take(struct rq_fiber_pool *pool, uint8_t order)
     bool ready = warm || warm_up(group, index);
     if (ready)
         group->free &= ~(UINT32_C(1) << index);
+    pool->is_growing = !group->free;
     /* A group that cannot make a stack goes last, so that the next try finds one that has some. */
     if (!ready || !group->free)
         rq_list_remove(&pool->with_room[order], &group->link);
@@ -95,14 +118,6 @@ static struct rq_runnable *retry(struct rq_runnable *self, struct rq_worker *wor
     rq_lock(&worker->cls->fibers.lock);
     unlock_and_retry(worker->cls);
     return NULL;
-}
-
-static void note_surplus(struct rq_fiber_pool *pool)
-{
-    if (!rq_peek(&pool->has_surplus)) {
-        rq_poke(&pool->has_surplus, true);
-        rq_supervisor_alert();
-    }
 }
 
 static void give_back(struct rq_class *cls, struct rq_fiber *fiber)
@@ -166,7 +181,8 @@ static bool sweep_group(struct rq_stack_group *group)
     for (uint32_t bits = idle; bits; bits &= bits - 1) {
         unsigned index = (unsigned)__builtin_ctz(bits);
         size_t stride = rq_stack_stride(group);
-        rq_context_destroy(&rq_fiber_at(group, index)->context);
+        if (rq_fiber_at(group, index)->resume.run)
+            rq_context_destroy(&rq_fiber_at(group, index)->context);
         if (!unused)
             rq_stack_release_pages(group->area.base + index * stride + RQ_GUARD_BYTES,
                                    stride - RQ_GUARD_BYTES);
@@ -181,7 +197,7 @@ static bool sweep_group(struct rq_stack_group *group)
 static uint64_t sweep(struct rq_fiber_pool *pool, uint64_t now)
 {
     if (!pool->sweeping && !pool->sweep_at && rq_peek(&pool->has_surplus))
-        pool->sweep_at = now + SWEEP_AFTER_NS;
+        pool->sweep_at = now + RQ_SWEEP_AFTER_NS;
     if (pool->sweep_at && now >= pool->sweep_at) {
         pool->sweep_at = 0;
         atomic_store(&pool->has_surplus, false);

@@ -67,7 +67,6 @@ struct rq_fiber {
 
 enum {
     RQ_STACK_ORDERS = 31,
-    RQ_STACKS_PER_GROUP = 32,
     RQ_SPARE_FIBERS = RQ_TUNED(4, 1)
 };
 
@@ -87,7 +86,8 @@ struct rq_stack_group {
 struct rq_fiber_pool {
     struct rq_lock lock; /* for the class's workers; the supervisor only tries it */
     struct rq_list with_room[RQ_STACK_ORDERS];
-    struct rq_chain stackless;               /* runnables that wait for a stack */
+    struct rq_chain stackless; /* runnables that wait for a stack */
+    bool is_growing;           /* the latest stack to be taken was the last of its group */
     _Atomic(struct rq_stack_group *) newest; /* the release pairs with rq_each_stack_group() */
     atomic_bool is_short;                    /* hint: .stackless has some */
     atomic_bool has_surplus;                 /* hint: there are stacks to give back */

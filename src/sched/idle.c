@@ -49,7 +49,7 @@ static bool may_steal_lone(struct search *search, struct rq_worker *peer)
 static struct rq_runnable *steal(struct rq_worker *self, struct search *search)
 {
     struct rq_class *cls = self->cls;
-    if (rq_peek(&cls->awake) > rq_peek(&cls->allowance))
+    if (rq_class_is_over(cls, &cls->allowance))
         return NULL;
     if (search->suspect && !rq_runlist_count(&search->suspect->runlist))
         search->suspect = NULL;
@@ -72,7 +72,7 @@ static struct rq_runnable *steal(struct rq_worker *self, struct search *search)
 static bool keep_looking(struct rq_worker *self, const struct search *search, struct rq_spin *spin,
                          uint64_t began)
 {
-    if (rq_peek(&self->cls->awake) > rq_peek(&self->cls->allowance))
+    if (rq_class_is_over(self->cls, &self->cls->allowance))
         return false;
     if (rq_spin_on(spin))
         return true;

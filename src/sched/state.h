@@ -225,6 +225,11 @@ extern RQ_HIDDEN RQ_THREAD_LOCAL void *rq_thread_locals;
 /* rq_this_worker, for a function that may already have been suspended. */
 struct rq_worker *rq_current_worker(void);
 
+static inline bool rq_worker_is_in_task(struct rq_worker *worker)
+{
+    return rq_peek(&worker->watch.progress) % 2;
+}
+
 static inline struct rq_class *rq_class_of(rq_qos qos)
 {
     return &rq_runtime.classes[qos - 1];

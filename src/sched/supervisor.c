@@ -29,7 +29,6 @@
 #define SPELL_NS RQ_MS(100) /* how long a request for a pace holds */
 /* Rousing it costs a system call, so a trickle of tasks should not let it go dormant. */
 #define DORMANT_AFTER_NS RQ_TUNED(RQ_MS(15), RQ_US(100))
-#define SWEEP_AFTER_NS RQ_TUNED(RQ_SEC(1), RQ_MS(5))
 
 struct schedule {
     uint64_t sampled_at; /* the latest tick */
@@ -81,7 +80,7 @@ static uint64_t tend_memory(struct schedule *plan, uint64_t now)
         plan->releasing = true;
     }
     if (!plan->sweep_at && rq_pool_needs_sweep())
-        plan->sweep_at = now + SWEEP_AFTER_NS;
+        plan->sweep_at = now + RQ_SWEEP_AFTER_NS;
     if (plan->releasing && (plan->releasing = rq_slab_release_some()))
         return now + RQ_FINE_TICK_NS;
     return plan->sweep_at ? plan->sweep_at : RQ_FOREVER;

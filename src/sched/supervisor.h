@@ -25,6 +25,9 @@ enum rq_pace {
 #define RQ_FINE_TICK_NS RQ_MS(1)
 #define RQ_TICKS_PER_LIMIT 25
 
+/* How long after a burst memory goes back to the kernel. */
+#define RQ_SWEEP_AFTER_NS RQ_TUNED(RQ_SEC(1), RQ_MS(5))
+
 /* The pace that keeps a watchdog report within 5% of @limit_ns, or 0. */
 static inline unsigned rq_pace_for_limit(uint64_t limit_ns)
 {

@@ -63,7 +63,7 @@ void rq_watch_charge_fiber(struct rq_worker *self)
 static struct rq_watch *own_watch(void)
 {
     struct rq_worker *self = rq_this_worker;
-    if (!self || rq_peek(&self->watch.progress) % 2 == 0)
+    if (!self || !rq_worker_is_in_task(self))
         return NULL;
     return self->resumed ? &self->fiber->watch : &self->watch;
 }
