@@ -115,7 +115,7 @@ static inline void prefetch_a_successor(struct rq_fiber *fiber)
 {
     const void *later = fiber->timer.ahead ? fiber->timer.ahead : fiber->resume.item.next;
     fiber->timer.ahead = NULL;
-    for (intptr_t offset = 192; offset >= -704; offset -= 64)
+    for (intptr_t offset = 192; offset >= -768; offset -= 64)
         __builtin_prefetch((const void *)((intptr_t)later + offset)); /* NOLINT(performance-*) */
 }
 
