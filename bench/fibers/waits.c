@@ -53,7 +53,15 @@ static void run_sleepers(size_t count)
     report_mean((double)(process_cpu_time() - cpu_start), count * SLEEPS);
 }
 
+/* The second burst finds the stacks of the first. */
+static void run_sleepers_again(size_t count)
+{
+    run_fibers(count, sleep_repeatedly);
+    run_sleepers(count);
+}
+
 WORKLOADS = {
     {"ping_pong", "ns/turn", run_ping_pong, 2000000},
     {"sleepers", "CPU-ns/sleep", run_sleepers, 10000},
+    {"sleepers_again", "CPU-ns/sleep", run_sleepers_again, 10000},
 };

@@ -66,6 +66,11 @@ func runSleepers(count int) (time.Duration, int) {
 	return processCPUTime() - cpuStart, count * sleeps
 }
 
+func runSleepersAgain(count int) (time.Duration, int) {
+	runSleepers(count)
+	return runSleepers(count)
+}
+
 const contenders, writeOneIn = 8, 16
 
 var guarded [2]int

@@ -200,6 +200,8 @@ WIDE = (
           DISPATCH_AND_GO, Beat(1)) for size in (10, 1000)),
     *(Row(f"producers_{count}", f"{count} posting to one serial queue",
           DISPATCH_AND_GO, Beat(2)) for count in (1, 2, 8, 16)),
+    Row("sleepers_again", "as sleepers, in a second burst",
+        frozenset({"go"}), Beat(2)),
     Row("mutex", "8 fibers contend for a mutex", frozenset({"go"}), Beat(1)),
     Row("rwlock", "8 fibers share a lock, and write one time in 16",
         frozenset({"go"}), Beat(1)),

@@ -14,7 +14,7 @@ enum kind {
     KINDS
 };
 
-#define each_kind(kind) for (enum kind kind = FIBER; (kind) < KINDS; (kind)++)
+#define each_kind(name) for (enum kind name = FIBER; (name) < KINDS; (name)++)
 
 struct actor {
     rq_fn body;

@@ -88,17 +88,28 @@ static void outwait_deadline(void *unused)
     assert_ok(rq_mutex_unlock(&mutex));
 }
 
+static void signal_once_it_has_timed_out(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_mutex_lock(&mutex));
+    WAIT_UNTIL(waiters_of(&mutex) == 1);
+    sleep_ms(GRACE_MS); /* so that a fiber is off its stack */
+    assert_ok(rq_cond_signal(&cond));
+    assert_ok(rq_mutex_unlock(&mutex));
+}
+
 static void a_signal_that_comes_after_the_deadline_but_before_the_return_is_not_lost(void)
 {
+    unsigned rounds = 0;
     each_kind (kind) {
-        struct actor actor;
-        start(&actor, kind, outwait_deadline, NULL);
-        gate_wait_count(&has_mutex, kind + 1);
-        assert_ok(rq_mutex_lock(&mutex));
-        WAIT_UNTIL(waiters_of(&mutex) == 1);
-        assert_ok(rq_cond_signal(&cond));
-        assert_ok(rq_mutex_unlock(&mutex));
-        join(&actor);
+        each_kind (signaller) {
+            struct actor actor;
+            start(&actor, kind, outwait_deadline, NULL);
+            gate_wait_count(&has_mutex, ++rounds);
+            run_as(signaller, signal_once_it_has_timed_out, NULL);
+            join(&actor);
+            assert_int_equal(waiters_of(&mutex), 0);
+        }
     }
 }
 

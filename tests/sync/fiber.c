@@ -24,6 +24,30 @@ static void promise_4_a_sleep_is_never_short_anywhere(void)
     destroy(threads);
 }
 
+enum {
+    SLEEPERS = 6
+};
+static uint64_t common_deadline;
+static struct gate awake;
+
+static void sleep_then_block(void *unused)
+{
+    (void)unused;
+    rq_sleep_until(common_deadline);
+    gate_open(&awake);
+    gate_wait_count(&awake, SLEEPERS);
+}
+
+static void promise_5_a_sleeper_that_gets_stuck_strands_none_that_woke_with_it(void)
+{
+    rq_queue *queue = QUEUE(.fibers = true, .concurrency = SLEEPERS);
+    common_deadline = rq_after(RQ_MS(50));
+    for (int i = 0; i < SLEEPERS; i++)
+        assert_ok(rq_post(queue, sleep_then_block, NULL));
+    gate_wait_count(&awake, SLEEPERS);
+    destroy(queue);
+}
+
 static void suspended_tasks_hold_no_thread(void)
 {
     CONFIGURE(.cpus = 1, .max_threads = 1);
@@ -221,6 +245,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ringq_test(promise_4_a_sleep_is_never_short_anywhere),
+        ringq_test(promise_5_a_sleeper_that_gets_stuck_strands_none_that_woke_with_it),
         ringq_test(suspended_tasks_hold_no_thread),
         ringq_test(promise_2_a_serial_queue_keeps_its_order_across_suspensions),
         ringq_test(promise_2_a_suspended_task_keeps_its_slot),

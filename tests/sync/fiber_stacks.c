@@ -119,28 +119,34 @@ static void overflow(void *unused)
 }
 
 /* Its neighbours are in use, so without a guard it would run on into one. */
-static void overflow_a_stack_of(size_t size)
+static void overflow_a_stack_of(size_t size, unsigned neighbours)
 {
     struct sigaction action = {.sa_sigaction = exit_if_at_the_guard,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK};
     assert_ok(sigaction(SIGSEGV, &action, NULL));
     struct suspension suspension;
-    rq_queue *queue = QUEUE(.fibers = true, .concurrency = 9, .stack_size = overflow_size = size);
+    rq_queue *queue = QUEUE(.fibers = true, .concurrency = (int)neighbours + 1,
+                            .stack_size = overflow_size = size);
     suspension_begin(&suspension);
-    suspend_tasks(queue, &suspension, 8);
+    suspend_tasks(queue, &suspension, neighbours);
     run_on(queue, overflow, NULL);
     give_up("the overflow did not fault");
 }
 
 static void an_overflow_faults_at_the_end_of_the_stack(void)
 {
-    overflow_a_stack_of(RQ_STACK_DEFAULT);
+    overflow_a_stack_of(RQ_STACK_DEFAULT, 8);
+}
+
+static void an_overflow_faults_in_a_burst_too(void)
+{
+    overflow_a_stack_of(RQ_STACK_DEFAULT, 80);
 }
 
 static void an_overflow_faults_without_guard_regions_too(void)
 {
     lose_guard_regions();
-    overflow_a_stack_of((size_t)64 * KIB);
+    overflow_a_stack_of((size_t)64 * KIB, 8);
 }
 
 static size_t resident_bytes(void)
@@ -270,6 +276,7 @@ int main(void)
         ringq_test(a_task_gets_the_stack_that_it_or_its_queue_asks_for),
         ringq_test(a_stack_size_that_cannot_be_met_is_refused),
         ringq_test(an_overflow_faults_at_the_end_of_the_stack),
+        ringq_test(an_overflow_faults_in_a_burst_too),
         ringq_test(an_overflow_faults_without_guard_regions_too),
         ringq_test(promise_7_suspended_tasks_cost_8_kib_each_and_give_it_back),
         ringq_test(promise_7_a_large_stack_goes_back_after_one_use),
