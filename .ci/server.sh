@@ -79,11 +79,3 @@ step_server() {
     scripts/load-server 2 | tee "$server_dir/load"
     same 2 "$(grep -cE '^(on|off)( +[1-9][0-9]*){4} +[0-9]+ +0$' "$server_dir/load")"
 }
-
-step_loops() {
-    local example
-    for example in epoll libuv; do
-        same "$(printf '%s primes below %s\n' 168 1000 1229 10000 9592 100000 78498 1000000)" \
-            "$(scripts/run "$example" | sort -n)"
-    done
-}

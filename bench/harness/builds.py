@@ -50,11 +50,16 @@ def shell(command: str, build_dir: Path) -> bool:
         env={**os.environ, "RINGQ_BUILD_DIR": str(build_dir)}).returncode
 
 
+def need_package(package: str, build_dir: Path) -> None:
+    if not shell(f"need_packages {package}", build_dir):
+        raise Unavailable(f"cannot install {package}")
+
+
 def need_program(program: str, package: str, build_dir: Path) -> None:
     if not shutil.which(program):
-        shell(f"need_packages {package}", build_dir)
+        need_package(package, build_dir)
     if not shutil.which(program):
-        raise Unavailable(f"cannot install {package}")
+        raise Unavailable(f"{program} is not on PATH")
 
 
 def need_conda_package(package: str, build_dir: Path) -> tuple[Path, str]:
@@ -105,8 +110,7 @@ def libdispatch(build_dir: Path) -> Driver:
 def c_peer(name: str, module: str, package: str, *sources: str) -> Recipe:
     """A driver in C, on the pkg-config module in that package."""
     def build(build_dir: Path) -> Driver:
-        if not shell(f"need_packages {package}", build_dir):
-            raise Unavailable(f"cannot install {package}")
+        need_package(package, build_dir)
         path = peer_driver_path(name, build_dir)
         run("gcc", *C_FLAGS, "-I", BENCH, *(BENCH / each for each in sources),
             *SUPPORT,

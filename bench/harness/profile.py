@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from . import options
-from .builds import Unavailable, need_program, shell
+from .builds import need_package, need_program
 from .command import build_helpers, run_main
 from .implementations import IMPLEMENTATIONS
 from .results import Sample
@@ -108,8 +108,7 @@ def main() -> int:
     build_dir = args.build_dir.resolve()
     (build_dir / "profiles").mkdir(parents=True, exist_ok=True)
     need_program("perf", "linux-perf", build_dir)
-    if not shell("need_packages libdevel-nytprof-perl", build_dir):
-        raise Unavailable("cannot install libdevel-nytprof-perl")
+    need_package("libdevel-nytprof-perl", build_dir)
     driver = implementation.build(build_dir)
     build_helpers(rows, build_dir)
 

@@ -3,7 +3,6 @@
 #include "workloads/workloads.h"
 
 #include <ringq/ringq.h>
-#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,9 +65,7 @@ static uint64_t time_on_one_cpu(size_t count)
     pid_t child = fork();
     require(child >= 0, "fork: %m");
     if (child == 0) {
-        cpu_set_t one = {0};
-        CPU_SET(sched_getcpu(), &one);
-        require(!sched_setaffinity(0, sizeof one, &one), "sched_setaffinity: %m");
+        keep_one_cpu();
         start_workers();
         elapsed = time_batch(short_unit, count);
         _exit(write(answer[1], &elapsed, sizeof elapsed) < 0);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    WIDTH = 2,
+    CONCURRENCY = 2,
     CAPACITY = 1024,
     KEPT = 10000,
     LOOK_BACK = 512
@@ -58,9 +58,9 @@ static void run_jobs(size_t count)
     struct order *orders = allocate(count, sizeof *orders);
     for (size_t i = 0; i < count; i++)
         orders[i].number = i;
-    started_queue(WIDTH, URGENCY_DEFAULT);
+    started_queue(CONCURRENCY, URGENCY_DEFAULT);
     rq_dispatcher *dispatcher;
-    rq_dispatcher_opts opts = {.concurrency = WIDTH, .capacity = CAPACITY, .keep = KEPT};
+    rq_dispatcher_opts opts = {.concurrency = CONCURRENCY, .capacity = CAPACITY, .keep = KEPT};
     require_ok(rq_dispatcher_create(&dispatcher, &opts));
 
     size_t forgotten = 0;

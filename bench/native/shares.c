@@ -4,7 +4,6 @@
 #include "workloads/workloads.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -58,10 +57,7 @@ static double configured_weight(rq_qos qos)
 
 static void start_on_one_cpu(void)
 {
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    CPU_SET(sched_getcpu(), &cpus);
-    require(!sched_setaffinity(0, sizeof cpus, &cpus), "sched_setaffinity: %m");
+    keep_one_cpu();
     /* A class's first task may move the others' nice values, so every class has one beforehand. */
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
         require_ok(rq_queue_create(&contenders[qos].queue, &(rq_queue_opts){.qos = qos}));

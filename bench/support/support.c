@@ -50,6 +50,13 @@ int usable_cpus(void)
     return CPU_COUNT(&cpus);
 }
 
+void keep_one_cpu(void)
+{
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    require(!sched_setaffinity(0, sizeof one, &one), "sched_setaffinity: %m");
+}
+
 void *allocate(size_t count, size_t size)
 {
     void *block = NULL;

@@ -33,6 +33,9 @@ void drop_privileges(void);
 void raise_descriptor_limit(void);
 int usable_cpus(void);
 
+/* Leave the calling thread, and those that it starts, only the CPU that it is on. */
+void keep_one_cpu(void);
+
 /* Zeroed and already resident, so that no page fault falls inside a measurement. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 

@@ -56,6 +56,10 @@ def program_cases(result: str, status: int, output: str) -> list[Case]:
     return cases
 
 
+def print_totals(counts: Counter[str]) -> None:
+    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+
+
 def main(log: Path) -> int:
     counts: Counter[str] = Counter()
     for line in log.read_bytes().splitlines() if log.exists() else []:
@@ -65,7 +69,7 @@ def main(log: Path) -> int:
             if case.outcome != "passed":
                 parts = (case.outcome.upper(), program["name"], case.name, case.reason)
                 print(": ".join(part for part in parts if part))
-    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+    print_totals(counts)
     return 1 if counts["failed"] or not counts else 0
 
 

@@ -1,6 +1,20 @@
 # shellcheck shell=bash
 # Installs missing Debian packages. Source this file, then call need_packages.
 
+# as_root COMMAND...: writes nothing to stdout and reads nothing from stdin.
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi </dev/null >&2
+}
+
+apt_get() {
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300 "$@"
+}
+
+# One unreachable source fails the update, though the others may have all that is needed.
+update_package_lists() {
+    apt_get update || true
+}
+
 # missing_packages PKG...: print those that are not installed, one a line.
 missing_packages() {
     local package
@@ -14,7 +28,7 @@ missing_packages() {
 # need_packages PKG...: install those that are missing, or name them and fail.
 # Writes nothing to stdout and reads nothing from stdin.
 need_packages() {
-    local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+    local missing
     if ! command -v dpkg-query >/dev/null; then
         echo "Not a Debian system: assuming that the equivalents of these are installed: $*" >&2
         return 0
@@ -22,20 +36,16 @@ need_packages() {
     mapfile -t missing < <(missing_packages "$@")
     ((${#missing[@]})) || return 0
 
-    ((EUID == 0)) || apt=(sudo "${apt[@]}")
     echo "Installing ${missing[*]}" >&2
-    # One unreachable source fails the update, though the others may have all that is needed.
-    "${apt[@]}" update </dev/null >&2 || true
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2 && return 0
+    update_package_lists
+    apt_get install -y --no-install-recommends "${missing[@]}" && return 0
     echo "Cannot install the missing packages. As root, run: apt-get install ${missing[*]}" >&2
     return 1
 }
 
 # need_architecture ARCH: let need_packages install PKG:ARCH.
 need_architecture() {
-    local add=(dpkg --add-architecture "$1")
     command -v dpkg >/dev/null || return 0
     [[ $(dpkg --print-architecture && dpkg --print-foreign-architectures) != *"$1"* ]] || return 0
-    ((EUID == 0)) || add=(sudo "${add[@]}")
-    "${add[@]}" </dev/null >&2
+    as_root dpkg --add-architecture "$1"
 }

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from count_cases import Case, program_cases
+from count_cases import Case, print_totals, program_cases
 
 USERS = ("root", "delegate")
 NEVER_SKIPS = "priority"  # the suite that the guest is there for
@@ -169,7 +169,7 @@ def main(build_dir: Path, kernel: Path, names: list[str]) -> int:
     has_ended = "\n@@ end\n" in log
     if not has_ended:
         print(f"The guest did not finish. See output.log and console.log in {work_dir}")
-    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+    print_totals(counts)
     return 0 if has_ended and counts["passed"] and not counts["failed"] else 1
 
 
