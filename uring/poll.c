@@ -11,7 +11,7 @@ bool rq_poll_sleep(struct rq_ring *ring, uint64_t deadline, int watched_fd)
     struct timespec span;
     if (deadline != RQ_FOREVER) {
         uint64_t now = rq_now();
-        span = rq_to_timespec(deadline > now ? deadline - now : 0);
+        span = rq_to_timespec(rq_time_until(deadline, now));
     }
     struct pollfd fds[] = {{.fd = ring->bell, .events = POLLIN},
                            {.fd = watched_fd, .events = POLLIN}};

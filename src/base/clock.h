@@ -10,6 +10,12 @@ static inline uint64_t rq_time_add(uint64_t a, uint64_t b)
     return a > RQ_FOREVER - b ? RQ_FOREVER : a + b;
 }
 
+/* What is left at @now; 0 once @deadline has passed. */
+static inline uint64_t rq_time_until(uint64_t deadline, uint64_t now)
+{
+    return deadline > now ? deadline - now : 0;
+}
+
 static inline uint64_t rq_from_timespec(struct timespec time)
 {
     return (uint64_t)time.tv_sec * RQ_SEC(1) + (uint64_t)time.tv_nsec;

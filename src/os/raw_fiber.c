@@ -26,15 +26,11 @@ static RQ_ALWAYS_INLINE void arrive(struct raw_fiber *self)
 
 static RQ_ALWAYS_INLINE void switch_to(struct raw_fiber *from, struct raw_fiber *to)
 {
-    void *sp = to->context.sp;
     to->resumer = from;
-#if RQ_ASAN
-    __sanitizer_start_switch_fiber(&from->context.sanitizer, to->context.bottom, to->context.size);
-#elif RQ_TSAN
+#if RQ_TSAN
     from->context.sanitizer = __tsan_get_current_fiber();
-    __tsan_switch_to_fiber(to->context.sanitizer, 0);
 #endif
-    rq_switch_stack(&from->context.sp, sp);
+    rq_context_leave(&from->context, &to->context);
     arrive(from);
 }
 

@@ -44,7 +44,7 @@ int rq_direct_poll(int fd, int events, uint64_t deadline)
 {
     int saved_errno = errno;
     uint64_t now = deadline ? rq_now() : 0;
-    struct timespec span = rq_to_timespec(deadline > now ? deadline - now : 0);
+    struct timespec span = rq_to_timespec(rq_time_until(deadline, now));
     struct pollfd entry = {.fd = fd, .events = (short)events};
     int result = result_of(ppoll(&entry, 1, &span, NULL), saved_errno);
     if (result < 0)

@@ -81,7 +81,7 @@ static rq_task_opts tick_opts(const rq_timer *timer, uint64_t delay_ns)
 /* With the lock held. */
 static int submit_tick(rq_timer *timer, uint64_t now)
 {
-    rq_task_opts opts = tick_opts(timer, timer->due > now ? timer->due - now : 0);
+    rq_task_opts opts = tick_opts(timer, rq_time_until(timer->due, now));
     rq_task_release(timer->tick);
     return rq_submit(timer->queue, run_tick, timer, &opts, &timer->tick);
 }

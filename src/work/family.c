@@ -57,7 +57,7 @@ static struct rq_node *stand_in_for_task(struct rq_worker *worker)
 
 struct rq_node *rq_stand_in(struct rq_worker *worker, bool create)
 {
-    if (!worker || rq_peek(&worker->watch.progress) % 2 == 0)
+    if (!worker || !rq_worker_is_in_task(worker))
         return thread_stand_in || !create ? thread_stand_in : stand_in_for_thread();
     if (worker->keepsake)
         return rq_container_of(worker->keepsake, struct task_stand_in, keepsake)->node;

@@ -65,7 +65,7 @@ int rq_join_children(struct rq_node *parent, struct rq_worker *worker, uint64_t 
         return rq_fail(EDEADLK, "a child cannot start before the caller has ended");
     rq_qos qos = worker ? worker->qos : RQ_QOS_DEFAULT;
     /* The children were spawned under the process's identity, and must not run under a loan. */
-    if (worker && deadline == RQ_FOREVER && rq_peek(&worker->watch.progress) % 2 && !rq_open_loans)
+    if (worker && deadline == RQ_FOREVER && rq_worker_is_in_task(worker) && !rq_open_loans)
         run_own_children(parent, worker);
     return rq_likely(!parent->family.outstanding) ? 0 : rq_family_wait(parent, deadline, qos);
 }
