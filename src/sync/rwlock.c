@@ -8,6 +8,9 @@
 #include "sync/caller.h"
 #include "sync/line.h"
 
+#define STAND_BACK_NS RQ_US(3)
+#define HASTY_TAKE_NS 100 /* from one to the next */
+
 /* Beside RQ_QUEUED in .line.state. Each of the first three says that a count is above zero. */
 enum {
     WRITER_WAITS = 2,
@@ -29,6 +32,11 @@ struct RQ_OVERLAY rwlock {
 };
 
 _Static_assert(sizeof(struct rwlock) <= sizeof(rq_rwlock), "it must fit");
+
+/* Of this thread's calls, since the last race that it lost. */
+static RQ_THREAD_LOCAL struct pace {
+    uint64_t since, takes;
+} pace;
 
 /* Whether the holders in @state leave room for @hold, which is WRITER or READER. */
 static bool has_room(unsigned state, unsigned hold)
@@ -138,6 +146,18 @@ static RQ_NOINLINE int contend(struct rwlock *lock, unsigned hold, uint64_t dead
     return err;
 }
 
+/* The caller has lost a race with another CPU. If it does little but take locks, both get further
+ * when each has a run with the lock in its own cache. */
+static RQ_NOINLINE void stand_back(uint64_t deadline)
+{
+    uint64_t now = rq_now();
+    if (now - pace.since < pace.takes * HASTY_TAKE_NS && deadline > now + STAND_BACK_NS) {
+        rq_busy_wait(STAND_BACK_NS);
+        now += STAND_BACK_NS;
+    }
+    pace = (struct pace){.since = now};
+}
+
 static int null_lock(void)
 {
     return rq_fail(EINVAL, "the lock is NULL");
@@ -149,9 +169,17 @@ static inline int take(rq_rwlock *rwlock, unsigned hold, bool waits, uint64_t de
     if (!lock)
         return null_lock();
     uint64_t writer = hold == WRITER ? rq_caller_id() : 0;
+    unsigned state = rq_peek(&lock->line.state);
+    bool is_open = admits_newcomer(state, hold);
     int err = 0;
-    if (!try_take(&lock->line, hold))
-        err = waits ? contend(lock, hold, deadline) : rq_fail(EBUSY, "the lock is held or awaited");
+    pace.takes++;
+    if (rq_unlikely(!is_open || !rq_line_change(&lock->line, &state, state + hold))) {
+        if (is_open && waits)
+            stand_back(deadline);
+        if (!try_take(&lock->line, hold))
+            err = waits ? contend(lock, hold, deadline)
+                        : rq_fail(EBUSY, "the lock is held or awaited");
+    }
     if (!err && writer)
         rq_poke(&lock->writer, writer);
     return err;
