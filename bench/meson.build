@@ -37,7 +37,8 @@ foreach adapter, library_dep : bench_adapters
     dependencies: [library_dep, threads_dep, cc.find_library('m')])
 endforeach
 
-executable('bench-floor', 'floors/fibers.c', 'floors/ring.c', 'floors/wheel.c', '../src/os/switch.S',
+executable('bench-floor', 'floors/fibers.c', 'floors/identity.c', 'floors/ring.c', 'floors/wheel.c',
+  '../src/os/switch.S',
   'fibers/waits.c', 'workloads/common.c', 'workloads/latency.c', 'workloads/throughput.c',
   'workloads/timers.c',
   c_args: ['-DBENCH_ADAPTER="adapters/floor.h"', '-DBENCH_FLOOR'],

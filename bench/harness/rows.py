@@ -163,7 +163,7 @@ FIRST = (
         THREAD_POOLS, Beat(2), native_only=True, variant_of="batch",
         environment={"BENCH_UNPRIVILEGED": "1"}),
     Row("batch", "the same as whoever runs this; root pays for its identity",
-        THREAD_POOLS, NO_TARGET, native_only=True),
+        THREAD_POOLS, NO_TARGET, native_only=True, has_floor=True),
     *with_unprivileged(Row(
         "batch_scaling", "10 us units on all CPUs, short of linear from one",
         NO_PEERS, AtMost(5), native_only=True, detailed=True)),
