@@ -107,6 +107,7 @@ struct rq_worker {
 
     _Atomic uint64_t loose_begun, loose_ended; /* [A] worker: see runtime.h */
     _Atomic uint64_t spawned_ended;            /* [A] worker: for statistics */
+    struct rq_deque *deque;                    /* [W] its spawned tasks, or NULL */
     unsigned crew_rota;                        /* [W] as .rota, for spawned tasks */
     struct rq_outbox outbox;
     struct rq_round round; /* [W] */

@@ -15,7 +15,8 @@ enum {
     FEW = 8,
     /* Blocks are allocated in address order, and graphs are spawned in loops. So what lies this
      * many bytes beyond a node or a gate is likely to be needed next. */
-    SPAWNED_SOON_AFTER = 512
+    SPAWNED_SOON_AFTER = 512,
+    NAMED_SOON_AFTER = 128 /* likewise beyond a key */
 };
 
 struct rq_gate {
@@ -40,9 +41,8 @@ static uint64_t scramble(uintptr_t bits)
 }
 
 /* The elements of an array go to neighbouring buckets, which are then in the cache. */
-static uint16_t bucket_index(const void *key)
+static uint16_t bucket_index(uintptr_t address)
 {
-    uintptr_t address = (uintptr_t)key;
     return ((address >> 3) + (scramble(address >> 10) >> (64 - BUCKET_BITS))) % RQ_COUNT(buckets);
 }
 
@@ -98,9 +98,11 @@ void rq_accesses_fill(struct rq_node *node, const rq_dep *deps, size_t dep_count
     for (const rq_dep *dep = deps; dep < deps + dep_count; dep++) {
         if (dep->kind == RQ_DEP_TASK)
             continue;
-        uint16_t bucket = bucket_index(dep->on);
+        uint16_t bucket = bucket_index((uintptr_t)dep->on);
         uint32_t at = count++;
         rq_prefetch_for_write(&buckets[bucket]);
+        if (dep->kind == RQ_DEP_WRITE) /* outputs are the keys that no recent spawn has named */
+            rq_prefetch_for_write(&buckets[bucket_index((uintptr_t)dep->on + NAMED_SOON_AFTER)]);
         /* For a few, qsort() would double a spawn's cost. */
         for (; dep_count <= FEW && at && compare(&all[at - 1], bucket, dep->on) > 0; at--)
             all[at] = all[at - 1];
@@ -248,6 +250,7 @@ static struct rq_access *leave_gate(const struct rq_access *access, struct rq_li
     }
     for (struct rq_access *next; (next = gate->first) && try_to_pass(gate, next);) {
         gate->first = next->next;
+        next->inner = NULL;
         struct rq_node *node = node_of(next);
         if (rq_node_unblock(node))
             rq_list_prepend(ready, &node->link);

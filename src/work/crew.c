@@ -43,7 +43,24 @@ struct rq_deque *rq_deque_create(struct rq_worker *worker)
         memset(deque, 0, sizeof *deque);
         atomic_store(&rq_crew_of(worker->qos)->deques[worker->index], deque);
     }
-    return deque;
+    return worker->deque = deque;
+}
+
+void rq_deque_free_spares(struct rq_deque *deque)
+{
+    while (deque && deque->spare_count)
+        rq_free(deque->spares[--deque->spare_count]);
+}
+
+void rq_crew_add_slowly(struct rq_worker *worker, struct rq_node *node)
+{
+    struct rq_deque *deque = worker && worker->qos == node->qos ? rq_deque_of(worker) : NULL;
+    if (!deque) {
+        rq_crew_send(node);
+        return;
+    }
+    rq_lock(&deque->lock);
+    rq_deque_push(deque, node, node->qos);
 }
 
 /* An add that has read .state before the caller changed it holds the lock, or has counted its node.

@@ -10,6 +10,9 @@ struct rq_deque {
     RQ_OWN_LINE struct rq_lock lock;
     atomic_size_t count; /* written under the lock */
     struct rq_list nodes;
+    /* Its worker's alone: plain nodes that a join has ended, for the next spawns. */
+    RQ_OWN_LINE size_t spare_count;
+    struct rq_node *spares[15];
 };
 
 /* In a crew's .state, under its count of runners. */
@@ -52,26 +55,35 @@ struct rq_deque *rq_deque_create(struct rq_worker *worker);
 /* Return: the caller's own, or NULL when out of memory. */
 static inline struct rq_deque *rq_deque_of(struct rq_worker *worker)
 {
-    struct rq_deque *deque = rq_peek(&rq_crew_of(worker->qos)->deques[worker->index]);
-    return rq_likely(deque) ? deque : rq_deque_create(worker);
+    return rq_likely(worker->deque) ? worker->deque : rq_deque_create(worker);
 }
 
-/* @node can start. @worker is the caller's, or NULL. */
-static RQ_ALWAYS_INLINE void rq_crew_add(struct rq_worker *worker, struct rq_node *node)
+/* Free the spare nodes of the caller's own deque. */
+void rq_deque_free_spares(struct rq_deque *deque);
+
+/* Called with the lock of the caller's own deque held, and releases it. */
+static RQ_ALWAYS_INLINE void rq_deque_push(struct rq_deque *deque, struct rq_node *node, rq_qos qos)
 {
-    rq_qos qos = node->qos;
-    struct rq_deque *deque = worker && worker->qos == qos ? rq_deque_of(worker) : NULL;
-    if (rq_unlikely(!deque)) {
-        rq_crew_send(node);
-        return;
-    }
-    rq_lock(&deque->lock);
     rq_fence_after_lock();
     rq_list_append(&deque->nodes, &node->link);
     rq_bump(&deque->count, 1);
     rq_unlock(&deque->lock);
     if (rq_unlikely(rq_crew_lacks_call(atomic_load(&rq_crew_of(qos)->state))))
         rq_crew_call(qos);
+}
+
+void rq_crew_add_slowly(struct rq_worker *worker, struct rq_node *node);
+
+/* @node can start. @worker is the caller's, or NULL. Every call is a last step, so a spawn that
+ * ends here has no registers to save. */
+static RQ_ALWAYS_INLINE void rq_crew_add(struct rq_worker *worker, struct rq_node *node)
+{
+    rq_qos qos = node->qos;
+    struct rq_deque *deque = worker && worker->qos == qos ? worker->deque : NULL;
+    if (rq_likely(deque && rq_try_lock(&deque->lock)))
+        rq_deque_push(deque, node, qos);
+    else
+        rq_crew_add_slowly(worker, node);
 }
 
 /* With the lock held. */

@@ -70,8 +70,9 @@ void rq_family_credit(struct rq_node *parent, size_t count)
     struct rq_wakes wakes = {0};
     rq_lock(&family->lock);
     family->ended_elsewhere += count;
-    bool orphans_done = family->ended_elsewhere == family->awaited && family->has_ended;
-    if (family->ended_elsewhere == family->awaited)
+    bool all_done = family->is_awaited && family->ended_elsewhere == family->outstanding;
+    bool orphans_done = all_done && family->has_ended;
+    if (all_done)
         rq_pick_all(&family->joiner, &wakes);
     rq_unlock(&family->lock);
     rq_wake(&wakes);
@@ -85,13 +86,14 @@ int rq_family_wait(struct rq_node *parent, uint64_t deadline, rq_qos waker)
     int err = 0;
     rq_lock(&family->lock);
     if (family->ended_elsewhere != family->outstanding) {
-        family->awaited = family->outstanding;
+        family->is_awaited = true;
         rq_label_wait("its children");
         err = rq_park(&(struct rq_waiter){0}, &family->joiner, &family->lock, deadline, waker);
         rq_lock(&family->lock); /* also outlasts the waker, after which the node can be freed */
     }
     family->outstanding -= family->ended_elsewhere;
-    family->ended_elsewhere = family->awaited = 0;
+    family->ended_elsewhere = 0;
+    family->is_awaited = false;
     rq_unlock(&family->lock);
     return err;
 }
@@ -100,9 +102,8 @@ void rq_family_leave_children(struct rq_node *parent)
 {
     struct rq_family *family = &parent->family;
     rq_lock(&family->lock);
-    family->awaited = family->outstanding;
-    family->has_ended = true;
-    bool done = family->ended_elsewhere == family->awaited;
+    family->is_awaited = family->has_ended = true;
+    bool done = family->ended_elsewhere == family->outstanding;
     rq_unlock(&family->lock);
     if (done)
         rq_node_let_go(parent);

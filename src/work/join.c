@@ -35,6 +35,23 @@ static inline struct rq_node *take_own_child(struct rq_worker *worker, const str
     return child;
 }
 
+/* A plain node with no child left is as it was made, but for what each spawn sets. */
+static RQ_ALWAYS_INLINE void end_child(struct rq_node *child, rq_task_state outcome,
+                                       struct rq_worker *worker)
+{
+    struct rq_deque *deque = worker->deque;
+    if (RQ_ASAN || /* so that it sees each node's lifetime */
+        rq_unlikely(((uintptr_t)child->latch | child->access_count | child->has_annex |
+                     child->family.outstanding) ||
+                    !deque || deque->spare_count == RQ_COUNT(deque->spares))) {
+        rq_node_end(child, outcome, worker);
+        return;
+    }
+    deque->spares[deque->spare_count++] = child;
+    rq_bump(&worker->spawned_ended, 1);
+    rq_runtime_loose_end(worker);
+}
+
 static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_worker *worker)
 {
     struct rq_subject *watched = rq_peek(&worker->watch.subject);
@@ -49,7 +66,7 @@ static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_
         worker = watched->worker;
         if (rq_unlikely(worker->orphaned)) /* it forked, and its siblings are the other process's */
             rq_task_end_unusually(worker);
-        rq_node_end(child, outcome, worker);
+        end_child(child, outcome, worker);
         parent->family.outstanding--;
         if (rq_unlikely(worker->qos != qos)) {
             rq_fiber_move(worker->fiber, qos);

@@ -13,25 +13,27 @@
 struct rq_family {
     size_t outstanding;     /* [O] spawned, less those that it has run or seen to have ended */
     size_t ended_elsewhere; /* [L] */
-    size_t awaited;         /* [L] .outstanding, while the parent waits and after its end; else 0 */
     struct rq_list joiner;  /* [L] */
     struct rq_lock lock;
     atomic_uint deadlocks; /* [A] its children's dependences that cannot be met before it ends */
+    bool is_awaited;       /* [L] the parent waits or has ended, so .outstanding stands still */
     bool has_ended;        /* [L] the parent has */
 };
 
 /* A node's claim on one key; see access.c. */
 struct rq_access {
-    struct rq_access *next; /* [B] while it waits at its gate */
+    union {
+        struct rq_access *next; /* [B] while it waits at its gate */
+        struct rq_gate *inner;  /* [B] then: its children's gate for the same key, or NULL */
+    };
     union {
         const void *key;      /* until it is entered */
         struct rq_gate *gate; /* [C] then */
     };
-    struct rq_gate *inner; /* [B] its children's gate for the same key, or NULL */
-    uint32_t index;        /* [C] in its node's .accesses */
-    uint16_t bucket;       /* [C] its key's */
-    bool writes;           /* [C] */
-    bool ended;            /* [B] its node has ended, and only .inner prolongs it */
+    uint32_t index;  /* [C] in its node's .accesses */
+    uint16_t bucket; /* [C] its key's */
+    bool writes;     /* [C] */
+    bool ended;      /* [B] its node has ended, and only .inner prolongs it */
 };
 
 struct rq_node {
@@ -53,6 +55,9 @@ struct rq_node {
     bool has_annex;
     struct rq_access accesses[]; /* in the order of their buckets; the annex comes last */
 };
+
+_Static_assert(sizeof(struct rq_node) + 3 * sizeof(struct rq_access) <= 192,
+               "a task with two inputs and an output should fit three lines");
 
 /* What few nodes have. */
 struct rq_node_annex {

@@ -118,6 +118,7 @@ static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *n
     count_ended(&visit);
     worker->locals = NULL;
     if (!node) {
+        rq_deque_free_spares(worker->deque);
         rq_crew_update(visit.qos, -RQ_ONE_RUNNER);
         return NULL;
     }

@@ -67,8 +67,23 @@ static int no_function(void)
     return rq_fail(EINVAL, "the task's function is NULL");
 }
 
-/* Make a node with @extra bytes, and count it in with its parent and the runtime. A stand-in has
- * nothing to pass on: its stack order is 0, and it is not exempt. */
+/* Fill in what differs between spawns, and count it in with its parent. A stand-in has nothing to
+ * pass on: its stack order is 0, and it is not exempt. */
+static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *request)
+{
+    node->post = request->post;
+    node->on_drop = NULL;
+    node->parent = request->parent;
+    node->qos = request->worker ? request->worker->qos : RQ_QOS_DEFAULT;
+    node->stack_order = request->spawner->stack_order;
+    node->exempt = request->spawner->exempt;
+    if (request->opts)
+        apply_options(node, request->opts);
+    if (request->parent)
+        request->parent->family.outstanding++;
+}
+
+/* Make a node with @extra bytes, and count it in with the runtime. */
 static RQ_ALWAYS_INLINE int new_node(const struct request *request, size_t extra,
                                      struct rq_node **out)
 {
@@ -84,22 +99,13 @@ static RQ_ALWAYS_INLINE int new_node(const struct request *request, size_t extra
         rq_free(node);
         return err;
     }
-    node->post = request->post;
-    node->on_drop = NULL;
-    node->parent = request->parent;
     node->latch = NULL;
     node->family = (struct rq_family){.outstanding = 0};
     rq_poke(&node->pending, 0);
     rq_poke(&node->holds, 1);
     node->access_count = 0;
-    node->qos = request->worker ? request->worker->qos : RQ_QOS_DEFAULT;
-    node->stack_order = request->spawner->stack_order;
-    node->exempt = request->spawner->exempt;
     node->has_annex = false;
-    if (request->opts)
-        apply_options(node, request->opts);
-    if (node->parent)
-        node->parent->family.outstanding++;
+    assign(node, request);
     *out = node;
     return 0;
 }
@@ -124,12 +130,37 @@ static RQ_ALWAYS_INLINE bool begin_request(struct request *request, rq_fn fn, vo
     return spawner;
 }
 
-int rq_spawn(rq_fn fn, void *arg)
+static RQ_NOINLINE int spawn_in_new_node(rq_fn fn, void *arg, const rq_spawn_opts *opts)
 {
     struct request request;
-    if (rq_unlikely(!fn))
-        return no_function();
-    return begin_request(&request, fn, arg) ? spawn_at_once(&request) : no_memory();
+    if (rq_unlikely(!begin_request(&request, fn, arg)))
+        return no_memory();
+    request.opts = opts;
+    return spawn_at_once(&request);
+}
+
+/* As spawn_at_once(). In a recursion the last join has left a node, and nothing can go wrong. */
+static RQ_ALWAYS_INLINE int spawn_plainly(rq_fn fn, void *arg, const rq_spawn_opts *opts)
+{
+    struct rq_worker *worker = rq_this_worker;
+    struct rq_node *spawner = rq_running_node(worker);
+    struct rq_deque *deque = spawner ? worker->deque : NULL;
+    if (rq_unlikely(!deque || !deque->spare_count || (rq_open_loans | rq_peek(&rq_runtime.phase))))
+        return spawn_in_new_node(fn, arg, opts);
+    struct rq_node *node = deque->spares[--deque->spare_count];
+    rq_runtime_loose_begin(worker);
+    assign(node, &(struct request){.post = {fn, arg},
+                                   .worker = worker,
+                                   .spawner = spawner,
+                                   .parent = spawner,
+                                   .opts = opts});
+    rq_crew_add(worker, node);
+    return 0;
+}
+
+int rq_spawn(rq_fn fn, void *arg)
+{
+    return rq_likely(fn) ? spawn_plainly(fn, arg, NULL) : no_function();
 }
 
 int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg)
@@ -215,7 +246,7 @@ static RQ_NOINLINE int spawn_carefully(const struct request *request)
     if (!node)
         return err;
     /* The allocator goes in address order. */
-    for (ptrdiff_t ahead = 1024; ahead < 1280; ahead += 64)
+    for (ptrdiff_t ahead = 1024; ahead < 1216; ahead += 64)
         rq_prefetch_for_write((const char *)node + ahead);
     if (request->keys)
         rq_accesses_fill(node, opts->deps, opts->dep_count);
@@ -281,11 +312,7 @@ int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t o
 {
     if (!fn || !opts || opts_size != sizeof *opts || handle || !only_place_it(opts))
         return spawn_with_anything(fn, arg, opts, opts_size, handle);
-    struct request request; /* apart from the other path's, so that it stays in registers */
-    if (rq_unlikely(!begin_request(&request, fn, arg)))
-        return no_memory();
-    request.opts = opts;
-    return spawn_at_once(&request);
+    return spawn_plainly(fn, arg, opts);
 }
 
 static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
