@@ -113,8 +113,9 @@ bool rq_alarms_fire(struct rq_worker *worker)
     }
     publish_and_unlock(cls);
     rq_runlist_append(&worker->runlist, due);
-    if (sharers)
-        rq_round_begin(worker, sharers == due.count); /* only they have slack */
+    /* Only sharers have slack to spend, and a minder would keep others from the descriptors. */
+    if (sharers > 1 && sharers == due.count && !rq_peek(&cls->poller.waiting))
+        rq_round_begin(worker, true);
     else if (due.count)
         rq_round_stop_minding(worker);
     return due.count > 0;

@@ -266,9 +266,9 @@ static RQ_NOINLINE enum rq_wait_state suspend_until(struct rq_fiber *fiber, uint
 
 enum rq_wait_state rq_fiber_suspend(struct rq_fiber *fiber, uint64_t deadline, bool stuck)
 {
-    if (deadline != RQ_FOREVER)
+    if (deadline < RQ_WITHOUT_FAIL)
         return suspend_until(fiber, deadline);
-    leave(fiber, stuck ? RQ_WAIT_STUCK : RQ_WAIT_ASLEEP);
+    leave(fiber, stuck && deadline == RQ_FOREVER ? RQ_WAIT_STUCK : RQ_WAIT_ASLEEP);
     return atomic_load(&fiber->wait);
 }
 

@@ -213,15 +213,21 @@ static uint64_t sweep(struct rq_fiber_pool *pool, uint64_t now)
     return pool->sweep_at ? pool->sweep_at : RQ_FOREVER;
 }
 
-/* Every stack may belong to a task that waits for one that has none: end one such wait. */
-static void break_a_wait(struct rq_class *cls)
+/* Every stack may belong to a task that waits for one that has none: end one such wait. They take
+ * turns, because a task may just wait again. */
+static void break_a_wait(struct rq_fiber_pool *pool)
 {
-    rq_each_fiber (fiber, &cls->fibers) {
-        if (atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_STUCK},
-                                           RQ_WAIT_GIVEN_UP)) {
+    const struct rq_fiber *previous = pool->last_given_up;
+    bool is_past_it = !previous;
+    pool->last_given_up = NULL;
+    rq_each_fiber (fiber, pool) {
+        if (is_past_it && atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_STUCK},
+                                                         RQ_WAIT_GIVEN_UP)) {
+            pool->last_given_up = fiber;
             rq_sched_push(fiber->qos, &fiber->resume);
             return;
         }
+        is_past_it |= fiber == previous;
     }
 }
 
@@ -238,7 +244,7 @@ uint64_t rq_fiber_pool_tend(struct rq_class *cls, uint64_t now)
     if (now >= pool->retry_at && !atomic_exchange(&pool->retry_is_out, true)) {
         /* A task that is computing may yet end, and free its stack or another's. */
         if (now - rq_max(pool->short_since, cls->last_task_seen) > RQ_GIVE_UP_AFTER_NS)
-            break_a_wait(cls);
+            break_a_wait(pool);
         pool->retry_at = now + RQ_BRISK_TICK_NS;
         pool->retry.run = retry;
         rq_sched_push(cls->qos, &pool->retry);

@@ -97,6 +97,7 @@ struct rq_fiber_pool {
     uint64_t limit_scanned_for; /* the supervisor's, as are the rest */
     uint64_t sweep_at, short_since, retry_at;
     struct rq_stack_group *sweeping;
+    const struct rq_fiber *last_given_up; /* only compared: it may be gone */
 };
 
 #define rq_each_stack_group(group, pool) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \

@@ -9,6 +9,7 @@
 #include "sched/alarm.h"
 #include "sched/dispatch.h"
 #include "sched/poller.h"
+#include "sched/round.h"
 #include "sched/supervisor.h"
 
 #include <sched.h>
@@ -138,6 +139,7 @@ static uint64_t keep_time(struct rq_worker *self)
 
 static void leave_search(struct rq_worker *self)
 {
+    rq_round_stop_minding(self);
     rq_worker_abandon_list(self);
     atomic_fetch_sub(&self->cls->awake, 1);
     atomic_fetch_sub(&self->cls->searching, 1);

@@ -10,6 +10,10 @@
 
 #include <ringq/types.h>
 
+/* A deadline that never comes either, for a wait whose caller could only wait again if it failed.
+ */
+#define RQ_WITHOUT_FAIL (RQ_FOREVER - 1)
+
 struct rq_fiber;
 struct rq_ring;
 struct rq_worker;

@@ -78,7 +78,6 @@ bool rq_poller_sleep(struct rq_worker *self, uint64_t deadline)
     struct rq_poller *poller = &self->cls->poller;
     struct rq_poll_set *set = set_of(self->cls);
     rq_round_end(self);
-    rq_round_stop_minding(self);
     if (!set || rq_peek(&self->cls->minder) || !rq_class_has_room(self->cls, RQ_BACKLOG_WORK) ||
         !atomic_compare_exchange_strong(&poller->watcher, &(struct rq_worker *){NULL}, self)) {
         rq_ring_sleep(&self->ring, deadline);

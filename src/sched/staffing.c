@@ -103,15 +103,23 @@ static void start_worker(struct rq_class *cls, uint64_t now)
     }
 }
 
+/* A task whose wait has been ended may just wait again. */
+static bool gives_up_before(struct rq_worker *a, struct rq_worker *b)
+{
+    if (a->seen.give_ups != b->seen.give_ups)
+        return a->seen.give_ups < b->seen.give_ups;
+    return rq_peek(&a->watch.since) >= rq_peek(&b->watch.since);
+}
+
 /* Every worker is parked and none can be added: end the innermost wait, so that the rest go on. */
 static void break_a_wait(struct rq_class *cls)
 {
     struct rq_worker *latest = NULL;
     rq_each_worker (worker, cls)
-        if (rq_peek(&worker->activity) == RQ_PARKED &&
-            (!latest || rq_peek(&worker->watch.since) >= rq_peek(&latest->watch.since)))
+        if (rq_peek(&worker->activity) == RQ_PARKED && (!latest || gives_up_before(worker, latest)))
             latest = worker;
     if (latest) {
+        latest->seen.give_ups++;
         atomic_store(&latest->must_give_up, true); /* pairs with sleep_on_ring() */
         rq_ring_wake(&latest->ring);
     }

@@ -34,6 +34,7 @@ struct rq_sighting {
     uint64_t cpu_ns;      /* at the last sample, or 0 if that did not read it */
     uint64_t task_cpu_ns; /* the first such reading in this task, or 0 */
     bool blocked;
+    unsigned give_ups; /* how many of this task's waits the supervisor has ended */
     struct rq_cpu_mark {
         uint64_t at, cpu_ns;
     } runnable[2];       /* the task has not been seen asleep since these; the older first */

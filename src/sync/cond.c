@@ -77,8 +77,8 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns)
                              &own.opening);
     if (!err)
         rq_seat_vacate(&own.seat);
-    /* While its seat is in the line, call_for_next() would pick any wait that has no deadline. */
-    while (rq_mutex_acquire(own.mutex, holder, err ? RQ_FOREVER - 1 : RQ_FOREVER)) {
+    /* Its seat may still be in the line, and call_for_next() would pick a wait for RQ_FOREVER. */
+    while (rq_mutex_acquire(own.mutex, holder, RQ_WITHOUT_FAIL)) {
     }
     if (!err || !rq_seat_give_up(&own.seat))
         return 0;

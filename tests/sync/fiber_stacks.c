@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -269,6 +270,40 @@ static void promise_8_a_wait_for_a_task_that_can_get_no_stack_fails(void)
     destroy(queue);
 }
 
+static rq_sem turn, permit;
+
+static void wait_whatever_it_says(void *unused)
+{
+    (void)unused;
+    rq_sem_release(&turn, 1);
+    while (rq_sem_acquire(&permit)) {
+    }
+}
+
+static void wait_for_a_task_without_a_stack(void *queue)
+{
+    rlim_t room_for_one_more = process_bytes("VmSize") + RQ_STACK_MAX / 2 * 3;
+    assert_ok(setrlimit(RLIMIT_AS, &(struct rlimit){room_for_one_more, RLIM_INFINITY}));
+    post(queue, wait_whatever_it_says, NULL);
+    assert_ok(rq_sem_acquire_until(&turn, patiently()));
+    rq_task *third = submit(queue, do_nothing, NULL, NULL);
+    assert_refused(rq_task_wait(third, RQ_FOREVER), -EAGAIN, "stack");
+    rq_task_release(third);
+    rq_sem_release(&permit, 1);
+    gate_open(&gave_up);
+}
+
+static void promise_8_a_task_that_keeps_waiting_does_not_keep_anothers_wait_from_failing(void)
+{
+    skip_under_asan("it cannot live within RLIMIT_AS");
+    skip_under_tsan("it cannot live within RLIMIT_AS");
+    skip_under_qemu_user("it ignores RLIMIT_AS");
+    rq_queue *queue = QUEUE(.fibers = true, .concurrency = 3, .stack_size = RQ_STACK_MAX);
+    post(queue, wait_for_a_task_without_a_stack, queue);
+    gate_wait(&gave_up);
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +317,7 @@ int main(void)
         ringq_test(promise_7_a_large_stack_goes_back_after_one_use),
         ringq_test(promise_8_at_the_mapping_limit_tasks_are_delayed_and_the_program_has_room),
         ringq_test(promise_8_a_wait_for_a_task_that_can_get_no_stack_fails),
+        ringq_test(promise_8_a_task_that_keeps_waiting_does_not_keep_anothers_wait_from_failing),
     };
     return RUN_TESTS(tests);
 }
