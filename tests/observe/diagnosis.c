@@ -89,17 +89,18 @@ static void check_computing(bool fibers)
     gate_open(&released);
     destroy(queue);
 
+    assert_ptr_equal(overrun->function, compute);
+    assert_string_equal(overrun->function_name, "compute");
+    assert_int_equal(overrun->tasks_waiting, 3);
+    assert_contains(overrun->message, "3 waiting behind it; function compute");
     /* On an overloaded machine it may in truth have been starved. */
     if (overrun->doing != RQ_DOING_STARVED || overrun->cpu_ns > overrun->elapsed_ns / 5) {
         assert_int_equal(overrun->doing, RQ_DOING_COMPUTING);
         assert_contains(overrun->message, "it is computing");
         assert_in_range(overrun->cpu_ns, overrun->elapsed_ns / 20, 2 * overrun->elapsed_ns);
+        skip_under_tsan("it runs a handler late, with registers that no longer fit the stack");
         assert_called_by(overrun->backtrace, " spin_until_released (", " compute (");
     }
-    assert_ptr_equal(overrun->function, compute);
-    assert_string_equal(overrun->function_name, "compute");
-    assert_int_equal(overrun->tasks_waiting, 3);
-    assert_contains(overrun->message, "3 waiting behind it; function compute");
 }
 
 static void a_task_that_computes_on_a_thread(void)
