@@ -5,8 +5,8 @@
 #include "uring/transfer.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     DEPTH = 2 * RQ_RING_BATCH
@@ -69,20 +69,40 @@ static void reap(struct rq_ring *ring)
     io_uring_cq_advance(&ring->uring, count);
 }
 
-/* liburing unmaps by raw system calls, so TSan would take the next ring at that address for this
- * one. It does see the C library's calls. */
+/* Map a part of the ring again, and move @pointers into it along. The first is its start. */
+static void map_again(int fd, off_t part, size_t size, void *const *pointers, size_t count)
+{
+    char *old, *new = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, part);
+    if (new == MAP_FAILED)
+        return;
+    memcpy(&old, pointers[0], sizeof old);
+    for (size_t i = 0; i < count; i++) {
+        char *pointer;
+        memcpy(&pointer, pointers[i], sizeof pointer);
+        pointer = new + (pointer - old);
+        memcpy(pointers[i], &pointer, sizeof pointer);
+    }
+    munmap(old, size);
+}
+
+/* liburing maps by raw system calls, so TSan takes a new ring for whatever was at its address
+ * before. It does see the C library's calls. */
+static void show_to_tsan(struct io_uring *uring)
+{
+    struct io_uring_sq *sq = &uring->sq;
+    struct io_uring_cq *cq = &uring->cq;
+    void *const rings[] = {&sq->ring_ptr,      &sq->khead,  &sq->ktail,     &sq->kring_mask,
+                           &sq->kring_entries, &sq->kflags, &sq->kdropped,  &sq->array,
+                           &cq->ring_ptr,      &cq->khead,  &cq->ktail,     &cq->kring_mask,
+                           &cq->kring_entries, &cq->kflags, &cq->koverflow, &cq->cqes};
+    map_again(uring->ring_fd, IORING_OFF_SQ_RING, sq->ring_sz, rings, RQ_COUNT(rings));
+    map_again(uring->ring_fd, IORING_OFF_SQES, sq->ring_entries * sizeof *sq->sqes,
+              (void *const[]){&sq->sqes}, 1);
+}
+
 void rq_uring_close(struct rq_ring *ring)
 {
-    const struct io_uring_sq *sq = &ring->uring.sq;
-    if (RQ_TSAN) {
-        size_t rest_of_page = (size_t)getpagesize() - 1; /* it forgets only what is named */
-        munmap(sq->sqes, (sq->ring_entries * sizeof *sq->sqes + rest_of_page) & ~rest_of_page);
-        munmap(sq->ring_ptr,
-               (sq->ring_sz + rest_of_page) & ~rest_of_page); /* the completions too */
-        close(ring->uring.ring_fd);
-    } else {
-        io_uring_queue_exit(&ring->uring);
-    }
+    io_uring_queue_exit(&ring->uring);
 }
 
 int rq_uring_open(struct rq_ring *ring)
@@ -92,6 +112,8 @@ int rq_uring_open(struct rq_ring *ring)
                                   IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
     if (err)
         return err;
+    if (RQ_TSAN)
+        show_to_tsan(&ring->uring);
     (void)io_uring_ring_dontfork(&ring->uring); /* a child never touches it in any case */
     ring->armed_for = 0;
     ring->watch_armed = false;
