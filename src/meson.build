@@ -129,7 +129,9 @@ ringq_sources = files(
   'work/shutdown.c',
   'work/spawn.c',
   'work/unit.c',
+  'work/unit_calls.c',
   'work/unit_park.c',
+  'work/unit_run.c',
 )
 
 hostile_args = []

@@ -107,14 +107,17 @@ static struct rq_credentials *share(struct rq_credentials *own)
     return own;
 }
 
-struct rq_credentials *rq_credentials_capture(void)
+int rq_credentials_capture(struct rq_credentials **out)
 {
-    if (rq_likely(rq_fixed_credentials))
-        return rq_fixed_credentials;
-    struct rq_credentials *own = read_own();
-    if (own && !own->permitted_caps && is_one_id(&own->user) && is_one_id(&own->group))
-        return rq_fixed_credentials = share(own);
-    return own;
+    if (rq_likely(*out = rq_fixed_credentials))
+        return 0;
+    struct rq_credentials *own = *out = read_own();
+    int code = errno;
+    if (!own)
+        return rq_failf(code, "cannot read the caller's identity: %s", rq_errno_text(code));
+    if (!own->permitted_caps && is_one_id(&own->user) && is_one_id(&own->group))
+        *out = rq_fixed_credentials = share(own);
+    return 0;
 }
 
 static long set_effective_caps(const struct rq_credentials *own, uint64_t effective)
@@ -196,9 +199,10 @@ static void end_loan(struct rq_loan *loan)
 int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *loan)
 {
     loan->own = NULL;
-    struct rq_credentials *own = rq_credentials_capture();
+    struct rq_credentials *own;
+    int err = rq_credentials_capture(&own);
     if (!own)
-        return -errno;
+        return err;
     bool same = same_access(own, wanted), fixed = own->fixed;
     rq_credentials_release(own);
     if (same || fixed)
@@ -208,7 +212,7 @@ int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *l
     mask_signals(SIG_BLOCK, &setxid_signal, &loan->signal_mask);
     rq_open_loans++;
     loan->own = read_own();
-    int err = !loan->own ? -errno : can_return(loan->own, wanted) ? 0 : -EPERM;
+    err = !loan->own ? -errno : can_return(loan->own, wanted) ? 0 : -EPERM;
     if (err)
         end_loan(loan);
     else if ((err = become(wanted)))

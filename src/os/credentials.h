@@ -33,8 +33,9 @@ extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_credentials *rq_fixed_credentials;
 /* How many loans the calling thread has open. */
 extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_open_loans;
 
-/* Return: the calling thread's, or NULL with errno set. Fixed ones cost no system call. */
-struct rq_credentials *rq_credentials_capture(void);
+/* Note the calling thread's. Fixed ones cost no system call.
+ * Return: 0, or a negative errno with its cause recorded and *@out NULL. */
+int rq_credentials_capture(struct rq_credentials **out);
 
 static inline void rq_credentials_release(struct rq_credentials *credentials)
 {

@@ -43,7 +43,7 @@ void rq_futex_wait(void *word, uint32_t expected, uint64_t deadline)
     errno = saved_errno;
 }
 
-void rq_futex_wake_one(void *word)
+void rq_futex_wake(void *word)
 {
     struct place place = place_of(word);
     atomic_fetch_add(place.bell, 1); /* after the change of the word; pairs with the sleeper */

@@ -10,6 +10,6 @@
 void rq_futex_wait(void *word, uint32_t expected, uint64_t deadline);
 
 /* Call it after changing the word, which may be gone by now. */
-void rq_futex_wake_one(void *word);
+void rq_futex_wake(void *word);
 
 #endif

@@ -208,7 +208,7 @@ void rq_wake(struct rq_wakes *wakes)
         else if (wakes->sleepers[i].ring)
             rq_ring_wake(wakes->sleepers[i].ring);
         else
-            rq_futex_wake_one(wakes->sleepers[i].futex);
+            rq_futex_wake(wakes->sleepers[i].futex);
     }
     wakes->count = 0;
 }

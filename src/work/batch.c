@@ -12,10 +12,8 @@
 /* Check @opts, and fill in what it leaves to its category and to the defaults. */
 static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
 {
-    if (opts->concurrency < 0 || opts->concurrency > RQ_BATCH_CONCURRENCY_MAX)
-        return rq_failf(EINVAL, "concurrency is %d, but must be 0 to %d", opts->concurrency,
-                        RQ_BATCH_CONCURRENCY_MAX);
-    if (rq_check_qos_option(opts->qos))
+    if (rq_check_range("concurrency", opts->concurrency, RQ_BATCH_CONCURRENCY_MAX) ||
+        rq_check_qos_option(opts->qos))
         return -EINVAL;
     if (rq_name_length(opts->name) < 0)
         return -ENAMETOOLONG;
@@ -69,8 +67,8 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
                         .opts = opts,
                         .share.category = limiter};
     batch->opts.name = batch->opts.category = NULL;
-    if (opts.set_up && !(batch->creator = rq_credentials_capture()))
-        err = rq_failf(errno, "cannot read the caller's identity: %s", rq_errno_text(errno));
+    if (opts.set_up)
+        err = rq_credentials_capture(&batch->creator);
     if (err || (err = create_queue(batch, &opts))) {
         rq_credentials_release(batch->creator);
         rq_free(batch);

@@ -10,8 +10,8 @@
 #include "work/batch_hands.h"
 
 #include "queue/scope.h"
-#include "sched/fiber.h"
 #include "sched/worker.h"
+#include "work/unit_run.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -135,64 +135,6 @@ void rq_hands_grow(rq_batch *batch)
     rq_batch_unlock_and_tell(batch);
 }
 
-/* Return: 0, or the status of a unit that must not run. */
-static int borrow(rq_unit *unit, const struct rq_credentials *credentials, struct rq_loan *loan)
-{
-    int err = rq_credentials_borrow(credentials, loan);
-    if (!err && loan->own && rq_this_fiber()) { /* it could leave the thread at any wait */
-        rq_credentials_return(loan);
-        return rq_unit_fail(unit, -EPERM, "a fiber cannot take on the identity of user %u",
-                            credentials->user.filesystem);
-    }
-    return err ? rq_unit_fail(unit, err, "cannot take on the identity of user %u: %s",
-                              credentials->user.filesystem, rq_errno_text(-err))
-               : 0;
-}
-
-static RQ_NOINLINE int set_up(rq_unit *unit)
-{
-    const rq_batch *batch = unit->batch;
-    struct rq_loan loan;
-    int status = batch->opts.set_up ? borrow(unit, batch->creator, &loan) : 0;
-    if (batch->opts.set_up && !status) {
-        if ((status = batch->opts.set_up(&unit->state, batch->opts.context)))
-            rq_unit_fail(unit, status, "the worker's set-up failed");
-        rq_credentials_return(&loan);
-    }
-    unit->is_set_up = !status;
-    return status;
-}
-
-static RQ_NOINLINE int call_as(rq_unit *unit, rq_unit_fn fn, struct rq_credentials *credentials)
-{
-    struct rq_loan loan;
-    int status = unit->is_set_up ? 0 : set_up(unit);
-    if (!status)
-        status = borrow(unit, credentials, &loan);
-    rq_credentials_release(credentials);
-    if (status)
-        return status;
-    status = fn(unit, unit->record->args);
-    rq_credentials_return(&loan);
-    return status;
-}
-
-static RQ_ALWAYS_INLINE void run_unit(rq_unit *unit)
-{
-    struct rq_unit_record *record = unit->record;
-    rq_unit_fn fn = record->fn;
-    struct rq_credentials *credentials = record->credentials;
-    record->notes = NULL;
-    int status = rq_likely(credentials == rq_fixed_credentials && unit->is_set_up)
-                     ? fn(unit, record->args)
-                     : call_as(unit, fn, credentials);
-    if (rq_unlikely(unit->lost) && !status)
-        status = rq_unit_fail(unit, unit->lost, "its result or output could not be kept: %s",
-                              rq_errno_text(-unit->lost));
-    unit->lost = 0;
-    record->status = status;
-}
-
 void rq_hands_run_inline(rq_batch *batch)
 {
     struct rq_hand *hand = engage(batch);
@@ -202,7 +144,7 @@ void rq_hands_run_inline(rq_batch *batch)
     }
     hand->unit.record = rq_batch_start_unit(batch);
     rq_unlock(&batch->lock);
-    run_unit(&hand->unit);
+    rq_unit_run(&hand->unit);
     rq_batch_lock(batch);
     rq_batch_finish_unit(batch, hand->unit.record);
     lay_off(hand);
@@ -217,6 +159,14 @@ static inline bool is_news(const rq_batch *batch)
            (batch->fd >= 0 && batch->ready.count && !batch->signalled);
 }
 
+static inline void unlock_and_tell_news(rq_batch *batch)
+{
+    if (rq_unlikely(is_news(batch)))
+        rq_batch_unlock_and_tell(batch);
+    else
+        rq_unlock(&batch->lock);
+}
+
 static inline uint64_t limit_of(const rq_batch *batch, const struct rq_unit_record *record)
 {
     uint64_t own = record->has_annex ? rq_unit_annex(record)->watchdog_ns : 0;
@@ -228,13 +178,10 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct rq_hand *hand,
                                       struct rq_worker *worker)
 {
     struct rq_unit_record *record = hand->unit.record = rq_batch_start_unit(batch);
-    if (rq_unlikely(is_news(batch)))
-        rq_batch_unlock_and_tell(batch);
-    else
-        rq_unlock(&batch->lock);
+    unlock_and_tell_news(batch);
     rq_poke(&hand->scope->post_id, 0);
     rq_task_begin(worker, &hand->subject, limit_of(batch, record));
-    run_unit(&hand->unit);
+    rq_unit_run(&hand->unit);
     rq_task_end(worker);
     rq_lock(&batch->lock);
     rq_task_forget(worker);
@@ -293,10 +240,7 @@ static void run_units(rq_batch *batch, struct rq_hand *hand, struct rq_worker *w
         bool turn_is_over = ran && rq_turn_is_over(worker, units);
         if (rq_unlikely(turn_is_over ||
                         (category && (!hand->permit.held || rq_peek(&category->contended))))) {
-            if (is_news(batch))
-                rq_batch_unlock_and_tell(batch);
-            else
-                rq_unlock(&batch->lock);
+            unlock_and_tell_news(batch);
             if (gives_way(hand, turn_is_over))
                 return;
             rq_batch_lock(batch);

@@ -11,7 +11,7 @@
 #ifndef RQ_WORK_BATCH_STATE_H
 #define RQ_WORK_BATCH_STATE_H
 
-#include "sched/state.h"
+#include "sched/runtime.h"
 #include "work/category.h"
 #include "work/progress_bar.h"
 #include "work/unit.h"
@@ -60,11 +60,7 @@ struct rq_batch {
 
 static inline int rq_batch_check(const rq_batch *batch)
 {
-    if (!batch)
-        return rq_fail(EINVAL, "the batch is NULL");
-    if (batch->generation != rq_runtime.generation)
-        return rq_fail(ESTALE, "the batch belongs to the process that forked this one");
-    return 0;
+    return rq_check_object(batch, generation, "batch");
 }
 
 /* With the lock held: have .waiting and .added be exact, until it is released. */

@@ -1,10 +1,10 @@
 /* batch_token.c - keeps detached batches by their tokens. These are random, so that a server can
  * give one to a client without letting it guess another's. */
+#include "os/random.h"
 #include "sched/runtime.h"
 #include "work/batch_waiter.h"
 
 #include <search.h>
-#include <sys/random.h>
 
 static pthread_mutex_t tokens_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *tokens; /* a tree of the batches' .token fields */
@@ -33,8 +33,9 @@ static int compare(const void *a, const void *b)
 static int issue(uint64_t *token)
 {
     do {
-        if (TEMP_FAILURE_RETRY(getrandom(token, sizeof *token, 0)) < 0)
-            return rq_failf(errno, "cannot make a token: %s", rq_errno_text(errno));
+        int err = rq_random_fill(token, sizeof *token);
+        if (err)
+            return err;
     } while (!*token || tfind(token, &tokens, compare));
     return tsearch(token, &tokens, compare) ? 0 : rq_fail(ENOMEM, "no memory for the token");
 }

@@ -5,7 +5,6 @@
 #include "work/batch_waiter.h"
 
 #include "base/clock.h"
-#include "queue/order.h"
 #include "sched/fiber.h"
 #include "work/batch_hands.h"
 #include "work/unit_park.h"
@@ -21,7 +20,7 @@ static RQ_NOINLINE const void *caller(void)
 {
     __asm__ volatile("");
     const void *fiber = rq_this_fiber();
-    return fiber ? fiber : &rq_thread_mark;
+    return fiber ? fiber : &errno; /* each thread has its own */
 }
 
 bool rq_batch_is_caller_within(const rq_batch *batch)
