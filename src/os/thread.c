@@ -36,6 +36,17 @@ int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *),
     return -err;
 }
 
+void rq_thread_leave_cpu(int cpu)
+{
+    struct affinity all, others;
+    if (cpu < 0 || cpu != sched_getcpu() || sched_getaffinity(0, sizeof all, all.sets))
+        return;
+    others = all;
+    CPU_CLR_S((size_t)cpu, sizeof others, others.sets);
+    if (sched_setaffinity(0, sizeof others, others.sets) == 0) /* it fails if there is no other */
+        sched_setaffinity(0, sizeof all, all.sets);
+}
+
 clockid_t rq_thread_cpu_clock(void)
 {
     clockid_t clock;

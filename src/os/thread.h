@@ -14,6 +14,9 @@ int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *),
 clockid_t rq_thread_cpu_clock(void);
 uint64_t rq_thread_cpu_ns(clockid_t clock);
 
+/* If the caller is on @cpu, move it to another. Its affinity ends as it was. */
+void rq_thread_leave_cpu(int cpu);
+
 /* Whether it is asleep in the kernel. A preempted or throttled thread is not. */
 bool rq_thread_is_blocked(int tid);
 
