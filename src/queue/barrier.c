@@ -24,7 +24,7 @@ static void lift(rq_queue *queue, uint64_t first)
     struct rq_list held = {0}; /* listed first, since moving one reorders the heap */
     for (size_t i = 0; i < deadlines->count; i++) {
         struct rq_heap_node *node = deadlines->entries[i].node;
-        if (node->order >= RQ_RECORD_TICKET(first))
+        if (node->order >= RQ_TICKET(RQ_BY_HEAD, first))
             rq_list_append(&held, &rq_container_of(node, struct rq_task, node)->link);
     }
     rq_list_each (link, &held)

@@ -31,7 +31,7 @@ static struct rq_driver *driver_of(const rq_queue *queue)
 
 static bool has_due_task(rq_queue *queue)
 {
-    return !queue->paused && (queue->ready_records || rq_has_posts(queue));
+    return !queue->paused && (rq_next_record(queue) || rq_has_posts(queue));
 }
 
 static void hand_back(rq_queue *queue)
@@ -64,7 +64,7 @@ static int take_over(rq_queue *queue, struct rq_driver *driver)
         return rq_fail(ESHUTDOWN, "the queue is closed");
     if (driver_of(queue))
         return rq_fail(EBUSY, "the queue has a driver");
-    if (queue->records_submitted || rq_peek(&queue->tail.fifo.pushed))
+    if (rq_submitted_count(queue))
         return rq_fail(EBUSY, "the queue has had a task");
     if (!rq_annex_ensure(queue))
         return rq_fail(ENOMEM, "no memory for the driver");
@@ -150,7 +150,7 @@ static void run_due_task(rq_queue *queue, struct rq_effects *effects)
     if (record)
         rq_conclude(queue, record, RQ_TASK_DONE, effects);
     else
-        rq_tell_drainers(queue, RQ_POST_TICKET(number), 1, effects);
+        rq_tell_drainers(queue, RQ_TICKET(RQ_BY_FIFO, number), 1, effects);
 }
 
 /* With both locks held. */

@@ -32,7 +32,7 @@ static void drop_posts(rq_queue *queue, struct rq_fifo_reader posts, struct rq_e
     rq_lock(&queue->lock);
     rq_tally_drops(queue, count);
     queue->dropping -= count;
-    rq_tell_drainers(queue, RQ_POST_TICKET(first), count, effects);
+    rq_tell_drainers(queue, RQ_TICKET(RQ_BY_FIFO, first), count, effects);
     rq_fifo_discard(&posts);
 }
 

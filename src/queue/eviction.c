@@ -22,7 +22,7 @@ static int survey(rq_queue *queue, void *context)
     uint64_t pushed = rq_peek(&queue->tail.fifo.pushed);
     workload->busy |=
         queue->started || queue->dropping || queue->ready_records || pushed != queue->fifo.popped;
-    workload->submitted += pushed + queue->records_submitted + 1;
+    workload->submitted += rq_submitted_count(queue) + 1;
     rq_settle(queue, &effects);
     return 0;
 }

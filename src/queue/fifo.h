@@ -20,7 +20,7 @@ struct rq_chunk {
 
 /* A first chunk that is part of the queue, so that a short backlog allocates nothing. */
 enum {
-    RQ_BUILT_IN_POSTS = 3
+    RQ_BUILT_IN_POSTS = 2
 };
 struct rq_built_in_chunk {
     struct rq_chunk chunk;

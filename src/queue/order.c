@@ -7,15 +7,57 @@
 
 RQ_THREAD_LOCAL char rq_thread_mark;
 
-struct rq_task *rq_first_ready_record(rq_queue *queue)
+/* A batch of tasks this large pays for reading the tail. */
+enum {
+    AMPLE_BATCH = 256
+};
+
+void rq_admit_arrivals(rq_queue *queue)
 {
+    uint64_t first = RQ_TICKET_NUMBER(rq_task_of(queue->arrivals.first)->node.order);
+    queue->ready_records += rq_peek(&queue->arrived) - first;
+    rq_list_splice(&queue->lanes[RQ_LANE_NORMAL], &queue->arrivals);
+    rq_poke(&queue->tail.has_arrivals, false);
+}
+
+/* Invariant: a record that came before a post that has been seen is in its lane. The post's release
+ * of .pushed publishes .has_arrivals. Whoever holds both locks has admitted them all already. */
+static void look_at_tail(rq_queue *queue)
+{
+    struct rq_tail *tail = &queue->tail;
+    rq_fifo_refresh(&queue->fifo, &tail->fifo);
+    if (rq_peek(&tail->has_arrivals)) {
+        rq_lock(&tail->lock);
+        rq_admit_arrivals(queue);
+        rq_fifo_refresh(&queue->fifo, &tail->fifo);
+        rq_unlock(&tail->lock);
+    }
+}
+
+static struct rq_task *record_before_posts(const rq_queue *queue)
+{
+    if (!queue->ready_records)
+        return NULL;
     for (int lane = 0; lane < RQ_LANE_NORMAL; lane++)
         if (queue->lanes[lane].first)
             return rq_task_of(queue->lanes[lane].first);
     struct rq_task *normal = rq_task_of(queue->lanes[RQ_LANE_NORMAL].first);
-    if (normal && normal->posts_before <= queue->fifo.popped)
-        return normal;
-    return rq_has_posts(queue) ? NULL : rq_task_of(queue->lanes[RQ_LANE_IDLE].first);
+    return normal && normal->posts_before <= queue->fifo.popped ? normal : NULL;
+}
+
+struct rq_task *rq_find_next_record(rq_queue *queue)
+{
+    struct rq_task *record = record_before_posts(queue);
+    if (record || rq_has_posts(queue))
+        return record;
+    size_t known = queue->ready_records;
+    look_at_tail(queue);
+    uint64_t batch = (queue->fifo.seen - queue->fifo.popped) + (queue->ready_records - known);
+    queue->streaming =
+        batch > 1 && batch < AMPLE_BATCH && rq_peek(&queue->tail.poster) != RQ_THIS_POSTER;
+    if (!queue->ready_records || (record = record_before_posts(queue)) || rq_has_posts(queue))
+        return record;
+    return rq_task_of(queue->lanes[RQ_LANE_IDLE].first);
 }
 
 rq_qos rq_boosted_class(const rq_queue *queue, rq_qos own)
@@ -38,7 +80,8 @@ static void make_ready(rq_queue *queue, struct rq_task *task)
         task->posts_before = 0;
         rq_list_prepend(&queue->lanes[task->lane], &task->link);
     } else {
-        task->posts_before = rq_peek(&queue->tail.fifo.pushed);
+        look_at_tail(queue);
+        task->posts_before = queue->fifo.seen;
         rq_list_append(&queue->lanes[task->lane], &task->link);
     }
     rq_poke(&task->place, RQ_READY);
@@ -66,7 +109,7 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
     bool timed = delay_ns || expire_ns || held, guest = task->qos != queue->qos;
     if ((timed || guest) && !queue->annex && !rq_annex_ensure(queue))
         return -ENOMEM;
-    task->node.order = RQ_RECORD_TICKET(queue->records_submitted);
+    task->node.order = RQ_TICKET(RQ_BY_HEAD, queue->records_submitted);
     if (timed) {
         now = now ? now : rq_now();
         task->due = rq_time_add(now, delay_ns);
@@ -78,7 +121,7 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
     if (guest)
         queue->annex->guests++;
     rq_show_add(&queue->records_submitted, 1);
-    rq_show_add(&queue->waiting_records, 1);
+    rq_show_add(&queue->record_balance, 1);
     if (!delay_ns && !held)
         make_ready(queue, task);
     return 0;
@@ -98,7 +141,7 @@ void rq_take(rq_queue *queue, struct rq_task *task)
     }
     if (has_deadline(task))
         rq_deadlines_remove(&queue->annex->deadlines, task);
-    rq_show_add(&queue->waiting_records, -1);
+    rq_show_add(&queue->record_balance, -1);
     task->dropper = NULL;
     rq_poke(&task->place, RQ_TAKEN);
 }
@@ -172,7 +215,7 @@ static struct rq_task *take_post_as_record(rq_queue *queue)
 {
     struct rq_task *task = rq_record_new(queue, (struct rq_post){0}, &(rq_task_opts){0}, 0, false);
     if (task) {
-        task->node.order = RQ_POST_TICKET(queue->fifo.popped);
+        task->node.order = RQ_TICKET(RQ_BY_FIFO, queue->fifo.popped);
         task->post = rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
         rq_poke(&task->place, RQ_TAKEN);
     }

@@ -4,31 +4,26 @@
 
 #include "queue/state.h"
 
-/* Its address tells threads apart. */
+/* Its page mostly tells threads apart. */
 extern RQ_HIDDEN RQ_THREAD_LOCAL char rq_thread_mark;
-#define RQ_THIS_POSTER ((unsigned)(uintptr_t)&rq_thread_mark)
+#define RQ_THIS_POSTER ((uint16_t)((uintptr_t)&rq_thread_mark >> 12))
 
-/* A batch of posts this large pays for reading the tail. */
-enum {
-    RQ_AMPLE_BATCH = 256
-};
+/* With the tail's lock too: move the arrivals to their lane. */
+void rq_admit_arrivals(rq_queue *queue);
 
-static inline bool rq_has_posts(rq_queue *queue)
+/* Whether there are posts that rq_next_record() has seen. */
+static inline bool rq_has_posts(const rq_queue *queue)
 {
-    if (rq_likely(queue->fifo.popped != queue->fifo.seen))
-        return true;
-    uint64_t batch = rq_fifo_refresh(&queue->fifo, &queue->tail.fifo);
-    queue->streaming =
-        batch > 1 && batch < RQ_AMPLE_BATCH && rq_peek(&queue->tail.poster) != RQ_THIS_POSTER;
-    return batch > 0;
+    return queue->fifo.popped != queue->fifo.seen;
 }
 
-struct rq_task *rq_first_ready_record(rq_queue *queue);
+struct rq_task *rq_find_next_record(rq_queue *queue);
 
 /* Return: the record that comes next; NULL if a plain post does, or nothing. */
 static inline struct rq_task *rq_next_record(rq_queue *queue)
 {
-    return rq_likely(!queue->ready_records) ? NULL : rq_first_ready_record(queue);
+    return rq_likely(!queue->ready_records && rq_has_posts(queue)) ? NULL
+                                                                   : rq_find_next_record(queue);
 }
 
 static inline bool rq_has_free_slot(const rq_queue *queue)
@@ -70,8 +65,8 @@ void rq_claim_for_free_slots(rq_queue *queue);
 void rq_take_claimed(rq_queue *queue, struct rq_task *task);
 uint64_t rq_pass_deadlines(rq_queue *queue);
 
-/* An eager queue does not hand a post to a slot, which would slow every post. Instead, whoever
- * could tell the difference first does what should have happened. */
+/* An eager queue does not hand a post or an arrival to a slot, which would slow them all. Instead,
+ * whoever could tell the difference first does what should have happened. */
 static inline void rq_claim(rq_queue *queue)
 {
     if (queue->eager && rq_has_free_slot(queue))

@@ -10,7 +10,7 @@ void rq_tell_drainers(rq_queue *queue, uint64_t ticket, uint64_t count, struct r
 {
     rq_list_each (link, &queue->drainers) {
         struct rq_drainer *drainer = rq_container_of(link, struct rq_drainer, waiter.link);
-        uint64_t end = ticket % 2 ? drainer->posts : drainer->records, first = ticket / 2;
+        uint64_t end = drainer->ends[RQ_TICKET_ENTRANCE(ticket)], first = RQ_TICKET_NUMBER(ticket);
         if (first < end && (drainer->remaining -= rq_min(count, end - first)) == 0)
             rq_pick(&drainer->waiter, &queue->drainers, &effects->wakes);
     }

@@ -8,11 +8,11 @@
 /* Stands in .drainers. */
 struct rq_drainer {
     struct rq_waiter waiter;
-    uint64_t posts, records; /* it waits for those numbered below these */
+    uint64_t ends[RQ_ENTRANCES]; /* it waits for the tasks numbered below these */
     size_t remaining;
 };
 
-/* @count tasks of one kind, numbered on from @ticket, have their outcomes. */
+/* @count tasks of one entrance, numbered on from @ticket, have their outcomes. */
 void rq_tell_drainers(rq_queue *queue, uint64_t ticket, uint64_t count, struct rq_effects *effects);
 
 /* Give a TAKEN record its outcome, and give up the queue's reference to it. */

@@ -88,13 +88,3 @@ uint64_t rq_task_id(const rq_task *task)
 {
     return task ? task->id : 0;
 }
-
-rq_task_state rq_task_state_get(const rq_task *task)
-{
-    if (!task)
-        return RQ_TASK_CANCELLED;
-    rq_task_state outcome = rq_task_outcome(task);
-    if (outcome)
-        return outcome;
-    return rq_peek(&task->place) == RQ_TAKEN ? RQ_TASK_RUNNING : RQ_TASK_WAITING;
-}

@@ -83,9 +83,9 @@ static void offer_room(rq_queue *queue, struct rq_effects *effects)
 }
 
 /* With nothing left in the queue, nobody has a reason to take only the head's lock. */
-static bool may_go_solo(const rq_queue *queue)
+static bool may_go_solo(rq_queue *queue)
 {
-    return queue->width == 1 && !queue->annex && !queue->waiting_records && queue->tail.lent &&
+    return queue->width == 1 && !queue->annex && !rq_waiting_records(queue) && queue->tail.lent &&
            queue->calls_out == RQ_CALL_BIT(RQ_CALL_TURN, queue->qos) && !atomic_load(&queue->pins);
 }
 
@@ -108,7 +108,7 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
     if (queue->room_wanted.first)
         offer_room(queue, effects);
 
-    uint64_t room = takes_plain_posts(queue) ? queue->capacity - queue->waiting_records : 0;
+    uint64_t room = takes_plain_posts(queue) ? queue->capacity - rq_waiting_records(queue) : 0;
     tail->limit = rq_time_add(queue->fifo.popped, room);
     if (!queue->started && !queue->dropping && rq_peek(&tail->fifo.pushed) == queue->fifo.popped) {
         rq_fifo_rewind(&queue->fifo, &tail->fifo, &queue->built_in);

@@ -5,7 +5,7 @@
 #ifndef RQ_QUEUE_SETTLE_H
 #define RQ_QUEUE_SETTLE_H
 
-#include "queue/state.h"
+#include "queue/order.h"
 #include "sched/park.h"
 
 /* What must wait until the locks are released, because it may make a system call. */
@@ -27,13 +27,21 @@ static inline bool rq_effects_are_pending(const struct rq_effects *effects)
 
 void rq_effects_apply(struct rq_effects *effects);
 
-/* With the head's lock held: take the tail's too, and take back the call that was lent. */
-static inline void rq_lock_tail(rq_queue *queue)
+/* Both locks have just been taken: take back the call that was lent, and admit the arrivals. */
+static inline void rq_take_over_tail(rq_queue *queue)
 {
-    rq_lock(&queue->tail.lock);
     queue->calls_out &= ~(UINT32_C(1) << queue->tail.lent); /* bit 0 is no call's */
     queue->tail.lent = 0;
     rq_poke(&queue->tail.solo, false);
+    if (rq_peek(&queue->tail.has_arrivals))
+        rq_admit_arrivals(queue);
+}
+
+/* With the head's lock held. */
+static inline void rq_lock_tail(rq_queue *queue)
+{
+    rq_lock(&queue->tail.lock);
+    rq_take_over_tail(queue);
 }
 
 static inline void rq_lock_both(rq_queue *queue, struct rq_effects *effects)

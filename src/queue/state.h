@@ -1,8 +1,10 @@
 /* state.h - a queue and its tasks.
  *
  * A plain post is two words in the FIFO and touches only the tail, under the tail's lock. Any other
- * task is a record, in a list for its priority. Workers use only the head's lock until the queue
- * runs dry. Everything else takes both, the head's first.
+ * task is a record, in a list for its priority. A record that only goes to the end of the normal
+ * lane is an "arrival": it too is left at the tail, and the head admits all those at once. Workers
+ * use only the head's lock until they run out of tasks. Everything else takes both, the head's
+ * first.
  *
  * Most queues are idle most of the time, and get one post at a time. Such a queue is "solo": the
  * tail's lock guards the head too, so that a post costs three locks in all and no planning.
@@ -88,9 +90,16 @@ struct rq_task {
     struct rq_task_annex annex[]; /* [C] if .has_annex; the name comes last */
 };
 
-/* Posts and records are numbered apart, each from 0. A ticket says which, and the number. */
-#define RQ_POST_TICKET(n) ((n)*2 + 1)
-#define RQ_RECORD_TICKET(n) ((n)*2)
+/* Each way in numbers its tasks from 0. A ticket says which way, and the number. */
+enum rq_entrance {
+    RQ_BY_HEAD,
+    RQ_BY_FIFO,
+    RQ_BY_ARRIVAL,
+    RQ_ENTRANCES
+};
+#define RQ_TICKET(entrance, number) ((number)*4 + (entrance))
+#define RQ_TICKET_ENTRANCE(ticket) ((ticket) % 4)
+#define RQ_TICKET_NUMBER(ticket) ((ticket) / 4)
 
 /* A call asks a worker to visit the queue. It cannot be taken back, so a visit may find nothing to
  * do. Each kind of call, for each class, has a bit in .calls_out until its visit begins. */
@@ -153,9 +162,12 @@ struct rq_queue {
         struct rq_fifo_writer fifo; /* [T] */
         uint64_t limit;             /* [T] a post beyond this count takes the slow path */
         uint64_t next_due;          /* [T] and so does one from this time on */
-        atomic_uint poster;         /* [A] hint: the thread that posted last */
+        _Atomic uint16_t poster;    /* [A] hint: the thread that posted last */
+        atomic_bool has_arrivals;   /* [T] a worker peeks; see order.c */
         uint32_t die_mask;          /* [C] 0 has every task probed; see probe.h */
     } tail;
+    struct rq_list arrivals;  /* [T] READY, but in no lane yet */
+    _Atomic uint64_t arrived; /* [T] how many there have ever been */
     struct rq_built_in_chunk built_in;
 
     RQ_OWN_LINE struct rq_lock lock;
@@ -176,7 +188,7 @@ struct rq_queue {
     struct rq_list room_wanted; /* [H] */
     uint64_t watchdog_ns;       /* [C] */
     uint64_t finished;          /* [H] */
-    size_t waiting_records;     /* [H] DELAYED or READY */
+    uint64_t record_balance;    /* [H] plus .arrived, those that are DELAYED or READY */
     uint8_t tenancy;            /* [H] */
     bool closed;                /* [H] */
     uint8_t stack_order;        /* [C] of its fibers, or 0 */
@@ -184,7 +196,7 @@ struct rq_queue {
     atomic_uint pins; /* [A] keep it from being finalized; only the supervisor adds without .lock */
 
     struct rq_runnable turn, helper;
-    uint64_t records_submitted; /* [H] */
+    uint64_t records_submitted; /* [H] RQ_BY_HEAD */
     size_t dropping;            /* [H] TAKEN to be dropped, and without an outcome yet */
 
     struct rq_list lanes[RQ_LANES]; /* [H] */
@@ -236,17 +248,30 @@ static inline void rq_queue_let_go(rq_queue *queue)
     rq_queue_let_go_of(queue, 1);
 }
 
-/* With the lock held. Only with both is it exact. */
-static inline size_t rq_waiting_count(rq_queue *queue)
+/* These two need the lock. Only with both are they exact. */
+static inline size_t rq_waiting_records(rq_queue *queue)
 {
-    return queue->waiting_records + (rq_peek(&queue->tail.fifo.pushed) - queue->fifo.popped);
+    return queue->record_balance + rq_peek(&queue->arrived);
 }
 
-/* With no lock. */
+static inline size_t rq_waiting_count(rq_queue *queue)
+{
+    return rq_waiting_records(queue) + (rq_peek(&queue->tail.fifo.pushed) - queue->fifo.popped);
+}
+
+/* These two need no lock. */
 static inline size_t rq_waiting_estimate(rq_queue *queue)
 {
     uint64_t popped = rq_glance(&queue->fifo.popped), pushed = rq_peek(&queue->tail.fifo.pushed);
-    return rq_glance(&queue->waiting_records) + (rq_max(pushed, popped) - popped);
+    uint64_t balance = rq_glance(&queue->record_balance);
+    int64_t records = (int64_t)(balance + rq_peek(&queue->arrived));
+    return (size_t)rq_max(records, 0) + (rq_max(pushed, popped) - popped);
+}
+
+static inline uint64_t rq_submitted_count(rq_queue *queue)
+{
+    return rq_peek(&queue->tail.fifo.pushed) + rq_peek(&queue->arrived) +
+           rq_glance(&queue->records_submitted);
 }
 
 static inline struct rq_task *rq_task_of(struct rq_link *link)

@@ -44,6 +44,15 @@ static bool is_plain(const rq_task_opts *opts)
              opts->stack_size || opts->at_head || opts->start_limit_ns || opts->on_late_start);
 }
 
+/* Before any other thread can reach the record. */
+static inline void accept_record(const struct submission *task)
+{
+    if (task->opts->completions)
+        rq_completions_hold(task->opts->completions);
+    if (task->handle)
+        *task->handle = task->record;
+}
+
 static RQ_ALWAYS_INLINE int add(rq_queue *queue, const struct submission *task, uint64_t now)
 {
     struct rq_fifo_writer *fifo = &queue->tail.fifo;
@@ -59,10 +68,7 @@ static RQ_ALWAYS_INLINE int add(rq_queue *queue, const struct submission *task, 
     }
     if (rq_is_probed(task->post))
         rq_probe_accept(task->record);
-    if (opts->completions)
-        rq_completions_hold(opts->completions);
-    if (task->handle)
-        *task->handle = task->record;
+    accept_record(task);
     if (!opts->delay_ns)
         rq_claim(queue);
     return 0;
@@ -135,14 +141,11 @@ static RQ_ALWAYS_INLINE int add_routine_delay(rq_queue *queue, const struct subm
     return err;
 }
 
-static int submit_slowly(rq_queue *queue, const struct submission *task)
+/* Called with both locks held, and releases them. */
+static int submit_with_both(rq_queue *queue, const struct submission *task)
 {
-    rq_lock(&queue->lock);
-    if (is_routine_delay(queue, task))
-        return add_routine_delay(queue, task);
     struct rq_effects effects;
     rq_effects_init(&effects);
-    rq_lock_tail(queue);
     int err = try_to_add(queue, task);
     if (err == -EAGAIN && task->waits)
         return wait_and_add(queue, task, &effects);
@@ -150,6 +153,27 @@ static int submit_slowly(rq_queue *queue, const struct submission *task)
         rq_tally_add(queue, refused);
     rq_settle(queue, &effects);
     return err;
+}
+
+static int submit_at_head(rq_queue *queue, const struct submission *task)
+{
+    rq_lock(&queue->lock);
+    if (is_routine_delay(queue, task))
+        return add_routine_delay(queue, task);
+    rq_lock_tail(queue);
+    return submit_with_both(queue, task);
+}
+
+/* Called with the tail's lock held, which is the second to be taken, so the head's is only tried.
+ */
+static int submit_from_tail(rq_queue *queue, const struct submission *task)
+{
+    if (!rq_try_lock(&queue->lock)) {
+        rq_unlock(&queue->tail.lock);
+        return submit_at_head(queue, task);
+    }
+    rq_take_over_tail(queue);
+    return submit_with_both(queue, task);
 }
 
 /* With the tail's lock held and space in the FIFO; releases the lock. */
@@ -165,19 +189,22 @@ static RQ_ALWAYS_INLINE void push_post(rq_queue *queue, struct rq_post post)
         rq_send_own_call(queue, lent);
 }
 
+static inline bool tail_is_open(struct rq_tail *tail)
+{
+    return rq_peek(&tail->fifo.pushed) < tail->limit && !rq_has_passed(tail->next_due);
+}
+
 /* With the tail's lock held; releases it. */
 static RQ_NOINLINE int post_carefully(rq_queue *queue, struct rq_post post, bool waits,
                                       uint64_t deadline)
 {
     struct rq_tail *tail = &queue->tail;
-    if (rq_peek(&tail->fifo.pushed) < tail->limit && !rq_has_passed(tail->next_due) &&
-        (rq_fifo_has_space(&tail->fifo) || rq_fifo_grow(&tail->fifo))) {
+    if (tail_is_open(tail) && (rq_fifo_has_space(&tail->fifo) || rq_fifo_grow(&tail->fifo))) {
         push_post(queue, post);
         return 0;
     }
-    rq_unlock(&tail->lock);
-    return submit_slowly(queue,
-                         &(struct submission){.post = post, .waits = waits, .deadline = deadline});
+    return submit_from_tail(
+        queue, &(struct submission){.post = post, .waits = waits, .deadline = deadline});
 }
 
 static RQ_ALWAYS_INLINE int post_plainly(rq_queue *queue, struct rq_post post, bool waits,
@@ -189,6 +216,37 @@ static RQ_ALWAYS_INLINE int post_plainly(rq_queue *queue, struct rq_post post, b
                     !rq_fifo_has_space(&tail->fifo)))
         return post_carefully(queue, post, waits, deadline);
     push_post(queue, post);
+    return 0;
+}
+
+/* Whether the record waits and runs just where a plain post would. */
+static inline bool may_arrive(const rq_queue *queue, const struct submission *task)
+{
+    const rq_task_opts *opts = task->opts;
+    return !(opts->delay_ns || opts->expire_ns || opts->at_head || opts->stack_size) &&
+           task->record->lane == RQ_LANE_NORMAL && task->record->qos == queue->usual_qos &&
+           !(rq_is_probed(task->post) && rq_has_start_limit(queue, opts));
+}
+
+static inline int arrive(rq_queue *queue, const struct submission *task)
+{
+    struct rq_tail *tail = &queue->tail;
+    struct rq_task *record = task->record;
+    rq_lock(&tail->lock);
+    /* An idle queue's head is free. Its worker would meet a waiter there if it had to admit. */
+    if (tail->lent || !tail_is_open(tail))
+        return submit_from_tail(queue, task);
+    accept_record(task);
+    record->node.order = RQ_TICKET(RQ_BY_ARRIVAL, rq_peek(&queue->arrived));
+    record->posts_before = rq_peek(&tail->fifo.pushed);
+    rq_poke(&record->place, RQ_READY);
+    rq_list_append(&queue->arrivals, &record->link);
+    rq_bump(&queue->arrived, 1);
+    tail->limit--;
+    rq_poke(&tail->has_arrivals, true);
+    rq_poke(&tail->solo, false);
+    rq_poke(&tail->poster, RQ_THIS_POSTER);
+    rq_unlock(&tail->lock);
     return 0;
 }
 
@@ -207,7 +265,8 @@ static RQ_ALWAYS_INLINE int submit_record(rq_queue *queue, struct submission tas
     task.record = rq_record_new(queue, task.post, task.opts, (size_t)name_length, task.handle);
     if (!task.record)
         return refuse_for_memory(queue);
-    if ((err = submit_slowly(queue, &task)))
+    err = may_arrive(queue, &task) ? arrive(queue, &task) : submit_at_head(queue, &task);
+    if (err)
         rq_record_free(task.record);
     return err;
 }

@@ -104,5 +104,5 @@ void rq_tally_read(rq_queue *queue, rq_task_stats *sum)
     sum->finished += rq_glance(&queue->finished);
     sum->running += rq_glance(&queue->started);
     sum->depth += rq_waiting_estimate(queue);
-    sum->submitted += rq_peek(&queue->tail.fifo.pushed) + rq_glance(&queue->records_submitted);
+    sum->submitted += rq_submitted_count(queue);
 }

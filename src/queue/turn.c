@@ -31,7 +31,7 @@ static inline struct rq_worker *worker_of(const struct visit *visit)
 struct job {
     struct rq_post post;
     struct rq_task *record; /* or NULL */
-    bool has_company;       /* other records were ready when it started */
+    bool has_company;       /* it came by the head, and other records were ready when it started */
     uint64_t number;        /* of a plain post */
 };
 
@@ -93,7 +93,8 @@ static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct visit *vis
     }
     queue->runners++;
     job->record = record;
-    job->has_company = record && queue->ready_records;
+    job->has_company =
+        record && queue->ready_records && RQ_TICKET_ENTRANCE(record->node.order) == RQ_BY_HEAD;
     job->number = queue->fifo.popped;
     job->post = record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
     return true;
@@ -138,7 +139,7 @@ static RQ_ALWAYS_INLINE struct rq_worker *call_task(rq_queue *queue, struct rq_s
 static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struct job job)
 {
     struct rq_worker *worker = worker_of(visit);
-    bool ends_batch = queue->fifo.popped == queue->fifo.seen && queue->streaming && !job.record;
+    bool ends_batch = !rq_has_posts(queue) && queue->streaming && !queue->ready_records;
     bool has_deadlines = queue->annex;
     if (rq_unlikely(needs_settling(queue))) {
         rq_lock_tail(queue);
@@ -156,7 +157,7 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
 /* Takes the lock. */
 static RQ_ALWAYS_INLINE void finish_job(rq_queue *queue, struct visit *visit, struct job job)
 {
-    /* Records are submitted under this lock too. Taking turns with a submitter for each would move
+    /* Some records are submitted under this lock. Taking turns with a submitter for each would move
      * the whole queue between caches twice a task, so let it have a long run. */
     if (rq_unlikely(!rq_try_lock(&queue->lock))) {
         if (job.has_company)
@@ -171,7 +172,7 @@ static RQ_ALWAYS_INLINE void finish_job(rq_queue *queue, struct visit *visit, st
     if (job.record)
         rq_conclude(queue, job.record, RQ_TASK_DONE, &visit->effects);
     else if (rq_unlikely(queue->drainers.first))
-        rq_tell_drainers(queue, RQ_POST_TICKET(job.number), 1, &visit->effects);
+        rq_tell_drainers(queue, RQ_TICKET(RQ_BY_FIFO, job.number), 1, &visit->effects);
 }
 
 static inline void begin_visit(struct visit *visit, rq_queue *queue, struct rq_worker *worker)

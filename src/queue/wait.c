@@ -1,10 +1,28 @@
-/* wait.c - waits for one task, or for all that a queue has. */
+/* wait.c - asks after or waits for one task, or waits for all that a queue has. */
 #include "queue/wait.h"
 
 #include "queue/latch.h"
 #include "queue/order.h"
 #include "queue/outcome.h"
 #include "queue/scope.h"
+
+rq_task_state rq_task_state_get(const rq_task *task)
+{
+    if (!task)
+        return RQ_TASK_CANCELLED;
+    rq_queue *queue = task->queue;
+    if (rq_peek(&task->place) == RQ_READY && queue && queue->eager &&
+        queue->tail.generation == rq_runtime.generation) {
+        struct rq_effects effects;
+        rq_lock_both(queue, &effects);
+        rq_claim(queue);
+        rq_settle(queue, &effects);
+    }
+    rq_task_state outcome = rq_task_outcome(task);
+    if (outcome)
+        return outcome;
+    return rq_peek(&task->place) == RQ_TAKEN ? RQ_TASK_RUNNING : RQ_TASK_WAITING;
+}
 
 /* A waiting task lends its class, or it would wait for a worker that anyone can preempt. */
 static void lend_class(rq_queue *queue, struct rq_task *task)
@@ -61,10 +79,11 @@ int rq_queue_check_may_drain(const rq_queue *queue)
 
 int rq_settle_and_drain(rq_queue *queue, struct rq_effects *effects, uint64_t deadline)
 {
-    struct rq_drainer drainer = {.posts = rq_peek(&queue->tail.fifo.pushed),
-                                 .records = queue->records_submitted};
-    drainer.remaining = (drainer.posts - queue->fifo.popped) + queue->waiting_records +
-                        queue->started + queue->dropping;
+    struct rq_drainer drainer = {.ends = {[RQ_BY_HEAD] = queue->records_submitted,
+                                          [RQ_BY_FIFO] = rq_peek(&queue->tail.fifo.pushed),
+                                          [RQ_BY_ARRIVAL] = rq_peek(&queue->arrived)},
+                                 .remaining =
+                                     rq_waiting_count(queue) + queue->started + queue->dropping};
     if (!drainer.remaining) {
         rq_settle(queue, effects);
         return 0;

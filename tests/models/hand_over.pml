@@ -1,9 +1,9 @@
 /* hand_over.pml - a serial queue runs every task once, in order, one at a time.
  *
- * It follows src/queue/{submit,settle,turn}.c: the head's and the tail's lock, the call that an idle
+ * It follows src/queue/{order,submit,settle,turn}.c: the head's and the tail's lock, the call that an idle
  * queue lends to its next post, and solo mode, in which the tail's lock guards the head too. Posters,
- * workers and a thread that submits a record (taking both locks) run at once. enter_head() marks each
- * use of the head's fields, and asserts that no two overlap.
+ * workers and a thread that submits a record, by the head or as an arrival, run at once.
+ * enter_head() marks each use of the head's fields, and asserts that no two overlap.
  *
  * Key steps, each of which -DWITHOUT_<step> removes:
  *   LEND         an idle queue lends its call to the next post
@@ -11,12 +11,15 @@
  *   END_SOLO     taking both locks ends solo mode
  *   RECOUNT      a solo visit looks for new posts when its task has ended
  *   REFRESH      the plan reads the tail afresh before it lets the queue go idle
+ *   LOOK         a worker admits the arrivals whenever it reads how many posts there are
+ *   ADMIT        so does whoever takes both locks
+ *   LEAVE_SOLO   an arrival ends solo mode
  */
 #define POSTS 3
 
 bool head_lock, tail_lock;
 byte pushed;            /* the tail's */
-bool lent, solo;
+bool lent, solo, has_arrival;
 byte popped, seen, started, posts_before; /* the head's */
 bool call_is_out, record_waits;
 byte sent;              /* calls in the scheduler's hands */
@@ -29,8 +32,13 @@ inline leave_head() { in_head-- }
 
 inline send_call() { atomic { assert(sent == 0); sent++ } } /* a queue has one runnable */
 
-/* rq_lock_tail(), once the lock is held */
+inline admit() { record_waits = record_waits || has_arrival; has_arrival = false }
+
+/* rq_take_over_tail() */
 inline take_back() {
+#ifndef WITHOUT_ADMIT
+    admit();
+#endif
 #ifndef WITHOUT_TAKE_BACK
     call_is_out = call_is_out && !lent;
 #endif
@@ -40,7 +48,7 @@ inline take_back() {
 #endif
 }
 
-/* rq_has_posts() */
+/* rq_next_record(), with both locks held */
 inline refresh() { seen = (popped == seen -> pushed : seen) }
 
 /* rq_settle(), with both locks held */
@@ -77,7 +85,7 @@ inline run_task() {
         running++;
         if
         :: is_record -> assert(next_post == posts_before && !record_has_run); record_has_run = true
-        :: else -> assert(next_post == number && !(record_waits && posts_before <= number));
+        :: else -> assert(next_post == number && !((record_waits || has_arrival) && posts_before <= number));
             next_post++
         fi
     }
@@ -99,14 +107,31 @@ proctype poster(byte count) {
     od
 }
 
-/* submit_slowly() */
 proctype submitter() {
     bool sends;
-    lock(head_lock);
+    if
+    :: lock(tail_lock); /* arrive() */
+        if
+        :: !lent ->
+            posts_before = pushed;
+            has_arrival = true;
+#ifndef WITHOUT_LEAVE_SOLO
+            solo = false;
+#endif
+            tail_lock = false;
+            goto done
+        :: atomic { lent && !head_lock -> head_lock = true }; goto with_both /* submit_from_tail() */
+        :: atomic { lent && head_lock -> tail_lock = false }
+        fi
+    :: skip
+    fi;
+    lock(head_lock); /* submit_at_head() */
     lock(tail_lock);
+with_both:
     enter_head();
     atomic { take_back(); record_waits = true; posts_before = pushed };
-    settle()
+    settle();
+done:
 }
 
 proctype worker() {
@@ -128,13 +153,23 @@ end:
     call_is_out = false;
 
 run_tasks:
+    if /* look_at_tail() */
+    :: !(record_waits && posts_before <= popped) && popped == seen ->
+        seen = pushed;
+#ifndef WITHOUT_LOOK
+        if
+        :: has_arrival -> lock(tail_lock); atomic { admit(); seen = pushed; tail_lock = false }
+        :: else
+        fi
+#endif
+    :: else
+    fi;
     atomic {
         if
         :: started == 0 && record_waits && posts_before <= popped ->
             record_waits = false;
             is_record = true
         :: else ->
-            refresh();
             if
             :: started == 0 && popped != seen -> number = popped; popped++
             :: else -> goto leave
