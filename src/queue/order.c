@@ -53,8 +53,8 @@ struct rq_task *rq_find_next_record(rq_queue *queue)
     size_t known = queue->ready_records;
     look_at_tail(queue);
     uint64_t batch = (queue->fifo.seen - queue->fifo.popped) + (queue->ready_records - known);
-    queue->streaming =
-        batch > 1 && batch < AMPLE_BATCH && rq_peek(&queue->tail.poster) != RQ_THIS_POSTER;
+    queue->streaming = batch > 1 && batch < rq_min(AMPLE_BATCH, queue->capacity / 2) &&
+                       rq_peek(&queue->tail.poster) != RQ_THIS_POSTER;
     if (!queue->ready_records || (record = record_before_posts(queue)) || rq_has_posts(queue))
         return record;
     return rq_task_of(queue->lanes[RQ_LANE_IDLE].first);
@@ -97,8 +97,13 @@ static int add_deadline(rq_queue *queue, struct rq_task *task, bool held, uint64
                                  : rq_heap_add(&annex->deadlines.heap, &task->node,
                                                held ? RQ_FOREVER : task->annex->expires_at))
         return -ENOMEM;
-    if (rq_deadline_count(&annex->deadlines) == 1 || task->qos > annex->timer_qos)
+    bool is_only = rq_deadline_count(&annex->deadlines) == 1;
+    if (is_only || task->qos > annex->timer_qos)
         annex->timer_qos = task->qos;
+    bool presses = task->lane < RQ_LANE_NORMAL || task->at_head ||
+                   (task->has_annex && task->annex->expires_at != RQ_FOREVER);
+    if (is_only || presses)
+        queue->deadlines_press = presses;
     return 0;
 }
 

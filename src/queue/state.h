@@ -178,7 +178,8 @@ struct rq_queue {
     uint32_t width;             /* [C] slots; but [H] and 0 while it has a driver */
     uint8_t qos;                /* [C] */
     uint8_t fate;               /* [H] */
-    bool streaming;             /* [H] another thread posted a few tasks while the last ones ran */
+    bool streaming : 1;         /* [H] another thread posted a few tasks while the last ones ran */
+    bool deadlines_press : 1;   /* [H] one that passes may change which task is next */
     bool paused;                /* [H] */
     struct rq_queue_annex *annex; /* [H] */
 

@@ -188,7 +188,9 @@ static void run_tasks(rq_queue *queue, struct visit *visit)
 {
     for (unsigned tasks = 1;; tasks++) {
         struct job job;
-        if (rq_unlikely(queue->annex))
+        /* A task that falls due mostly goes behind the posts, which then need no clock read. */
+        if (rq_unlikely(queue->annex) &&
+            (tasks == 1 || queue->deadlines_press || !rq_has_posts(queue)))
             tend_deadlines(queue, visit);
         if (!start_next(queue, visit, &job))
             break;
