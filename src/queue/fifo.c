@@ -4,24 +4,32 @@
 
 enum {
     SMALLEST_CHUNK = RQ_TUNED(256, 96),
-    LARGEST_CHUNK = RQ_TUNED(4096, 128)
+    LARGEST_CHUNK = RQ_TUNED(4096, 128),
+    STRETCH = RQ_TUNED(64, 3) /* posts; fetching many more lines at once stalls the writer */
 };
 
-bool rq_fifo_grow(struct rq_fifo_writer *writer)
+static bool add_chunk(struct rq_fifo_writer *writer)
 {
     size_t last = sizeof(struct rq_chunk) + writer->size * sizeof(struct rq_post);
     size_t bytes = rq_min(rq_max(2 * last, SMALLEST_CHUNK), LARGEST_CHUNK);
     struct rq_chunk *chunk = rq_alloc(bytes);
     if (!chunk)
         return false;
-    /* A reader had these lines last, and the next post's lock would wait for each in turn. */
-    for (size_t offset = 64; offset < bytes; offset += 64)
-        rq_prefetch_for_write((char *)chunk + offset);
     chunk->size = (uint32_t)((bytes - sizeof *chunk) / sizeof(struct rq_post));
     *(writer->chunk ? &writer->chunk->next : &writer->first) = chunk;
     writer->chunk = chunk;
     writer->used = 0;
-    writer->size = chunk->size;
+    return true;
+}
+
+bool rq_fifo_grow(struct rq_fifo_writer *writer)
+{
+    if ((!writer->chunk || writer->used == writer->chunk->size) && !add_chunk(writer))
+        return false;
+    writer->size = rq_min(writer->used + STRETCH, writer->chunk->size);
+    /* A reader had these lines last, and the next post's lock would wait for each in turn. */
+    for (uint32_t slot = writer->used; slot < writer->size; slot += 64 / sizeof(struct rq_post))
+        rq_prefetch_for_write(rq_chunk_posts(writer->chunk) + rq_min(slot + 3, writer->size - 1));
     return true;
 }
 

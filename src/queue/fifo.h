@@ -36,7 +36,7 @@ struct rq_fifo_writer {
     struct rq_chunk *chunk;
     struct rq_chunk *first;  /* where a reader that has no chunk begins */
     _Atomic uint64_t pushed; /* publishes the posts and chunks; pairs with rq_fifo_refresh() */
-    uint32_t used, size;
+    uint32_t used, size;     /* .size covers only as much of the chunk as has been fetched */
 };
 
 struct rq_fifo_reader {
