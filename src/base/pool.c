@@ -1,7 +1,8 @@
 /* pool.c - rq_alloc() and rq_free(), with no lock that a preempted thread could hold.
  *
  * A thread owns one slab for each size that it uses, and works in it without atomics. Any other
- * slab takes a freed block with one compare-and-swap on its ledger.
+ * slab takes freed blocks with one compare-and-swap on its ledger. Small blocks are mostly freed in
+ * the order in which they were made, so a thread gathers a run of those from one slab first.
  *
  *   OWNED --used up--> FULL --a quarter is free again--> LISTED --a thread needs one--> OWNED
  *
@@ -19,6 +20,7 @@ enum {
     PREFETCH_AHEAD = 512,
     LARGEST_BLOCK = 4096,
     SIZE_CLASSES = 13,
+    GATHERED_CLASSES = 4, /* a run keeps its slab from the kernel, so only where it pays */
     NO_BLOCK = UINT16_MAX
 };
 enum slab_state {
@@ -54,7 +56,14 @@ struct cache {
     uint32_t room; /* bytes at the slab's end that were never carved */
 };
 
+/* Freed blocks of one slab, linked from .first to .last. */
+struct run {
+    struct block *first, *last;
+    unsigned count;
+};
+
 static RQ_THREAD_LOCAL struct cache caches[SIZE_CLASSES];
+static RQ_THREAD_LOCAL struct run runs[GATHERED_CLASSES];
 static struct rq_id_stack listed[SIZE_CLASSES];
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
@@ -76,19 +85,19 @@ static struct block *block_at(rq_slab_id id, unsigned offset)
     return offset == NO_BLOCK ? NULL : (struct block *)(void *)(rq_slab_memory(id) + offset);
 }
 
-/* Count @spare more blocks as free, @block among them unless it is NULL; with NULL, the owner is
- * giving the slab up. The exchange publishes the blocks' last use; it pairs with adopt(). */
-static void credit(rq_slab_id id, struct block *block, unsigned spare)
+/* Count a run's blocks as free. With no .first, they were never carved, and the owner is giving the
+ * slab up. The exchange publishes the blocks' last use; it pairs with adopt(). */
+static RQ_ALWAYS_INLINE void credit(rq_slab_id id, struct run run)
 {
     struct rq_slab *slab = rq_slab(id);
     unsigned capacity = slab->capacity; /* read now: after the exchange the slab may be reused */
     union ledger old = {rq_peek(&slab->ledger)}, new;
     do {
         new = old;
-        new.spare = (uint16_t)(old.spare + spare);
-        if (block) {
-            block->next = block_at(id, old.first);
-            new.first = (uint16_t)((uintptr_t)block % RQ_SLAB_BYTES);
+        new.spare = (uint16_t)(old.spare + run.count);
+        if (run.first) {
+            run.last->next = block_at(id, old.first);
+            new.first = (uint16_t)((uintptr_t)run.first % RQ_SLAB_BYTES);
         } else {
             new.state = FULL;
         }
@@ -110,10 +119,10 @@ static void give_up(struct cache *cache, unsigned size)
 {
     for (struct block *block = cache->free, *next; block; block = next) {
         next = block->next;
-        credit(cache->slab, block, 1);
+        credit(cache->slab, (struct run){block, block, 1});
     }
     rq_slab(cache->slab)->carved = (uint32_t)RQ_SLAB_BYTES - cache->room;
-    credit(cache->slab, NULL, cache->room / size);
+    credit(cache->slab, (struct run){.count = cache->room / size});
     *cache = (struct cache){0};
 }
 
@@ -123,11 +132,23 @@ static void give_up_all(void *unused)
     for (unsigned i = 0; i < SIZE_CLASSES; i++)
         if (caches[i].slab)
             give_up(&caches[i], block_sizes[i]);
+    for (struct run *run = runs; run < runs + GATHERED_CLASSES; run++) {
+        if (run->first)
+            credit(rq_slab_id_of(run->first), *run);
+        run->first = NULL;
+    }
 }
 
 static void create_exit_key(void)
 {
     has_exit_key = pthread_key_create(&exit_key, give_up_all) == 0;
+}
+
+static RQ_NOINLINE void give_up_at_exit(void)
+{
+    pthread_once(&exit_key_once, create_exit_key);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, caches);
 }
 
 /* Return: whether the calling thread now owns a slab with a free block. */
@@ -170,11 +191,8 @@ static RQ_NOINLINE void *take_from_another_slab(unsigned size_class)
 {
     struct cache *cache = &caches[size_class];
     struct cache used = *cache;
-    if (!used.slab) {
-        pthread_once(&exit_key_once, create_exit_key);
-        if (has_exit_key)
-            pthread_setspecific(exit_key, caches);
-    }
+    if (!used.slab)
+        give_up_at_exit();
     /* Adopt first: other threads are likely still freeing into the slab that is used up. */
     bool adopted = adopt(cache, size_class);
     if (used.slab)
@@ -207,6 +225,26 @@ void *rq_alloc(size_t size)
     return rq_likely(block) ? block : take_from_another_slab(size_class);
 }
 
+static RQ_NOINLINE void free_elsewhere(struct block *block, unsigned size_class)
+{
+    struct run run = {block, block, 1};
+    if (size_class < GATHERED_CLASSES) {
+        struct run earlier = runs[size_class];
+        runs[size_class] = run;
+        run = earlier;
+    }
+    if (run.first)
+        credit(rq_slab_id_of(run.first), run);
+    else
+        give_up_at_exit();
+}
+
+static inline void push(struct block **list, struct block *block)
+{
+    block->next = *list;
+    *list = block;
+}
+
 void rq_free(void *block)
 {
     if (RQ_ASAN) {
@@ -216,12 +254,14 @@ void rq_free(void *block)
         munmap(area, *area);
     } else if (block) {
         rq_slab_id id = rq_slab_id_of(block);
-        struct cache *cache = &caches[rq_slab(id)->size_class];
-        if (cache->slab == id) {
-            ((struct block *)block)->next = cache->free;
-            cache->free = block;
+        unsigned size_class = rq_slab(id)->size_class;
+        if (caches[size_class].slab == id) {
+            push(&caches[size_class].free, block);
+        } else if (size_class < GATHERED_CLASSES && rq_slab_id_of(runs[size_class].first) == id) {
+            push(&runs[size_class].first, block);
+            runs[size_class].count++;
         } else {
-            credit(id, block, 1);
+            free_elsewhere(block, size_class);
         }
     }
 }
