@@ -1,6 +1,7 @@
 /* Every task is a lambda that captures a function and its argument. */
 #include "adapters/ffrt_cpp_calls.h"
 
+#include <deque>
 #include <ffrt/ffrt.h>
 
 static ffrt::queue &as_queue(void *queue)
@@ -10,8 +11,10 @@ static ffrt::queue &as_queue(void *queue)
 
 void *cpp_queue_create(const char *name, int concurrency, ffrt_qos_t qos)
 {
-    return new ffrt::queue(concurrency ? ffrt::queue_concurrent : ffrt::queue_serial, name,
-                           ffrt::queue_attr().qos(qos).max_concurrency(concurrency));
+    /* Each is one word, which a block of its own from malloc() would quadruple. */
+    static auto *queues = new std::deque<ffrt::queue>;
+    return &queues->emplace_back(concurrency ? ffrt::queue_concurrent : ffrt::queue_serial, name,
+                                 ffrt::queue_attr().qos(qos).max_concurrency(concurrency));
 }
 
 void cpp_submit(void *queue, ffrt_function_t fn, void *arg)
