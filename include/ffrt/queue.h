@@ -87,6 +87,22 @@ FFRT_C_API void ffrt_queue_submit_f(ffrt_queue_t queue, ffrt_function_t func, vo
 FFRT_C_API ffrt_task_handle_t ffrt_queue_submit_h_f(ffrt_queue_t queue, ffrt_function_t func,
                                                     void *arg, const ffrt_task_attr_t *attr);
 
+/** Not in FFRT: a few words that a task takes along, in a third of the room of function storage. */
+typedef struct {
+    void *words[3];
+} ffrt_ringq_closure_t;
+
+/**
+ * Not in FFRT; it serves ffrt::queue::submit(). Submit a call of @p func with the address of a copy
+ * of @p closure. @p handle is NULL, or gets the task's handle.
+ * Return: ffrt_success, ffrt_error_inval if @p func or @p closure is NULL, or
+ *         ffrt_error_nomem if there was no memory for the copy.
+ */
+FFRT_C_API int ffrt_ringq_queue_submit_closure(ffrt_queue_t queue, ffrt_function_t func,
+                                               const ffrt_ringq_closure_t *closure,
+                                               const ffrt_task_attr_t *attr,
+                                               ffrt_task_handle_t *handle);
+
 /**
  * Not in FFRT; it serves ffrt::queue::submit_apply(). Call func(arg) @p count times, from up to
  * `max_concurrency` tasks. A task of @p queue that calls this is one of those.

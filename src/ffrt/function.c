@@ -35,6 +35,13 @@ void rq_ffrt_function_run(void *header)
     rq_ffrt_function_drop(header);
 }
 
+void rq_ffrt_closure_run(void *closure)
+{
+    struct rq_ffrt_closure *task = closure;
+    task->func(&task->copy);
+    rq_free(task);
+}
+
 void rq_ffrt_do_nothing(void *unused)
 {
     (void)unused;
@@ -44,6 +51,8 @@ void rq_ffrt_task_drop(ffrt_function_t fn, void *arg)
 {
     if (fn == rq_ffrt_function_run)
         rq_ffrt_function_drop(arg);
+    else if (fn == rq_ffrt_closure_run)
+        rq_free(arg);
 }
 
 /* It depends on the address, so that a header copied from a callback does not pass for one. */

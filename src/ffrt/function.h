@@ -2,10 +2,18 @@
 #ifndef RQ_FFRT_FUNCTION_H
 #define RQ_FFRT_FUNCTION_H
 
-#include <ffrt/type_def.h>
+#include <ffrt/queue.h>
 
 /* The task body for a header: exec, destroy and free. */
 void rq_ffrt_function_run(void *header);
+
+struct rq_ffrt_closure {
+    ffrt_function_t func;
+    ffrt_ringq_closure_t copy;
+};
+
+/* The task body for one of those, from rq_alloc(): call and free. */
+void rq_ffrt_closure_run(void *closure);
 
 /* The task body for a NULL function. */
 void rq_ffrt_do_nothing(void *unused);
@@ -13,7 +21,8 @@ void rq_ffrt_do_nothing(void *unused);
 /* Destroy and free a header that will not run again. NULL is ignored. */
 void rq_ffrt_function_drop(void *header);
 
-/* Release what the task fn(arg) holds: a header, or nothing if the argument is the user's. */
+/* Release what the task fn(arg) holds: a header, a closure, or nothing if the argument is the
+ * user's. */
 void rq_ffrt_task_drop(ffrt_function_t fn, void *arg);
 
 /* Add or give up a reference to a callback; the last one destroys it. NULL is ignored. */

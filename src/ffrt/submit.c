@@ -137,3 +137,25 @@ ffrt_task_handle_t ffrt_queue_submit_h_f(ffrt_queue_t queue, ffrt_function_t fun
     submit(queue, func ? func : rq_ffrt_do_nothing, arg, attr, AT_TAIL, &handle);
     return handle;
 }
+
+int ffrt_ringq_queue_submit_closure(ffrt_queue_t queue, ffrt_function_t func,
+                                    const ffrt_ringq_closure_t *closure,
+                                    const ffrt_task_attr_t *attr, ffrt_task_handle_t *handle)
+{
+    if (handle)
+        *handle = NULL;
+    if (!func || !closure)
+        return ffrt_error_inval;
+    struct rq_ffrt_closure *task = rq_alloc(sizeof *task);
+    if (!task) {
+        rq_log("ffrt_ringq_queue_submit_closure: out of memory");
+        return ffrt_error_nomem;
+    }
+    task->func = func;
+    task->copy = *closure;
+    rq_task *made = NULL;
+    submit(queue, rq_ffrt_closure_run, task, attr, AT_TAIL, handle ? &made : NULL);
+    if (handle)
+        *handle = made;
+    return ffrt_success;
+}

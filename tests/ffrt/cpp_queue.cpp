@@ -116,6 +116,25 @@ static void a_closure_of_64_bytes_is_not_put_on_the_heap()
     assert_int_equal(allocations, before);
 }
 
+static void a_closure_of_three_words_runs_or_is_cancelled()
+{
+    queue serial("three");
+    long sum = 0;
+    for (long a = 1, b = 10; a <= 3; a++, b *= 10)
+        serial.submit([a, b, &sum] { sum += a * b; });
+    long last = 7;
+    auto spoil = [last, &sum] { sum = last; };
+    assert_int_equal(serial.cancel(serial.submit_h(spoil, task_attr().delay(hour_us))), 0);
+    serial.submit(spoil, task_attr().delay(hour_us)); /* goes with the queue */
+    serial.wait(serial.submit_h([last, &sum] { sum += last; }));
+    assert_int_equal(sum, 3217);
+
+    ffrt_task_handle_t handle = &sum;
+    assert_int_equal(ffrt_ringq_queue_submit_closure(nullptr, nullptr, nullptr, nullptr, &handle),
+                     ffrt_error_inval);
+    assert_null(handle);
+}
+
 static void captures_are_destroyed_whether_the_task_runs_or_not()
 {
     auto token = make_shared<int>();
@@ -268,6 +287,7 @@ int main()
         isolated_test(attributes_chain_and_read_back),
         isolated_test(every_form_of_callable_runs_in_order),
         isolated_test(a_closure_of_64_bytes_is_not_put_on_the_heap),
+        isolated_test(a_closure_of_three_words_runs_or_is_cancelled),
         isolated_test(captures_are_destroyed_whether_the_task_runs_or_not),
         isolated_test(a_copy_that_throws_submits_nothing),
         isolated_test(a_wrapper_and_an_attribute_feed_the_c_calls),

@@ -40,6 +40,13 @@ using fits_storage =
     std::integral_constant<bool, sizeof(function<T>) <= ffrt_auto_managed_function_storage_size &&
                                      alignof(T) <= 16>;
 
+inline void throw_bad_alloc()
+{
+#ifdef __cpp_exceptions
+    throw std::bad_alloc();
+#endif
+}
+
 /* Storage has no call that frees it, but an attribute frees its callback. */
 struct storage_discarder {
     void operator()(void *storage) const noexcept
@@ -67,11 +74,8 @@ create_function_wrapper(T &&callable, ffrt_function_kind_t kind = ffrt_function_
     std::unique_ptr<void, detail::storage_discarder> storage(
         ffrt_alloc_auto_managed_function_storage_base(kind));
     if (!storage) {
-#ifdef __cpp_exceptions
-        throw std::bad_alloc();
-#else
+        detail::throw_bad_alloc();
         return nullptr;
-#endif
     }
     auto *made = static_cast<function<closure> *>(storage.get());
     ::new (static_cast<void *>(std::addressof(made->closure))) closure(std::forward<T>(callable));
@@ -124,31 +128,47 @@ ffrt_function_header_t *store(F &&callable)
     return store(std::forward<F>(callable), fits_storage<kept_t<F>>());
 }
 
-/* Whether a callable can travel as a task's argument, and so needs no storage. */
-template <class F, class T = kept_t<F>>
-using fits_word = std::integral_constant<bool, sizeof(T) <= sizeof(void *) &&
-                                                   std::is_trivially_copy_constructible<T>::value &&
-                                                   std::is_trivially_destructible<T>::value>;
+/* Whether a callable can travel as the bytes of a @p Room, and so needs no storage. */
+template <class F, class Room, class T = kept_t<F>>
+using fits_in =
+    std::integral_constant<bool, sizeof(T) <= sizeof(Room) && alignof(T) <= alignof(Room) &&
+                                     std::is_trivially_copy_constructible<T>::value &&
+                                     std::is_trivially_destructible<T>::value>;
+
+template <class F>
+using fits_word = fits_in<F, void *>;
+
+template <class Room, class T>
+Room to_bytes(T callable) noexcept
+{
+    Room room{};
+    if (std::is_empty<T>::value)
+        return room;
+    /* GCC 12 can lose a captured address in the copy, and then assume that the task never writes
+     * there. This tells it that whatever the callable points to escapes. */
+    __asm__ __volatile__("" : : "r"(std::addressof(callable)) : "memory");
+    __builtin_memcpy(&room, std::addressof(callable), sizeof callable);
+    return room;
+}
 
 template <class T>
 void *to_word(T callable) noexcept
 {
-    void *word = nullptr;
-    if (std::is_empty<T>::value)
-        return word;
-    /* GCC 12 can lose a captured address in the copy, and then assume that the task never writes
-     * there. This tells it that whatever the callable points to escapes. */
-    __asm__ __volatile__("" : : "r"(std::addressof(callable)) : "memory");
-    __builtin_memcpy(&word, std::addressof(callable), sizeof callable);
-    return word;
+    return to_bytes<void *>(callable);
+}
+
+template <class T>
+void call_bytes(void *bytes) noexcept /* NOLINT(bugprone-exception-escape) */
+{
+    alignas(T) unsigned char callable[sizeof(T)];
+    __builtin_memcpy(callable, bytes, sizeof callable);
+    (*static_cast<T *>(static_cast<void *>(callable)))();
 }
 
 template <class T>
 void call_word(void *word) noexcept /* NOLINT(bugprone-exception-escape) */
 {
-    alignas(T) unsigned char bytes[sizeof(T)];
-    __builtin_memcpy(bytes, &word, sizeof bytes);
-    (*static_cast<T *>(static_cast<void *>(bytes)))();
+    call_bytes<T>(&word);
 }
 
 } // namespace detail

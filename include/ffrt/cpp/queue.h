@@ -125,6 +125,9 @@ public:
     static queue *get_main_queue() { return nullptr; }
 
 private:
+    template <class F>
+    using fits_closure = detail::fits_in<F, ffrt_ringq_closure_t>;
+
     template <class F, class T = detail::kept_t<F>>
     void post(F &&task, const task_attr *attr, std::true_type /* fits a word */)
     {
@@ -133,7 +136,7 @@ private:
     template <class F>
     void post(F &&task, const task_attr *attr, std::false_type /* fits a word */)
     {
-        ffrt_queue_submit(queue_, detail::store(std::forward<F>(task)), attr);
+        post_wide(std::forward<F>(task), attr, nullptr, fits_closure<F>());
     }
 
     template <class F, class T = detail::kept_t<F>>
@@ -144,7 +147,28 @@ private:
     template <class F>
     task_handle post_h(F &&task, const task_attr *attr, std::false_type /* fits a word */)
     {
-        return ffrt_queue_submit_h(queue_, detail::store(std::forward<F>(task)), attr);
+        ffrt_task_handle_t handle = nullptr;
+        post_wide(std::forward<F>(task), attr, &handle, fits_closure<F>());
+        return handle;
+    }
+
+    template <class F, class T = detail::kept_t<F>>
+    void post_wide(F &&task, const task_attr *attr, ffrt_task_handle_t *handle,
+                   std::true_type /* fits a closure */)
+    {
+        auto closure = detail::to_bytes<ffrt_ringq_closure_t, T>(task);
+        if (ffrt_ringq_queue_submit_closure(queue_, detail::call_bytes<T>, &closure, attr, handle))
+            detail::throw_bad_alloc();
+    }
+    template <class F>
+    void post_wide(F &&task, const task_attr *attr, ffrt_task_handle_t *handle,
+                   std::false_type /* fits a closure */)
+    {
+        ffrt_function_header_t *stored = detail::store(std::forward<F>(task));
+        if (handle)
+            *handle = ffrt_queue_submit_h(queue_, stored, attr);
+        else
+            ffrt_queue_submit(queue_, stored, attr);
     }
 
     ffrt_queue_t queue_;
