@@ -97,7 +97,7 @@ int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn fn, void
     while (rq_join_children(parent, rq_current_worker(), RQ_FOREVER)) {
     }
     rq_family_end(parent);
-    if (!err)
-        take_parts(&loop); /* there are none left, unless a shutdown has dropped the tasks */
+    if (!err && !rq_peek(&loop.shares[0].next)) /* a shutdown has dropped the tasks */
+        take_parts(&loop);
     return err;
 }
