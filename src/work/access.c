@@ -246,7 +246,7 @@ static struct rq_access *leave_gate(const struct rq_access *access, struct rq_li
     if (!gate->holders && gate->first) {
         prefetch_around(gate->first);
         prefetch_around(gate->last);
-        prefetch_around((const char *)gate->last + SPAWNED_SOON_AFTER);
+        prefetch_around((const char *)gate->last + 1152);
     }
     for (struct rq_access *next; (next = gate->first) && try_to_pass(gate, next);) {
         gate->first = next->next;
@@ -263,6 +263,10 @@ void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
     for (uint32_t i = 0; i < node->access_count; i++) { /* each lock would wait for one miss */
         rq_prefetch_for_write(&buckets[node->accesses[i].bucket]);
         rq_prefetch_for_write(node->accesses[i].gate);
+        if (node->accesses[i].writes) {
+            rq_prefetch_for_write((const char *)node->accesses[i].gate + 384);
+            rq_prefetch_for_write(&buckets[(node->accesses[i].bucket + 12) % RQ_COUNT(buckets)]);
+        }
     }
     for (uint32_t i = 0; i < node->access_count; i++) {
         struct rq_access *access = &node->accesses[i];

@@ -44,7 +44,7 @@ static RQ_ALWAYS_INLINE void end_child(struct rq_node *child, rq_task_state outc
         rq_unlikely(((uintptr_t)child->latch | child->access_count | child->has_annex |
                      child->family.outstanding) ||
                     !deque || deque->spare_count == RQ_COUNT(deque->spares))) {
-        rq_node_end(child, outcome, worker);
+        rq_node_end(child, outcome, worker, NULL);
         return;
     }
     deque->spares[deque->spare_count++] = child;

@@ -91,7 +91,8 @@ static inline void rq_node_let_go(struct rq_node *node)
 /* One thing less to wait for. Return: whether the caller must now make it ready. */
 static inline bool rq_node_unblock(struct rq_node *node)
 {
-    return atomic_fetch_sub(&node->pending, 1) == 1; /* pairs with itself: it sees all its inputs */
+    /* The last needs no exchange. Pairs with itself: that caller sees all the node's inputs. */
+    return rq_acquire(&node->pending) == 1 || atomic_fetch_sub(&node->pending, 1) == 1;
 }
 
 /* The scope of spawned tasks: a worker's outermost, or a joiner's while it runs its children. */

@@ -34,13 +34,15 @@ static void release(struct rq_node *node, rq_task_state outcome, struct rq_list 
 }
 
 RQ_NOINLINE void rq_node_release_dependents(struct rq_node *node, rq_task_state outcome,
-                                            struct rq_worker *worker)
+                                            struct rq_worker *worker, struct rq_node **heir)
 {
     struct rq_list ready = {0};
     release(node, outcome, &ready);
     for (struct rq_node *next; (next = rq_node_of(ready.first));) {
         rq_list_remove(&ready, &next->link);
-        if (rq_likely(next->post.fn)) {
+        if (heir && !ready.first && next->post.fn && next->qos == worker->qos) {
+            *heir = next;
+        } else if (rq_likely(next->post.fn)) {
             rq_crew_add(worker, next);
         } else {
             release(next, RQ_TASK_DONE, &ready);
@@ -51,6 +53,6 @@ RQ_NOINLINE void rq_node_release_dependents(struct rq_node *node, rq_task_state 
 
 void rq_marker_end(struct rq_node *marker, struct rq_worker *worker)
 {
-    rq_node_release_dependents(marker, RQ_TASK_DONE, worker);
+    rq_node_release_dependents(marker, RQ_TASK_DONE, worker, NULL);
     rq_node_retire(marker, worker);
 }

@@ -12,7 +12,7 @@ void rq_marker_end(struct rq_node *marker, struct rq_worker *worker);
 /* The rarer parts of what follows. */
 void rq_node_call_traced(struct rq_node *node, rq_fn fn);
 void rq_node_release_dependents(struct rq_node *node, rq_task_state outcome,
-                                struct rq_worker *worker);
+                                struct rq_worker *worker, struct rq_node **heir);
 
 static inline uint64_t rq_node_limit(struct rq_node *node)
 {
@@ -46,13 +46,14 @@ static RQ_ALWAYS_INLINE void rq_node_retire(struct rq_node *node, struct rq_work
     rq_runtime_loose_end(worker);
 }
 
-/* All but telling its parent. */
+/* All but telling its parent. Unless @heir is NULL, the dependent that @worker would take next goes
+ * to *@heir in place of its deque. */
 static RQ_ALWAYS_INLINE void rq_node_end(struct rq_node *node, rq_task_state outcome,
-                                         struct rq_worker *worker)
+                                         struct rq_worker *worker, struct rq_node **heir)
 {
     rq_bump(&worker->spawned_ended, 1);
     if (node->latch || node->access_count)
-        rq_node_release_dependents(node, outcome, worker);
+        rq_node_release_dependents(node, outcome, worker, heir);
     rq_node_retire(node, worker);
 }
 

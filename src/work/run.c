@@ -13,10 +13,12 @@
 /* A worker that is on a spawner's heels takes the cache lines that it is still writing, which slows
  * both severalfold. So one that runs dry after a streak lets the spawner get ahead. */
 #define HANG_BACK_NS_PER_TASK RQ_US(1)
+#define HASTY_SPAWN_NS 500
 
 enum {
     SHORTEST_STREAK = 5, /* of tasks from within the class; from outside, two are enough */
-    LONGEST_STREAK = 20
+    STREAK_PER_STEP = 20,
+    LONGEST_STREAK = 120
 };
 
 struct visit {
@@ -55,7 +57,7 @@ static RQ_NOINLINE struct rq_worker *end_abroad(struct visit *visit, struct rq_n
 {
     struct rq_subject *subject = &visit->spawn.scope.subject;
     rq_runtime_loose_begin(subject->worker);
-    rq_node_end(node, outcome, subject->worker);
+    rq_node_end(node, outcome, subject->worker, NULL);
     count_ended(visit);
     visit->spawn.scope.task = NULL;
     rq_task_begin(subject->worker, subject, RQ_FOREVER);
@@ -65,8 +67,8 @@ static RQ_NOINLINE struct rq_worker *end_abroad(struct visit *visit, struct rq_n
     return subject->worker;
 }
 
-/* Return: the worker that it ended on. */
-static struct rq_worker *run_node(struct visit *visit, struct rq_node *node)
+/* Return: the worker that it ended on, which must run or add the *@heir that it may leave. */
+static struct rq_worker *run_node(struct visit *visit, struct rq_node *node, struct rq_node **heir)
 {
     struct rq_subject *subject = &visit->spawn.scope.subject;
     if (node->parent != visit->parent)
@@ -80,8 +82,31 @@ static struct rq_worker *run_node(struct visit *visit, struct rq_node *node)
     visit->ended++;
     if (rq_unlikely(worker->qos != visit->qos))
         return end_abroad(visit, node, outcome);
-    rq_node_end(node, outcome, worker);
+    rq_node_end(node, outcome, worker, heir);
     return worker;
+}
+
+static uint64_t spawns_so_far(struct rq_class *cls)
+{
+    uint64_t count = 0;
+    rq_each_worker (peer, cls)
+        count += rq_peek(&peer->loose_begun);
+    return count;
+}
+
+/* It takes a further step only while the class spawns about as fast as it can. */
+static void hang_back(struct rq_worker *worker, unsigned streak)
+{
+    for (uint64_t before = streak > STREAK_PER_STEP ? spawns_so_far(worker->cls) : 0;;) {
+        unsigned step = rq_min(streak, STREAK_PER_STEP);
+        rq_busy_wait(HANG_BACK_NS_PER_TASK * step);
+        if (!(streak -= step) || rq_worker_has_other_work(worker))
+            return;
+        uint64_t after = spawns_so_far(worker->cls);
+        if ((after - before) * HASTY_SPAWN_NS < HANG_BACK_NS_PER_TASK * step)
+            return;
+        before = after;
+    }
 }
 
 static struct rq_runnable *answer_node(struct rq_runnable *runnable, struct rq_worker *worker);
@@ -99,18 +124,23 @@ static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *n
     struct visit visit = {.spawn.scope.subject = {&rq_spawn_hooks, worker}, .qos = worker->qos};
     worker->locals = &visit.spawn.scope;
     for (unsigned tasks = 1; node && suits(worker, node); tasks++) {
-        worker = run_node(&visit, node);
+        struct rq_node *heir = NULL;
+        worker = run_node(&visit, node, &heir);
         node = NULL;
         if (visit.spawn.scope.was_suspended)
             rq_crew_update(visit.qos, RQ_ONE_RUNNER);
         visit.spawn.scope.was_suspended = false;
-        if (rq_turn_is_over(worker, tasks))
+        bool is_over = rq_turn_is_over(worker, tasks),
+             fair = tasks % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
+        if (heir && (is_over || fair))
+            rq_crew_add(worker, heir);
+        if (is_over)
             break;
-        node = rq_crew_take(worker, tasks % RQ_TURNS_BETWEEN_FAIR_ONES == 0, &arrived);
+        node = heir && !fair ? heir : rq_crew_take(worker, fair, &arrived);
         if (!node && tasks >= (arrived ? 2 : SHORTEST_STREAK) &&
             !rq_worker_has_other_work(worker)) {
             count_ended(&visit);
-            rq_busy_wait(HANG_BACK_NS_PER_TASK * rq_min(tasks, LONGEST_STREAK));
+            hang_back(worker, rq_min(tasks, LONGEST_STREAK));
             arrived = false;
             node = rq_crew_take(worker, false, &arrived);
         }
