@@ -300,7 +300,8 @@ static void never_called(size_t begin, size_t end, void *unused)
 
 static void spawn_after_hold(void *unused)
 {
-    (void)unused;
+    assert_ok(rq_spawn(do_nothing, unused)); /* its join leaves a node for the next spawn */
+    assert_ok(rq_join(RQ_FOREVER));
     hold_blocked(&hold);
     assert_returns(rq_spawn(note_run, "x"), -ESHUTDOWN);
     assert_returns(rq_parallel_for(0, 10, 1, never_called, NULL), -ESHUTDOWN);
@@ -309,6 +310,7 @@ static void spawn_after_hold(void *unused)
 
 static void past_the_deadline_a_tasks_spawns_are_refused_too(void)
 {
+    CONFIGURE(.cpus = 1, .max_threads = 1);
     assert_ok(rq_spawn(spawn_after_hold, NULL));
     gate_wait(&hold.started);
     assert_returns(rq_shutdown(0), -ETIMEDOUT);
