@@ -46,6 +46,14 @@ static inline bool rq_worker_owes_fairness(struct rq_worker *worker)
            rq_peek(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
 }
 
+/* After rq_runlist_reach() and an atomic exchange, whose fence this borrows.
+ * Return: the front of @worker's list if it is @wanted and due, or NULL. */
+static inline struct rq_runnable *rq_worker_grasp_next(struct rq_worker *worker, bool wanted)
+{
+    rq_fence_after_lock();
+    return rq_runlist_grasp(&worker->runlist, wanted && !rq_worker_owes_fairness(worker));
+}
+
 /* Return: the next runnable from @self's own list or its class's, or NULL. */
 struct rq_runnable *rq_worker_next(struct rq_worker *self);
 

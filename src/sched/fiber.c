@@ -63,9 +63,7 @@ static inline struct rq_runnable *commit_wait(struct rq_fiber *fiber, struct rq_
     rq_runlist_reach(&self->runlist);
     bool waits =
         atomic_compare_exchange_strong(&fiber->wait, &(unsigned){RQ_WAIT_BEGUN}, fiber->leaves_as);
-    rq_fence_after_lock();
-    struct rq_runnable *next =
-        rq_runlist_grasp(&self->runlist, waits && !rq_worker_owes_fairness(self));
+    struct rq_runnable *next = rq_worker_grasp_next(self, waits);
     return !waits ? &fiber->resume : next ? next : rq_worker_next(self);
 }
 
@@ -75,9 +73,7 @@ static inline struct rq_runnable *open_wait(struct rq_fiber *fiber, struct rq_wo
     rq_release(&fiber->wait, RQ_WAIT_STUCK); /* pairs with whoever ends the wait */
     rq_runlist_reach(&self->runlist);
     bool opened = opening->begin(opening);
-    rq_fence_after_lock();
-    struct rq_runnable *next =
-        rq_runlist_grasp(&self->runlist, opened && !rq_worker_owes_fairness(self));
+    struct rq_runnable *next = rq_worker_grasp_next(self, opened);
     if (!opened)
         opening->finish(opening);
     return next ? next : rq_worker_next(self);

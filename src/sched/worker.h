@@ -65,9 +65,7 @@ static inline struct rq_runnable *rq_lock_and_take_next(struct rq_lock *lock,
 {
     rq_runlist_reach(&worker->runlist);
     bool locked = rq_try_lock(lock);
-    rq_fence_after_lock();
-    struct rq_runnable *next =
-        rq_runlist_grasp(&worker->runlist, locked && !rq_worker_owes_fairness(worker));
+    struct rq_runnable *next = rq_worker_grasp_next(worker, locked);
     if (rq_unlikely(!locked))
         rq_lock_contended(lock);
     return next;

@@ -108,59 +108,64 @@ static inline struct cond_seat *oldest_of(struct rq_line *line)
     return rq_container_of(line->seats.first, struct cond_seat, seat.link);
 }
 
+/* With the guard held: take the oldest seat out of the line, without its lock. */
+static inline struct rq_link *unseat_oldest(struct rq_line *line)
+{
+    struct rq_link *oldest = line->seats.first;
+    rq_list_remove(&line->seats, oldest);
+    if (!line->seats.first)
+        rq_release(&line->state, 0); /* then enter_line() needs no guard */
+    return oldest;
+}
+
 /* Called with the guard held and seats in the line, and releases it. */
-static RQ_NOINLINE void end_waits(struct rq_line *line, unsigned most)
+static RQ_NOINLINE void call_waiters(struct rq_line *line, unsigned most)
 {
     struct rq_mutex_state *mutex = oldest_of(line)->mutex;
     bool held = pin_if_held(mutex, rq_caller_id());
     bool pinned = held && rq_peek(&mutex->holder) & RQ_UNOWNED;
-    for (struct rq_link *link; held && most && (link = line->seats.first); most--) {
-        rq_list_remove(&line->seats, link);
-        rq_list_append(&mutex->signalled, link);
-    }
     struct rq_list called = {0};
-    if (!line->seats.first)
-        rq_release(&line->state, 0);
-    else if (most)
+    if (!held)
         rq_line_call_oldest(line, most, &called);
+    for (; held && most && line->seats.first; most--)
+        rq_list_append(&mutex->signalled, unseat_oldest(line));
     rq_unlock(&line->guard);
     if (pinned)
         rq_unlock(&mutex->line.guard);
     rq_seats_wake(called);
 }
 
-/* Called as end_waits(). Return: false, with the guard still held, if it has done nothing. */
+/* Called as call_waiters(). Return: false, with the guard still held, if it has done nothing. */
 static inline bool call_for_next(struct rq_line *line)
 {
     struct rq_fiber *fiber = oldest_of(line)->seat.waiter.fiber;
     if (!fiber || !rq_fiber_pick_for_next(fiber))
         return false;
-    rq_list_remove(&line->seats, line->seats.first);
-    if (!line->seats.first)
-        rq_release(&line->state, 0);
+    unseat_oldest(line);
     rq_unlock(&line->guard);
     rq_fiber_wake(fiber);
     return true;
 }
 
-int rq_cond_signal(rq_cond *cond)
+static inline int end_waits(rq_cond *cond, unsigned most)
 {
     struct rq_line *line = (struct rq_line *)cond;
     if (!line)
         return null_cond();
-    if (rq_peek(&line->state) && rq_line_lock_if_queued(line) && !call_for_next(line))
-        end_waits(line, 1);
+    if (rq_peek(&line->state) && rq_line_lock_if_queued(line) &&
+        !(most == 1 && call_for_next(line)))
+        call_waiters(line, most);
     return 0;
+}
+
+int rq_cond_signal(rq_cond *cond)
+{
+    return end_waits(cond, 1);
 }
 
 int rq_cond_broadcast(rq_cond *cond)
 {
-    struct rq_line *line = (struct rq_line *)cond;
-    if (!line)
-        return null_cond();
-    if (rq_peek(&line->state) && rq_line_lock_if_queued(line))
-        end_waits(line, UINT_MAX);
-    return 0;
+    return end_waits(cond, UINT_MAX);
 }
 
 static bool is_leaving(struct rq_seat *seat)
