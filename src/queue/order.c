@@ -53,8 +53,8 @@ struct rq_task *rq_find_next_record(rq_queue *queue)
     size_t known = queue->ready_records;
     look_at_tail(queue);
     uint64_t batch = (queue->fifo.seen - queue->fifo.popped) + (queue->ready_records - known);
-    queue->streaming = batch > 1 && batch < rq_min(AMPLE_BATCH, queue->capacity / 2) &&
-                       rq_peek(&queue->tail.poster) != RQ_THIS_POSTER;
+    queue->streaming =
+        batch > 1 && batch < AMPLE_BATCH && rq_peek(&queue->tail.poster) != RQ_THIS_POSTER;
     if (!queue->ready_records || (record = record_before_posts(queue)) || rq_has_posts(queue))
         return record;
     return rq_task_of(queue->lanes[RQ_LANE_IDLE].first);

@@ -10,6 +10,11 @@
 #include "queue/tally.h"
 #include "sched/runtime.h"
 
+enum {
+    EBB_LOOKS = 16,
+    EBB_LOOK_NS = 60
+};
+
 /* One submit on the slow path. */
 struct submission {
     struct rq_post post;
@@ -164,12 +169,23 @@ static int submit_at_head(rq_queue *queue, const struct submission *task)
     return submit_with_both(queue, task);
 }
 
+/* A worker empties a small queue of short tasks in less time than it takes to park. Coming back for
+ * each place that it frees would slow it, so give it a moment to free most of them. */
+static void let_backlog_ebb(rq_queue *queue)
+{
+    for (int i = 0; i < EBB_LOOKS && rq_waiting_estimate(queue) > queue->capacity / 4; i++)
+        rq_busy_wait(EBB_LOOK_NS);
+}
+
 /* Called with the tail's lock held, which is the second to be taken, so the head's is only tried.
  */
 static int submit_from_tail(rq_queue *queue, const struct submission *task)
 {
-    if (!rq_try_lock(&queue->lock)) {
+    bool awaits_room = task->waits && rq_peek(&queue->tail.fifo.pushed) >= queue->tail.limit;
+    if (awaits_room || !rq_try_lock(&queue->lock)) {
         rq_unlock(&queue->tail.lock);
+        if (awaits_room)
+            let_backlog_ebb(queue);
         return submit_at_head(queue, task);
     }
     rq_take_over_tail(queue);

@@ -10,8 +10,10 @@
 #include "sched/worker.h"
 
 /* A worker on a poster's heels takes the tail's cache line from it for every few tasks, which
- * slows both several times over. Hanging back this long lets a batch build up. */
+ * slows both several times over. Hanging back this long lets a batch build up. A small
+ * bounded queue is full sooner. */
 #define HANG_BACK_NS 1500
+#define POST_NS 20
 #define GIVE_WAY_NS RQ_US(8)
 
 struct visit {
@@ -151,7 +153,7 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
         rq_alarms_cover(worker->cls);
     worker = call_task(queue, &visit->scope, job);
     if (ends_batch && !rq_worker_has_other_work(worker))
-        rq_busy_wait(HANG_BACK_NS);
+        rq_busy_wait(rq_min(queue->capacity, HANG_BACK_NS / POST_NS) * POST_NS);
 }
 
 /* Takes the lock. */
