@@ -229,8 +229,11 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
     }
 
     /* On a tick, do not count on a searcher: it may be the one that is stuck. */
-    enum rq_backlog backlog = rq_class_backlog(cls, atomic_exchange(&cls->wants_worker, false));
+    bool wanted = atomic_exchange(&cls->wants_worker, false);
+    enum rq_backlog backlog = rq_class_backlog(cls, wanted);
     bool needed = rq_class_has_room(cls, backlog) && (span || !atomic_load(&cls->searching));
+    /* Even if the backlog has gone: pushers would go on asking, at a wake-up for each push. */
+    needed |= wanted && rq_peek(&cls->threads) < rq_runtime.config.cpus;
     if (needed && !rq_class_wake_idle(cls) && !is_at_cap(cls) && (span || !cls->starved_since)) {
         if (cls->starved_since && now - cls->starved_since > RQ_GIVE_UP_AFTER_NS &&
             !rq_peek(&cls->awake))
