@@ -5,8 +5,6 @@
 #include "queue/barrier.h"
 #include "queue/record.h"
 
-RQ_THREAD_LOCAL char rq_thread_mark;
-
 /* A batch of tasks this large pays for reading the tail. */
 enum {
     AMPLE_BATCH = 256

@@ -4,9 +4,8 @@
 
 #include "queue/state.h"
 
-/* Its page mostly tells threads apart. */
-extern RQ_HIDDEN RQ_THREAD_LOCAL char rq_thread_mark;
-#define RQ_THIS_POSTER ((uint16_t)((uintptr_t)&rq_thread_mark >> 12))
+/* Mostly tells threads apart. */
+#define RQ_THIS_POSTER ((uint16_t)((uintptr_t)__builtin_thread_pointer() >> 12))
 
 /* With the tail's lock too: move the arrivals to their lane. */
 void rq_admit_arrivals(rq_queue *queue);
