@@ -10,8 +10,8 @@
 #include "base/pool.h"
 
 #include "base/slab.h"
+#include "base/thread_exit.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -65,9 +65,6 @@ struct run {
 static RQ_THREAD_LOCAL struct cache caches[SIZE_CLASSES];
 static RQ_THREAD_LOCAL struct run runs[GATHERED_CLASSES];
 static struct rq_id_stack listed[SIZE_CLASSES];
-static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
-static pthread_key_t exit_key;
-static bool has_exit_key;
 static atomic_bool needs_sweep; /* a hint for whoever set the alarm */
 static _Atomic(void (*)(void)) sweep_alarm;
 
@@ -139,17 +136,8 @@ static void give_up_all(void *unused)
     }
 }
 
-static void create_exit_key(void)
-{
-    has_exit_key = pthread_key_create(&exit_key, give_up_all) == 0;
-}
-
-static RQ_NOINLINE void give_up_at_exit(void)
-{
-    pthread_once(&exit_key_once, create_exit_key);
-    if (has_exit_key)
-        pthread_setspecific(exit_key, caches);
-}
+/* If that cannot be arranged, a thread's few slabs outlast it. */
+static struct rq_exit_hook exit_hook = {.on_exit = give_up_all};
 
 /* Return: whether the calling thread now owns a slab with a free block. */
 static bool adopt(struct cache *cache, unsigned size_class)
@@ -192,7 +180,7 @@ static RQ_NOINLINE void *take_from_another_slab(unsigned size_class)
     struct cache *cache = &caches[size_class];
     struct cache used = *cache;
     if (!used.slab)
-        give_up_at_exit();
+        (void)rq_at_thread_exit(&exit_hook);
     /* Adopt first: other threads are likely still freeing into the slab that is used up. */
     bool adopted = adopt(cache, size_class);
     if (used.slab)
@@ -236,7 +224,7 @@ static RQ_NOINLINE void free_elsewhere(struct block *block, unsigned size_class)
     if (run.first)
         credit(rq_slab_id_of(run.first), run);
     else
-        give_up_at_exit();
+        (void)rq_at_thread_exit(&exit_hook);
 }
 
 static inline void push(struct block **list, struct block *block)

@@ -17,18 +17,16 @@ int rq_barrier_hold_post(rq_queue *queue, struct rq_post post)
     return rq_fail(ENOMEM, "no memory to queue the task");
 }
 
+static void release_if_held(struct rq_task *task, void *first_held)
+{
+    if (RQ_TICKET_NUMBER(task->node.order) >= *(const uint64_t *)first_held)
+        rq_heap_move(&task->queue->annex->deadlines.heap, &task->node, task->due);
+}
+
 /* Records are held from the one numbered @first on. */
 static void lift(rq_queue *queue, uint64_t first)
 {
-    struct rq_heap *deadlines = &queue->annex->deadlines.heap;
-    struct rq_list held = {0}; /* listed first, since moving one reorders the heap */
-    for (size_t i = 0; i < deadlines->count; i++) {
-        struct rq_heap_node *node = deadlines->entries[i].node;
-        if (node->order >= RQ_TICKET(RQ_BY_HEAD, first))
-            rq_list_append(&held, &rq_container_of(node, struct rq_task, node)->link);
-    }
-    rq_list_each (link, &held)
-        rq_heap_move(deadlines, &rq_task_of(link)->node, rq_task_of(link)->due);
+    rq_each_delayed(queue, release_if_held, &first);
     queue->annex->has_barrier = false;
     queue->annex->guests--;
     rq_catch_up(queue);

@@ -1,6 +1,8 @@
 /* class_tally.c - the counts of a class that none of its live queues holds. */
 #include "queue/class_tally.h"
 
+#include "sched/runtime.h"
+
 #include <string.h>
 
 /* rq_task_stats as an array. Two of its numbers are levels; the rest only rise. */
@@ -24,9 +26,10 @@ static void forget_in_child(void)
     memset(classes, 0, sizeof classes);
 }
 
-__attribute__((constructor)) static void handle_forks(void)
+void rq_class_tallies_prepare(void)
 {
-    pthread_atfork(NULL, NULL, forget_in_child);
+    static struct rq_fork_hook fork_hook = {.in_child = forget_in_child};
+    rq_runtime_add_fork_hook(&fork_hook);
 }
 
 struct rq_tally *rq_class_tally(rq_qos qos)
@@ -58,10 +61,7 @@ void rq_class_tally_keep_rising(rq_qos qos, rq_task_stats *sum)
     for (size_t i = 0; i < NUMBERS; i++) {
         if (i == DEPTH || i == RUNNING)
             continue;
-        uint64_t shown = rq_peek(&classes[qos].highest[i]);
-        while (shown < numbers.all[i] &&
-               !atomic_compare_exchange_weak(&classes[qos].highest[i], &shown, numbers.all[i])) {
-        }
+        uint64_t shown = rq_atomic_raise(&classes[qos].highest[i], numbers.all[i]);
         numbers.all[i] = rq_max(numbers.all[i], shown);
     }
     *sum = numbers.stats;

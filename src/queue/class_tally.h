@@ -4,6 +4,9 @@
 
 #include "queue/tally.h"
 
+/* Before a queue is made: have a forked child count from zero. */
+void rq_class_tallies_prepare(void);
+
 /* Stands in for the tally of a queue that found no memory for one. */
 struct rq_tally *rq_class_tally(rq_qos qos);
 

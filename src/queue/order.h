@@ -46,7 +46,7 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
 /* Move a DELAYED or READY record to TAKEN. The caller counts it as started or dropping. */
 void rq_take(rq_queue *queue, struct rq_task *task);
 
-/* Call @visit for each READY or each DELAYED record. It may take the one that it is given. */
+/* Call @visit for each READY or each DELAYED record. It may take or move the one it is given. */
 typedef void (*rq_record_visitor)(struct rq_task *task, void *context);
 void rq_each_ready(rq_queue *queue, rq_record_visitor visit, void *context);
 void rq_each_delayed(rq_queue *queue, rq_record_visitor visit, void *context);

@@ -52,7 +52,8 @@ static uint64_t start_limit_of(const rq_queue *queue, const rq_task_opts *opts)
 {
     if (opts->start_limit_ns || queue->tail.die_mask)
         return opts->start_limit_ns;
-    return rq_acquire(&queue->tally)->start_limit_ns;
+    const struct rq_tally *tally = rq_acquire(&queue->tally);
+    return tally->start_limit_ns;
 }
 
 bool rq_has_start_limit(const rq_queue *queue, const rq_task_opts *opts)

@@ -1,10 +1,10 @@
 /* queue.c - creates, pauses, closes and destroys queues. */
 #include "base/options.h"
 #include "queue/cancel.h"
+#include "queue/class_tally.h"
 #include "queue/order.h"
 #include "queue/probe.h"
 #include "queue/registry.h"
-#include "queue/tally.h"
 #include "queue/turn.h"
 #include "sched/reporter.h"
 #include "sched/runtime.h"
@@ -15,10 +15,8 @@ _Static_assert(sizeof(struct rq_tail) == 64, "a post must touch one line of the 
 
 static int check_opts(const rq_queue_opts *opts)
 {
-    if (opts->concurrency < 0 || opts->concurrency > RQ_CONCURRENCY_MAX)
-        return rq_failf(EINVAL, "concurrency is %d, but must be 0 (serial) to %d",
-                        opts->concurrency, RQ_CONCURRENCY_MAX);
-    if (rq_check_qos_option(opts->qos))
+    if (rq_check_range("concurrency", opts->concurrency, RQ_CONCURRENCY_MAX) ||
+        rq_check_qos_option(opts->qos))
         return -EINVAL;
     if (opts->on_drop && opts->on_drop_with_fn)
         return rq_fail(EINVAL, "on_drop and on_drop_with_fn are both set");
@@ -99,6 +97,7 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
         return err;
     }
     rq_probes_prepare();
+    rq_class_tallies_prepare();
     init(queue, opts, (size_t)name_length, tally);
     queue->place = place;
     rq_registry_enter(queue);

@@ -1,11 +1,9 @@
 /* references.c - takes and gives up a thread's spare references to a queue. */
 #include "queue/references.h"
 
-RQ_THREAD_LOCAL struct rq_spare_references rq_spare_references;
+#include "base/thread_exit.h"
 
-static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
-static pthread_key_t exit_key;
-static bool has_exit_key;
+RQ_THREAD_LOCAL struct rq_spare_references rq_spare_references;
 
 static void give_up_spares(void)
 {
@@ -23,22 +21,16 @@ static void give_up_at_exit(void *unused)
     rq_spare_references.is_given_up_at_exit = false; /* a later destructor may release a handle */
 }
 
-static void create_exit_key(void)
-{
-    has_exit_key = pthread_key_create(&exit_key, give_up_at_exit) == 0;
-}
+static struct rq_exit_hook exit_hook = {.on_exit = give_up_at_exit};
 
 /* Return: whether the thread may now keep spare references to @queue. It has none. */
 static bool turn_to(rq_queue *queue)
 {
     struct rq_spare_references *spares = &rq_spare_references;
     give_up_spares();
-    if (!spares->is_given_up_at_exit) {
-        pthread_once(&exit_key_once, create_exit_key);
-        if (!has_exit_key || pthread_setspecific(exit_key, spares))
-            return false;
-        spares->is_given_up_at_exit = true;
-    }
+    if (!spares->is_given_up_at_exit && !rq_at_thread_exit(&exit_hook))
+        return false;
+    spares->is_given_up_at_exit = true;
     spares->queue = queue;
     return true;
 }

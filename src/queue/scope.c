@@ -33,9 +33,14 @@ void rq_scope_leave_drop(struct rq_scope *scope)
     *innermost() = scope->outer;
 }
 
+struct rq_scope *rq_innermost_scope(void)
+{
+    return *innermost();
+}
+
 static struct rq_scope *task_scope(void)
 {
-    struct rq_scope *scope = rq_this_worker ? rq_this_worker->locals : rq_thread_locals;
+    struct rq_scope *scope = *innermost();
     while (scope && scope->drops)
         scope = scope->outer;
     return scope;

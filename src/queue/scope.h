@@ -32,6 +32,9 @@ static inline void rq_scope_leave_visit(struct rq_scope *scope)
     scope->subject.worker->locals = NULL;
 }
 
+/* Return: the caller's, or NULL. */
+struct rq_scope *rq_innermost_scope(void);
+
 uint64_t rq_scope_task_id(struct rq_scope *scope);
 
 static RQ_ALWAYS_INLINE void rq_call_task(rq_queue *queue, struct rq_post post)

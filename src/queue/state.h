@@ -20,6 +20,7 @@
 #include "queue/deadlines.h"
 #include "queue/fifo.h"
 #include "sched/alarm.h"
+#include "sched/runtime.h"
 
 #include <ringq/queue.h>
 #include <string.h>
@@ -214,8 +215,8 @@ struct rq_queue {
     void *context;
     rq_fn on_destroyed;
     uint64_t id;
-    _Atomic(struct rq_tally *) tally; /* [A] or NULL */
-    atomic_bool asked_to_stop;        /* [A] */
+    _Atomic(void *) tally;     /* [A] its rq_tally, or NULL */
+    atomic_bool asked_to_stop; /* [A] */
     bool serial : 1, drops_with_fn : 1;
     uint8_t usual_qos; /* .qos again, on a line that workers do not write */
     char name[];
@@ -223,11 +224,7 @@ struct rq_queue {
 
 static inline int rq_queue_check(const rq_queue *queue)
 {
-    if (!queue)
-        return rq_fail(EINVAL, "the queue is NULL");
-    if (queue->tail.generation != rq_runtime.generation)
-        return rq_fail(ESTALE, "the queue belongs to the process that forked this one");
-    return 0;
+    return rq_check_object(queue, tail.generation, "queue");
 }
 
 static inline void rq_queue_hold(rq_queue *queue)

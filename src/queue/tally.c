@@ -5,33 +5,22 @@
 
 #include <string.h>
 
-static void *new_zeroed(size_t size)
+/* Return: what *@slot points to, which is first made of @size zeroes; NULL when out of memory. The
+ * exchange publishes the zeroes; it pairs with each load of that pointer. */
+static void *made_on_first_use(_Atomic(void *) *slot, size_t size)
 {
-    void *block = rq_alloc(size);
-    return block ? memset(block, 0, size) : NULL;
+    void *known = atomic_load(slot), *made;
+    if (known || !(made = rq_alloc(size)))
+        return known;
+    if (atomic_compare_exchange_strong(slot, &known, memset(made, 0, size)))
+        return made;
+    rq_free(made);
+    return known;
 }
 
-/* Here and below, the exchange publishes the zeroes; it pairs with each load of that pointer. */
 struct rq_tally *rq_tally_of(rq_queue *queue)
 {
-    struct rq_tally *tally = atomic_load(&queue->tally), *made;
-    if (tally || !(made = new_zeroed(sizeof *made)))
-        return tally;
-    if (atomic_compare_exchange_strong(&queue->tally, &tally, made))
-        return made;
-    rq_free(made);
-    return tally;
-}
-
-static struct rq_timings *timings_of(struct rq_tally *tally)
-{
-    struct rq_timings *timings = atomic_load(&tally->timings), *made;
-    if (timings || !(made = new_zeroed(sizeof *made)))
-        return timings;
-    if (atomic_compare_exchange_strong(&tally->timings, &timings, made))
-        return made;
-    rq_free(made);
-    return timings;
+    return made_on_first_use(&queue->tally, sizeof(struct rq_tally));
 }
 
 void rq_tally_free(struct rq_tally *tally)
@@ -69,7 +58,7 @@ static void note_time(struct rq_timing *timing, uint64_t ns)
 void rq_tally_sample(rq_queue *queue, uint64_t wait_ns, uint64_t run_ns)
 {
     struct rq_tally *tally = rq_tally_of(queue);
-    struct rq_timings *timings = tally ? timings_of(tally) : NULL;
+    struct rq_timings *timings = tally ? made_on_first_use(&tally->timings, sizeof *timings) : NULL;
     if (timings) {
         note_time(&timings->wait, wait_ns);
         note_time(&timings->run, run_ns);

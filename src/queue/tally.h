@@ -16,7 +16,7 @@ struct rq_timings {
 struct rq_tally {
     _Atomic uint64_t dropped; /* written under the queue's lock */
     _Atomic uint64_t refused, overruns, late_starts;
-    _Atomic(struct rq_timings *) timings; /* NULL until the first sample */
+    _Atomic(void *) timings; /* its rq_timings; NULL until the first sample */
 
     uint64_t start_limit_ns; /* the rarer options; constant */
     rq_overrun_fn on_late_start, on_overrun_end;

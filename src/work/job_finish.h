@@ -6,14 +6,6 @@
 #include "queue/scope.h"
 #include "work/job_state.h"
 
-static inline struct rq_scope *rq_innermost_scope(void)
-{
-    struct rq_scope here; /* only to learn the scopes around it */
-    rq_scope_enter_drop(&here, NULL);
-    rq_scope_leave_drop(&here);
-    return here.outer;
-}
-
 static inline bool rq_job_has_callbacks(const rq_job *job)
 {
     return job->on_done || job->free_arg;
