@@ -7,10 +7,9 @@
 #include "os/credentials.h"
 #include "queue/annex.h"
 #include "queue/completions.h"
-#include "queue/order.h"
-#include "queue/outcome.h"
 #include "queue/probe.h"
 #include "queue/registry.h"
+#include "queue/slot.h"
 
 #include <pthread.h>
 #include <ringq/driver.h>
@@ -128,29 +127,16 @@ int rq_driver_fd(const rq_driver *driver)
 /* Both locks are held before and after. */
 static void run_due_task(rq_queue *queue, struct rq_effects *effects)
 {
-    struct rq_task *record = rq_next_record(queue);
-    uint64_t number = queue->fifo.popped;
-    if (record)
-        rq_take(queue, record);
-    struct rq_post post = record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
-    rq_show_add(&queue->started, 1);
+    struct rq_occupant task = rq_occupy_slot(queue, rq_next_record(queue));
     rq_settle(queue, effects);
 
     struct rq_scope scope;
-    rq_scope_enter_driven(&scope, queue, record);
-    if (rq_is_probed(post))
-        rq_probe_run(&scope, post);
-    else
-        rq_call_task(queue, post);
+    rq_scope_enter_driven(&scope, queue, task.record);
+    rq_run_post(queue, &scope, task.post);
     rq_scope_leave_drop(&scope);
 
     rq_lock_both(queue, effects);
-    rq_show_add(&queue->started, -1);
-    rq_show_add(&queue->finished, 1);
-    if (record)
-        rq_conclude(queue, record, RQ_TASK_DONE, effects);
-    else
-        rq_tell_drainers(queue, RQ_TICKET(RQ_BY_FIFO, number), 1, effects);
+    rq_vacate_slot(queue, task, effects);
 }
 
 /* With both locks held. */

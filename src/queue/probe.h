@@ -50,4 +50,14 @@ struct rq_post rq_probe_detach(struct rq_post post, struct rq_task *record);
 /* Run the task of @scope, between rq_task_begin() and rq_task_end(). */
 void rq_probe_run(struct rq_scope *scope, struct rq_post post);
 
+/* The same for a task that may have no probe. */
+static RQ_ALWAYS_INLINE void rq_run_post(rq_queue *queue, struct rq_scope *scope,
+                                         struct rq_post post)
+{
+    if (rq_is_probed(post))
+        rq_probe_run(scope, post);
+    else
+        rq_call_task(queue, post);
+}
+
 #endif

@@ -4,9 +4,8 @@
 
 #include "queue/annex.h"
 #include "queue/drop.h"
-#include "queue/order.h"
-#include "queue/outcome.h"
 #include "queue/probe.h"
+#include "queue/slot.h"
 #include "sched/worker.h"
 
 /* A worker on a poster's heels takes the tail's cache line from it for every few tasks, which
@@ -28,14 +27,6 @@ static inline struct rq_worker *worker_of(const struct visit *visit)
 {
     return visit->scope.subject.worker;
 }
-
-/* A task that has just been given a slot and a worker. */
-struct job {
-    struct rq_post post;
-    struct rq_task *record; /* or NULL */
-    bool has_company;       /* it came by the head, and other records were ready when it started */
-    uint64_t number;        /* of a plain post */
-};
 
 /* Return: whether it ran callbacks, so that time has passed. */
 static bool drop_expired(rq_queue *queue, struct visit *visit)
@@ -76,29 +67,24 @@ static inline bool suits(const rq_queue *queue, const struct visit *visit,
            (!record || rq_stack_order_for(queue, record) <= visit->stack_order);
 }
 
-static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct visit *visit, struct job *job)
+static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct visit *visit,
+                                        struct rq_occupant *task)
 {
     struct rq_task *record = rq_task_of(queue->claimed.first);
     if (rq_unlikely(record)) {
         if (!suits(queue, visit, record))
             return false;
         rq_take_claimed(queue, record);
+        *task = (struct rq_occupant){.post = record->post, .record = record};
     } else {
         if (!rq_has_free_slot(queue))
             return false;
         record = rq_next_record(queue);
         if ((!record && !rq_has_posts(queue)) || !suits(queue, visit, record))
             return false;
-        if (record)
-            rq_take(queue, record);
-        rq_show_add(&queue->started, 1);
+        *task = rq_occupy_slot(queue, record);
     }
     queue->runners++;
-    job->record = record;
-    job->has_company =
-        record && queue->ready_records && RQ_TICKET_ENTRANCE(record->node.order) == RQ_BY_HEAD;
-    job->number = queue->fifo.popped;
-    job->post = record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
     return true;
 }
 
@@ -122,23 +108,20 @@ static inline uint64_t limit_of(const rq_queue *queue, const struct rq_task *rec
 
 /* Return: the worker that the task ended on. */
 static RQ_ALWAYS_INLINE struct rq_worker *call_task(rq_queue *queue, struct rq_scope *scope,
-                                                    struct job job)
+                                                    struct rq_occupant task)
 {
-    scope->task = job.record;
+    scope->task = task.record;
     rq_poke(&scope->post_id, 0);
-    rq_poke(&scope->function, job.post.fn);
-    rq_task_begin(scope->subject.worker, &scope->subject, limit_of(queue, job.record));
-    if (rq_is_probed(job.post))
-        rq_probe_run(scope, job.post);
-    else
-        rq_call_task(queue, job.post);
+    rq_poke(&scope->function, task.post.fn);
+    rq_task_begin(scope->subject.worker, &scope->subject, limit_of(queue, task.record));
+    rq_run_post(queue, scope, task.post);
     struct rq_worker *worker = scope->subject.worker;
     rq_task_end(worker);
     return worker;
 }
 
 /* Called with the lock held, and releases it. */
-static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struct job job)
+static RQ_ALWAYS_INLINE void run_task(rq_queue *queue, struct visit *visit, struct rq_occupant task)
 {
     struct rq_worker *worker = worker_of(visit);
     bool ends_batch = !rq_has_posts(queue) && queue->streaming && !queue->ready_records;
@@ -151,30 +134,32 @@ static RQ_ALWAYS_INLINE void run_job(rq_queue *queue, struct visit *visit, struc
     }
     if (rq_unlikely(has_deadlines))
         rq_alarms_cover(worker->cls);
-    worker = call_task(queue, &visit->scope, job);
+    worker = call_task(queue, &visit->scope, task);
     if (ends_batch && !rq_worker_has_other_work(worker))
         rq_busy_wait(rq_min(queue->capacity, HANG_BACK_NS / POST_NS) * POST_NS);
 }
 
+/* Whether the task came by the head, and other records are ready. */
+static inline bool has_company(const rq_queue *queue, const struct rq_task *record)
+{
+    return record && queue->ready_records && RQ_TICKET_ENTRANCE(record->node.order) == RQ_BY_HEAD;
+}
+
 /* Takes the lock. */
-static RQ_ALWAYS_INLINE void finish_job(rq_queue *queue, struct visit *visit, struct job job)
+static RQ_ALWAYS_INLINE void finish_task(rq_queue *queue, struct visit *visit,
+                                         struct rq_occupant task, bool had_company)
 {
     /* Some records are submitted under this lock. Taking turns with a submitter for each would move
      * the whole queue between caches twice a task, so let it have a long run. */
     if (rq_unlikely(!rq_try_lock(&queue->lock))) {
-        if (job.has_company)
+        if (had_company)
             rq_busy_wait(GIVE_WAY_NS);
         rq_lock_contended(&queue->lock);
     }
     rq_task_forget(worker_of(visit));
-    rq_show_add(&queue->started, -1);
-    rq_show_add(&queue->finished, 1);
     queue->runners -= !visit->scope.was_suspended;
     visit->scope.was_suspended = false;
-    if (job.record)
-        rq_conclude(queue, job.record, RQ_TASK_DONE, &visit->effects);
-    else if (rq_unlikely(queue->drainers.first))
-        rq_tell_drainers(queue, RQ_TICKET(RQ_BY_FIFO, job.number), 1, &visit->effects);
+    rq_vacate_slot(queue, task, &visit->effects);
 }
 
 static inline void begin_visit(struct visit *visit, rq_queue *queue, struct rq_worker *worker)
@@ -189,15 +174,16 @@ static inline void begin_visit(struct visit *visit, rq_queue *queue, struct rq_w
 static void run_tasks(rq_queue *queue, struct visit *visit)
 {
     for (unsigned tasks = 1;; tasks++) {
-        struct job job;
+        struct rq_occupant task;
         /* A task that falls due mostly goes behind the posts, which then need no clock read. */
         if (rq_unlikely(queue->annex) &&
             (tasks == 1 || queue->deadlines_press || !rq_has_posts(queue)))
             tend_deadlines(queue, visit);
-        if (!start_next(queue, visit, &job))
+        if (!start_next(queue, visit, &task))
             break;
-        run_job(queue, visit, job);
-        finish_job(queue, visit, job);
+        bool had_company = has_company(queue, task.record);
+        run_task(queue, visit, task);
+        finish_task(queue, visit, task, had_company);
         if (rq_turn_is_over(worker_of(visit), tasks))
             break;
     }
@@ -235,7 +221,7 @@ static RQ_NOINLINE void continue_visit(rq_queue *queue, struct rq_worker *worker
 {
     struct visit visit;
     begin_visit(&visit, queue, worker);
-    finish_job(queue, &visit, (struct job){.number = number});
+    finish_task(queue, &visit, (struct rq_occupant){.number = number}, false);
     run_tasks(queue, &visit);
 }
 
@@ -243,15 +229,15 @@ static RQ_NOINLINE void continue_visit(rq_queue *queue, struct rq_worker *worker
 static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_worker *worker)
 {
     struct rq_tail *tail = &queue->tail;
-    struct job job = {.number = queue->fifo.popped};
-    job.post = rq_fifo_pop_only(&queue->fifo, &tail->fifo);
+    struct rq_occupant task = {.number = queue->fifo.popped};
+    task.post = rq_fifo_pop_only(&queue->fifo, &tail->fifo);
     queue->calls_out = 0;
     rq_show(&queue->started, queue->runners = 1);
     rq_unlock(&tail->lock);
 
     struct rq_scope scope;
     rq_scope_enter_visit(&scope, queue, worker);
-    worker = call_task(queue, &scope, job);
+    worker = call_task(queue, &scope, task);
     struct rq_runnable *next = rq_lock_and_take_next(&tail->lock, worker);
     rq_task_forget(worker);
     rq_scope_leave_visit(&scope);
@@ -259,7 +245,7 @@ static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_work
     if (!stays_solo(queue, 0)) {
         if (next)
             rq_sched_push(worker->qos, next);
-        continue_visit(queue, worker, job.number);
+        continue_visit(queue, worker, task.number);
         return NULL;
     }
     rq_show(&queue->started, queue->runners = 0);

@@ -180,7 +180,7 @@ run_tasks:
     leave_head();
     head_lock = false;
     run_task();
-finish_job:
+finish_task:
     lock(head_lock);
     enter_head();
     started--;
@@ -212,7 +212,7 @@ solo_visit:
         leave_head();
         tail_lock = false;
         goto end
-    :: else -> solo = false; tail_lock = false; goto finish_job
+    :: else -> solo = false; tail_lock = false; goto finish_task
     fi
 }
 
