@@ -58,6 +58,7 @@ ringq_sources = files(
   'queue/settle.c',
   'queue/submit.c',
   'queue/tally.c',
+  'queue/timekeeping.c',
   'queue/turn.c',
   'queue/wait.c',
   'sched/alarm.c',

@@ -37,7 +37,7 @@ void ffrt_ringq_queue_apply(ffrt_queue_t queue, uint32_t count, ffrt_function_t 
     const struct rq_ffrt_queue *state = rq_queue_context(queue);
     if (!state || !count || !func)
         return;
-    uint32_t tasks = count < (uint32_t)state->width ? count : (uint32_t)state->width;
+    uint32_t tasks = count < (uint32_t)state->concurrency ? count : (uint32_t)state->concurrency;
     struct job job = {func, arg, count, .portion = count / tasks / PORTIONS_PER_TASK + 1};
     rq_queue *own_queue = rq_current_queue();
     bool drains = state->concurrent && !rq_current_task_id();

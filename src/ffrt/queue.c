@@ -56,7 +56,7 @@ ffrt_queue_t ffrt_queue_create(ffrt_queue_type_t type, const char *name,
         .fibers = !fields.thread_mode,
         .stack_size = fields.thread_mode ? 0 : RQ_FFRT_STACK_SIZE,
     };
-    *state = (struct rq_ffrt_queue){.width = opts.concurrency ? opts.concurrency : 1,
+    *state = (struct rq_ffrt_queue){.concurrency = opts.concurrency ? opts.concurrency : 1,
                                     .concurrent = opts.concurrency > 0};
     if (fields.timeout_us && fields.callback) {
         state->overrun_callback = rq_ffrt_callback_retain(fields.callback);

@@ -55,7 +55,7 @@ static rq_queue_stats stats_of(rq_queue *queue)
                             .id = queue->id,
                             .qos = queue->usual_qos,
                             .concurrency =
-                                queue->serial ? 0 : (int)rq_max(rq_glance(&queue->width), 1),
+                                queue->serial ? 0 : (int)rq_max(rq_glance(&queue->concurrency), 1),
                             .paused = rq_glance(&queue->paused),
                             .closed = rq_glance(&queue->closed)};
     rq_tally_read(queue, &stats.tasks);

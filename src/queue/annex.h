@@ -1,4 +1,4 @@
-/* annex.h - a queue's annex, and the timer that stands for its earliest deadline.
+/* annex.h - a queue's annex: what it needs only while it has deadlines or guests.
  * Every call needs the queue's lock, and all but the first an annex. */
 #ifndef RQ_QUEUE_ANNEX_H
 #define RQ_QUEUE_ANNEX_H
@@ -18,9 +18,5 @@ static inline bool rq_is_guest(const struct rq_task *task)
 {
     return task->boost || task->qos != task->queue->qos;
 }
-
-/* Whether a worker of class @qos must come and call rq_tend_timer(). */
-bool rq_timer_needs_tending(const rq_queue *queue, rq_qos qos);
-void rq_tend_timer(rq_queue *queue, struct rq_worker *worker);
 
 #endif

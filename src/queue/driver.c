@@ -1,7 +1,7 @@
 /* driver.c - runs a queue's tasks on the caller's thread.
  *
- * A driven queue has a width of 0, so no worker finds a slot in it, but workers still keep its
- * deadlines. Every post takes the slow path, so that settling can signal the descriptor. */
+ * A driven queue has a concurrency of 0, so no worker finds a slot in it, but workers still keep
+ * its deadlines. Every post takes the slow path, so that settling can signal the descriptor. */
 #include "queue/driver.h"
 
 #include "os/credentials.h"
@@ -17,7 +17,7 @@
 struct rq_driver {
     rq_queue *queue;      /* [C] held */
     rq_completions *bell; /* [C] an empty set, whose descriptor can be signalled after unlocking */
-    uint32_t width;       /* [C] the queue's own */
+    uint32_t concurrency; /* [C] the queue's own */
     bool has_rung;        /* [H] */
     bool was_driven;      /* [H] */
     pthread_t thread;     /* [H] the last to drive it; at first its creator */
@@ -35,7 +35,7 @@ static bool has_due_task(rq_queue *queue)
 
 static void hand_back(rq_queue *queue)
 {
-    rq_show(&queue->width, queue->annex->driver->width);
+    rq_show(&queue->concurrency, queue->annex->driver->concurrency);
     queue->annex->driver = NULL;
     queue->annex->guests--;
 }
@@ -69,8 +69,8 @@ static int take_over(rq_queue *queue, struct rq_driver *driver)
         return rq_fail(ENOMEM, "no memory for the driver");
     queue->annex->driver = driver;
     queue->annex->guests++; /* keeps the annex */
-    driver->width = queue->width;
-    rq_show(&queue->width, 0);
+    driver->concurrency = queue->concurrency;
+    rq_show(&queue->concurrency, 0);
     rq_queue_hold(queue);
     return 0;
 }

@@ -96,8 +96,8 @@ static int add_deadline(rq_queue *queue, struct rq_task *task, bool held, uint64
                                                held ? RQ_FOREVER : task->annex->expires_at))
         return -ENOMEM;
     bool is_only = rq_deadline_count(&annex->deadlines) == 1;
-    if (is_only || task->qos > annex->timer_qos)
-        annex->timer_qos = task->qos;
+    if (is_only || task->qos > annex->alarm_qos)
+        annex->alarm_qos = task->qos;
     bool presses = task->lane < RQ_LANE_NORMAL || task->at_head ||
                    (task->has_annex && task->annex->expires_at != RQ_FOREVER);
     if (is_only || presses)
@@ -185,8 +185,8 @@ void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos)
     count_boost(queue, task, -1);
     task->boost = (uint8_t)qos;
     count_boost(queue, task, 1);
-    if (has_deadline(task) && qos > queue->annex->timer_qos)
-        queue->annex->timer_qos = qos;
+    if (has_deadline(task) && qos > queue->annex->alarm_qos)
+        queue->annex->alarm_qos = qos;
 }
 
 uint64_t rq_pass_deadlines(rq_queue *queue)

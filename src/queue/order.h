@@ -27,7 +27,7 @@ static inline struct rq_task *rq_next_record(rq_queue *queue)
 
 static inline bool rq_has_free_slot(const rq_queue *queue)
 {
-    return queue->started < queue->width && !queue->paused;
+    return queue->started < queue->concurrency && !queue->paused;
 }
 
 rq_qos rq_boosted_class(const rq_queue *queue, rq_qos own);

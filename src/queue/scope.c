@@ -98,7 +98,7 @@ static void on_first_suspension(struct rq_subject *subject)
 {
     struct rq_scope *scope = rq_container_of(subject, struct rq_scope, subject);
     rq_queue *queue = scope->queue;
-    if (scope->drops || queue->width == 1)
+    if (scope->drops || queue->concurrency == 1)
         return;
     struct rq_effects effects;
     rq_lock_both(queue, &effects);
@@ -119,7 +119,7 @@ bool rq_is_within(const rq_queue *queue)
 
 bool rq_holds_only_slot(const rq_queue *queue)
 {
-    return queue->width <= 1 && rq_current_queue() == queue;
+    return queue->concurrency <= 1 && rq_current_queue() == queue;
 }
 
 bool rq_is_behind_caller(const struct rq_task *task)

@@ -7,6 +7,7 @@
 #include "queue/order.h"
 #include "queue/registry.h"
 #include "queue/scope.h"
+#include "queue/timekeeping.h"
 #include "sched/runtime.h"
 
 void rq_effects_apply(struct rq_effects *effects)
@@ -63,12 +64,12 @@ static uint32_t calls_for_tasks(rq_queue *queue)
 
 static uint32_t calls_for_deadlines(rq_queue *queue)
 {
-    rq_qos keeper = queue->annex->timer_qos;
-    uint32_t calls = 0, classes = queue->calls_out >> RQ_CALL_TIMER | UINT32_C(1) << keeper;
+    rq_qos keeper = queue->annex->alarm_qos;
+    uint32_t calls = 0, classes = queue->calls_out >> RQ_CALL_ALARM | UINT32_C(1) << keeper;
     for (; classes; classes &= classes - 1) {
         rq_qos qos = __builtin_ctz(classes);
-        bool wanted =
-            rq_timer_needs_tending(queue, qos) || (qos == keeper && queue->annex->expired.first);
+        bool wanted = rq_queue_alarm_needs_tending(queue, qos) ||
+                      (qos == keeper && queue->annex->expired.first);
         if (wanted && !(queue->calls_out & RQ_CALL_BIT(RQ_CALL_TURN, qos)))
             calls |= issue(queue, RQ_CALL_BIT(RQ_CALL_TURN, qos), NULL);
     }
@@ -85,8 +86,9 @@ static void offer_room(rq_queue *queue, struct rq_effects *effects)
 /* With nothing left in the queue, nobody has a reason to take only the head's lock. */
 static bool may_go_solo(rq_queue *queue)
 {
-    return queue->width == 1 && !queue->annex && !rq_waiting_records(queue) && queue->tail.lent &&
-           queue->calls_out == RQ_CALL_BIT(RQ_CALL_TURN, queue->qos) && !atomic_load(&queue->pins);
+    return queue->concurrency == 1 && !queue->annex && !rq_waiting_records(queue) &&
+           queue->tail.lent && queue->calls_out == RQ_CALL_BIT(RQ_CALL_TURN, queue->qos) &&
+           !atomic_load(&queue->pins);
 }
 
 /* Releases the tail's lock. Return: the calls to send, which are already counted as out. */

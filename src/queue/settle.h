@@ -56,7 +56,7 @@ static inline void rq_lock_both(rq_queue *queue, struct rq_effects *effects)
 void rq_settle(rq_queue *queue, struct rq_effects *effects);
 
 /* With the head's lock held: whether one delayed task more or less leaves nothing to settle, as
- * long as it is not a new earliest. A timer that is armed too early only fires in vain. */
+ * long as it is not a new earliest. An alarm that is armed too early only fires in vain. */
 static inline bool rq_delays_are_routine(const rq_queue *queue)
 {
     return queue->annex && rq_deadline_count(&queue->annex->deadlines) > 1 &&

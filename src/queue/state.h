@@ -107,7 +107,7 @@ enum rq_entrance {
 enum rq_call_kind {
     RQ_CALL_TURN = 0,
     RQ_CALL_HELPER = 8,
-    RQ_CALL_TIMER = 16
+    RQ_CALL_ALARM = 16
 };
 #define RQ_CALL_BIT(kind, qos) (UINT32_C(1) << ((kind) + (qos)))
 #define RQ_CALL_BITS(kind) (UINT32_C(0xff) << (kind))
@@ -123,13 +123,13 @@ struct rq_queue_annex {
     struct rq_deadlines deadlines;
     struct rq_list expired;   /* TAKEN, and waiting for a worker to drop them */
     size_t guests;            /* unfinished tasks that are boosted or in another class */
-    rq_qos timer_qos;         /* the best class among .deadlines since it was last empty */
-    bool lingering;           /* the timer is armed only in case another deadline comes */
+    rq_qos alarm_qos;         /* the best class among .deadlines since it was last empty */
+    bool lingering;           /* the alarm is armed only in case another deadline comes */
     bool has_barrier;         /* which counts among .guests, as does a driver */
     struct rq_driver *driver; /* or NULL */
     struct rq_annex_class {
         struct rq_call turn, fired;
-        struct rq_alarm timer;
+        struct rq_alarm alarm;
         uint64_t armed_for; /* 0 once it is known to have fired */
         size_t boosted;     /* READY and claimed tasks with this .boost */
     } classes[RQ_QOS_END - 1];
@@ -176,7 +176,7 @@ struct rq_queue {
     struct rq_fifo_reader fifo; /* [H] */
     uint32_t started;           /* [H] tasks that hold a slot */
     uint32_t runners;           /* [H] those of them that run and have never been suspended */
-    uint32_t width;             /* [C] slots; but [H] and 0 while it has a driver */
+    uint32_t concurrency;       /* [C] slots; but [H] and 0 while it has a driver */
     uint8_t qos;                /* [C] */
     uint8_t fate;               /* [H] */
     bool streaming : 1;         /* [H] another thread posted a few tasks while the last ones ran */

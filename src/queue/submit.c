@@ -125,7 +125,7 @@ static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *ta
 static bool is_routine_delay(const rq_queue *queue, const struct submission *task)
 {
     return task->record && task->opts->delay_ns && rq_delays_are_routine(queue) &&
-           task->record->qos <= queue->annex->timer_qos;
+           task->record->qos <= queue->annex->alarm_qos;
 }
 
 /* Called with the head's lock held, and releases it. */

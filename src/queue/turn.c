@@ -2,10 +2,10 @@
  * run or others deserve a turn. Each task stays in the queue until the moment that it starts. */
 #include "queue/turn.h"
 
-#include "queue/annex.h"
 #include "queue/drop.h"
 #include "queue/probe.h"
 #include "queue/slot.h"
+#include "queue/timekeeping.h"
 #include "sched/worker.h"
 
 /* A worker on a poster's heels takes the tail's cache line from it for every few tasks, which
@@ -56,7 +56,7 @@ static RQ_NOINLINE void tend_deadlines(rq_queue *queue, struct visit *visit)
     do {
         if (rq_deadline_count(&queue->annex->deadlines))
             rq_pass_deadlines(queue);
-        rq_tend_timer(queue, worker_of(visit));
+        rq_queue_tend_alarm(queue, worker_of(visit));
     } while (drop_expired(queue, visit) && queue->annex);
 }
 
@@ -93,7 +93,7 @@ static inline bool needs_settling(const rq_queue *queue)
 {
     if (rq_unlikely(queue->room_wanted.first))
         return true;
-    if (queue->started == queue->width && !queue->claimed.first)
+    if (queue->started == queue->concurrency && !queue->claimed.first)
         return false;
     uint32_t usual =
         RQ_CALL_BIT(RQ_CALL_TURN, queue->qos) | RQ_CALL_BIT(RQ_CALL_HELPER, queue->qos);
@@ -279,8 +279,8 @@ struct rq_runnable *rq_answer_guest_turn(struct rq_runnable *runnable, struct rq
                      RQ_CALL_TURN);
 }
 
-struct rq_runnable *rq_answer_timer(struct rq_runnable *runnable, struct rq_worker *worker)
+struct rq_runnable *rq_answer_alarm(struct rq_runnable *runnable, struct rq_worker *worker)
 {
     return pay_visit(rq_container_of(runnable, struct rq_call, runnable)->queue, worker,
-                     RQ_CALL_TIMER);
+                     RQ_CALL_ALARM);
 }

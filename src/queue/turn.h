@@ -10,6 +10,6 @@ struct rq_runnable *rq_answer_helper(struct rq_runnable *runnable, struct rq_wor
 
 /* The annex's. */
 struct rq_runnable *rq_answer_guest_turn(struct rq_runnable *runnable, struct rq_worker *worker);
-struct rq_runnable *rq_answer_timer(struct rq_runnable *runnable, struct rq_worker *worker);
+struct rq_runnable *rq_answer_alarm(struct rq_runnable *runnable, struct rq_worker *worker);
 
 #endif

@@ -26,7 +26,7 @@ bool rq_holds_up_jobs(const rq_dispatcher *dispatcher, const rq_job *job)
     const struct rq_scope *runner = job && job->state == RQ_JOB_RUNNING ? job->runner : NULL;
     for (const struct rq_scope *scope = rq_innermost_scope(); scope; scope = scope->outer)
         if (scope->queue == dispatcher->queue &&
-            (scope->drops || scope == runner || scope->queue->width == 1))
+            (scope->drops || scope == runner || scope->queue->concurrency == 1))
             return true;
     return false;
 }
