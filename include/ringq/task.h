@@ -72,6 +72,12 @@ RQ_API int rq_task_cancel(rq_task *task);
 /** Where @p task is now; RQ_TASK_CANCELLED for NULL. */
 RQ_API rq_task_state rq_task_state_get(const rq_task *task);
 
+/**
+ * Whether @p task has been found to pass its `start_limit_ns`, so that its report has come or is on
+ * its way. The answer is final by the time its function or `on_drop` is called. False for NULL.
+ */
+RQ_API bool rq_task_is_late(const rq_task *task);
+
 /** A number that no other task of the process has; it rises within one thread. 0 for NULL. */
 RQ_API uint64_t rq_task_id(const rq_task *task);
 

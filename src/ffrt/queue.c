@@ -18,7 +18,6 @@ static void report_overrun(const rq_overrun *overrun, void *context)
 static void free_state(void *context)
 {
     struct rq_ffrt_queue *state = context;
-    rq_queue_destroy(state->timers); /* waits for the callbacks of tasks that started late */
     rq_ffrt_callback_release(state->overrun_callback);
     rq_free(state);
 }

@@ -7,7 +7,6 @@
 
 struct rq_ffrt_queue {
     ffrt_function_header_t *overrun_callback; /* NULL if the queue has no timeout */
-    _Atomic(rq_queue *) timers;               /* see start_timeout.c; NULL until needed */
     int concurrency;                          /* how many tasks it runs at once */
     bool concurrent;
 };

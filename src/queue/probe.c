@@ -75,6 +75,7 @@ static void describe_late(void *task, struct rq_description *out)
     if (out->callback)
         rq_pin_for_report(queue, out);
     rq_tally_add(queue, late_starts);
+    atomic_fetch_or(&limit->record->life, RQ_LATE); /* pairs with rq_task_is_late() */
 }
 
 static struct rq_wait_limit *new_limit(rq_queue *queue, rq_fn function, const rq_task_opts *opts)

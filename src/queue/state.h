@@ -48,7 +48,8 @@ enum rq_place {
  * that whoever sees the outcome also sees the queue's reference gone. */
 enum {
     RQ_ASKED_TO_STOP = 8,
-    RQ_REFERENCE = 16
+    RQ_LATE = 16,
+    RQ_REFERENCE = 32
 };
 
 /* Options that few tasks have. */

@@ -6,6 +6,11 @@
 #include "queue/outcome.h"
 #include "queue/scope.h"
 
+bool rq_task_is_late(const rq_task *task)
+{
+    return task && (rq_acquire(&task->life) & RQ_LATE); /* pairs with describe_late() */
+}
+
 rq_task_state rq_task_state_get(const rq_task *task)
 {
     if (!task)

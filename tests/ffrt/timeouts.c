@@ -212,6 +212,28 @@ static void tasks_made_from_one_attribute_share_its_callback(void)
     assert_int_equal(gate_count(&ran), 5);
 }
 
+static void tasks_that_start_as_they_become_late_give_up_the_callback_once(void)
+{
+    enum {
+        TASKS = 5000
+    };
+    static struct gate ran;
+    ffrt_queue_t queue = serial_queue();
+    occupy(queue, &hold);
+    callback = (struct probe){.on_exec = open_gate, .arg = &hold.release};
+    ffrt_task_attr_t attr = named("");
+    ffrt_task_attr_set_timeout(&attr, TASK_TIMEOUT_MS * MS_US);
+    ffrt_task_attr_set_timeout_callback(&attr, function_for(&callback));
+    for (int i = 0; i < TASKS; i++)
+        ffrt_queue_submit_f(queue, open_gate, &ran, &attr);
+    ffrt_task_attr_destroy(&attr);
+    gate_wait_count(&ran, TASKS);
+    rq_queue_stats stats;
+    assert_int_equal(rq_queue_stats_get(queue, &stats), 0);
+    ffrt_queue_destroy(queue);
+    assert_calls(&callback, stats.tasks.late_starts, 1);
+}
+
 static void m10_destroy_waits_for_a_task_callback(void)
 {
     callback.on_exec = release_and_dawdle;
@@ -368,6 +390,7 @@ int main(void)
         isolated_test(a_refused_task_gives_up_its_callback),
         isolated_test(a_task_timeout_needs_both_settings),
         isolated_test(tasks_made_from_one_attribute_share_its_callback),
+        isolated_test(tasks_that_start_as_they_become_late_give_up_the_callback_once),
         isolated_test(m10_destroy_waits_for_a_task_callback),
         isolated_test(a_task_callback_can_cancel_its_task_and_destroy_its_queue),
         isolated_test(a_late_task_can_destroy_its_queue_while_its_callback_runs),

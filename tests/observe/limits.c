@@ -137,6 +137,28 @@ static void a_running_task_is_asked_to_stop_by_a_cancel_or_with_its_queue(void)
     assert_returns(rq_queue_ask_to_stop(NULL), -EINVAL);
 }
 
+static void only_a_task_that_was_reported_is_late(void)
+{
+    struct hold hold = {0};
+    rq_queue *queue = QUEUE(.on_late_start = hear, .context = &heard);
+    occupy(queue, &hold);
+    rq_task *late = SUBMIT(queue, do_nothing, NULL, .start_limit_ns = LIMIT);
+    rq_task *timely = SUBMIT(queue, do_nothing, NULL, .start_limit_ns = RQ_SEC(3600));
+    report(&heard, 0);
+    assert_true(rq_task_is_late(late));
+    assert_int_equal(rq_task_state_get(late), RQ_TASK_WAITING);
+
+    gate_open(&hold.release);
+    drain(queue);
+    assert_true(rq_task_is_late(late));
+    assert_int_equal(rq_task_state_get(late), RQ_TASK_DONE);
+    assert_false(rq_task_is_late(timely));
+    assert_false(rq_task_is_late(NULL));
+    assert_int_equal(rq_task_release(late), 1);
+    rq_task_release(timely);
+    destroy(queue);
+}
+
 static void promise_5_a_late_start_is_reported_while_every_worker_is_stuck(void)
 {
     CONFIGURE(.cpus = 1, .max_threads = 1);
@@ -279,6 +301,7 @@ int main(void)
         ringq_test(an_overrun_goes_along_when_the_task_is_first_suspended),
         ringq_test(a_task_that_keeps_resetting_its_limit_is_not_reported),
         ringq_test(a_running_task_is_asked_to_stop_by_a_cancel_or_with_its_queue),
+        ringq_test(only_a_task_that_was_reported_is_late),
         ringq_test(promise_5_a_late_start_is_reported_while_every_worker_is_stuck),
         ringq_test(a_tasks_own_start_limit_and_callback_come_first_and_count_from_when_it_is_due),
         ringq_test(tasks_that_start_in_time_leave_nothing_to_wake_for),
