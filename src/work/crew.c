@@ -46,12 +46,6 @@ struct rq_deque *rq_deque_create(struct rq_worker *worker)
     return worker->deque = deque;
 }
 
-void rq_deque_free_spares(struct rq_deque *deque)
-{
-    while (deque && deque->spare_count)
-        rq_free(deque->spares[--deque->spare_count]);
-}
-
 void rq_crew_add_slowly(struct rq_worker *worker, struct rq_node *node)
 {
     struct rq_deque *deque = worker && worker->qos == node->qos ? rq_deque_of(worker) : NULL;

@@ -3,6 +3,7 @@
 #define RQ_WORK_CREW_H
 
 #include "work/node.h"
+#include "work/spare_nodes.h"
 
 /* One worker's nodes, oldest first. It takes the newest and thieves take the oldest. Only workers
  * of its class take the lock. */
@@ -10,9 +11,7 @@ struct rq_deque {
     RQ_OWN_LINE struct rq_lock lock;
     atomic_size_t count; /* written under the lock */
     struct rq_list nodes;
-    /* Its worker's alone: plain nodes that a join has ended, for the next spawns. */
-    RQ_OWN_LINE size_t spare_count;
-    struct rq_node *spares[15];
+    RQ_OWN_LINE struct rq_spare_nodes spares; /* its worker's alone */
 };
 
 /* In a crew's .state, under its count of runners. */
@@ -57,9 +56,6 @@ static inline struct rq_deque *rq_deque_of(struct rq_worker *worker)
 {
     return rq_likely(worker->deque) ? worker->deque : rq_deque_create(worker);
 }
-
-/* Free the spare nodes of the caller's own deque. */
-void rq_deque_free_spares(struct rq_deque *deque);
 
 /* Called with the lock of the caller's own deque held, and releases it. */
 static RQ_ALWAYS_INLINE void rq_deque_push(struct rq_deque *deque, struct rq_node *node, rq_qos qos)

@@ -35,21 +35,15 @@ static inline struct rq_node *take_own_child(struct rq_worker *worker, const str
     return child;
 }
 
-/* A plain node with no child left is as it was made, but for what each spawn sets. */
 static RQ_ALWAYS_INLINE void end_child(struct rq_node *child, rq_task_state outcome,
                                        struct rq_worker *worker)
 {
-    struct rq_deque *deque = worker->deque;
-    if (RQ_ASAN || /* so that it sees each node's lifetime */
-        rq_unlikely(((uintptr_t)child->latch | child->access_count | child->has_annex |
-                     child->family.outstanding) ||
-                    !deque || deque->spare_count == RQ_COUNT(deque->spares))) {
+    if (rq_likely(worker->deque && rq_spare_nodes_keep(&worker->deque->spares, child))) {
+        rq_bump(&worker->spawned_ended, 1);
+        rq_runtime_loose_end(worker);
+    } else {
         rq_node_end(child, outcome, worker, NULL);
-        return;
     }
-    deque->spares[deque->spare_count++] = child;
-    rq_bump(&worker->spawned_ended, 1);
-    rq_runtime_loose_end(worker);
 }
 
 static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_worker *worker)

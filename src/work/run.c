@@ -148,7 +148,8 @@ static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *n
     count_ended(&visit);
     worker->locals = NULL;
     if (!node) {
-        rq_deque_free_spares(worker->deque);
+        if (worker->deque)
+            rq_spare_nodes_free(&worker->deque->spares);
         rq_crew_update(visit.qos, -RQ_ONE_RUNNER);
         return NULL;
     }

@@ -145,9 +145,9 @@ static RQ_ALWAYS_INLINE int spawn_plainly(rq_fn fn, void *arg, const rq_spawn_op
     struct rq_worker *worker = rq_this_worker;
     struct rq_node *spawner = rq_running_node(worker);
     struct rq_deque *deque = spawner ? worker->deque : NULL;
-    if (rq_unlikely(!deque || !deque->spare_count || (rq_open_loans | rq_peek(&rq_runtime.phase))))
+    if (rq_unlikely(!deque || !deque->spares.count || (rq_open_loans | rq_peek(&rq_runtime.phase))))
         return spawn_in_new_node(fn, arg, opts);
-    struct rq_node *node = deque->spares[--deque->spare_count];
+    struct rq_node *node = rq_spare_nodes_take(&deque->spares);
     rq_runtime_loose_begin(worker);
     assign(node, &(struct request){.post = {fn, arg},
                                    .worker = worker,
