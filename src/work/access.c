@@ -14,9 +14,12 @@ enum {
     WRITER = -1,
     FEW = 8,
     /* Blocks are allocated in address order, and graphs are spawned in loops. So what lies this
-     * many bytes beyond a node or a gate is likely to be needed next. */
-    SPAWNED_SOON_AFTER = 512,
-    NAMED_SOON_AFTER = 128 /* likewise beyond a key */
+     * many bytes beyond the one at hand is likely to be needed soon. */
+    GATE_MADE_SOON = 256,
+    GATE_LEFT_SOON = 384,
+    NODE_READY_SOON = 1152,
+    KEY_NAMED_SOON = 128,
+    BUCKET_LEFT_SOON = 12 /* in buckets */
 };
 
 struct rq_gate {
@@ -102,7 +105,7 @@ void rq_accesses_fill(struct rq_node *node, const rq_dep *deps, size_t dep_count
         uint32_t at = count++;
         rq_prefetch_for_write(&buckets[bucket]);
         if (dep->kind == RQ_DEP_WRITE) /* outputs are the keys that no recent spawn has named */
-            rq_prefetch_for_write(&buckets[bucket_index((uintptr_t)dep->on + NAMED_SOON_AFTER)]);
+            rq_prefetch_for_write(&buckets[bucket_index((uintptr_t)dep->on + KEY_NAMED_SOON)]);
         /* For a few, qsort() would double a spawn's cost. */
         for (; dep_count <= FEW && at && compare(&all[at - 1], bucket, dep->on) > 0; at--)
             all[at] = all[at - 1];
@@ -143,7 +146,7 @@ static struct rq_gate *open_gate(const struct rq_access *access, struct rq_acces
     struct rq_gate **place = owner ? &owner->inner : find(&buckets[access->bucket], key);
     if (!*place && (*place = rq_alloc(sizeof **place))) {
         **place = (struct rq_gate){.key = key, .owner = owner};
-        rq_prefetch_for_write((const char *)*place + SPAWNED_SOON_AFTER / 2);
+        rq_prefetch_for_write((const char *)*place + GATE_MADE_SOON);
         if (owner)
             atomic_fetch_add(&node_of(owner)->holds, 1);
     }
@@ -246,7 +249,7 @@ static struct rq_access *leave_gate(const struct rq_access *access, struct rq_li
     if (!gate->holders && gate->first) {
         prefetch_around(gate->first);
         prefetch_around(gate->last);
-        prefetch_around((const char *)gate->last + 1152);
+        prefetch_around((const char *)gate->last + NODE_READY_SOON);
     }
     for (struct rq_access *next; (next = gate->first) && try_to_pass(gate, next);) {
         gate->first = next->next;
@@ -264,8 +267,9 @@ void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
         rq_prefetch_for_write(&buckets[node->accesses[i].bucket]);
         rq_prefetch_for_write(node->accesses[i].gate);
         if (node->accesses[i].writes) {
-            rq_prefetch_for_write((const char *)node->accesses[i].gate + 384);
-            rq_prefetch_for_write(&buckets[(node->accesses[i].bucket + 12) % RQ_COUNT(buckets)]);
+            rq_prefetch_for_write((const char *)node->accesses[i].gate + GATE_LEFT_SOON);
+            rq_prefetch_for_write(
+                &buckets[(node->accesses[i].bucket + BUCKET_LEFT_SOON) % RQ_COUNT(buckets)]);
         }
     }
     for (uint32_t i = 0; i < node->access_count; i++) {
