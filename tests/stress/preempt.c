@@ -3,15 +3,13 @@
  * hide no race from ThreadSanitizer. */
 #include "stress/preempt.h"
 
+#include "stress/stress.h"
+
 #include <errno.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-
-#define peek(object) atomic_load_explicit(object, memory_order_relaxed)
-#define poke(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 
 enum {
     SITES = 1 << 14,
@@ -38,7 +36,7 @@ uint64_t preemptions(void)
 static void stop(unsigned dice)
 {
     int saved_errno = errno;
-    atomic_fetch_add_explicit(&stops, 1, memory_order_relaxed);
+    add(&stops, 1);
     if (dice % 4 == 0) {
         sched_yield();
     } else if (dice % 4 == 1) {
