@@ -139,13 +139,30 @@ static void give_up_all(void *unused)
 /* If that cannot be arranged, a thread's few slabs outlast it. */
 static struct rq_exit_hook exit_hook = {.on_exit = give_up_all};
 
+/* Other threads are likely still freeing into the slab that was listed last, and each block of its
+ * list is a cache miss that cannot be foreseen. Left for later, it is often wholly free. */
+static rq_slab_id choose_slab(unsigned size_class, bool has_filled_one, bool *is_new)
+{
+    rq_slab_id latest = rq_slab_pop(&listed[size_class]);
+    union ledger ledger = {latest ? rq_peek(&rq_slab(latest)->ledger) : 0};
+    *is_new = false;
+    if (latest && (!has_filled_one || ledger.spare == rq_slab(latest)->capacity))
+        return latest;
+    rq_slab_id other = latest ? rq_slab_pop(&listed[size_class]) : 0;
+    if (!other && (other = rq_slab_get(has_filled_one)))
+        *is_new = true;
+    if (latest && other)
+        rq_slab_push(&listed[size_class], latest);
+    return other ? other : latest;
+}
+
 /* Return: whether the calling thread now owns a slab with a free block. */
 static bool adopt(struct cache *cache, unsigned size_class)
 {
     const union ledger owned = {.first = NO_BLOCK, .state = OWNED};
-    rq_slab_id id = rq_slab_pop(&listed[size_class]);
-    bool is_new = !id;
-    if (is_new && !(id = rq_slab_get(cache->slab != 0)))
+    bool is_new;
+    rq_slab_id id = choose_slab(size_class, cache->slab != 0, &is_new);
+    if (!id)
         return false;
     struct rq_slab *slab = rq_slab(id);
     union ledger ledger = {atomic_exchange(&slab->ledger, owned.word)}; /* pairs with credit() */
