@@ -10,6 +10,23 @@
 #include "queue/timekeeping.h"
 #include "sched/runtime.h"
 
+enum {
+    TRIES_IN_A_ROW = 8
+};
+
+/* rq_lock() looks before it tries, and a busy poster is back in between nearly every time. That
+ * suits posters, but a worker would nap for milliseconds with the head in its hands. */
+void rq_wrest_tail(rq_queue *queue)
+{
+    for (unsigned round = 0;; rq_back_off(&round)) {
+        for (int i = 0; i < TRIES_IN_A_ROW; i++) {
+            rq_cpu_relax();
+            if (rq_try_lock(&queue->tail.lock))
+                return;
+        }
+    }
+}
+
 void rq_effects_apply(struct rq_effects *effects)
 {
     if (effects->wakes.count)

@@ -37,10 +37,13 @@ static inline void rq_take_over_tail(rq_queue *queue)
         rq_admit_arrivals(queue);
 }
 
+void rq_wrest_tail(rq_queue *queue);
+
 /* With the head's lock held. */
 static inline void rq_lock_tail(rq_queue *queue)
 {
-    rq_lock(&queue->tail.lock);
+    if (rq_unlikely(!rq_try_lock(&queue->tail.lock)))
+        rq_wrest_tail(queue);
     rq_take_over_tail(queue);
 }
 
