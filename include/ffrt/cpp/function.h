@@ -130,10 +130,9 @@ ffrt_function_header_t *store(F &&callable)
 
 /* Whether a callable can travel as the bytes of a @p Room, and so needs no storage. */
 template <class F, class Room, class T = kept_t<F>>
-using fits_in =
-    std::integral_constant<bool, sizeof(T) <= sizeof(Room) && alignof(T) <= alignof(Room) &&
-                                     std::is_trivially_copy_constructible<T>::value &&
-                                     std::is_trivially_destructible<T>::value>;
+using fits_in = std::integral_constant<bool, sizeof(T) <= sizeof(Room) &&
+                                                 std::is_trivially_copy_constructible<T>::value &&
+                                                 std::is_trivially_destructible<T>::value>;
 
 template <class F>
 using fits_word = fits_in<F, void *>;
