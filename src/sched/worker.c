@@ -75,8 +75,9 @@ void *rq_worker_main(void *worker)
         self->cpu_clock = rq_thread_cpu_clock();
         atomic_store(&self->tid, gettid()); /* pairs with rq_priority_admit() */
         rq_priority_enter(self->cls);
-        /* The kernel may start it on the poster's CPU, and leave another idle for a tick or two. */
-        rq_thread_leave_cpu(rq_peek(&self->cls->pusher_cpu));
+        /* The kernel may start the first on the poster's CPU, and leave another idle for a tick. */
+        if (self->index == 0)
+            rq_thread_leave_cpu(rq_peek(&self->cls->pusher_cpu));
         rq_this_worker = self;
         take_turns(self);
         rq_this_worker = NULL;
