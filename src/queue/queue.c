@@ -20,9 +20,7 @@ static int check_opts(const rq_queue_opts *opts)
         return -EINVAL;
     if (opts->on_drop && opts->on_drop_with_fn)
         return rq_fail(EINVAL, "on_drop and on_drop_with_fn are both set");
-    if (opts->stack_size && !opts->fibers)
-        return rq_fail(EINVAL, "stack_size is set without fibers; see rq_config.thread_stack_size");
-    return rq_stack_order_of(opts->stack_size) < 0 ? -EINVAL : 0;
+    return rq_check_stack_option(opts->stack_size, RQ_STACK_MAX, opts->fibers);
 }
 
 static bool needs_tally(const rq_queue_opts *opts)

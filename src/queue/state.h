@@ -295,11 +295,19 @@ static inline uint8_t rq_stack_order_for(const rq_queue *queue, const struct rq_
     return own ? rq_max(task->annex->stack_order, queue->stack_order) : queue->stack_order;
 }
 
-/* Return: the order of the stack for a size that an option gives, or -EINVAL. */
+/* Check a `stack_size`. @is_allowed: whether it can be set at all. Return: 0 or -EINVAL. */
+static inline int rq_check_stack_option(size_t size, size_t most, bool is_allowed)
+{
+    if (size > most)
+        return rq_failf(EINVAL, "stack_size is %zu, but must be at most %zu", size, most);
+    if (size && !is_allowed)
+        return rq_fail(EINVAL, "stack_size is set without fibers; see rq_config.thread_stack_size");
+    return 0;
+}
+
+/* Return: the order of the stack for a checked size, or 0 for none. */
 static inline int rq_stack_order_of(size_t size)
 {
-    if (size > RQ_STACK_MAX)
-        return rq_failf(EINVAL, "stack_size is %zu, but must be at most %zu", size, RQ_STACK_MAX);
     return size ? 64 - __builtin_clzll(rq_max(size, RQ_STACK_MIN) - 1) : 0;
 }
 

@@ -39,7 +39,7 @@ static int check_opts(const rq_task_opts *opts)
         return rq_failf(EINVAL, "priority is %d, which is no RQ_PRIORITY_*", (int)opts->priority);
     if (rq_check_qos_option(opts->qos))
         return -EINVAL;
-    return rq_stack_order_of(opts->stack_size) < 0 ? -EINVAL : 0;
+    return rq_check_stack_option(opts->stack_size, RQ_STACK_MAX, true);
 }
 
 static bool is_plain(const rq_task_opts *opts)

@@ -198,13 +198,10 @@ static int check_deps(struct request *request)
 static RQ_ALWAYS_INLINE int check(struct request *request)
 {
     const rq_spawn_opts *opts = request->opts;
-    if (rq_check_qos_option(opts->qos))
+    if (rq_check_qos_option(opts->qos) ||
+        rq_check_stack_option(opts->stack_size, RQ_STACK_MAX / 2,
+                              opts->fibers || request->spawner->stack_order))
         return -EINVAL;
-    if (opts->stack_size > RQ_STACK_MAX / 2)
-        return rq_failf(EINVAL, "stack_size is %zu, but must be at most %zu", opts->stack_size,
-                        RQ_STACK_MAX / 2);
-    if (opts->stack_size && !opts->fibers && !request->spawner->stack_order)
-        return rq_fail(EINVAL, "stack_size is set without fibers; see rq_config.thread_stack_size");
     if (opts->name && (request->name_length = rq_name_length(opts->name)) < 0)
         return request->name_length;
     return opts->dep_count ? check_deps(request) : 0;
