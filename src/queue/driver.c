@@ -8,10 +8,10 @@
 #include "queue/annex.h"
 #include "queue/completions.h"
 #include "queue/probe.h"
+#include "queue/record.h"
 #include "queue/registry.h"
 #include "queue/slot.h"
 
-#include <pthread.h>
 #include <ringq/driver.h>
 
 struct rq_driver {
@@ -20,7 +20,7 @@ struct rq_driver {
     uint32_t concurrency; /* [C] the queue's own */
     bool has_rung;        /* [H] */
     bool was_driven;      /* [H] */
-    pthread_t thread;     /* [H] the last to drive it; at first its creator */
+    uint64_t thread;      /* [H] the last to drive it; at first its creator */
 };
 
 static struct rq_driver *driver_of(const rq_queue *queue)
@@ -86,7 +86,7 @@ int rq_driver_create(rq_driver **out, rq_queue *queue)
     struct rq_driver *driver = rq_alloc(sizeof *driver);
     if (!driver)
         return rq_fail(ENOMEM, "no memory for the driver");
-    *driver = (struct rq_driver){.queue = queue, .thread = pthread_self()};
+    *driver = (struct rq_driver){.queue = queue, .thread = rq_thread_id()};
     if (!(err = rq_completions_create(&driver->bell))) {
         struct rq_effects effects;
         rq_lock_both(queue, &effects);
@@ -147,7 +147,7 @@ static int run_next(struct rq_driver *driver, struct rq_effects *effects)
         return rq_fail(ESHUTDOWN, "the queue has been destroyed");
     if (queue->started)
         return rq_fail(EBUSY, "one of the queue's tasks is running");
-    driver->thread = pthread_self();
+    driver->thread = rq_thread_id();
     driver->was_driven = true;
     rq_catch_up(queue);
     if (has_due_task(queue)) {
@@ -177,8 +177,7 @@ int rq_driver_run_next(rq_driver *driver)
 static int run_if_own(rq_queue *queue, struct rq_effects *effects)
 {
     const struct rq_driver *driver = driver_of(queue);
-    if (!driver || !pthread_equal(driver->thread, pthread_self()) || queue->started ||
-        !has_due_task(queue))
+    if (!driver || driver->thread != rq_thread_id() || queue->started || !has_due_task(queue))
         return 0;
     if (!driver->was_driven || rq_open_loans)
         return rq_failf(EDEADLK, "the tasks of queue \"%s\" wait for the caller to run its driver",

@@ -19,6 +19,12 @@ uint64_t rq_new_task_id(void)
     return ++latest;
 }
 
+uint64_t rq_thread_id(void)
+{
+    static RQ_THREAD_LOCAL uint64_t id;
+    return id ? id : (id = rq_new_task_id());
+}
+
 struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_task_opts *opts,
                               size_t name_length, bool has_handle)
 {

@@ -16,6 +16,7 @@
 static int drain(uint64_t deadline)
 {
     struct rq_workload before = {.busy = true};
+    uint64_t patience = 0;
     for (unsigned round = 0;; rq_back_off(&round)) {
         struct rq_workload now = rq_queues_survey();
         now.busy |= rq_runtime_loose_tasks() > 0;
@@ -23,9 +24,14 @@ static int drain(uint64_t deadline)
             (!before.busy && !now.busy && before.submitted == now.submitted))
             return 0;
         int ran = now.busy ? rq_drivers_run_own(deadline) : 0;
-        if (ran < 0)
+        /* A thread that was handed a driver may be on its way from poll() to its first run. */
+        if (ran >= 0)
+            patience = 0;
+        else if (!patience)
+            patience = rq_after(GRACE_NS);
+        if (ran < 0 && (rq_has_passed(patience) || deadline <= patience))
             return ran;
-        if (ran)
+        if (ran > 0)
             round = 0;
         before = now;
     }

@@ -240,7 +240,9 @@ static void promise_8_a_driver_that_nobody_has_run_is_left_to_its_maker(void)
 {
     make_driven_queue();
     post(driven, note_run, "a");
+    uint64_t time_for_another_thread = rq_after(RQ_MS(50));
     assert_refused(rq_shutdown(patiently()), -EDEADLK, "\"replies\"");
+    assert_in_range(now_ns(), time_for_another_thread, RQ_FOREVER);
     assert_returns(rq_driver_run_next(driver), 1);
     assert_ok(rq_shutdown(patiently()));
     assert_string_equal(ran(), "a");
@@ -260,6 +262,28 @@ static void another_threads_driver_is_waited_for(void)
     assert_returns(rq_driver_run_next(driver), 1);
     join_thread(&thread);
     assert_int_equal(tid, gettid());
+    end_driven_queue();
+}
+
+static void drive_once(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_driver_run_next(driver));
+}
+
+/* The C library gives the second thread the first one's pthread_t. */
+static void a_later_thread_does_not_inherit_a_driver(void)
+{
+    struct user_thread thread;
+    make_driven_queue();
+    start_thread(&thread, drive_once, NULL);
+    join_thread(&thread);
+    post(driven, note_run, "a");
+    start_thread(&thread, shut_down, NULL);
+    WAIT_UNTIL(rq_spawn(do_nothing, NULL) == -ESHUTDOWN);
+    sleep_ms(GRACE_MS);
+    assert_returns(rq_driver_run_next(driver), 1);
+    join_thread(&thread);
     end_driven_queue();
 }
 
@@ -402,6 +426,7 @@ int main(void)
         ringq_test(a_driven_task_can_submit_until_the_deadline),
         ringq_test(promise_8_a_driver_that_nobody_has_run_is_left_to_its_maker),
         ringq_test(another_threads_driver_is_waited_for),
+        ringq_test(a_later_thread_does_not_inherit_a_driver),
         ringq_test(a_batchs_waiting_units_fail_and_an_inline_batch_holds_nothing_up),
         ringq_test(past_the_deadline_a_tasks_spawns_are_refused_too),
         ringq_test(promise_8_tasks_and_callbacks_cannot_shut_down),
