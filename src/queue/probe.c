@@ -86,6 +86,7 @@ static struct rq_wait_limit *new_limit(rq_queue *queue, rq_fn function, const rq
     struct rq_tally *tally = rq_acquire(&queue->tally);
     rq_overrun_fn usual = tally ? tally->on_late_start : NULL;
     *limit = (struct rq_wait_limit){.watch = {.limit_ns = start_limit_of(queue, opts),
+                                              .is_owed = opts->on_late_start != NULL,
                                               .describe = describe_late,
                                               .task = limit},
                                     .callback = opts->on_late_start ? opts->on_late_start : usual,

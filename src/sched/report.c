@@ -133,14 +133,23 @@ static void deliver(struct rq_notice *notice)
         facts->about.release(facts->about.owner);
 }
 
-struct rq_report *rq_report_new(void)
+static struct rq_report *begin_report(struct rq_report *report)
 {
-    struct rq_report *report = rq_notice_new(sizeof *report);
     if (report) {
         report->notice.deliver = deliver;
         report->stack = NULL;
     }
     return report;
+}
+
+struct rq_report *rq_report_new(void)
+{
+    return begin_report(rq_notice_new(sizeof(struct rq_report)));
+}
+
+struct rq_report *rq_report_new_owed(void)
+{
+    return begin_report(rq_alloc(sizeof(struct rq_report)));
 }
 
 struct rq_report *rq_report_for_end(struct rq_report *first)

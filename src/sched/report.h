@@ -19,6 +19,9 @@ extern RQ_HIDDEN _Atomic uint64_t rq_overdue_tasks;
 /* Return: a report whose facts are to be filled in, or NULL as rq_notice_new() does. */
 struct rq_report *rq_report_new(void);
 
+/* The same, however many are waiting to be delivered. */
+struct rq_report *rq_report_new_owed(void);
+
 /* Return: the report that will tell of the end of @first's task, or NULL when out of memory. If it
  * has a callback, it takes over what keeps that callback's owner alive. */
 struct rq_report *rq_report_for_end(struct rq_report *first);

@@ -88,7 +88,7 @@ static void read_news(void)
 /* Return: false if it must be tried again. */
 static bool report_late(struct rq_start_watch *watch)
 {
-    struct rq_report *report = rq_report_new();
+    struct rq_report *report = watch->is_owed ? rq_report_new_owed() : rq_report_new();
     if (!report)
         return false;
     rq_heap_remove(&watches.heap, &watch->node);

@@ -7,10 +7,11 @@
 #include "base/inbox.h"
 #include "sched/watch.h"
 
-/* A block from rq_alloc(). The caller sets the first four fields. */
+/* A block from rq_alloc(). The caller sets the first five fields. */
 struct rq_start_watch {
     uint64_t limit_ns;
     rq_qos qos;
+    bool is_owed; /* the task has a callback of its own, which no backlog of reports may cost it */
     /* As rq_subject_hooks.describe with a callback wanted. It runs at most once. */
     void (*describe)(void *task, struct rq_description *out);
     void *task;

@@ -201,6 +201,30 @@ static void a_tasks_own_start_limit_and_callback_come_first_and_count_from_when_
     assert_int_equal(gate_count(&heard.heard), 0);
 }
 
+static void hold_the_reporter(const rq_overrun *report, void *hold)
+{
+    (void)report;
+    hold_blocked(hold);
+}
+
+static void a_backlog_of_reports_costs_no_task_its_own_late_start(void)
+{
+    const unsigned count = 9000;
+    struct hold hold = {0};
+    rq_queue *queue = new_queue(NULL);
+    assert_ok(rq_queue_pause(queue));
+    rq_task_opts opts = {
+        .start_limit_ns = RQ_MS(1), .on_late_start = hold_the_reporter, .context = &hold};
+    for (unsigned i = 1; i < count; i++)
+        assert_ok(rq_submit(queue, do_nothing, NULL, &opts, NULL));
+    rq_task *last = submit(queue, do_nothing, NULL, &opts);
+    WAIT_UNTIL(rq_task_is_late(last));
+    rq_task_release(last);
+    gate_open(&hold.release);
+    gate_wait_count(&hold.started, count);
+    destroy(queue);
+}
+
 static void tasks_that_start_in_time_leave_nothing_to_wake_for(void)
 {
     rq_queue *queue =
@@ -304,6 +328,7 @@ int main(void)
         ringq_test(only_a_task_that_was_reported_is_late),
         ringq_test(promise_5_a_late_start_is_reported_while_every_worker_is_stuck),
         ringq_test(a_tasks_own_start_limit_and_callback_come_first_and_count_from_when_it_is_due),
+        ringq_test(a_backlog_of_reports_costs_no_task_its_own_late_start),
         ringq_test(tasks_that_start_in_time_leave_nothing_to_wake_for),
         ringq_test(a_flood_of_reports_is_thinned_in_the_log_but_not_for_callbacks),
         ringq_test(a_stopped_and_continued_process_raises_no_false_alarm),
