@@ -176,9 +176,10 @@ static void sample(struct rq_worker *worker, uint64_t span, bool matters, struct
         return;
     }
     examine(worker, steps, span, matters);
-    if (seen->blocked) {
+    /* One that is held up between tasks makes no room for a helper: it would take that itself. */
+    if (seen->blocked && progress % 2) {
         census->blocked++;
-    } else if (seen->cpu_ns >= seen->task_cpu_ns + LONG_TASK_NS) {
+    } else if (seen->blocked || seen->cpu_ns >= seen->task_cpu_ns + LONG_TASK_NS) {
         census->computing++;
         census->computing_helpers += rq_peek(&worker->helper_turn) == turns;
     }
