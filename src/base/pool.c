@@ -183,6 +183,7 @@ static inline void *take(struct cache *cache, unsigned size)
     struct block *block = cache->free;
     if (block) {
         cache->free = block->next;
+        rq_prefetch_for_write(cache->free);
     } else if (cache->room >= size) {
         block = block_at(cache->slab, RQ_SLAB_BYTES - cache->room);
         cache->room -= size;
