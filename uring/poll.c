@@ -24,9 +24,9 @@ bool rq_poll_sleep(struct rq_ring *ring, uint64_t deadline, int watched_fd)
         prctl(PR_SET_TIMERSLACK, (unsigned long)slack, 0UL, 0UL, 0UL);
     if (fds[0].revents) {
         (void)eventfd_read(ring->bell, &(eventfd_t){0});
-        rq_bump(&ring->doorbells, 1);
+        rq_add_relaxed(&ring->doorbells, 1);
     } else if (ready == 0) {
-        rq_bump(&ring->timeouts, 1);
+        rq_add_relaxed(&ring->timeouts, 1);
     }
     return fds[1].revents;
 }

@@ -17,7 +17,7 @@ int rq_ring_open(struct rq_ring *ring, bool want_uring, int *refusal)
         return -errno;
     *refusal = want_uring ? rq_uring_open(ring) : 0;
     ring->uring_is_open = want_uring && !*refusal;
-    rq_poke(&ring->has_uring, ring->uring_is_open);
+    rq_store_relaxed(&ring->has_uring, ring->uring_is_open);
     return 0;
 }
 
@@ -48,7 +48,7 @@ void rq_ring_forget(struct rq_ring *ring)
 
 bool rq_ring_sleep_watching(struct rq_ring *ring, uint64_t deadline, int fd)
 {
-    if (!rq_peek(&ring->has_uring))
+    if (!rq_load_relaxed(&ring->has_uring))
         return rq_poll_sleep(ring, deadline, fd);
     if (rq_uring_sleep(ring, deadline, fd))
         fall_back(ring);
@@ -64,14 +64,14 @@ void rq_ring_submit(struct rq_ring *ring)
 void rq_ring_wake(struct rq_ring *ring)
 {
     unsigned nap = atomic_load(&ring->nap);
-    if (nap % 2 == 0 || rq_peek(&ring->rung) == nap)
+    if (nap % 2 == 0 || rq_load_relaxed(&ring->rung) == nap)
         return;
     atomic_fetch_add(&ring->ringers, 1);
     if (atomic_load(&ring->nap) == nap) {
         /* Mark the nap only after the write, so that no waker counts on one who is preempted
          * half-way. syscall() and not write(), which is a cancellation point. */
         syscall(SYS_write, ring->bell, &(uint64_t){1}, sizeof(uint64_t));
-        rq_poke(&ring->rung, nap);
+        rq_store_relaxed(&ring->rung, nap);
     }
     atomic_fetch_sub(&ring->ringers, 1);
 }

@@ -40,7 +40,7 @@ void rq_ring_forget(struct rq_ring *ring);
 
 static inline void rq_ring_announce(struct rq_ring *ring)
 {
-    atomic_store(&ring->nap, rq_peek(&ring->nap) + 1);
+    atomic_store(&ring->nap, rq_load_relaxed(&ring->nap) + 1);
 }
 
 /* At most once for each announce; with none, the bell cannot end it. It may return early. It also
@@ -54,7 +54,7 @@ static inline void rq_ring_sleep(struct rq_ring *ring, uint64_t deadline)
 
 static inline void rq_ring_rise(struct rq_ring *ring)
 {
-    atomic_store(&ring->nap, rq_peek(&ring->nap) + 1);
+    atomic_store(&ring->nap, rq_load_relaxed(&ring->nap) + 1);
 }
 
 /* Any thread. It makes a system call only if the owner sleeps and has not yet been woken. */

@@ -53,10 +53,10 @@ static void reap(struct rq_ring *ring)
     {
         if (cqe->user_data == RQ_TAG_BELL) {
             ring->bell_armed = cqe->flags & IORING_CQE_F_MORE;
-            rq_bump(&ring->doorbells, 1);
+            rq_add_relaxed(&ring->doorbells, 1);
         } else if (cqe->user_data == RQ_TAG_TIMEOUT) {
             ring->armed_for = 0;
-            rq_bump(&ring->timeouts, 1);
+            rq_add_relaxed(&ring->timeouts, 1);
         } else if (cqe->user_data == RQ_TAG_WATCH) {
             ring->watch_armed = false;
         } else if (cqe->user_data != RQ_TAG_IGNORED) {

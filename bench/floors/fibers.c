@@ -2,7 +2,7 @@
  * registers, unguarded stacks, and one line in which fibers wait their turn. */
 #include "fibers/fibers.h"
 #include "floors/floors.h"
-#include "os/context.h"
+#include "os/cpu_context.h"
 #include "support/driver.h"
 
 #include <stdlib.h>

@@ -34,13 +34,13 @@
 #define rq_max(a, b) ((a) > (b) ? (a) : (b))
 
 /* For hints and counters, which order nothing. Plain atomic_load() and friends are seq_cst. */
-#define rq_peek(object) atomic_load_explicit(object, memory_order_relaxed)
-#define rq_poke(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
-#define rq_acquire(object) atomic_load_explicit(object, memory_order_acquire)
-#define rq_release(object, value) atomic_store_explicit(object, value, memory_order_release)
+#define rq_load_relaxed(object) atomic_load_explicit(object, memory_order_relaxed)
+#define rq_store_relaxed(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+#define rq_load_acquire(object) atomic_load_explicit(object, memory_order_acquire)
+#define rq_store_release(object, value) atomic_store_explicit(object, value, memory_order_release)
 
 /* Add to a counter that only the caller writes and that others peek at. */
-#define rq_bump(object, amount) rq_poke(object, rq_peek(object) + (amount))
+#define rq_add_relaxed(object, amount) rq_store_relaxed(object, rq_load_relaxed(object) + (amount))
 
 /* Move an atomic down, or up, to @value unless it is there already. Both give what it was before.
  */
@@ -55,9 +55,9 @@
     })
 
 /* For a plain field that is written only under a lock, yet read for statistics without it. */
-#define rq_show(field, value) __atomic_store_n(field, value, __ATOMIC_RELAXED)
-#define rq_show_add(field, amount) rq_show(field, *(field) + (amount))
-#define rq_glance(field) __atomic_load_n(field, __ATOMIC_RELAXED)
+#define rq_write_once(field, value) __atomic_store_n(field, value, __ATOMIC_RELAXED)
+#define rq_add_once(field, amount) rq_write_once(field, *(field) + (amount))
+#define rq_read_once(field) __atomic_load_n(field, __ATOMIC_RELAXED)
 
 #ifdef __has_feature
 #define RQ_HAS_FEATURE(name) __has_feature(name)

@@ -57,7 +57,7 @@ struct rq_event_block *rq_events_next_block(void)
             continue;
         atomic_fetch_add(&lost, block->count);
         block->count = 0;
-        rq_poke(&block->used, 0);
+        rq_store_relaxed(&block->used, 0);
         block->tid = gettid();
         prctl(PR_GET_NAME, block->thread_name);
         atomic_fetch_and(&block->state, ~(unsigned)RESETTING); /* pairs with rq_events_read() */
@@ -74,7 +74,7 @@ void rq_events_read(void (*read)(const struct rq_event_block *block, size_t used
     for (unsigned i = 0, oldest = atomic_load(&next_block); i < RQ_EVENT_BLOCKS; i++) {
         struct rq_event_block *block = &blocks[(oldest + i) % RQ_EVENT_BLOCKS];
         bool is_ready = !(atomic_fetch_or(&block->state, READ) & RESETTING);
-        size_t used = is_ready ? rq_acquire(&block->used) : 0;
+        size_t used = is_ready ? rq_load_acquire(&block->used) : 0;
         if (used)
             read(block, used, context);
         atomic_fetch_and(&block->state, ~(unsigned)READ);

@@ -31,15 +31,15 @@ struct rq_event_block *rq_events_next_block(void);
 static inline void *rq_event_reserve(size_t size)
 {
     struct rq_event_block *block = rq_own_events;
-    if (rq_unlikely(!block || rq_peek(&block->used) + size > sizeof block->events))
+    if (rq_unlikely(!block || rq_load_relaxed(&block->used) + size > sizeof block->events))
         block = rq_events_next_block();
-    return block ? block->events + rq_peek(&block->used) : NULL;
+    return block ? block->events + rq_load_relaxed(&block->used) : NULL;
 }
 
 static inline void rq_event_publish(size_t size)
 {
     rq_own_events->count++;
-    rq_release(&rq_own_events->used, rq_peek(&rq_own_events->used) + (unsigned)size);
+    rq_store_release(&rq_own_events->used, rq_load_relaxed(&rq_own_events->used) + (unsigned)size);
 }
 
 /* Show each block, with how many of its bytes are events. One thread at a time. */

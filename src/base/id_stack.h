@@ -20,18 +20,18 @@ static inline uint64_t rq_id_stack_next_top(uint64_t top, uint32_t id)
 
 static inline void rq_id_stack_push(struct rq_id_stack *stack, rq_id_link *link_of, uint32_t id)
 {
-    uint64_t top = rq_peek(&stack->top);
+    uint64_t top = rq_load_relaxed(&stack->top);
     do { /* publishes what the id names; pairs with rq_id_stack_pop() */
-        rq_poke(link_of(id), (uint32_t)top);
+        rq_store_relaxed(link_of(id), (uint32_t)top);
     } while (!atomic_compare_exchange_weak(&stack->top, &top, rq_id_stack_next_top(top, id)));
 }
 
 /* Return: 0 if it is empty. */
 static inline uint32_t rq_id_stack_pop(struct rq_id_stack *stack, rq_id_link *link_of)
 {
-    uint64_t top = rq_acquire(&stack->top); /* pairs with rq_id_stack_push() */
+    uint64_t top = rq_load_acquire(&stack->top); /* pairs with rq_id_stack_push() */
     while ((uint32_t)top) {
-        uint32_t below = rq_peek(link_of((uint32_t)top));
+        uint32_t below = rq_load_relaxed(link_of((uint32_t)top));
         if (atomic_compare_exchange_weak(&stack->top, &top, rq_id_stack_next_top(top, below)))
             break;
     }

@@ -23,5 +23,5 @@ void rq_lock_contended(struct rq_lock *lock)
     unsigned round = 0;
     do {
         rq_back_off(&round);
-    } while (rq_peek(&lock->held) || !rq_try_lock(lock));
+    } while (rq_load_relaxed(&lock->held) || !rq_try_lock(lock));
 }

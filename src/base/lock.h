@@ -31,7 +31,7 @@ static inline void rq_lock(struct rq_lock *lock)
 
 static inline void rq_unlock(struct rq_lock *lock)
 {
-    rq_release(&lock->held, 0);
+    rq_store_release(&lock->held, 0);
 }
 
 /* Makes the rq_lock() just before it a full fence, which on x86 it already is. */

@@ -75,7 +75,7 @@ void rq_log_avoid_sink(void (*detour)(const char *format, ...))
 void rq_log_forget(void)
 {
     for (size_t i = 0; i < RQ_COUNT(sinks); i++)
-        rq_poke(&sinks[i].users, inside == &sinks[i]);
+        rq_store_relaxed(&sinks[i].users, inside == &sinks[i]);
     rq_unlock(&replacing);
 }
 

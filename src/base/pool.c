@@ -88,7 +88,7 @@ static RQ_ALWAYS_INLINE void credit(rq_slab_id id, struct run run)
 {
     struct rq_slab *slab = rq_slab(id);
     unsigned capacity = slab->capacity; /* read now: after the exchange the slab may be reused */
-    union ledger old = {rq_peek(&slab->ledger)}, new;
+    union ledger old = {rq_load_relaxed(&slab->ledger)}, new;
     do {
         new = old;
         new.spare = (uint16_t)(old.spare + run.count);
@@ -104,7 +104,7 @@ static RQ_ALWAYS_INLINE void credit(rq_slab_id id, struct run run)
 
     if (new.state == LISTED && old.state != LISTED)
         rq_slab_push(&listed[slab->size_class], id);
-    if (new.spare == capacity && !rq_peek(&needs_sweep)) {
+    if (new.spare == capacity && !rq_load_relaxed(&needs_sweep)) {
         atomic_store(&needs_sweep, true);
         void (*alarm)(void) = atomic_load(&sweep_alarm);
         if (alarm)
@@ -144,7 +144,7 @@ static struct rq_exit_hook exit_hook = {.on_exit = give_up_all};
 static rq_slab_id choose_slab(unsigned size_class, bool has_filled_one, bool *is_new)
 {
     rq_slab_id latest = rq_slab_pop(&listed[size_class]);
-    union ledger ledger = {latest ? rq_peek(&rq_slab(latest)->ledger) : 0};
+    union ledger ledger = {latest ? rq_load_relaxed(&rq_slab(latest)->ledger) : 0};
     *is_new = false;
     if (latest && (!has_filled_one || ledger.spare == rq_slab(latest)->capacity))
         return latest;
@@ -288,7 +288,7 @@ void rq_pool_sweep(void)
     for (unsigned i = 0; i < SIZE_CLASSES; i++) {
         struct rq_id_stack in_use = {0};
         for (rq_slab_id id; (id = rq_slab_pop(&listed[i]));) {
-            union ledger ledger = {rq_acquire(&rq_slab(id)->ledger)}; /* pairs with credit() */
+            union ledger ledger = {rq_load_acquire(&rq_slab(id)->ledger)}; /* pairs with credit() */
             if (ledger.spare == rq_slab(id)->capacity)
                 rq_slab_put(id);
             else

@@ -24,8 +24,8 @@ struct snapshot {
 
 static void add_wakeups(rq_wakeups *sum, struct rq_ring *ring)
 {
-    sum->doorbells += rq_peek(&ring->doorbells);
-    sum->timeouts += rq_peek(&ring->timeouts);
+    sum->doorbells += rq_load_relaxed(&ring->doorbells);
+    sum->timeouts += rq_load_relaxed(&ring->timeouts);
 }
 
 rq_wakeups rq_supervisor_wakeups(void)
@@ -38,12 +38,12 @@ rq_wakeups rq_supervisor_wakeups(void)
 
 static rq_class_stats workers_of(struct rq_class *cls)
 {
-    rq_class_stats stats = {.threads = rq_peek(&cls->threads),
-                            .parked = rq_peek(&cls->parked),
-                            .blocked = rq_peek(&cls->blocked)};
+    rq_class_stats stats = {.threads = rq_load_relaxed(&cls->threads),
+                            .parked = rq_load_relaxed(&cls->parked),
+                            .blocked = rq_load_relaxed(&cls->blocked)};
     rq_each_worker (worker, cls) {
-        stats.idle += rq_peek(&worker->activity) == RQ_IDLE;
-        stats.spawned_ended += rq_peek(&worker->spawned_ended);
+        stats.idle += rq_load_relaxed(&worker->activity) == RQ_IDLE;
+        stats.spawned_ended += rq_load_relaxed(&worker->spawned_ended);
         add_wakeups(&stats.wakeups, &worker->ring);
     }
     return stats;
@@ -51,13 +51,13 @@ static rq_class_stats workers_of(struct rq_class *cls)
 
 static rq_queue_stats stats_of(rq_queue *queue)
 {
-    rq_queue_stats stats = {.name = queue->name,
-                            .id = queue->id,
-                            .qos = queue->usual_qos,
-                            .concurrency =
-                                queue->serial ? 0 : (int)rq_max(rq_glance(&queue->concurrency), 1),
-                            .paused = rq_glance(&queue->paused),
-                            .closed = rq_glance(&queue->closed)};
+    rq_queue_stats stats = {
+        .name = queue->name,
+        .id = queue->id,
+        .qos = queue->usual_qos,
+        .concurrency = queue->serial ? 0 : (int)rq_max(rq_read_once(&queue->concurrency), 1),
+        .paused = rq_read_once(&queue->paused),
+        .closed = rq_read_once(&queue->closed)};
     rq_tally_read(queue, &stats.tasks);
     return stats;
 }
@@ -86,7 +86,7 @@ static int add_queue(rq_queue *queue, void *context)
 {
     struct snapshot *snapshot = context;
     rq_tally_read(queue, &snapshot->classes[queue->usual_qos].tasks);
-    bool is_gone = rq_glance(&queue->fate) >= RQ_FINALIZING;
+    bool is_gone = rq_read_once(&queue->fate) >= RQ_FINALIZING;
     return snapshot->lists_queues && !is_gone ? list_queue(snapshot, queue) : 0;
 }
 

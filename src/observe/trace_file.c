@@ -80,7 +80,7 @@ static void write_stretch(struct writer *writer, const struct rq_event *event, i
                 ++writer->arrows);
     }
 
-    uint64_t end = rq_acquire(&event->end), length = (end ? end : rq_now()) - event->begin;
+    uint64_t end = rq_load_acquire(&event->end), length = (end ? end : rq_now()) - event->begin;
     begin_object(writer, 'X', "task", name, tid, event->begin);
     if (event->cause_tid)
         fprintf(writer->out, ",\"bind_id\":\"0x%" PRIx64 "\",\"flow_in\":true", writer->arrows);

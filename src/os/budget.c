@@ -1,7 +1,7 @@
 /* budget.c - the CPU budget, from affinity and the cgroup quota. */
 #include "os/budget.h"
 
-#include "os/cgroup.h"
+#include "os/cgroup/cgroup.h"
 #include "os/thread.h"
 
 struct rq_budget rq_budget_measure(void)

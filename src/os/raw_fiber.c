@@ -2,10 +2,10 @@
 #include <ringq/raw_fiber.h>
 
 #include "base/error.h"
-#include "os/context.h"
+#include "os/cpu_context.h"
 
 struct __attribute__((may_alias)) raw_fiber {
-    struct rq_context context;
+    struct rq_cpu_context context;
     struct raw_fiber *resumer; /* who switched to it last */
     rq_fn fn;
     void *arg;
@@ -18,7 +18,7 @@ static RQ_ALWAYS_INLINE void arrive(struct raw_fiber *self)
 {
     (void)self;
 #if RQ_ASAN
-    struct rq_context *left = &self->resumer->context;
+    struct rq_cpu_context *left = &self->resumer->context;
     __sanitizer_finish_switch_fiber(self->context.sanitizer, (const void **)&left->bottom,
                                     &left->size);
 #endif

@@ -39,9 +39,10 @@ static bool mark_guard(char *guard)
     if (RUNNING_ON_VALGRIND || madvise(guard, RQ_GUARD_BYTES, GUARD_INSTALL))
         return false;
     /* Emulators accept advice that they ignore. The kernel's own read of the guard tells. */
-    if (!rq_peek(&marks_work) && syscall(SYS_faccessat, AT_FDCWD, guard, F_OK) && errno == EFAULT)
-        rq_poke(&marks_work, true);
-    return rq_peek(&marks_work);
+    if (!rq_load_relaxed(&marks_work) && syscall(SYS_faccessat, AT_FDCWD, guard, F_OK) &&
+        errno == EFAULT)
+        rq_store_relaxed(&marks_work, true);
+    return rq_load_relaxed(&marks_work);
 }
 
 /* Half of the process's mappings stay the program's. */
@@ -57,9 +58,9 @@ bool rq_stack_area_guard(struct rq_stack_area *area, char *guard)
 {
     if (mark_guard(guard))
         return true;
-    if (!rq_peek(&costly_guard_limit))
-        rq_poke(&costly_guard_limit, read_guard_limit());
-    if (atomic_fetch_add(&costly_guards, 1) >= rq_peek(&costly_guard_limit) ||
+    if (!rq_load_relaxed(&costly_guard_limit))
+        rq_store_relaxed(&costly_guard_limit, read_guard_limit());
+    if (atomic_fetch_add(&costly_guards, 1) >= rq_load_relaxed(&costly_guard_limit) ||
         mprotect(guard, RQ_GUARD_BYTES, PROT_NONE)) {
         atomic_fetch_sub(&costly_guards, 1);
         return false;
@@ -81,7 +82,8 @@ static bool advise_each(const struct rq_stack_area *area, size_t stride, size_t 
 
 bool rq_stack_area_prepare(struct rq_stack_area *area, size_t stride)
 {
-    if (!rq_peek(&marks_work) || !advise_each(area, stride, 0, RQ_GUARD_BYTES, GUARD_INSTALL))
+    if (!rq_load_relaxed(&marks_work) ||
+        !advise_each(area, stride, 0, RQ_GUARD_BYTES, GUARD_INSTALL))
         return false;
     size_t page = (size_t)getpagesize();
     (void)advise_each(area, stride, stride - page, page, MADV_POPULATE_WRITE); /* or they fault */

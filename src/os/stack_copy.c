@@ -13,7 +13,7 @@ copy_words(uint64_t *to, const volatile uint64_t *from, size_t bytes)
         to[i] = from[i];
 }
 
-static size_t bytes_above(uint64_t sp, const struct rq_context *stack)
+static size_t bytes_above(uint64_t sp, const struct rq_cpu_context *stack)
 {
     uint64_t offset = sp - (uintptr_t)stack->bottom;
     return offset < stack->size ? rq_min(stack->size - offset, RQ_STACK_COPY_MAX) : 0;
@@ -57,7 +57,7 @@ static void read_registers(struct rq_stack_copy *copy, const mcontext_t *machine
 #endif
 
 /* The frame that switch.S has left is taken off, as if rq_switch_stack() had just been called. */
-struct rq_stack_copy *rq_stack_copy_context(const struct rq_context *context)
+struct rq_stack_copy *rq_stack_copy_context(const struct rq_cpu_context *context)
 {
     void *sp = *(void *const volatile *)&context->sp;
     size_t size = bytes_above((uintptr_t)sp, context);
@@ -74,7 +74,7 @@ struct rq_stack_copy *rq_stack_copy_context(const struct rq_context *context)
 }
 
 bool rq_stack_copy_interrupted(struct rq_stack_copy *copy, const ucontext_t *interrupted,
-                               const struct rq_context *stack)
+                               const struct rq_cpu_context *stack)
 {
     enum {
         RED_ZONE = 128 /* an epilogue's rules still point at what it has popped */

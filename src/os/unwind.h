@@ -3,7 +3,7 @@
 #ifndef RQ_OS_UNWIND_H
 #define RQ_OS_UNWIND_H
 
-#include "os/context.h"
+#include "os/cpu_context.h"
 
 #include <ucontext.h>
 
@@ -19,12 +19,12 @@ struct rq_stack_copy {
 
 /* Copy a context; unless it stays switched out meanwhile, the copy is of no use.
  * Return: a block for rq_free(), or NULL. */
-struct rq_stack_copy *rq_stack_copy_context(const struct rq_context *context);
+struct rq_stack_copy *rq_stack_copy_context(const struct rq_cpu_context *context);
 
 /* In a signal handler, with room for RQ_STACK_COPY_MAX bytes in @copy.
  * Return: false if the thread was not interrupted on the stack of @stack. */
 bool rq_stack_copy_interrupted(struct rq_stack_copy *copy, const ucontext_t *interrupted,
-                               const struct rq_context *stack);
+                               const struct rq_cpu_context *stack);
 
 /* For one thread at a time. It holds no descriptor. The calls take NULL, and then find nothing. */
 struct rq_unwinder;

@@ -74,7 +74,7 @@ static int cancel(rq_queue *queue, struct rq_task *task)
     struct rq_effects effects;
     rq_effects_init(&effects);
     rq_lock(&queue->lock);
-    if (rq_peek(&task->place) == RQ_DELAYED && rq_delays_are_routine(queue)) {
+    if (rq_load_relaxed(&task->place) == RQ_DELAYED && rq_delays_are_routine(queue)) {
         rq_drop_routine_delay(queue, task, &effects);
         return 0;
     }
@@ -82,7 +82,7 @@ static int cancel(rq_queue *queue, struct rq_task *task)
     rq_claim(queue);
     struct rq_list taken = {0};
     int err = 0;
-    if (rq_peek(&task->place) != RQ_TAKEN)
+    if (rq_load_relaxed(&task->place) != RQ_TAKEN)
         take_to_drop(queue, task, &taken);
     else
         err = rq_task_outcome(task) || task->dropper ? -EALREADY : -EBUSY;

@@ -35,7 +35,7 @@ static bool has_due_task(rq_queue *queue)
 
 static void hand_back(rq_queue *queue)
 {
-    rq_show(&queue->concurrency, queue->annex->driver->concurrency);
+    rq_write_once(&queue->concurrency, queue->annex->driver->concurrency);
     queue->annex->driver = NULL;
     queue->annex->guests--;
 }
@@ -70,7 +70,7 @@ static int take_over(rq_queue *queue, struct rq_driver *driver)
     queue->annex->driver = driver;
     queue->annex->guests++; /* keeps the annex */
     driver->concurrency = queue->concurrency;
-    rq_show(&queue->concurrency, 0);
+    rq_write_once(&queue->concurrency, 0);
     rq_queue_hold(queue);
     return 0;
 }

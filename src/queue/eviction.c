@@ -17,9 +17,9 @@ static int survey(rq_queue *queue, void *context)
     struct rq_workload *workload = context;
     struct rq_effects effects;
     rq_lock_both(queue, &effects);
-    rq_show(&queue->paused, false);
+    rq_write_once(&queue->paused, false);
     rq_catch_up(queue);
-    uint64_t pushed = rq_peek(&queue->tail.fifo.pushed);
+    uint64_t pushed = rq_load_relaxed(&queue->tail.fifo.pushed);
     workload->busy |=
         queue->started || queue->dropping || queue->ready_records || pushed != queue->fifo.popped;
     workload->submitted += rq_submitted_count(queue) + 1;
@@ -43,7 +43,7 @@ static int evict(rq_queue *queue, void *unused)
         rq_runtime_wind_down();
     if (queue->tenancy == RQ_RESIDENT)
         queue->tenancy = RQ_EVICTED;
-    rq_show(&queue->closed, true);
+    rq_write_once(&queue->closed, true);
     bool has_tasks = rq_waiting_count(queue);
     rq_settle(queue, &effects);
     if (has_tasks)

@@ -54,7 +54,7 @@ struct rq_fifo_reader rq_fifo_detach(struct rq_fifo_reader *reader, struct rq_fi
     if (!reader->chunk && writer->chunk)
         rq_fifo_advance(reader, writer);
     struct rq_fifo_reader detached = *reader;
-    rq_show(&reader->popped, detached.seen);
+    rq_write_once(&reader->popped, detached.seen);
     reader->chunk = NULL;
     reader->used = reader->size = 0;
     writer->chunk = NULL;

@@ -57,13 +57,13 @@ static inline bool rq_fifo_has_space(const struct rq_fifo_writer *writer)
 static inline void rq_fifo_push(struct rq_fifo_writer *writer, struct rq_post post)
 {
     rq_chunk_posts(writer->chunk)[writer->used++] = post;
-    rq_release(&writer->pushed, rq_peek(&writer->pushed) + 1);
+    rq_store_release(&writer->pushed, rq_load_relaxed(&writer->pushed) + 1);
 }
 
 /* Return: how many posts the reader may now pop. */
 static inline uint64_t rq_fifo_refresh(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer)
 {
-    reader->seen = rq_acquire(&writer->pushed);
+    reader->seen = rq_load_acquire(&writer->pushed);
     return reader->seen - reader->popped;
 }
 
@@ -75,7 +75,7 @@ static inline struct rq_post rq_fifo_pop(struct rq_fifo_reader *reader,
 {
     if (rq_unlikely(reader->used == reader->size))
         rq_fifo_advance(reader, writer);
-    rq_show_add(&reader->popped, 1);
+    rq_add_once(&reader->popped, 1);
     return rq_chunk_posts(reader->chunk)[reader->used++];
 }
 
@@ -96,7 +96,7 @@ void rq_fifo_rewind(struct rq_fifo_reader *reader, struct rq_fifo_writer *writer
 static inline struct rq_post rq_fifo_pop_only(struct rq_fifo_reader *reader,
                                               struct rq_fifo_writer *writer)
 {
-    rq_show(&reader->popped, reader->seen = reader->popped + 1);
+    rq_write_once(&reader->popped, reader->seen = reader->popped + 1);
     writer->used = 0;
     return rq_chunk_posts(writer->chunk)[0];
 }

@@ -28,7 +28,7 @@ int rq_follow(struct rq_task *task, struct rq_follower *follower)
     struct rq_lock *lock = rq_lock_of(task);
     if (!lock)
         return -ESTALE;
-    rq_poke(&follower->waiter.state, FOLLOWS);
+    rq_store_relaxed(&follower->waiter.state, FOLLOWS);
     rq_lock(lock);
     bool follows = !rq_task_outcome(task);
     if (follows) {
@@ -43,7 +43,7 @@ void rq_release_waiters(struct rq_list *waiters, struct rq_wakes *wakes)
 {
     rq_list_each (link, waiters) {
         struct rq_waiter *waiter = rq_waiter_of(link);
-        if (rq_peek(&waiter->state) != FOLLOWS) {
+        if (rq_load_relaxed(&waiter->state) != FOLLOWS) {
             rq_pick(waiter, waiters, wakes);
             continue;
         }

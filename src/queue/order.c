@@ -13,9 +13,9 @@ enum {
 void rq_admit_arrivals(rq_queue *queue)
 {
     uint64_t first = RQ_TICKET_NUMBER(rq_task_of(queue->arrivals.first)->node.order);
-    queue->ready_records += rq_peek(&queue->arrived) - first;
+    queue->ready_records += rq_load_relaxed(&queue->arrived) - first;
     rq_list_splice(&queue->lanes[RQ_LANE_NORMAL], &queue->arrivals);
-    rq_poke(&queue->tail.has_arrivals, false);
+    rq_store_relaxed(&queue->tail.has_arrivals, false);
 }
 
 /* Invariant: a record that came before a post that has been seen is in its lane. The post's release
@@ -24,7 +24,7 @@ static void look_at_tail(rq_queue *queue)
 {
     struct rq_tail *tail = &queue->tail;
     rq_fifo_refresh(&queue->fifo, &tail->fifo);
-    if (rq_peek(&tail->has_arrivals)) {
+    if (rq_load_relaxed(&tail->has_arrivals)) {
         rq_lock(&tail->lock);
         rq_admit_arrivals(queue);
         rq_fifo_refresh(&queue->fifo, &tail->fifo);
@@ -52,7 +52,7 @@ struct rq_task *rq_find_next_record(rq_queue *queue)
     look_at_tail(queue);
     uint64_t batch = (queue->fifo.seen - queue->fifo.popped) + (queue->ready_records - known);
     queue->streaming =
-        batch > 1 && batch < AMPLE_BATCH && rq_peek(&queue->tail.poster) != RQ_THIS_POSTER;
+        batch > 1 && batch < AMPLE_BATCH && rq_load_relaxed(&queue->tail.poster) != RQ_THIS_POSTER;
     if (!queue->ready_records || (record = record_before_posts(queue)) || rq_has_posts(queue))
         return record;
     return rq_task_of(queue->lanes[RQ_LANE_IDLE].first);
@@ -68,7 +68,7 @@ rq_qos rq_boosted_class(const rq_queue *queue, rq_qos own)
 
 static void count_boost(rq_queue *queue, const struct rq_task *task, int change)
 {
-    if (task->boost && (rq_peek(&task->place) == RQ_READY || task->claimed))
+    if (task->boost && (rq_load_relaxed(&task->place) == RQ_READY || task->claimed))
         rq_annex_class(queue, task->boost)->boosted += (size_t)change;
 }
 
@@ -82,7 +82,7 @@ static void make_ready(rq_queue *queue, struct rq_task *task)
         task->posts_before = queue->fifo.seen;
         rq_list_append(&queue->lanes[task->lane], &task->link);
     }
-    rq_poke(&task->place, RQ_READY);
+    rq_store_relaxed(&task->place, RQ_READY);
     queue->ready_records++;
     count_boost(queue, task, 1);
 }
@@ -123,8 +123,8 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
     }
     if (guest)
         queue->annex->guests++;
-    rq_show_add(&queue->records_submitted, 1);
-    rq_show_add(&queue->record_balance, 1);
+    rq_add_once(&queue->records_submitted, 1);
+    rq_add_once(&queue->record_balance, 1);
     if (!delay_ns && !held)
         make_ready(queue, task);
     return 0;
@@ -132,21 +132,21 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
 
 static bool has_deadline(const struct rq_task *task)
 {
-    return task->node.place || rq_peek(&task->place) == RQ_DELAYED;
+    return task->node.place || rq_load_relaxed(&task->place) == RQ_DELAYED;
 }
 
 void rq_take(rq_queue *queue, struct rq_task *task)
 {
-    if (rq_peek(&task->place) == RQ_READY) {
+    if (rq_load_relaxed(&task->place) == RQ_READY) {
         rq_list_remove(&queue->lanes[task->lane], &task->link);
         queue->ready_records--;
         count_boost(queue, task, -1);
     }
     if (has_deadline(task))
         rq_deadlines_remove(&queue->annex->deadlines, task);
-    rq_show_add(&queue->record_balance, -1);
+    rq_add_once(&queue->record_balance, -1);
     task->dropper = NULL;
-    rq_poke(&task->place, RQ_TAKEN);
+    rq_store_relaxed(&task->place, RQ_TAKEN);
 }
 
 void rq_each_ready(rq_queue *queue, rq_record_visitor visit, void *context)
@@ -169,7 +169,7 @@ void rq_each_delayed(rq_queue *queue, rq_record_visitor visit, void *context)
     for (size_t i = 0; i < deadlines->heap.count; i++) {
         struct rq_heap_node *node = deadlines->heap.entries[i].node;
         struct rq_task *task = rq_container_of(node, struct rq_task, node);
-        if (rq_peek(&task->place) == RQ_DELAYED)
+        if (rq_load_relaxed(&task->place) == RQ_DELAYED)
             rq_list_prepend(&found, &task->link);
     }
     rq_list_each (link, &found)
@@ -197,7 +197,7 @@ uint64_t rq_pass_deadlines(rq_queue *queue)
         rq_deadlines_sort(deadlines, now);
     while (rq_heap_earliest(&deadlines->heap) <= now) {
         struct rq_task *task = rq_container_of(deadlines->heap.entries->node, struct rq_task, node);
-        if (rq_peek(&task->place) == RQ_READY) {
+        if (rq_load_relaxed(&task->place) == RQ_READY) {
             rq_take(queue, task);
             task->dropper = queue->annex; /* until a worker's scope takes it over */
             queue->dropping++;
@@ -220,14 +220,14 @@ static struct rq_task *take_post_as_record(rq_queue *queue)
     if (task) {
         task->node.order = RQ_TICKET(RQ_BY_FIFO, queue->fifo.popped);
         task->post = rq_fifo_pop(&queue->fifo, &queue->tail.fifo);
-        rq_poke(&task->place, RQ_TAKEN);
+        rq_store_relaxed(&task->place, RQ_TAKEN);
     }
     return task;
 }
 
 void rq_claim_for_free_slots(rq_queue *queue)
 {
-    for (; rq_has_free_slot(queue); rq_show_add(&queue->started, 1)) {
+    for (; rq_has_free_slot(queue); rq_add_once(&queue->started, 1)) {
         struct rq_task *task = rq_next_record(queue);
         if (task)
             rq_take(queue, task);

@@ -52,7 +52,7 @@ static uint64_t start_limit_of(const rq_queue *queue, const rq_task_opts *opts)
 {
     if (opts->start_limit_ns || queue->tail.die_mask)
         return opts->start_limit_ns;
-    const struct rq_tally *tally = rq_acquire(&queue->tally);
+    const struct rq_tally *tally = rq_load_acquire(&queue->tally);
     return tally->start_limit_ns;
 }
 
@@ -83,7 +83,7 @@ static struct rq_wait_limit *new_limit(rq_queue *queue, rq_fn function, const rq
     struct rq_wait_limit *limit = rq_alloc(sizeof *limit);
     if (!limit)
         return NULL;
-    struct rq_tally *tally = rq_acquire(&queue->tally);
+    struct rq_tally *tally = rq_load_acquire(&queue->tally);
     rq_overrun_fn usual = tally ? tally->on_late_start : NULL;
     *limit = (struct rq_wait_limit){.watch = {.limit_ns = start_limit_of(queue, opts),
                                               .is_owed = opts->on_late_start != NULL,
@@ -100,13 +100,14 @@ bool rq_probe_attach(rq_queue *queue, struct rq_post *post, const rq_task_opts *
     struct rq_probe *probe = rq_alloc(sizeof *probe);
     if (!probe)
         return false;
-    *probe = (struct rq_probe){
-        .post = *post, .delay_ns = opts->delay_ns, .sampled = rq_probe_die < rq_peek(&sample_odds)};
+    *probe = (struct rq_probe){.post = *post,
+                               .delay_ns = opts->delay_ns,
+                               .sampled = rq_probe_die < rq_load_relaxed(&sample_odds)};
     if (rq_has_start_limit(queue, opts) && !(probe->limit = new_limit(queue, post->fn, opts))) {
         rq_free(probe);
         return false;
     }
-    if (rq_peek(&rq_tracing))
+    if (rq_load_relaxed(&rq_tracing))
         probe->submitter = rq_trace_thread_id();
     if (probe->sampled || probe->submitter)
         probe->submitted_at = rq_now();
@@ -142,7 +143,7 @@ void rq_probe_run(struct rq_scope *scope, struct rq_post post)
 {
     rq_queue *queue = scope->queue;
     struct rq_probe probe = *(struct rq_probe *)post.arg;
-    rq_poke(&scope->function, probe.post.fn);
+    rq_store_relaxed(&scope->function, probe.post.fn);
     post = rq_probe_detach(post, scope->task);
     bool is_traced = probe.submitter && scope->subject.worker; /* a driver's task has none */
     uint64_t began = probe.submitted_at ? rq_now() : 0;

@@ -21,7 +21,7 @@ extern RQ_HIDDEN _Atomic uint64_t rq_probe_odds;
 static inline bool rq_wants_probe(const rq_queue *queue)
 {
     return ((rq_probe_die += UINT32_C(0x9e3779b9)) & queue->tail.die_mask) <
-           rq_peek(&rq_probe_odds);
+           rq_load_relaxed(&rq_probe_odds);
 }
 
 /* The function of a probed task's post, whose argument is the probe. It is never called. */

@@ -122,9 +122,9 @@ int rq_queue_destroy(rq_queue *queue)
     }
     if (queue->tenancy == RQ_RESIDENT)
         rq_runtime_wind_down();
-    rq_show(&queue->fate, RQ_DESTROYING);
-    rq_show(&queue->closed, true);
-    rq_show(&queue->paused, false);
+    rq_write_once(&queue->fate, RQ_DESTROYING);
+    rq_write_once(&queue->closed, true);
+    rq_write_once(&queue->paused, false);
     rq_catch_up(queue);
     rq_cancel_delayed(queue, &effects);
 
@@ -137,7 +137,7 @@ int rq_queue_destroy(rq_queue *queue)
                                  RQ_FOREVER);
         rq_lock_both(queue, &effects);
     }
-    rq_show(&queue->fate, RQ_ABANDONED);
+    rq_write_once(&queue->fate, RQ_ABANDONED);
     rq_settle(queue, &effects);
     return err;
 }
@@ -157,9 +157,9 @@ static int set_gate(rq_queue *queue, enum gate gate)
     rq_lock_both(queue, &effects);
     rq_catch_up(queue);
     if (gate == CLOSE)
-        rq_show(&queue->closed, true);
+        rq_write_once(&queue->closed, true);
     else
-        rq_show(&queue->paused, gate == PAUSE && queue->fate == RQ_OPEN);
+        rq_write_once(&queue->paused, gate == PAUSE && queue->fate == RQ_OPEN);
     rq_claim(queue);
     rq_settle(queue, &effects);
     return 0;
@@ -184,7 +184,8 @@ int rq_queue_ask_to_stop(rq_queue *queue)
 {
     int err = rq_queue_check(queue);
     if (!err)
-        rq_release(&queue->asked_to_stop, true); /* pairs with rq_current_is_asked_to_stop() */
+        rq_store_release(&queue->asked_to_stop,
+                         true); /* pairs with rq_current_is_asked_to_stop() */
     return err;
 }
 

@@ -41,8 +41,8 @@ struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_tas
     task->post = post;
     task->on_drop = opts->on_drop;
     task->id = rq_new_task_id();
-    rq_poke(&task->life, RQ_REFERENCE * (1 + has_handle));
-    rq_poke(&task->place, RQ_DELAYED);
+    rq_store_relaxed(&task->life, RQ_REFERENCE * (1 + has_handle));
+    rq_store_relaxed(&task->place, RQ_DELAYED);
     task->qos = opts->qos ? opts->qos : queue->usual_qos;
     task->boost = 0;
     task->claimed = false;
@@ -82,7 +82,7 @@ unsigned rq_task_release(rq_task *task)
         return 0;
     /* Both pair with the subtraction and with rq_conclude(): all use comes before the free. Nobody
      * can add to the only reference, so that one need not be subtracted. */
-    unsigned before = rq_acquire(&task->life) / RQ_REFERENCE;
+    unsigned before = rq_load_acquire(&task->life) / RQ_REFERENCE;
     if (before > 1)
         before = atomic_fetch_sub(&task->life, RQ_REFERENCE) / RQ_REFERENCE;
     if (before == 1)

@@ -25,7 +25,7 @@ void rq_scope_enter_driven(struct rq_scope *scope, rq_queue *queue, struct rq_ta
     scope->drops = false;
     scope->task = task;
     if (!task) /* now, or rq_caller_id() would change when someone asks for it */
-        rq_poke(&scope->post_id, rq_new_task_id());
+        rq_store_relaxed(&scope->post_id, rq_new_task_id());
 }
 
 void rq_scope_leave_drop(struct rq_scope *scope)
@@ -78,7 +78,7 @@ static void describe(struct rq_subject *subject, bool callback_wanted, struct rq
     rq_describe_queue(queue, out);
     out->task_name = task ? rq_task_name(task) : "";
     out->task_id = rq_scope_task_id(scope);
-    out->function = rq_peek(&scope->function);
+    out->function = rq_load_relaxed(&scope->function);
     if (!callback_wanted)
         return;
 
@@ -124,7 +124,7 @@ bool rq_holds_only_slot(const rq_queue *queue)
 
 bool rq_is_behind_caller(const struct rq_task *task)
 {
-    if (rq_peek(&task->place) != RQ_TAKEN)
+    if (rq_load_relaxed(&task->place) != RQ_TAKEN)
         return task->queue && rq_holds_only_slot(task->queue);
     for (struct rq_scope *scope = *innermost(); scope; scope = scope->outer)
         if (scope->task == task || (task->queue && task->dropper == scope))
@@ -152,6 +152,6 @@ rq_qos rq_current_qos(void)
 bool rq_current_is_asked_to_stop(void)
 {
     struct rq_scope *scope = task_scope();
-    return scope && ((scope->queue && rq_acquire(&scope->queue->asked_to_stop)) ||
-                     (scope->task && (rq_acquire(&scope->task->life) & RQ_ASKED_TO_STOP)));
+    return scope && ((scope->queue && rq_load_acquire(&scope->queue->asked_to_stop)) ||
+                     (scope->task && (rq_load_acquire(&scope->task->life) & RQ_ASKED_TO_STOP)));
 }

@@ -62,7 +62,8 @@ static uint32_t call_for(rq_queue *queue, const struct rq_task *task)
 /* If not, posts take the slow path: to be refused, or to call a worker of a class that is lent. */
 static bool takes_plain_posts(const rq_queue *queue)
 {
-    return !queue->closed && rq_class_for(queue, NULL) == queue->qos && !rq_peek(&rq_runtime.phase);
+    return !queue->closed && rq_class_for(queue, NULL) == queue->qos &&
+           !rq_load_relaxed(&rq_runtime.phase);
 }
 
 static uint32_t calls_for_tasks(rq_queue *queue)
@@ -129,9 +130,10 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
 
     uint64_t room = takes_plain_posts(queue) ? queue->capacity - rq_waiting_records(queue) : 0;
     tail->limit = rq_time_add(queue->fifo.popped, room);
-    if (!queue->started && !queue->dropping && rq_peek(&tail->fifo.pushed) == queue->fifo.popped) {
+    if (!queue->started && !queue->dropping &&
+        rq_load_relaxed(&tail->fifo.pushed) == queue->fifo.popped) {
         rq_fifo_rewind(&queue->fifo, &tail->fifo, &queue->built_in);
-        rq_poke(&tail->solo, may_go_solo(queue));
+        rq_store_relaxed(&tail->solo, may_go_solo(queue));
     }
     rq_unlock(&tail->lock);
     return calls;
@@ -157,7 +159,7 @@ bool rq_is_quiet(rq_queue *queue)
 
 static enum rq_fate move_on(rq_queue *queue, enum rq_fate fate)
 {
-    rq_show(&queue->fate, (uint8_t)fate);
+    rq_write_once(&queue->fate, (uint8_t)fate);
     return fate;
 }
 

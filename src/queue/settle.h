@@ -32,8 +32,8 @@ static inline void rq_take_over_tail(rq_queue *queue)
 {
     queue->calls_out &= ~(UINT32_C(1) << queue->tail.lent); /* bit 0 is no call's */
     queue->tail.lent = 0;
-    rq_poke(&queue->tail.solo, false);
-    if (rq_peek(&queue->tail.has_arrivals))
+    rq_store_relaxed(&queue->tail.solo, false);
+    if (rq_load_relaxed(&queue->tail.has_arrivals))
         rq_admit_arrivals(queue);
 }
 
@@ -63,7 +63,7 @@ void rq_settle(rq_queue *queue, struct rq_effects *effects);
 static inline bool rq_delays_are_routine(const rq_queue *queue)
 {
     return queue->annex && rq_deadline_count(&queue->annex->deadlines) > 1 &&
-           queue->capacity == SIZE_MAX && !queue->closed && !rq_peek(&rq_runtime.phase);
+           queue->capacity == SIZE_MAX && !queue->closed && !rq_load_relaxed(&rq_runtime.phase);
 }
 
 /* Release the head's lock, where there is nothing to settle. */

@@ -19,7 +19,7 @@ static RQ_ALWAYS_INLINE struct rq_occupant rq_occupy_slot(rq_queue *queue, struc
     uint64_t number = queue->fifo.popped;
     if (record)
         rq_take(queue, record);
-    rq_show_add(&queue->started, 1);
+    rq_add_once(&queue->started, 1);
     return (struct rq_occupant){
         record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo), record, number};
 }
@@ -28,8 +28,8 @@ static RQ_ALWAYS_INLINE struct rq_occupant rq_occupy_slot(rq_queue *queue, struc
 static RQ_ALWAYS_INLINE void rq_vacate_slot(rq_queue *queue, struct rq_occupant task,
                                             struct rq_effects *effects)
 {
-    rq_show_add(&queue->started, -1);
-    rq_show_add(&queue->finished, 1);
+    rq_add_once(&queue->started, -1);
+    rq_add_once(&queue->finished, 1);
     if (task.record)
         rq_conclude(queue, task.record, RQ_TASK_DONE, effects);
     else if (rq_unlikely(queue->drainers.first))

@@ -11,7 +11,7 @@
  * Whoever takes both locks ends that.
  *
  * Fields: [C] constant   [H] under .lock   [T] under .tail.lock   [A] atomic
- * Those that statistics read with no lock are written with rq_show(). */
+ * Those that statistics read with no lock are written with rq_write_once(). */
 #ifndef RQ_QUEUE_STATE_H
 #define RQ_QUEUE_STATE_H
 
@@ -250,27 +250,29 @@ static inline void rq_queue_let_go(rq_queue *queue)
 /* These two need the lock. Only with both are they exact. */
 static inline size_t rq_waiting_records(rq_queue *queue)
 {
-    return queue->record_balance + rq_peek(&queue->arrived);
+    return queue->record_balance + rq_load_relaxed(&queue->arrived);
 }
 
 static inline size_t rq_waiting_count(rq_queue *queue)
 {
-    return rq_waiting_records(queue) + (rq_peek(&queue->tail.fifo.pushed) - queue->fifo.popped);
+    return rq_waiting_records(queue) +
+           (rq_load_relaxed(&queue->tail.fifo.pushed) - queue->fifo.popped);
 }
 
 /* These two need no lock. */
 static inline size_t rq_waiting_estimate(rq_queue *queue)
 {
-    uint64_t popped = rq_glance(&queue->fifo.popped), pushed = rq_peek(&queue->tail.fifo.pushed);
-    uint64_t balance = rq_glance(&queue->record_balance);
-    int64_t records = (int64_t)(balance + rq_peek(&queue->arrived));
+    uint64_t popped = rq_read_once(&queue->fifo.popped),
+             pushed = rq_load_relaxed(&queue->tail.fifo.pushed);
+    uint64_t balance = rq_read_once(&queue->record_balance);
+    int64_t records = (int64_t)(balance + rq_load_relaxed(&queue->arrived));
     return (size_t)rq_max(records, 0) + (rq_max(pushed, popped) - popped);
 }
 
 static inline uint64_t rq_submitted_count(rq_queue *queue)
 {
-    return rq_peek(&queue->tail.fifo.pushed) + rq_peek(&queue->arrived) +
-           rq_glance(&queue->records_submitted);
+    return rq_load_relaxed(&queue->tail.fifo.pushed) + rq_load_relaxed(&queue->arrived) +
+           rq_read_once(&queue->records_submitted);
 }
 
 static inline struct rq_task *rq_task_of(struct rq_link *link)
@@ -313,7 +315,7 @@ static inline int rq_stack_order_of(size_t size)
 
 static inline rq_task_state rq_task_outcome(const struct rq_task *task)
 {
-    return rq_acquire(&task->life) % RQ_ASKED_TO_STOP; /* pairs with rq_conclude() */
+    return rq_load_acquire(&task->life) % RQ_ASKED_TO_STOP; /* pairs with rq_conclude() */
 }
 
 #endif

@@ -181,7 +181,8 @@ static void let_backlog_ebb(rq_queue *queue)
  */
 static int submit_from_tail(rq_queue *queue, const struct submission *task)
 {
-    bool awaits_room = task->waits && rq_peek(&queue->tail.fifo.pushed) >= queue->tail.limit;
+    bool awaits_room =
+        task->waits && rq_load_relaxed(&queue->tail.fifo.pushed) >= queue->tail.limit;
     if (awaits_room || !rq_try_lock(&queue->lock)) {
         rq_unlock(&queue->tail.lock);
         if (awaits_room)
@@ -197,7 +198,7 @@ static RQ_ALWAYS_INLINE void push_post(rq_queue *queue, struct rq_post post)
 {
     struct rq_tail *tail = &queue->tail;
     unsigned lent = tail->lent;
-    rq_poke(&tail->poster, RQ_THIS_POSTER);
+    rq_store_relaxed(&tail->poster, RQ_THIS_POSTER);
     rq_fifo_push(&tail->fifo, post);
     tail->lent = 0;
     rq_unlock(&tail->lock);
@@ -207,7 +208,7 @@ static RQ_ALWAYS_INLINE void push_post(rq_queue *queue, struct rq_post post)
 
 static inline bool tail_is_open(struct rq_tail *tail)
 {
-    return rq_peek(&tail->fifo.pushed) < tail->limit && !rq_has_passed(tail->next_due);
+    return rq_load_relaxed(&tail->fifo.pushed) < tail->limit && !rq_has_passed(tail->next_due);
 }
 
 /* With the tail's lock held; releases it. */
@@ -228,8 +229,8 @@ static RQ_ALWAYS_INLINE int post_plainly(rq_queue *queue, struct rq_post post, b
 {
     struct rq_tail *tail = &queue->tail;
     rq_lock(&tail->lock);
-    if (rq_unlikely(rq_peek(&tail->fifo.pushed) >= tail->limit || tail->next_due != RQ_FOREVER ||
-                    !rq_fifo_has_space(&tail->fifo)))
+    if (rq_unlikely(rq_load_relaxed(&tail->fifo.pushed) >= tail->limit ||
+                    tail->next_due != RQ_FOREVER || !rq_fifo_has_space(&tail->fifo)))
         return post_carefully(queue, post, waits, deadline);
     push_post(queue, post);
     return 0;
@@ -253,15 +254,15 @@ static inline int arrive(rq_queue *queue, const struct submission *task)
     if (tail->lent || !tail_is_open(tail))
         return submit_from_tail(queue, task);
     accept_record(task);
-    record->node.order = RQ_TICKET(RQ_BY_ARRIVAL, rq_peek(&queue->arrived));
-    record->posts_before = rq_peek(&tail->fifo.pushed);
-    rq_poke(&record->place, RQ_READY);
+    record->node.order = RQ_TICKET(RQ_BY_ARRIVAL, rq_load_relaxed(&queue->arrived));
+    record->posts_before = rq_load_relaxed(&tail->fifo.pushed);
+    rq_store_relaxed(&record->place, RQ_READY);
     rq_list_append(&queue->arrivals, &record->link);
-    rq_bump(&queue->arrived, 1);
+    rq_add_relaxed(&queue->arrived, 1);
     tail->limit--;
-    rq_poke(&tail->has_arrivals, true);
-    rq_poke(&tail->solo, false);
-    rq_poke(&tail->poster, RQ_THIS_POSTER);
+    rq_store_relaxed(&tail->has_arrivals, true);
+    rq_store_relaxed(&tail->solo, false);
+    rq_store_relaxed(&tail->poster, RQ_THIS_POSTER);
     rq_unlock(&tail->lock);
     return 0;
 }

@@ -67,17 +67,17 @@ void rq_tally_sample(rq_queue *queue, uint64_t wait_ns, uint64_t run_ns)
 
 static void read_timing(struct rq_timing *timing, rq_histogram *sum)
 {
-    sum->sum_ns += rq_peek(&timing->sum_ns);
+    sum->sum_ns += rq_load_relaxed(&timing->sum_ns);
     for (int i = 0; i < RQ_HISTOGRAM_BUCKETS; i++)
-        sum->buckets[i] += rq_peek(&timing->buckets[i]);
+        sum->buckets[i] += rq_load_relaxed(&timing->buckets[i]);
 }
 
 void rq_tally_add_up(struct rq_tally *tally, rq_task_stats *sum)
 {
-    sum->dropped += rq_peek(&tally->dropped);
-    sum->refused += rq_peek(&tally->refused);
-    sum->overruns += rq_peek(&tally->overruns);
-    sum->late_starts += rq_peek(&tally->late_starts);
+    sum->dropped += rq_load_relaxed(&tally->dropped);
+    sum->refused += rq_load_relaxed(&tally->refused);
+    sum->overruns += rq_load_relaxed(&tally->overruns);
+    sum->late_starts += rq_load_relaxed(&tally->late_starts);
     struct rq_timings *timings = atomic_load(&tally->timings);
     if (timings) {
         read_timing(&timings->wait, &sum->wait);
@@ -90,8 +90,8 @@ void rq_tally_read(rq_queue *queue, rq_task_stats *sum)
     struct rq_tally *tally = atomic_load(&queue->tally);
     if (tally)
         rq_tally_add_up(tally, sum);
-    sum->finished += rq_glance(&queue->finished);
-    sum->running += rq_glance(&queue->started);
+    sum->finished += rq_read_once(&queue->finished);
+    sum->running += rq_read_once(&queue->started);
     sum->depth += rq_waiting_estimate(queue);
     sum->submitted += rq_submitted_count(queue);
 }

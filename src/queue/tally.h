@@ -38,7 +38,7 @@ static inline void rq_tally_drops(rq_queue *queue, uint64_t count)
 {
     struct rq_tally *tally = atomic_load(&queue->tally);
     if (rq_likely(tally))
-        rq_bump(&tally->dropped, count);
+        rq_add_relaxed(&tally->dropped, count);
     else
         rq_tally_first_drops(queue, count);
 }

@@ -37,7 +37,7 @@ static bool drop_expired(rq_queue *queue, struct visit *visit)
     queue->annex->expired.first = NULL;
     atomic_fetch_add(&queue->pins, 1);
     visit->scope.task = NULL;
-    rq_poke(&visit->scope.function, NULL);
+    rq_store_relaxed(&visit->scope.function, NULL);
     visit->scope.drops = true;
     rq_task_begin(worker_of(visit), &visit->scope.subject, 0);
     rq_alarms_cover(worker_of(visit)->cls);
@@ -111,8 +111,8 @@ static RQ_ALWAYS_INLINE struct rq_worker *call_task(rq_queue *queue, struct rq_s
                                                     struct rq_occupant task)
 {
     scope->task = task.record;
-    rq_poke(&scope->post_id, 0);
-    rq_poke(&scope->function, task.post.fn);
+    rq_store_relaxed(&scope->post_id, 0);
+    rq_store_relaxed(&scope->function, task.post.fn);
     rq_task_begin(scope->subject.worker, &scope->subject, limit_of(queue, task.record));
     rq_run_post(queue, scope, task.post);
     struct rq_worker *worker = scope->subject.worker;
@@ -208,10 +208,10 @@ static RQ_NOINLINE struct rq_runnable *pay_visit(rq_queue *queue, struct rq_work
 static inline bool stays_solo(rq_queue *queue, uint64_t count)
 {
     struct rq_tail *tail = &queue->tail;
-    if (rq_likely(rq_peek(&tail->solo) &&
-                  rq_peek(&tail->fifo.pushed) - queue->fifo.popped == count))
+    if (rq_likely(rq_load_relaxed(&tail->solo) &&
+                  rq_load_relaxed(&tail->fifo.pushed) - queue->fifo.popped == count))
         return true;
-    rq_poke(&tail->solo, false);
+    rq_store_relaxed(&tail->solo, false);
     rq_unlock(&tail->lock);
     return false;
 }
@@ -232,7 +232,7 @@ static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_work
     struct rq_occupant task = {.number = queue->fifo.popped};
     task.post = rq_fifo_pop_only(&queue->fifo, &tail->fifo);
     queue->calls_out = 0;
-    rq_show(&queue->started, queue->runners = 1);
+    rq_write_once(&queue->started, queue->runners = 1);
     rq_unlock(&tail->lock);
 
     struct rq_scope scope;
@@ -248,8 +248,8 @@ static inline struct rq_runnable *pay_solo_visit(rq_queue *queue, struct rq_work
         continue_visit(queue, worker, task.number);
         return NULL;
     }
-    rq_show(&queue->started, queue->runners = 0);
-    rq_show_add(&queue->finished, 1);
+    rq_write_once(&queue->started, queue->runners = 0);
+    rq_add_once(&queue->finished, 1);
     queue->calls_out = RQ_CALL_BIT(RQ_CALL_TURN, worker->qos);
     tail->lent = (uint8_t)(RQ_CALL_TURN + worker->qos);
     rq_unlock(&tail->lock);
@@ -260,7 +260,7 @@ struct rq_runnable *rq_answer_turn(struct rq_runnable *runnable, struct rq_worke
 {
     /* A queue goes solo only with this call lent, so not between here and the head's lock. */
     rq_queue *queue = rq_container_of(runnable, rq_queue, turn);
-    if (rq_peek(&queue->tail.solo)) {
+    if (rq_load_relaxed(&queue->tail.solo)) {
         rq_lock(&queue->tail.lock);
         if (stays_solo(queue, 1))
             return pay_solo_visit(queue, worker);

@@ -8,7 +8,7 @@
 
 bool rq_task_is_late(const rq_task *task)
 {
-    return task && (rq_acquire(&task->life) & RQ_LATE); /* pairs with describe_late() */
+    return task && (rq_load_acquire(&task->life) & RQ_LATE); /* pairs with describe_late() */
 }
 
 rq_task_state rq_task_state_get(const rq_task *task)
@@ -16,7 +16,7 @@ rq_task_state rq_task_state_get(const rq_task *task)
     if (!task)
         return RQ_TASK_CANCELLED;
     rq_queue *queue = task->queue;
-    if (rq_peek(&task->place) == RQ_READY && queue && queue->eager &&
+    if (rq_load_relaxed(&task->place) == RQ_READY && queue && queue->eager &&
         queue->tail.generation == rq_runtime.generation) {
         struct rq_effects effects;
         rq_lock_both(queue, &effects);
@@ -26,7 +26,7 @@ rq_task_state rq_task_state_get(const rq_task *task)
     rq_task_state outcome = rq_task_outcome(task);
     if (outcome)
         return outcome;
-    return rq_peek(&task->place) == RQ_TAKEN ? RQ_TASK_RUNNING : RQ_TASK_WAITING;
+    return rq_load_relaxed(&task->place) == RQ_TAKEN ? RQ_TASK_RUNNING : RQ_TASK_WAITING;
 }
 
 /* A waiting task lends its class, or it would wait for a worker that anyone can preempt. */
@@ -85,8 +85,8 @@ int rq_queue_check_may_drain(const rq_queue *queue)
 int rq_settle_and_drain(rq_queue *queue, struct rq_effects *effects, uint64_t deadline)
 {
     struct rq_drainer drainer = {.ends = {[RQ_BY_HEAD] = queue->records_submitted,
-                                          [RQ_BY_FIFO] = rq_peek(&queue->tail.fifo.pushed),
-                                          [RQ_BY_ARRIVAL] = rq_peek(&queue->arrived)},
+                                          [RQ_BY_FIFO] = rq_load_relaxed(&queue->tail.fifo.pushed),
+                                          [RQ_BY_ARRIVAL] = rq_load_relaxed(&queue->arrived)},
                                  .remaining =
                                      rq_waiting_count(queue) + queue->started + queue->dropping};
     if (!drainer.remaining) {

@@ -15,7 +15,7 @@ enum {
 static void publish_and_unlock(struct rq_class *cls)
 {
     uint64_t earliest = rq_heap_earliest(&cls->timers);
-    if (earliest != rq_peek(&cls->next_deadline))
+    if (earliest != rq_load_relaxed(&cls->next_deadline))
         atomic_store(&cls->next_deadline, earliest); /* pairs with the supervisor's doze() */
     rq_unlock(&cls->timer_lock);
 }
@@ -68,7 +68,7 @@ bool rq_alarm_cancel(struct rq_worker *worker, struct rq_alarm *timer)
 
     /* A keeper that would now wake for nothing, perhaps hours from now, thinks again. */
     struct rq_worker *keeper = atomic_load(&cls->keeper);
-    if (armed && keeper && rq_peek(&cls->next_deadline) == RQ_FOREVER)
+    if (armed && keeper && rq_load_relaxed(&cls->next_deadline) == RQ_FOREVER)
         rq_ring_wake(&keeper->ring);
     return armed;
 }
@@ -88,7 +88,7 @@ void rq_alarms_hasten(struct rq_worker *worker, const struct rq_runnable *like)
 bool rq_alarms_fire(struct rq_worker *worker)
 {
     struct rq_class *cls = worker->cls;
-    uint64_t earliest = rq_peek(&cls->next_deadline);
+    uint64_t earliest = rq_load_relaxed(&cls->next_deadline);
     if (earliest == RQ_FOREVER)
         return false;
     uint64_t now = rq_now();
@@ -114,7 +114,7 @@ bool rq_alarms_fire(struct rq_worker *worker)
     publish_and_unlock(cls);
     rq_runlist_append(&worker->runlist, due);
     /* Only sharers have slack to spend, and a minder would keep others from the descriptors. */
-    if (sharers > 1 && sharers == due.count && !rq_peek(&cls->poller.waiting))
+    if (sharers > 1 && sharers == due.count && !rq_load_relaxed(&cls->poller.waiting))
         rq_round_begin(worker, true);
     else if (due.count)
         rq_round_stop_minding(worker);
@@ -124,7 +124,7 @@ bool rq_alarms_fire(struct rq_worker *worker)
 bool rq_alarms_are_kept(struct rq_class *cls, uint64_t deadline)
 {
     struct rq_worker *keeper = atomic_load(&cls->keeper); /* pairs with idle.c */
-    return deadline == RQ_FOREVER || (keeper && rq_peek(&keeper->keeps_until) <= deadline);
+    return deadline == RQ_FOREVER || (keeper && rq_load_relaxed(&keeper->keeps_until) <= deadline);
 }
 
 void rq_alarms_cover(struct rq_class *cls)

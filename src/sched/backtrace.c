@@ -61,7 +61,7 @@ static void copy_own_stack(int signal, siginfo_t *info, void *interrupted)
     struct rq_worker *self = rq_this_worker;
     if (!self || !atomic_compare_exchange_strong(&question, &(const void *){self}, &copying))
         return;
-    const struct rq_context *stack = self->fiber ? &self->fiber->context : &self->home;
+    const struct rq_cpu_context *stack = self->fiber ? &self->fiber->context : &self->home;
     atomic_store(&question, rq_stack_copy_interrupted(answer, interrupted, stack) ? &copied : NULL);
 }
 

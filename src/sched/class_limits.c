@@ -44,7 +44,7 @@ int rq_class_set_thread_stack_size(rq_qos qos, size_t size)
     if (size && (size < RQ_THREAD_STACK_MIN || size > RQ_STACK_MAX))
         return rq_failf(EINVAL, "the stack size is %zu, but must be %d to %zu", size,
                         RQ_THREAD_STACK_MIN, RQ_STACK_MAX);
-    if (rq_peek(&rq_class_of(qos)->threads))
+    if (rq_load_relaxed(&rq_class_of(qos)->threads))
         return rq_failf(EBUSY, "the %s class has threads already", rq_qos_name(qos));
     atomic_store(&limits[qos].stack_size, size);
     return 0;

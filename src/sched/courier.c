@@ -32,7 +32,7 @@ static struct errand *errand_of(struct rq_item *item)
 
 static bool has_uring(struct rq_worker *self)
 {
-    return rq_peek(&self->ring.has_uring);
+    return rq_load_relaxed(&self->ring.has_uring);
 }
 
 /* Resume the fibers whose transfers are done, and keep the rest. @lost is the result of those
@@ -153,7 +153,7 @@ static bool may_take_shortcut(struct rq_worker *worker)
 
 int rq_courier_carry(struct rq_fiber *fiber, struct rq_transfer *transfer, uint64_t deadline)
 {
-    struct rq_worker *worker = rq_peek(&fiber->worker);
+    struct rq_worker *worker = rq_load_relaxed(&fiber->worker);
     if (!has_uring(worker)) {
         if (!may_take_shortcut(worker))
             rq_fiber_yield(fiber);

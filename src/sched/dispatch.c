@@ -42,15 +42,15 @@ bool rq_class_has_room(struct rq_class *cls, enum rq_backlog backlog)
 
 static bool is_free_to_go(struct rq_worker *idle)
 {
-    return idle && idle != rq_peek(&idle->cls->keeper) &&
-           idle != rq_peek(&idle->cls->poller.watcher);
+    return idle && idle != rq_load_relaxed(&idle->cls->keeper) &&
+           idle != rq_load_relaxed(&idle->cls->poller.watcher);
 }
 
 /* Every waker picks the same one, so wakes merge; the lowest, so spare workers get to retire. */
 bool rq_class_wake_idle(struct rq_class *cls)
 {
     struct rq_worker *choice = NULL;
-    int slots = rq_acquire(&cls->slots);
+    int slots = rq_load_acquire(&cls->slots);
     for (int word = 0; word * 64 < slots && !is_free_to_go(choice); word++) {
         uint64_t bits = atomic_load(&cls->idle[word]); /* pairs with fall_asleep() */
         for (; bits && !is_free_to_go(choice); bits &= bits - 1)
@@ -82,7 +82,7 @@ static RQ_NOINLINE void push_and_notify(struct rq_class *cls, struct rq_runnable
         rq_runlist_append(&self->runlist, rq_chain_of(&runnable->item));
     } else {
         rq_inbox_add(&cls->inbox, &runnable->item);
-        rq_poke(&cls->pusher_cpu, sched_getcpu());
+        rq_store_relaxed(&cls->pusher_cpu, sched_getcpu());
     }
     rq_class_notify(cls, RQ_BACKLOG_WORK);
 }
@@ -100,7 +100,8 @@ void rq_sched_push(rq_qos qos, struct rq_runnable *runnable)
     struct rq_worker *self = rq_this_worker;
     if (!self || self->qos != qos || !rq_runlist_put_lone(&self->runlist, runnable))
         push_and_notify(rq_class_of(qos), runnable);
-    else if (rq_unlikely(rq_peek(&self->cls->futile_tick) != rq_peek(&rq_runtime.tick)))
+    else if (rq_unlikely(rq_load_relaxed(&self->cls->futile_tick) !=
+                         rq_load_relaxed(&rq_runtime.tick)))
         notify_of_lone(self->cls);
 }
 
@@ -115,7 +116,7 @@ void rq_worker_abandon_list(struct rq_worker *worker)
 {
     if (rq_runlist_count(&worker->runlist)) {
         atomic_store(&worker->stalled, true); /* pairs with rq_class_backlog() */
-        rq_poke(&worker->cls->stranded, true);
+        rq_store_relaxed(&worker->cls->stranded, true);
     }
 }
 
@@ -150,7 +151,7 @@ static struct rq_runnable *take_helper(struct rq_worker *self)
     struct rq_runnable *helper =
         take_oldest(cls, &cls->helpers, &cls->helper_inbox, RQ_BACKLOG_HELPERS);
     if (helper)
-        rq_poke(&self->helper_turn, rq_peek(&self->turns) + 1);
+        rq_store_relaxed(&self->helper_turn, rq_load_relaxed(&self->turns) + 1);
     return helper;
 }
 
@@ -158,29 +159,30 @@ static struct rq_runnable *take_helper(struct rq_worker *self)
 static void adopt_stranded(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    int slots = rq_acquire(&cls->slots);
+    int slots = rq_load_acquire(&cls->slots);
     for (int i = 1; i < slots; i++) {
         struct rq_worker *peer = cls->workers[(self->index + i) % slots];
-        if (rq_peek(&peer->stalled) && rq_runlist_adopt(&self->runlist, &peer->runlist)) {
+        if (rq_load_relaxed(&peer->stalled) && rq_runlist_adopt(&self->runlist, &peer->runlist)) {
             rq_class_notify(cls, RQ_BACKLOG_WORK);
             return;
         }
     }
-    rq_poke(&cls->stranded, false); /* if that overwrites news, the supervisor repeats it */
+    rq_store_relaxed(&cls->stranded,
+                     false); /* if that overwrites news, the supervisor repeats it */
 }
 
 /* Now and then each source gets to go first, so that none starves behind a busy one. */
 static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    bool amid_round = rq_round_is_minder(self) && self->tick == rq_peek(&rq_runtime.tick);
-    self->tick = rq_peek(&rq_runtime.tick);
+    bool amid_round = rq_round_is_minder(self) && self->tick == rq_load_relaxed(&rq_runtime.tick);
+    self->tick = rq_load_relaxed(&rq_runtime.tick);
     if (rq_alarms_fire(self) && rq_runlist_count(&self->runlist) > 1 && !rq_round_is_minder(self))
         rq_class_notify(cls, RQ_BACKLOG_WORK);
 
     if (!amid_round && rq_poller_is_unwatched(cls))
         rq_poller_poll(self);
-    if (rq_peek(&cls->stranded))
+    if (rq_load_relaxed(&cls->stranded))
         adopt_stranded(self);
 
     struct rq_runnable *runnable = ++self->rota % 4 ? NULL : take_helper(self);
@@ -222,9 +224,11 @@ struct rq_runnable *rq_worker_next_before(struct rq_worker *self, struct rq_runn
 bool rq_worker_should_yield(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
-    bool yield = rq_worker_has_other_work(self) || rq_peek(&cls->stranded) || has_helpers(cls) ||
-                 rq_poller_is_unwatched(cls) || rq_class_is_over(cls, &cls->helper_allowance) ||
-                 rq_has_passed(rq_peek(&cls->next_deadline));
-    self->tick = rq_peek(&rq_runtime.tick) - yield; /* a stale tick makes the next turn fair */
+    bool yield = rq_worker_has_other_work(self) || rq_load_relaxed(&cls->stranded) ||
+                 has_helpers(cls) || rq_poller_is_unwatched(cls) ||
+                 rq_class_is_over(cls, &cls->helper_allowance) ||
+                 rq_has_passed(rq_load_relaxed(&cls->next_deadline));
+    self->tick =
+        rq_load_relaxed(&rq_runtime.tick) - yield; /* a stale tick makes the next turn fair */
     return yield;
 }

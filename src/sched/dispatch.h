@@ -25,7 +25,7 @@ bool rq_class_has_room(struct rq_class *cls, enum rq_backlog backlog);
 /* A hint that more are awake than one of its two allowances permits. */
 static inline bool rq_class_is_over(struct rq_class *cls, atomic_int *allowance)
 {
-    return rq_peek(&cls->awake) > rq_peek(allowance);
+    return rq_load_relaxed(&cls->awake) > rq_load_relaxed(allowance);
 }
 
 /* Return: false if no worker is idle. */
@@ -42,8 +42,8 @@ void rq_worker_hand_list_over(struct rq_worker *worker);
 
 static inline bool rq_worker_owes_fairness(struct rq_worker *worker)
 {
-    return worker->tick != rq_peek(&rq_runtime.tick) ||
-           rq_peek(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
+    return worker->tick != rq_load_relaxed(&rq_runtime.tick) ||
+           rq_load_relaxed(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
 }
 
 /* After rq_runlist_reach() and an atomic exchange, whose fence this borrows.

@@ -17,8 +17,8 @@ void rq_facts_sample(struct rq_worker *worker, uint64_t now)
     struct rq_sighting *seen = &worker->seen;
     if (seen->progress % 2 == 0)
         return;
-    bool is_new = rq_peek(&watch->sighted_for) != seen->progress;
-    bool slept = seen->blocked || rq_peek(&worker->activity) != RQ_AWAKE;
+    bool is_new = rq_load_relaxed(&watch->sighted_for) != seen->progress;
+    bool slept = seen->blocked || rq_load_relaxed(&worker->activity) != RQ_AWAKE;
     if (!is_new && !slept && now < seen->runnable[1].at + LATELY_NS)
         return;
 
@@ -30,17 +30,18 @@ void rq_facts_sample(struct rq_worker *worker, uint64_t now)
     seen->runnable[0] = is_new || slept ? mark : seen->runnable[1];
     seen->runnable[1] = mark;
     if (is_new) {
-        rq_poke(&watch->since, mark.at);
-        rq_poke(&watch->cpu_ns, mark.cpu_ns);
-        rq_release(&watch->sighted_for, seen->progress);
+        rq_store_relaxed(&watch->since, mark.at);
+        rq_store_relaxed(&watch->cpu_ns, mark.cpu_ns);
+        rq_store_release(&watch->sighted_for, seen->progress);
     }
 }
 
 uint64_t rq_facts_cpu_ns(struct rq_worker *worker, uint64_t progress)
 {
-    if (rq_acquire(&worker->watch.sighted_for) != progress)
+    if (rq_load_acquire(&worker->watch.sighted_for) != progress)
         return 0;
-    uint64_t before = rq_peek(&worker->watch.cpu_ns), now = rq_thread_cpu_ns(worker->cpu_clock);
+    uint64_t before = rq_load_relaxed(&worker->watch.cpu_ns),
+             now = rq_thread_cpu_ns(worker->cpu_clock);
     return now > before ? now - before : 0;
 }
 
@@ -48,7 +49,7 @@ static rq_doing state_of_thread(struct rq_worker *worker, uint64_t now)
 {
     if (atomic_load(&worker->activity) == RQ_PARKED)
         return RQ_DOING_SUSPENDED;
-    if (rq_thread_is_blocked(rq_peek(&worker->tid)))
+    if (rq_thread_is_blocked(rq_load_relaxed(&worker->tid)))
         return RQ_DOING_BLOCKED;
     struct rq_cpu_mark mark = worker->seen.runnable[0];
     uint64_t used = rq_thread_cpu_ns(worker->cpu_clock) - mark.cpu_ns;
@@ -73,24 +74,25 @@ void rq_facts_adopt_description(struct rq_facts *facts)
 void rq_facts_note(struct rq_facts *facts, struct rq_watch *watch, struct rq_fiber *fiber,
                    struct rq_worker *worker, bool callback_wanted)
 {
-    struct rq_subject *subject = rq_acquire(&watch->subject);
+    struct rq_subject *subject = rq_load_acquire(&watch->subject);
     facts->about = (struct rq_description){0};
     subject->hooks->describe(subject, callback_wanted, &facts->about);
     rq_facts_adopt_description(facts);
 
     rq_overrun *overrun = &facts->overrun;
     if (fiber)
-        worker = rq_acquire(&fiber->worker);
+        worker = rq_load_acquire(&fiber->worker);
     rq_worker_name(worker, facts->thread_name);
-    overrun->thread_id = rq_peek(&worker->tid);
+    overrun->thread_id = rq_load_relaxed(&worker->tid);
     overrun->qos = worker->qos;
-    uint64_t sighted = rq_acquire(&watch->sighted_for);
-    if (fiber || (sighted % 2 && rq_peek(&watch->progress) - sighted <= 1)) /* it may be ending */
-        overrun->elapsed_ns = facts->noted_at - rq_peek(&watch->since);
-    overrun->cpu_ns = fiber ? rq_peek(&watch->cpu_ns) : 0;
+    uint64_t sighted = rq_load_acquire(&watch->sighted_for);
+    if (fiber ||
+        (sighted % 2 && rq_load_relaxed(&watch->progress) - sighted <= 1)) /* it may be ending */
+        overrun->elapsed_ns = facts->noted_at - rq_load_relaxed(&watch->since);
+    overrun->cpu_ns = fiber ? rq_load_relaxed(&watch->cpu_ns) : 0;
 
-    facts->progress = rq_acquire(&worker->watch.progress);
-    if (!fiber || (facts->progress % 2 && rq_peek(&worker->watch.subject) == subject)) {
+    facts->progress = rq_load_acquire(&worker->watch.progress);
+    if (!fiber || (facts->progress % 2 && rq_load_relaxed(&worker->watch.subject) == subject)) {
         facts->worker = worker;
         overrun->doing = state_of_thread(worker, facts->noted_at);
         overrun->cpu_ns += rq_facts_cpu_ns(worker, facts->progress);
@@ -98,9 +100,9 @@ void rq_facts_note(struct rq_facts *facts, struct rq_watch *watch, struct rq_fib
     } else {
         unsigned wait = atomic_load(&fiber->wait);
         bool asleep = wait == RQ_WAIT_ASLEEP || wait == RQ_WAIT_STUCK ||
-                      facts->noted_at < rq_peek(&fiber->rests_until);
+                      facts->noted_at < rq_load_relaxed(&fiber->rests_until);
         overrun->doing = asleep ? RQ_DOING_SUSPENDED : RQ_DOING_STARVED;
     }
     if (overrun->doing == RQ_DOING_SUSPENDED)
-        overrun->waits_on = rq_peek(&watch->awaits);
+        overrun->waits_on = rq_load_relaxed(&watch->awaits);
 }

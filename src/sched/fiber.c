@@ -28,7 +28,7 @@ extern struct rq_exceptions *__cxa_get_globals(void) __attribute__((weak)); /* N
 
 void rq_fiber_meet_thread(struct rq_worker *self)
 {
-    rq_context_adopt_thread(&self->home);
+    rq_cpu_context_adopt_thread(&self->home);
     self->errno_location = &errno;
     self->float_modes = rq_float_modes();
     self->exceptions = __cxa_get_globals ? __cxa_get_globals() : &self->no_exceptions;
@@ -37,20 +37,20 @@ void rq_fiber_meet_thread(struct rq_worker *self)
 static void carry_turns(void *argument)
 {
     struct rq_fiber *fiber = argument;
-    rq_context_arrive(&fiber->context);
+    rq_cpu_context_arrive(&fiber->context);
     for (;;) {
-        struct rq_worker *worker = rq_peek(&fiber->worker);
+        struct rq_worker *worker = rq_load_relaxed(&fiber->worker);
         struct rq_runnable *runnable = worker->handed;
         do {
             rq_turn_begin(worker);
             runnable = runnable->run(runnable, worker);
-            worker = rq_peek(&fiber->worker);
+            worker = rq_load_relaxed(&fiber->worker);
             if (!runnable)
                 runnable = rq_worker_next(worker);
         } while (runnable && runnable->stack_order == fiber->order);
         worker->handed = runnable;
         fiber->leaves_as = LEAVES_IDLE;
-        rq_context_switch(&fiber->context, &worker->home);
+        rq_cpu_context_switch(&fiber->context, &worker->home);
     }
 }
 
@@ -70,7 +70,7 @@ static inline struct rq_runnable *commit_wait(struct rq_fiber *fiber, struct rq_
 static inline struct rq_runnable *open_wait(struct rq_fiber *fiber, struct rq_worker *self)
 {
     struct rq_opening *opening = fiber->opening;
-    rq_release(&fiber->wait, RQ_WAIT_STUCK); /* pairs with whoever ends the wait */
+    rq_store_release(&fiber->wait, RQ_WAIT_STUCK); /* pairs with whoever ends the wait */
     rq_runlist_reach(&self->runlist);
     bool opened = opening->begin(opening);
     struct rq_runnable *next = rq_worker_grasp_next(self, opened);
@@ -96,7 +96,7 @@ static inline struct rq_runnable *see_off(struct rq_fiber *fiber, struct rq_work
         return NULL;
     }
     if (leaves_as == LEAVES_SLEEPING) {
-        rq_release(&fiber->rests_until, fiber->wakes_at);
+        rq_store_release(&fiber->rests_until, fiber->wakes_at);
         if (rq_alarm_arm_shared(self, &fiber->timer, fiber->wakes_at) == 0)
             return rq_worker_next(self);
         fiber->wakes_at = 0; /* no memory: it polls */
@@ -120,16 +120,16 @@ static inline void prefetch_a_successor(struct rq_fiber *fiber)
 static struct rq_runnable *drive(struct rq_fiber *fiber, struct rq_worker *self)
 {
     for (;;) {
-        rq_poke(&fiber->worker, self);
+        rq_store_relaxed(&fiber->worker, self);
         self->fiber = fiber;
-        rq_context_switch(&self->home, &fiber->context);
+        rq_cpu_context_switch(&self->home, &fiber->context);
         self->fiber = NULL;
         struct rq_runnable *next = see_off(fiber, self);
         if (!next || next->run != resume)
             return next;
         rq_turn_begin(self);
         fiber = rq_container_of(next, struct rq_fiber, resume);
-        if (rq_peek(&self->runlist.count))
+        if (rq_load_relaxed(&self->runlist.count))
             prefetch_a_successor(fiber);
     }
 }
@@ -147,7 +147,7 @@ struct rq_runnable *rq_fiber_carry(struct rq_runnable *runnable, struct rq_worke
     if (!fiber->resume.run) {
         size_t offset = (size_t)((char *)fiber - fiber->group->area.base);
         size_t size = offset % rq_stack_stride(fiber->group) - RQ_GUARD_BYTES;
-        rq_context_create(&fiber->context, (char *)fiber - size, size, carry_turns, fiber);
+        rq_cpu_context_create(&fiber->context, (char *)fiber - size, size, carry_turns, fiber);
         fiber->resume.run = resume;
         fiber->qos = (uint8_t)self->qos;
         fiber->timer = (struct rq_alarm){.runnable = &fiber->resume, .wait = &fiber->wait};
@@ -161,24 +161,24 @@ static RQ_NOINLINE void suspend_first(struct rq_fiber *fiber, struct rq_worker *
                                       uint64_t progress)
 {
     struct rq_watch *from = &self->watch, *to = &fiber->watch;
-    struct rq_subject *subject = rq_peek(&from->subject);
-    uint64_t mine = rq_peek(&to->progress) + 1;
+    struct rq_subject *subject = rq_load_relaxed(&from->subject);
+    uint64_t mine = rq_load_relaxed(&to->progress) + 1;
     /* If the supervisor has since sighted the next state, this reads a later time: still not early.
      */
-    bool sighted = rq_acquire(&from->sighted_for) == progress;
-    rq_poke(&to->since, sighted ? rq_peek(&from->since) : rq_now());
-    rq_poke(&to->sighted_for, mine);
+    bool sighted = rq_load_acquire(&from->sighted_for) == progress;
+    rq_store_relaxed(&to->since, sighted ? rq_load_relaxed(&from->since) : rq_now());
+    rq_store_relaxed(&to->sighted_for, mine);
     rq_fence();
     rq_watch_pass_on(from, to);
-    if (rq_peek(&from->own_reported_for) == progress)
-        rq_poke(&to->own_reported_for, mine);
-    if (rq_peek(&from->process_reported_for) == progress) {
-        rq_poke(&to->process_reported_for, mine);
-        rq_poke(&to->process_reported_at, rq_peek(&from->process_reported_at));
+    if (rq_load_relaxed(&from->own_reported_for) == progress)
+        rq_store_relaxed(&to->own_reported_for, mine);
+    if (rq_load_relaxed(&from->process_reported_for) == progress) {
+        rq_store_relaxed(&to->process_reported_for, mine);
+        rq_store_relaxed(&to->process_reported_at, rq_load_relaxed(&from->process_reported_at));
     }
-    rq_release(&to->subject, subject);
-    rq_release(&to->limit_ns, rq_peek(&from->limit_ns));
-    rq_bump(&self->fibers_begun, 1);
+    rq_store_release(&to->subject, subject);
+    rq_store_release(&to->limit_ns, rq_load_relaxed(&from->limit_ns));
+    rq_add_relaxed(&self->fibers_begun, 1);
     atomic_store(&to->progress, mine);
     rq_watchdog_note_fiber(fiber);
     subject->hooks->on_first_suspension(subject);
@@ -188,17 +188,17 @@ void rq_fiber_end_task(struct rq_worker *self)
 {
     struct rq_watch *watch = &self->fiber->watch;
     self->resumed = false;
-    atomic_store(&watch->progress, rq_peek(&watch->progress) + 1);
+    atomic_store(&watch->progress, rq_load_relaxed(&watch->progress) + 1);
     rq_watch_forget(watch);
-    rq_poke(&watch->cpu_ns, 0);
-    rq_bump(&self->fibers_ended, 1);
+    rq_store_relaxed(&watch->cpu_ns, 0);
+    rq_add_relaxed(&self->fibers_ended, 1);
 }
 
 /* Return: the worker that has resumed it. No thread-local may be touched after the switch: the
  * compiler assumes that their addresses do not change within a function. */
 static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned leaves_as)
 {
-    struct rq_worker *worker = rq_peek(&fiber->worker);
+    struct rq_worker *worker = rq_load_relaxed(&fiber->worker);
     int saved_errno = *worker->errno_location;
     struct rq_exceptions exceptions = *worker->exceptions;
     uint64_t float_modes = rq_float_modes();
@@ -214,21 +214,21 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
     if (rq_unlikely(traced))
         rq_trace_suspend(worker);
     worker->traced = NULL;
-    rq_poke(&fiber->watch.awaits, rq_peek(&worker->watch.awaits));
-    rq_poke(&worker->watch.awaits, NULL);
+    rq_store_relaxed(&fiber->watch.awaits, rq_load_relaxed(&worker->watch.awaits));
+    rq_store_relaxed(&worker->watch.awaits, NULL);
 
-    uint64_t progress = rq_peek(&worker->watch.progress);
-    if (rq_unlikely(rq_peek(&worker->watch.sighted_for) == progress))
+    uint64_t progress = rq_load_relaxed(&worker->watch.progress);
+    if (rq_unlikely(rq_load_relaxed(&worker->watch.sighted_for) == progress))
         rq_watch_charge_fiber(worker);
-    rq_release(&worker->watch.progress, progress + 1);
+    rq_store_release(&worker->watch.progress, progress + 1);
     if (!worker->resumed)
         suspend_first(fiber, worker, progress);
     worker->resumed = false;
     fiber->leaves_as = (uint8_t)leaves_as;
-    rq_context_switch(&fiber->context, &worker->home);
+    rq_cpu_context_switch(&fiber->context, &worker->home);
 
-    worker = rq_peek(&fiber->worker);
-    struct rq_subject *subject = rq_peek(&fiber->watch.subject);
+    worker = rq_load_relaxed(&fiber->worker);
+    struct rq_subject *subject = rq_load_relaxed(&fiber->watch.subject);
     subject->worker = worker;
     worker->resumed = true;
     rq_task_begin(worker, subject, RQ_FOREVER); /* the fiber's own watch has the limit */
@@ -246,7 +246,7 @@ static RQ_ALWAYS_INLINE struct rq_worker *leave(struct rq_fiber *fiber, unsigned
 static RQ_NOINLINE enum rq_wait_state suspend_until(struct rq_fiber *fiber, uint64_t deadline)
 {
     /* With no memory for the timer, it polls: it yields, and looks again. */
-    while (rq_alarm_arm(rq_peek(&fiber->worker), &fiber->timer, deadline)) {
+    while (rq_alarm_arm(rq_load_relaxed(&fiber->worker), &fiber->timer, deadline)) {
         leave(fiber, LEAVES_YIELDING);
         if (rq_has_passed(deadline))
             rq_wait_expire(&fiber->wait);

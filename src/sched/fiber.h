@@ -24,7 +24,7 @@ static inline struct rq_fiber *rq_this_fiber(void)
 /* A wait has three steps. After the first, others may end it at any time. */
 static inline void rq_fiber_begin_wait(struct rq_fiber *fiber)
 {
-    rq_poke(&fiber->wait, RQ_WAIT_BEGUN);
+    rq_store_relaxed(&fiber->wait, RQ_WAIT_BEGUN);
 }
 
 /* The second, with no lock held; it may return on another thread. With @stuck and no deadline, the

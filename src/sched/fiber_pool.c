@@ -24,21 +24,21 @@ static struct rq_stack_group *add_group(struct rq_fiber_pool *pool, uint8_t orde
     if (!group)
         return NULL;
     size_t count = rq_min(rq_max(GROUP_BYTES >> order, 1), RQ_STACKS_PER_AREA);
-    *group = (struct rq_stack_group){.older = rq_peek(&pool->newest),
+    *group = (struct rq_stack_group){.older = rq_load_relaxed(&pool->newest),
                                      .pool = pool,
                                      .due = RQ_FOREVER,
                                      .order = order,
                                      .count = (uint8_t)count};
     group->free = all_of(group);
     rq_list_prepend(&pool->with_room[order], &group->link);
-    rq_release(&pool->newest, group);
+    rq_store_release(&pool->newest, group);
     return group;
 }
 
 static void note_surplus(struct rq_fiber_pool *pool)
 {
-    if (!rq_peek(&pool->has_surplus)) {
-        rq_poke(&pool->has_surplus, true);
+    if (!rq_load_relaxed(&pool->has_surplus)) {
+        rq_store_relaxed(&pool->has_surplus, true);
         rq_supervisor_alert();
     }
 }
@@ -53,7 +53,7 @@ static void furnish(struct rq_stack_group *group, uint32_t stacks)
         fiber->order = group->order;
     }
     group->guarded |= stacks;
-    rq_release(&group->warm, rq_peek(&group->warm) | stacks);
+    rq_store_release(&group->warm, rq_load_relaxed(&group->warm) | stacks);
 }
 
 static bool warm_up(struct rq_stack_group *group, unsigned index)
@@ -84,7 +84,7 @@ static struct rq_fiber *take(struct rq_fiber_pool *pool, uint8_t order)
         link ? rq_container_of(link, struct rq_stack_group, link) : add_group(pool, order);
     if (!group)
         return NULL;
-    uint32_t warm = group->free & rq_peek(&group->warm);
+    uint32_t warm = group->free & rq_load_relaxed(&group->warm);
     unsigned index = (unsigned)__builtin_ctz(warm ? warm : group->free);
     bool ready = warm || warm_up(group, index);
     if (ready)
@@ -105,7 +105,7 @@ static void unlock_and_retry(struct rq_class *cls)
     struct rq_fiber_pool *pool = &cls->fibers;
     struct rq_runnable *runnable = rq_runnable_of(rq_chain_pop(&pool->stackless));
     if (runnable && !pool->stackless.count)
-        rq_poke(&pool->is_short, false);
+        rq_store_relaxed(&pool->is_short, false);
     rq_unlock(&pool->lock);
     if (runnable)
         rq_sched_push(cls->qos, runnable);
@@ -151,7 +151,7 @@ struct rq_fiber *rq_fiber_get(struct rq_worker *self, struct rq_runnable *runnab
         return fiber;
     }
     rq_chain_append(&pool->stackless, rq_chain_of(&runnable->item));
-    rq_poke(&pool->is_short, true);
+    rq_store_relaxed(&pool->is_short, true);
     rq_unlock(&pool->lock);
     rq_supervisor_ask(RQ_PACE_BRISK);
     return NULL;
@@ -160,7 +160,7 @@ struct rq_fiber *rq_fiber_get(struct rq_worker *self, struct rq_runnable *runnab
 void rq_fiber_put(struct rq_worker *self, struct rq_fiber *fiber)
 {
     if (self->spare_count < RQ_SPARE_FIBERS && fiber->order <= LARGEST_SPARE_ORDER &&
-        !rq_peek(&self->cls->fibers.is_short))
+        !rq_load_relaxed(&self->cls->fibers.is_short))
         self->spares[self->spare_count++] = fiber;
     else
         give_back(self->cls, fiber);
@@ -175,14 +175,14 @@ void rq_fiber_put_spares(struct rq_worker *self)
 /* With the lock held. Return: whether there was anything to give back. */
 static bool sweep_group(struct rq_stack_group *group)
 {
-    uint32_t idle = group->free & rq_peek(&group->warm);
+    uint32_t idle = group->free & rq_load_relaxed(&group->warm);
     bool unused = group->free == all_of(group) && group->area.base;
-    rq_poke(&group->warm, rq_peek(&group->warm) & ~idle);
+    rq_store_relaxed(&group->warm, rq_load_relaxed(&group->warm) & ~idle);
     for (uint32_t bits = idle; bits; bits &= bits - 1) {
         unsigned index = (unsigned)__builtin_ctz(bits);
         size_t stride = rq_stack_stride(group);
         if (rq_fiber_at(group, index)->resume.run)
-            rq_context_destroy(&rq_fiber_at(group, index)->context);
+            rq_cpu_context_destroy(&rq_fiber_at(group, index)->context);
         if (!unused)
             rq_stack_release_pages(group->area.base + index * stride + RQ_GUARD_BYTES,
                                    stride - RQ_GUARD_BYTES);
@@ -196,19 +196,19 @@ static bool sweep_group(struct rq_stack_group *group)
 
 static uint64_t sweep(struct rq_fiber_pool *pool, uint64_t now)
 {
-    if (!pool->sweeping && !pool->sweep_at && rq_peek(&pool->has_surplus))
+    if (!pool->sweeping && !pool->sweep_at && rq_load_relaxed(&pool->has_surplus))
         pool->sweep_at = now + RQ_SWEEP_AFTER_NS;
     if (pool->sweep_at && now >= pool->sweep_at) {
         pool->sweep_at = 0;
         atomic_store(&pool->has_surplus, false);
-        pool->sweeping = rq_acquire(&pool->newest);
+        pool->sweeping = rq_load_acquire(&pool->newest);
     }
     for (int swept = 0; pool->sweeping && swept < GROUPS_PER_SWEEP && rq_try_lock(&pool->lock);) {
         swept += sweep_group(pool->sweeping);
         pool->sweeping = pool->sweeping->older;
         rq_unlock(&pool->lock);
     }
-    if (pool->sweeping || (!pool->sweep_at && rq_peek(&pool->has_surplus)))
+    if (pool->sweeping || (!pool->sweep_at && rq_load_relaxed(&pool->has_surplus)))
         return now + RQ_FINE_TICK_NS;
     return pool->sweep_at ? pool->sweep_at : RQ_FOREVER;
 }
@@ -235,7 +235,7 @@ uint64_t rq_fiber_pool_tend(struct rq_class *cls, uint64_t now)
 {
     struct rq_fiber_pool *pool = &cls->fibers;
     uint64_t next = sweep(pool, now);
-    if (!rq_peek(&pool->is_short)) {
+    if (!rq_load_relaxed(&pool->is_short)) {
         pool->short_since = 0;
         return next;
     }
@@ -254,7 +254,7 @@ uint64_t rq_fiber_pool_tend(struct rq_class *cls, uint64_t now)
 
 void rq_fiber_pool_stop(struct rq_class *cls)
 {
-    for (struct rq_stack_group *group = rq_acquire(&cls->fibers.newest), *older; group;
+    for (struct rq_stack_group *group = rq_load_acquire(&cls->fibers.newest), *older; group;
          group = older) {
         older = group->older;
         sweep_group(group);

@@ -5,7 +5,7 @@
 #include "base/heap.h"
 #include "base/list.h"
 #include "base/lock.h"
-#include "os/context.h"
+#include "os/cpu_context.h"
 #include "os/stack.h"
 #include "sched/runnable.h"
 #include "sched/watch.h"
@@ -54,7 +54,7 @@ struct rq_fiber {
     uint8_t qos;
     uint8_t leaves_as;          /* what the worker is to do once off the stack */
     struct rq_opening *opening; /* likewise */
-    struct rq_context context;
+    struct rq_cpu_context context;
     _Atomic(struct rq_worker *) worker; /* where it runs, or last ran */
     struct rq_alarm timer;
     uint64_t wakes_at;            /* of a sleep */
@@ -101,7 +101,7 @@ struct rq_fiber_pool {
 };
 
 #define rq_each_stack_group(group, pool) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
-    for (struct rq_stack_group *group = rq_acquire(&(pool)->newest); (group);             \
+    for (struct rq_stack_group *group = rq_load_acquire(&(pool)->newest); (group);        \
          (group) = (group)->older)
 
 static inline size_t rq_stack_stride(const struct rq_stack_group *group)
@@ -121,7 +121,7 @@ static inline struct rq_fiber *rq_fiber_at(const struct rq_stack_group *group, u
 /* For the supervisor: every fiber whose stack is mapped, idle ones too. */
 #define rq_each_fiber(fiber, pool)                                                             \
     rq_each_stack_group (group_, pool)                                                         \
-        for (uint32_t bits_ = rq_acquire(&group_->warm); bits_; bits_ &= bits_ - 1)            \
+        for (uint32_t bits_ = rq_load_acquire(&group_->warm); bits_; bits_ &= bits_ - 1)       \
             for (struct rq_fiber *fiber = rq_fiber_at(group_, (unsigned)__builtin_ctz(bits_)); \
                  fiber; fiber = NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */

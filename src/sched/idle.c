@@ -35,8 +35,9 @@ struct search {
 
 static bool may_steal_lone(struct search *search, struct rq_worker *peer)
 {
-    uint64_t turns = rq_peek(&peer->turns);
-    if (rq_peek(&peer->stalled) || (search->suspect == peer && search->suspect_turns == turns))
+    uint64_t turns = rq_load_relaxed(&peer->turns);
+    if (rq_load_relaxed(&peer->stalled) ||
+        (search->suspect == peer && search->suspect_turns == turns))
         return true;
     /* Follow one peer at a time, and move on from one that is getting on by itself. */
     if (!search->suspect || search->suspect == peer)
@@ -54,7 +55,7 @@ static struct rq_runnable *steal(struct rq_worker *self, struct search *search)
         return NULL;
     if (search->suspect && !rq_runlist_count(&search->suspect->runlist))
         search->suspect = NULL;
-    int slots = rq_acquire(&cls->slots);
+    int slots = rq_load_acquire(&cls->slots);
     for (int i = 1; i < slots; i++) {
         struct rq_worker *peer = cls->workers[(self->index + i) % slots];
         size_t count = rq_runlist_count(&peer->runlist);
@@ -77,7 +78,7 @@ static bool keep_looking(struct rq_worker *self, const struct search *search, st
         return false;
     if (rq_spin_on(spin))
         return true;
-    if (rq_peek(&self->cls->next_deadline) > spin->now + SHORTEST_SLEEP_NS &&
+    if (rq_load_relaxed(&self->cls->next_deadline) > spin->now + SHORTEST_SLEEP_NS &&
         !(search->saw_lone && spin->now < began + LONE_PATIENCE_NS))
         return false;
     rq_cpu_relax();
@@ -105,7 +106,7 @@ static struct rq_runnable *search_for_work(struct rq_worker *self, struct rq_spi
             return runnable;
     } while (keep_looking(self, &search, spin, began));
     if (search.saw_lone) {
-        rq_poke(&self->cls->futile_tick, rq_peek(&rq_runtime.tick));
+        rq_store_relaxed(&self->cls->futile_tick, rq_load_relaxed(&rq_runtime.tick));
         rq_supervisor_ask(RQ_PACE_BRISK);
     }
     return NULL;
@@ -113,7 +114,7 @@ static struct rq_runnable *search_for_work(struct rq_worker *self, struct rq_spi
 
 static bool is_needed(struct rq_class *cls)
 {
-    bool count_lone = rq_peek(&cls->futile_tick) != rq_peek(&rq_runtime.tick);
+    bool count_lone = rq_load_relaxed(&cls->futile_tick) != rq_load_relaxed(&rq_runtime.tick);
     enum rq_backlog backlog = rq_class_backlog(cls, count_lone);
     bool needed = rq_class_has_room(cls, backlog);
     if (backlog && !needed)
@@ -132,7 +133,7 @@ static uint64_t keep_time(struct rq_worker *self)
         rq_alarms_cover(cls);
         return RQ_FOREVER;
     }
-    rq_poke(&self->keeps_until, deadline);
+    rq_store_relaxed(&self->keeps_until, deadline);
     atomic_store(&cls->keeper, self); /* pairs with rq_alarms_are_kept() */
     return deadline;
 }
@@ -151,7 +152,8 @@ static void fall_asleep(struct rq_worker *self, uint64_t retire_at)
     _Atomic uint64_t *idle = &cls->idle[self->index / 64];
     uint64_t bit = UINT64_C(1) << self->index % 64;
 
-    rq_poke(&cls->pusher_cpu, -1); /* or it would go on yielding to a pusher that has left */
+    rq_store_relaxed(&cls->pusher_cpu,
+                     -1); /* or it would go on yielding to a pusher that has left */
     rq_ring_announce(&self->ring);
     atomic_store(&self->activity, RQ_IDLE);
     atomic_fetch_or(idle, bit);
@@ -172,7 +174,7 @@ static void fall_asleep(struct rq_worker *self, uint64_t retire_at)
 
 static bool is_spare(struct rq_class *cls)
 {
-    return rq_peek(&cls->threads) - rq_peek(&cls->parked) > rq_runtime.config.cpus;
+    return rq_load_relaxed(&cls->threads) - rq_load_relaxed(&cls->parked) > rq_runtime.config.cpus;
 }
 
 static bool try_to_retire(struct rq_worker *self)
@@ -180,7 +182,8 @@ static bool try_to_retire(struct rq_worker *self)
     struct rq_class *cls = self->cls;
     if (rq_runlist_count(&self->runlist))
         return false;
-    if (atomic_fetch_sub(&cls->threads, 1) - rq_peek(&cls->parked) <= rq_runtime.config.cpus) {
+    if (atomic_fetch_sub(&cls->threads, 1) - rq_load_relaxed(&cls->parked) <=
+        rq_runtime.config.cpus) {
         atomic_fetch_add(&cls->threads, 1);
         return false;
     }
@@ -193,7 +196,8 @@ struct rq_runnable *rq_worker_await_work(struct rq_worker *self)
 {
     struct rq_class *cls = self->cls;
     struct rq_spin spin = rq_spin_begin(&self->habit, &cls->pusher_cpu);
-    uint64_t retire_at = spin.start + RETIRE_AFTER_NS, deadline = rq_peek(&cls->next_deadline);
+    uint64_t retire_at = spin.start + RETIRE_AFTER_NS,
+             deadline = rq_load_relaxed(&cls->next_deadline);
     bool slept = false, polled = false;
 
     struct rq_runnable *runnable;
@@ -215,7 +219,7 @@ struct rq_runnable *rq_worker_await_work(struct rq_worker *self)
     /* A spin does not see descriptors, and brings no deadline nearer. */
     self->habit.discouraged |= polled || deadline <= spin.now;
 
-    rq_poke(&cls->worker_cpu, sched_getcpu());
+    rq_store_relaxed(&cls->worker_cpu, sched_getcpu());
     /* Pushers have been counting on the searchers; the last one passes that duty on. */
     if (atomic_fetch_sub(&cls->searching, 1) == 1)
         rq_class_notify(cls, rq_class_backlog(cls, true));

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "os/futex.h"
+#include "base/futex.h"
 #include "sched/dispatch.h"
 #include "sched/fiber.h"
 #include "sched/round.h"
@@ -36,7 +36,7 @@ static int sleep_on_futex(struct rq_waiter *waiter, uint64_t deadline)
 RQ_NOINLINE void rq_label_wait(const char *what)
 {
     if (rq_this_worker)
-        rq_poke(&rq_this_worker->watch.awaits, what);
+        rq_store_relaxed(&rq_this_worker->watch.awaits, what);
 }
 
 void rq_worker_step_aside(struct rq_worker *self)
@@ -57,14 +57,14 @@ void rq_worker_step_back(struct rq_worker *self)
     atomic_fetch_sub(&self->cls->parked, 1);
     atomic_store(&self->activity, RQ_AWAKE);
     rq_supervisor_rouse();
-    rq_poke(&self->watch.awaits, NULL);
+    rq_store_relaxed(&self->watch.awaits, NULL);
     if (self->traced)
         rq_trace_resume(self, self->traced);
 }
 
 static int sleep_on_ring(struct rq_worker *self, struct rq_waiter *waiter, uint64_t deadline)
 {
-    rq_poke(&self->must_give_up, false);
+    rq_store_relaxed(&self->must_give_up, false);
     rq_worker_step_aside(self);
     bool over;
     do {
@@ -76,7 +76,7 @@ static int sleep_on_ring(struct rq_worker *self, struct rq_waiter *waiter, uint6
     } while (!over);
 
     rq_worker_step_back(self);
-    return rq_peek(&self->must_give_up) ? -EAGAIN : -ETIMEDOUT;
+    return rq_load_relaxed(&self->must_give_up) ? -EAGAIN : -ETIMEDOUT;
 }
 
 /* Return: what the wait ends with, unless the waiter turns out to have been picked. */
@@ -138,7 +138,7 @@ static inline void enlist(struct rq_waiter *waiter, struct rq_list *list)
     if (waiter->fiber) {
         rq_fiber_begin_wait(waiter->fiber);
     } else {
-        rq_poke(&waiter->state, SPINNING);
+        rq_store_relaxed(&waiter->state, SPINNING);
         waiter->ring = rq_this_worker ? &rq_this_worker->ring : NULL;
     }
 }

@@ -108,7 +108,7 @@ static void set_standing(struct rq_poll_set *set, struct bucket *bucket, bool st
     if (standing)
         rq_supervisor_ask(RQ_PACE_BRISK);
     else
-        rq_poke(&bucket->streak, 0);
+        rq_store_relaxed(&bucket->streak, 0);
 }
 
 /* Arm @fd for one of @events and those of its waiters, if there are any. */
@@ -123,7 +123,7 @@ static int arm(struct rq_poll_set *set, struct bucket *bucket, int fd, unsigned 
 static bool continues_streak(const struct bucket *bucket, const struct rq_poll_waiter *waiter)
 {
     return bucket->fd == waiter->fd && bucket->reader == waiter->fiber &&
-           bucket->reader_task == rq_peek(&waiter->fiber->watch.progress) &&
+           bucket->reader_task == rq_load_relaxed(&waiter->fiber->watch.progress) &&
            waiter->events == EPOLLIN && !bucket->waiters.first;
 }
 
@@ -132,11 +132,11 @@ static bool earns_standing(struct bucket *bucket, const struct rq_poll_waiter *w
 {
     uint64_t now = rq_now();
     bool quick = continues_streak(bucket, waiter) && now - bucket->armed_at < RQ_AUDIT_EVERY_NS;
-    unsigned streak = quick ? rq_peek(&bucket->streak) + 1 : 0;
-    rq_poke(&bucket->streak, streak);
+    unsigned streak = quick ? rq_load_relaxed(&bucket->streak) + 1 : 0;
+    rq_store_relaxed(&bucket->streak, streak);
     bucket->fd = waiter->fd;
     bucket->reader = waiter->fiber;
-    bucket->reader_task = rq_peek(&waiter->fiber->watch.progress);
+    bucket->reader_task = rq_load_relaxed(&waiter->fiber->watch.progress);
     bucket->armed_at = now;
     int protocol;
     return streak == STREAK_TO_STAND &&
@@ -147,7 +147,7 @@ static bool earns_standing(struct bucket *bucket, const struct rq_poll_waiter *w
 static int prepare(struct rq_poll_set *set, struct bucket *bucket, struct rq_poll_waiter *waiter)
 {
     if (stands(bucket, waiter->fd)) {
-        if (rq_peek(&bucket->streak) && continues_streak(bucket, waiter)) {
+        if (rq_load_relaxed(&bucket->streak) && continues_streak(bucket, waiter)) {
             bool missed = bucket->missed;
             bucket->missed = false;
             bucket->used = true;
@@ -222,7 +222,7 @@ int rq_poll_set_collect(struct rq_poll_set *set, struct rq_chain *ready)
         if (stands(bucket, fd)) {
             bucket->missed = !pick_waiters(bucket, fd, EPOLLIN, ready);
             if (events[i].events != EPOLLIN)
-                rq_poke(&bucket->streak, 0);
+                rq_store_relaxed(&bucket->streak, 0);
         } else {
             pick_waiters(bucket, fd, events[i].events, ready);
             arm_for_the_rest(set, bucket, fd, ready);
@@ -245,7 +245,7 @@ static void audit(struct rq_poll_set *set, struct bucket *bucket, struct rq_chai
 void rq_poll_set_audit(struct rq_poll_set *set, struct rq_chain *ready)
 {
     for (size_t word = 0; word < RQ_COUNT(set->standing); word++) {
-        for (uint64_t bits = rq_peek(&set->standing[word]); bits; bits &= bits - 1) {
+        for (uint64_t bits = rq_load_relaxed(&set->standing[word]); bits; bits &= bits - 1) {
             struct bucket *bucket = &set->buckets[word * 64 + (size_t)__builtin_ctzll(bits)];
             rq_lock(&bucket->lock);
             audit(set, bucket, ready);
@@ -261,5 +261,5 @@ bool rq_poll_set_needs_audits(const struct rq_poll_set *set)
 
 void rq_poll_set_distrust(struct rq_poll_set *set, int fd)
 {
-    rq_poke(&bucket_of(set, fd)->streak, 0);
+    rq_store_relaxed(&bucket_of(set, fd)->streak, 0);
 }

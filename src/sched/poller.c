@@ -20,7 +20,7 @@
 
 static struct rq_poll_set *set_of(struct rq_class *cls)
 {
-    return rq_acquire(&cls->poller.set); /* pairs with open_set() */
+    return rq_load_acquire(&cls->poller.set); /* pairs with open_set() */
 }
 
 static RQ_NOINLINE int open_set(struct rq_poller *poller)
@@ -60,8 +60,8 @@ int rq_poller_poll(struct rq_worker *self)
     struct rq_poller *poller = &self->cls->poller;
     struct rq_chain ready = {0};
     rq_round_end(self);
-    rq_poke(&poller->was_polled, true);
-    if (rq_peek(&poller->audit_is_due) && atomic_exchange(&poller->audit_is_due, false))
+    rq_store_relaxed(&poller->was_polled, true);
+    if (rq_load_relaxed(&poller->audit_is_due) && atomic_exchange(&poller->audit_is_due, false))
         rq_poll_set_audit(set_of(self->cls), &ready);
     int count = rq_poll_set_collect(set_of(self->cls), &ready);
     if (!ready.count) {
@@ -69,7 +69,8 @@ int rq_poller_poll(struct rq_worker *self)
         return count;
     }
     rq_runlist_append(&self->runlist, ready);
-    rq_round_begin(self, count < RQ_EVENTS_PER_POLL && !rq_peek(&self->cls->hands_over_watch));
+    rq_round_begin(self,
+                   count < RQ_EVENTS_PER_POLL && !rq_load_relaxed(&self->cls->hands_over_watch));
     return count;
 }
 
@@ -78,7 +79,8 @@ bool rq_poller_sleep(struct rq_worker *self, uint64_t deadline)
     struct rq_poller *poller = &self->cls->poller;
     struct rq_poll_set *set = set_of(self->cls);
     rq_round_end(self);
-    if (!set || rq_peek(&self->cls->minder) || !rq_class_has_room(self->cls, RQ_BACKLOG_WORK) ||
+    if (!set || rq_load_relaxed(&self->cls->minder) ||
+        !rq_class_has_room(self->cls, RQ_BACKLOG_WORK) ||
         !atomic_compare_exchange_strong(&poller->watcher, &(struct rq_worker *){NULL}, self)) {
         rq_ring_sleep(&self->ring, deadline);
         return false;
@@ -97,7 +99,7 @@ static struct rq_runnable *rescue(struct rq_runnable *runnable, struct rq_worker
     bool unwatched = rq_poller_is_unwatched(self->cls);
     atomic_store(&poller->rescue_is_out, false);
     if (rq_poller_poll(self) && unwatched)
-        rq_poke(&poller->was_neglected, true);
+        rq_store_relaxed(&poller->was_neglected, true);
     return NULL;
 }
 
@@ -109,7 +111,7 @@ bool rq_poller_tend(struct rq_class *cls, uint64_t now)
     /* Tasks here run long, so for a while it pays to wake another watcher before each. */
     if (atomic_exchange(&poller->was_neglected, false))
         poller->hand_over_until = now + HANDOVER_SPELL_NS;
-    rq_poke(&cls->hands_over_watch, now < poller->hand_over_until);
+    rq_store_relaxed(&cls->hands_over_watch, now < poller->hand_over_until);
 
     bool unwatched = rq_poller_is_unwatched(cls), audits = rq_poll_set_needs_audits(set_of(cls));
     bool polled = atomic_exchange(&poller->was_polled, false);
@@ -117,7 +119,8 @@ bool rq_poller_tend(struct rq_class *cls, uint64_t now)
         poller->audit_at = now + RQ_AUDIT_EVERY_NS;
         atomic_store(&poller->audit_is_due, true); /* the next poll does it */
     }
-    if (!polled && ((unwatched && poller->was_unwatched) || rq_peek(&poller->audit_is_due)) &&
+    if (!polled &&
+        ((unwatched && poller->was_unwatched) || rq_load_relaxed(&poller->audit_is_due)) &&
         !atomic_exchange(&poller->rescue_is_out, true)) {
         poller->rescue.run = rescue;
         rq_sched_push(cls->qos, &poller->rescue);
@@ -131,5 +134,5 @@ void rq_poller_close(struct rq_class *cls)
     if (set_of(cls))
         rq_poll_set_close(set_of(cls));
     memset(&cls->poller, 0, sizeof cls->poller);
-    rq_poke(&cls->hands_over_watch, false);
+    rq_store_relaxed(&cls->hands_over_watch, false);
 }

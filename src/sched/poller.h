@@ -17,7 +17,7 @@ int rq_poller_poll(struct rq_worker *self);
 /* Whether fibers wait, and no sleeping worker would notice their descriptors. */
 static inline bool rq_poller_is_unwatched(struct rq_class *cls)
 {
-    return rq_peek(&cls->poller.waiting) && !atomic_load(&cls->poller.watcher);
+    return rq_load_relaxed(&cls->poller.waiting) && !atomic_load(&cls->poller.watcher);
 }
 
 /* rq_ring_sleep() for an idle worker, which watches the descriptors too if no other does.

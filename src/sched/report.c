@@ -181,5 +181,5 @@ void rq_reports_forget(void)
     abandoned = unwinder ? unwinder : abandoned;
     unwinder = NULL;
     left_out_of_log = 0;
-    rq_poke(&rq_overdue_tasks, 0);
+    rq_store_relaxed(&rq_overdue_tasks, 0);
 }

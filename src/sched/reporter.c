@@ -68,7 +68,7 @@ static void *report(void *unused)
 
 void *rq_notice_new(size_t size)
 {
-    return rq_peek(&reporter.pending) < MOST_PENDING ? rq_alloc(size) : NULL;
+    return rq_load_relaxed(&reporter.pending) < MOST_PENDING ? rq_alloc(size) : NULL;
 }
 
 void rq_notice_send(struct rq_notice *notice)

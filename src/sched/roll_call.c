@@ -82,5 +82,5 @@ void rq_roll_calls_answer(void)
 
 void rq_roll_calls_forget(void)
 {
-    rq_poke(&requests.newest, NULL);
+    rq_store_relaxed(&requests.newest, NULL);
 }

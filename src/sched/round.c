@@ -12,7 +12,7 @@
 void rq_round_end(struct rq_worker *self)
 {
     struct rq_round *round = &self->round;
-    uint64_t turns = rq_peek(&self->turns) - round->first_turn;
+    uint64_t turns = rq_load_relaxed(&self->turns) - round->first_turn;
     if (round->began && turns)
         round->turn_ns = (rq_now() - round->began) / turns;
     round->began = 0;
@@ -24,15 +24,15 @@ void rq_round_begin(struct rq_worker *self, bool may_mind)
     struct rq_round *round = &self->round;
     rq_round_end(self);
     round->began = rq_now();
-    round->first_turn = rq_peek(&self->turns);
+    round->first_turn = rq_load_relaxed(&self->turns);
     size_t count = rq_runlist_count(&self->runlist);
     bool brief = round->turn_ns < BRIEF_TURN_NS && round->turn_ns * count < BRIEF_ROUND_NS;
     if (!may_mind || !brief)
         rq_round_stop_minding(self);
-    else if (!rq_peek(&cls->minder))
-        rq_poke(&cls->minder, self);
+    else if (!rq_load_relaxed(&cls->minder))
+        rq_store_relaxed(&cls->minder, self);
     if (rq_round_is_minder(self)) {
-        rq_poke(&cls->minder_is_brisk, true);
+        rq_store_relaxed(&cls->minder_is_brisk, true);
         rq_supervisor_ask(RQ_PACE_BRISK);
     } else if (count > 1) {
         rq_class_notify(cls, RQ_BACKLOG_WORK);
@@ -41,6 +41,6 @@ void rq_round_begin(struct rq_worker *self, bool may_mind)
 
 void rq_round_tend(struct rq_class *cls)
 {
-    if (rq_peek(&cls->minder) && !atomic_exchange(&cls->minder_is_brisk, false))
-        rq_poke(&cls->minder, NULL);
+    if (rq_load_relaxed(&cls->minder) && !atomic_exchange(&cls->minder_is_brisk, false))
+        rq_store_relaxed(&cls->minder, NULL);
 }

@@ -16,13 +16,13 @@ void rq_round_end(struct rq_worker *self);
 
 static inline bool rq_round_is_minder(struct rq_worker *worker)
 {
-    return rq_peek(&worker->cls->minder) == worker;
+    return rq_load_relaxed(&worker->cls->minder) == worker;
 }
 
 static inline void rq_round_stop_minding(struct rq_worker *self)
 {
     if (rq_round_is_minder(self))
-        rq_poke(&self->cls->minder, NULL);
+        rq_store_relaxed(&self->cls->minder, NULL);
 }
 
 /* The supervisor, each tick. */

@@ -18,7 +18,7 @@ struct rq_runlist {
 
 static inline size_t rq_runlist_count(struct rq_runlist *list)
 {
-    return rq_peek(&list->count) + (rq_peek(&list->front) != NULL);
+    return rq_load_relaxed(&list->count) + (rq_load_relaxed(&list->front) != NULL);
 }
 
 /* The owner only. There is no fence. Return: false if the list is not empty. */
@@ -26,14 +26,14 @@ static inline bool rq_runlist_put_lone(struct rq_runlist *list, struct rq_runnab
 {
     if (rq_runlist_count(list))
         return false;
-    rq_release(&list->front, runnable);
+    rq_store_release(&list->front, runnable);
     return true;
 }
 
 /* The owner only. */
 static inline struct rq_runnable *rq_runlist_take_front(struct rq_runlist *list)
 {
-    return rq_peek(&list->front) ? atomic_exchange(&list->front, NULL) : NULL;
+    return rq_load_relaxed(&list->front) ? atomic_exchange(&list->front, NULL) : NULL;
 }
 
 /* An owner that is about to pass a full fence anyway can take the front for free:
@@ -42,23 +42,23 @@ static inline struct rq_runnable *rq_runlist_take_front(struct rq_runlist *list)
  * The owner must not block between these two calls. */
 static inline void rq_runlist_reach(struct rq_runlist *list)
 {
-    rq_poke(&list->reaching, true);
+    rq_store_relaxed(&list->reaching, true);
 }
 
 static inline struct rq_runnable *rq_runlist_grasp(struct rq_runlist *list, bool wanted)
 {
     struct rq_runnable *front = NULL;
     if (wanted && !atomic_load(&list->thieves)) {
-        front = rq_peek(&list->front);
-        rq_poke(&list->front, NULL);
+        front = rq_load_relaxed(&list->front);
+        rq_store_relaxed(&list->front, NULL);
     }
-    rq_release(&list->reaching, false);
+    rq_store_release(&list->reaching, false);
     return front;
 }
 
 static inline struct rq_runnable *rq_runlist_steal_front(struct rq_runlist *list)
 {
-    if (!rq_peek(&list->front))
+    if (!rq_load_relaxed(&list->front))
         return NULL;
     atomic_fetch_add(&list->thieves, 1);
     struct rq_runnable *front =
@@ -78,7 +78,7 @@ static inline void rq_runlist_append(struct rq_runlist *list, struct rq_chain mo
     rq_lock(&list->lock);
     rq_fence_after_lock();
     rq_chain_append(&list->chain, more);
-    rq_poke(&list->count, list->chain.count);
+    rq_store_relaxed(&list->count, list->chain.count);
     rq_unlock(&list->lock);
 }
 
@@ -87,7 +87,7 @@ static inline void rq_runlist_append(struct rq_runlist *list, struct rq_chain mo
 static inline size_t rq_runlist_settled_count(struct rq_runlist *list)
 {
     size_t busy = atomic_load(&list->lock.held);
-    size_t count = rq_peek(&list->count);
+    size_t count = rq_load_relaxed(&list->count);
     return rq_max(busy, count) + (atomic_load(&list->front) != NULL);
 }
 
@@ -95,11 +95,11 @@ static inline size_t rq_runlist_settled_count(struct rq_runlist *list)
 static inline struct rq_runnable *rq_runlist_pop(struct rq_runlist *list)
 {
     struct rq_runnable *front = rq_runlist_take_front(list);
-    if (front || !rq_peek(&list->count))
+    if (front || !rq_load_relaxed(&list->count))
         return front;
     rq_lock(&list->lock);
     struct rq_item *item = rq_chain_pop(&list->chain);
-    rq_poke(&list->count, list->chain.count);
+    rq_store_relaxed(&list->count, list->chain.count);
     rq_unlock(&list->lock);
     return rq_runnable_of(item);
 }
@@ -109,10 +109,10 @@ static inline bool rq_runlist_adopt(struct rq_runlist *list, struct rq_runlist *
 {
     struct rq_runnable *front = rq_runlist_steal_front(other);
     struct rq_chain all = front ? rq_chain_of(&front->item) : (struct rq_chain){0};
-    if (rq_peek(&other->count) && rq_try_lock(&other->lock)) {
+    if (rq_load_relaxed(&other->count) && rq_try_lock(&other->lock)) {
         rq_chain_append(&all, other->chain);
         other->chain = (struct rq_chain){0};
-        rq_poke(&other->count, 0);
+        rq_store_relaxed(&other->count, 0);
         rq_unlock(&other->lock);
     }
     if (!all.count)
@@ -121,7 +121,7 @@ static inline bool rq_runlist_adopt(struct rq_runlist *list, struct rq_runlist *
     rq_fence_after_lock();
     rq_chain_append(&all, list->chain);
     list->chain = all;
-    rq_poke(&list->count, all.count);
+    rq_store_relaxed(&list->count, all.count);
     rq_unlock(&list->lock);
     return true;
 }
@@ -131,11 +131,11 @@ static inline struct rq_chain rq_runlist_steal(struct rq_runlist *list, size_t m
 {
     struct rq_runnable *front = rq_runlist_steal_front(list);
     struct rq_chain loot = front ? rq_chain_of(&front->item) : (struct rq_chain){0};
-    if (!rq_peek(&list->count) || !rq_try_lock(&list->lock))
+    if (!rq_load_relaxed(&list->count) || !rq_try_lock(&list->lock))
         return loot;
     while (loot.count < most && loot.count < list->chain.count)
         rq_chain_append(&loot, rq_chain_of(rq_chain_pop(&list->chain)));
-    rq_poke(&list->count, list->chain.count);
+    rq_store_relaxed(&list->count, list->chain.count);
     rq_unlock(&list->lock);
     return loot;
 }

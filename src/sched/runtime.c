@@ -52,7 +52,7 @@ int rq_configure_sized(const rq_config *config, size_t config_size)
 
 static void forget_service(struct rq_service *service)
 {
-    if (rq_peek(&service->is_open))
+    if (rq_load_relaxed(&service->is_open))
         rq_ring_forget(&service->ring);
     memset(service, 0, sizeof *service);
 }
@@ -69,7 +69,7 @@ static void start_afresh_in_child(void)
     rq_this_worker = NULL;
     rq_each_class (cls) {
         rq_each_worker (worker, cls)
-            if (rq_peek(&worker->tid))
+            if (rq_load_relaxed(&worker->tid))
                 rq_ring_forget(&worker->ring);
         rq_poller_close(cls);
         memset(cls, 0, offsetof(struct rq_class, workers));
@@ -79,15 +79,15 @@ static void start_afresh_in_child(void)
     rq_reporter_forget();
     rq_watchdog_forget();
     rq_weights_forget();
-    rq_poke(&running_cpus, 0);
-    for (struct rq_item *item = rq_peek(&fork_hooks.newest); item; item = item->next)
+    rq_store_relaxed(&running_cpus, 0);
+    for (struct rq_item *item = rq_load_relaxed(&fork_hooks.newest); item; item = item->next)
         rq_container_of(item, struct rq_fork_hook, item)->in_child();
-    rq_poke(&loose_from_outside, 0);
+    rq_store_relaxed(&loose_from_outside, 0);
     rq_runtime.generation++;
-    rq_poke(&rq_runtime.stopping, false);
-    rq_poke(&rq_runtime.phase, RQ_SERVING);
-    rq_poke(&users, 0);
-    rq_poke(&users_in_service, 0);
+    rq_store_relaxed(&rq_runtime.stopping, false);
+    rq_store_relaxed(&rq_runtime.phase, RQ_SERVING);
+    rq_store_relaxed(&users, 0);
+    rq_store_relaxed(&users_in_service, 0);
     lifecycle_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
@@ -122,13 +122,13 @@ static int start(void)
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
     rq_runtime.use_uring = use_uring;
-    rq_poke(&rq_runtime.supervisor.ring.doorbells, 0);
-    rq_poke(&rq_runtime.supervisor.ring.timeouts, 0);
+    rq_store_relaxed(&rq_runtime.supervisor.ring.doorbells, 0);
+    rq_store_relaxed(&rq_runtime.supervisor.ring.timeouts, 0);
     rq_weights_start(&rq_runtime.config);
     if ((err = rq_supervisor_start()))
         rq_weights_stop();
     else
-        rq_poke(&running_cpus, rq_runtime.config.cpus);
+        rq_store_relaxed(&running_cpus, rq_runtime.config.cpus);
     return err;
 }
 
@@ -173,7 +173,7 @@ void rq_runtime_leave(void)
 
 void rq_runtime_add_fork_hook(struct rq_fork_hook *hook)
 {
-    if (!rq_peek(&hook->added) && !atomic_exchange(&hook->added, true))
+    if (!rq_load_relaxed(&hook->added) && !atomic_exchange(&hook->added, true))
         rq_inbox_add(&fork_hooks, &hook->item);
 }
 
@@ -203,10 +203,10 @@ uint64_t rq_runtime_loose_tasks(void)
     uint64_t count = 0;
     rq_each_class (cls)
         rq_each_worker (worker, cls)
-            count -= rq_acquire(&worker->loose_ended);
+            count -= rq_load_acquire(&worker->loose_ended);
     rq_each_class (cls)
         rq_each_worker (worker, cls)
-            count += rq_acquire(&worker->loose_begun);
+            count += rq_load_acquire(&worker->loose_begun);
     return count + atomic_load(&loose_from_outside);
 }
 
@@ -228,7 +228,7 @@ bool rq_runtime_try_stop(void)
     if (try_to_close()) {
         rq_supervisor_stop();
         rq_weights_stop();
-        rq_poke(&running_cpus, 0);
+        rq_store_relaxed(&running_cpus, 0);
         atomic_store(&rq_runtime.phase, RQ_SERVING);
     }
     bool stopped = !(atomic_load(&users) & RUNNING);
@@ -281,7 +281,7 @@ struct rq_budget rq_runtime_budget(bool *overridden)
 
 int rq_cpu_budget(void)
 {
-    int cpus = rq_peek(&running_cpus);
+    int cpus = rq_load_relaxed(&running_cpus);
     if (cpus)
         return cpus;
     struct rq_budget found = rq_budget_measure();

@@ -34,14 +34,14 @@ static inline int rq_runtime_loose_begin(struct rq_worker *worker)
 {
     if (!worker)
         return rq_runtime_loose_begin_outside();
-    rq_release(&worker->loose_begun, rq_peek(&worker->loose_begun) + 1);
+    rq_store_release(&worker->loose_begun, rq_load_relaxed(&worker->loose_begun) + 1);
     return 0;
 }
 
 static inline void rq_runtime_loose_end(struct rq_worker *worker)
 {
     if (worker) /* pairs with rq_runtime_loose_tasks() */
-        rq_release(&worker->loose_ended, rq_peek(&worker->loose_ended) + 1);
+        rq_store_release(&worker->loose_ended, rq_load_relaxed(&worker->loose_ended) + 1);
     else
         rq_runtime_loose_end_outside();
 }

@@ -29,7 +29,7 @@ bool rq_spin_on(struct rq_spin *spin)
     if (spin->now >= spin->end)
         return false;
     /* Yield only to the partner: yielding to anyone else can cost a whole slice. */
-    if (spin->partner_cpu && rq_peek(spin->partner_cpu) == sched_getcpu())
+    if (spin->partner_cpu && rq_load_relaxed(spin->partner_cpu) == sched_getcpu())
         sched_yield();
     else
         rq_cpu_relax();

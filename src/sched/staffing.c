@@ -66,9 +66,9 @@ static void bury(struct rq_worker *worker, uint64_t now)
 static struct rq_worker *vacant_slot(struct rq_class *cls)
 {
     rq_each_worker (worker, cls)
-        if (rq_peek(&worker->activity) == RQ_VACANT)
+        if (rq_load_relaxed(&worker->activity) == RQ_VACANT)
             return worker;
-    int index = rq_peek(&cls->slots);
+    int index = rq_load_relaxed(&cls->slots);
     struct rq_worker *worker = index < RQ_THREADS_MAX ? rq_alloc(sizeof *worker) : NULL;
     if (worker) {
         memset(worker, 0, sizeof *worker);
@@ -76,7 +76,7 @@ static struct rq_worker *vacant_slot(struct rq_class *cls)
         worker->qos = cls->qos;
         worker->index = index;
         cls->workers[index] = worker;
-        rq_release(&cls->slots, index + 1); /* pairs with rq_each_worker() */
+        rq_store_release(&cls->slots, index + 1); /* pairs with rq_each_worker() */
     }
     return worker;
 }
@@ -87,7 +87,7 @@ static void start_worker(struct rq_class *cls, uint64_t now)
         rq_priority_admit(cls);
     struct rq_worker *worker = vacant_slot(cls);
     if (!worker) {
-        note_failure(cls, rq_peek(&cls->slots) == RQ_THREADS_MAX ? -EAGAIN : -ENOMEM, now);
+        note_failure(cls, rq_load_relaxed(&cls->slots) == RQ_THREADS_MAX ? -EAGAIN : -ENOMEM, now);
         return;
     }
     worker->starting = true;
@@ -108,7 +108,7 @@ static bool gives_up_before(struct rq_worker *a, struct rq_worker *b)
 {
     if (a->seen.give_ups != b->seen.give_ups)
         return a->seen.give_ups < b->seen.give_ups;
-    return rq_peek(&a->watch.since) >= rq_peek(&b->watch.since);
+    return rq_load_relaxed(&a->watch.since) >= rq_load_relaxed(&b->watch.since);
 }
 
 /* Every worker is parked and none can be added: end the innermost wait, so that the rest go on. */
@@ -116,7 +116,8 @@ static void break_a_wait(struct rq_class *cls)
 {
     struct rq_worker *latest = NULL;
     rq_each_worker (worker, cls)
-        if (rq_peek(&worker->activity) == RQ_PARKED && (!latest || gives_up_before(worker, latest)))
+        if (rq_load_relaxed(&worker->activity) == RQ_PARKED &&
+            (!latest || gives_up_before(worker, latest)))
             latest = worker;
     if (latest) {
         latest->seen.give_ups++;
@@ -127,7 +128,8 @@ static void break_a_wait(struct rq_class *cls)
 
 static bool is_at_cap(struct rq_class *cls)
 {
-    return rq_peek(&cls->threads) - rq_peek(&cls->parked) >= rq_class_max_threads(cls);
+    return rq_load_relaxed(&cls->threads) - rq_load_relaxed(&cls->parked) >=
+           rq_class_max_threads(cls);
 }
 
 /* Its CPU clock is cheap to read and clears most workers; only /proc tells blocked from
@@ -144,15 +146,16 @@ static void examine(struct rq_worker *worker, uint64_t steps, uint64_t span, boo
         return;
     bool busy = !seen->cpu_ns || (before && seen->cpu_ns - before > span / 2);
     bool suspect = !steps || (matters && seen->progress % 2);
-    seen->blocked =
-        !busy && suspect && rq_thread_is_blocked(tid) && rq_peek(&worker->activity) == RQ_AWAKE;
+    seen->blocked = !busy && suspect && rq_thread_is_blocked(tid) &&
+                    rq_load_relaxed(&worker->activity) == RQ_AWAKE;
 }
 
 static void sample(struct rq_worker *worker, uint64_t span, bool matters, struct census *census)
 {
     struct rq_sighting *seen = &worker->seen;
     enum rq_activity activity = atomic_load(&worker->activity);
-    uint64_t progress = rq_acquire(&worker->watch.progress), turns = rq_peek(&worker->turns);
+    uint64_t progress = rq_load_acquire(&worker->watch.progress),
+             turns = rq_load_relaxed(&worker->turns);
     uint64_t steps = progress - seen->progress;
     census->finished |= progress / 2 != seen->progress / 2;
     census->active |= steps || (activity != RQ_IDLE && activity != RQ_VACANT);
@@ -181,14 +184,14 @@ static void sample(struct rq_worker *worker, uint64_t span, bool matters, struct
         census->blocked++;
     } else if (seen->blocked || seen->cpu_ns >= seen->task_cpu_ns + LONG_TASK_NS) {
         census->computing++;
-        census->computing_helpers += rq_peek(&worker->helper_turn) == turns;
+        census->computing_helpers += rq_load_relaxed(&worker->helper_turn) == turns;
     }
 }
 
 static void set_allowances(struct rq_class *cls, const struct census *census, uint64_t now)
 {
     int cpus = rq_runtime.config.cpus, cap = rq_class_max_threads(cls);
-    int awake = rq_peek(&cls->awake);
+    int awake = rq_load_relaxed(&cls->awake);
     /* Where all are stuck the next ones likely will be, so double rather than add. */
     int helpers = census->blocked + (census->blocked >= awake ? rq_max(cpus, awake) : cpus);
     int all = helpers + census->computing;
@@ -196,9 +199,9 @@ static void set_allowances(struct rq_class *cls, const struct census *census, ui
         all = rq_max(all, 2 * awake);
     /* A queue whose tasks are all blocked asks only for a helper, and must get one even if other
      * queues compute on every CPU. */
-    if (census->blocked + rq_peek(&cls->parked) && census->computing_helpers < cpus)
+    if (census->blocked + rq_load_relaxed(&cls->parked) && census->computing_helpers < cpus)
         helpers = rq_max(helpers, census->blocked + census->computing + 1);
-    rq_poke(&cls->blocked, census->blocked);
+    rq_store_relaxed(&cls->blocked, census->blocked);
     /* Write these, then read the backlog; pairs with rq_class_has_room(). */
     atomic_store(&cls->helper_allowance, rq_min(helpers, cap));
     atomic_store(&cls->allowance, rq_min(all, cap));
@@ -225,7 +228,7 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
             cls->last_finish = now;
         if (census.tasks)
             cls->last_task_seen = now;
-        rq_poke(&cls->stranded, census.stranded);
+        rq_store_relaxed(&cls->stranded, census.stranded);
         set_allowances(cls, &census, now);
     }
 
@@ -234,10 +237,10 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
     enum rq_backlog backlog = rq_class_backlog(cls, wanted);
     bool needed = rq_class_has_room(cls, backlog) && (span || !atomic_load(&cls->searching));
     /* Even if the backlog has gone: pushers would go on asking, at a wake-up for each push. */
-    needed |= wanted && rq_peek(&cls->threads) < rq_runtime.config.cpus;
+    needed |= wanted && rq_load_relaxed(&cls->threads) < rq_runtime.config.cpus;
     if (needed && !rq_class_wake_idle(cls) && !is_at_cap(cls) && (span || !cls->starved_since)) {
         if (cls->starved_since && now - cls->starved_since > RQ_GIVE_UP_AFTER_NS &&
-            !rq_peek(&cls->awake))
+            !rq_load_relaxed(&cls->awake))
             break_a_wait(cls);
         start_worker(cls, now);
     } else if (span && backlog == RQ_BACKLOG_NONE) {
@@ -253,9 +256,9 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
 void rq_staffing_start(struct rq_class *cls)
 {
     cls->qos = (rq_qos)(cls - rq_runtime.classes + 1);
-    rq_poke(&cls->next_deadline, RQ_FOREVER);
-    rq_poke(&cls->pusher_cpu, -1);
-    rq_poke(&cls->worker_cpu, -1);
+    rq_store_relaxed(&cls->next_deadline, RQ_FOREVER);
+    rq_store_relaxed(&cls->pusher_cpu, -1);
+    rq_store_relaxed(&cls->worker_cpu, -1);
     set_allowances(cls, &(struct census){0}, 0);
 }
 
@@ -271,15 +274,15 @@ void rq_staffing_stop(struct rq_class *cls)
                 rq_back_off(&round);
         }
         worker->polls_first = false;
-        rq_poke(&worker->ring.doorbells, 0);
-        rq_poke(&worker->ring.timeouts, 0);
+        rq_store_relaxed(&worker->ring.doorbells, 0);
+        rq_store_relaxed(&worker->ring.timeouts, 0);
     }
     rq_fiber_pool_stop(cls);
     rq_poller_close(cls);
-    rq_poke(&cls->threads, 0);
-    rq_poke(&cls->searching, 0);
-    rq_poke(&cls->awake, 0);
-    rq_poke(&cls->blocked, 0);
+    rq_store_relaxed(&cls->threads, 0);
+    rq_store_relaxed(&cls->searching, 0);
+    rq_store_relaxed(&cls->awake, 0);
+    rq_store_relaxed(&cls->blocked, 0);
     cls->in_use = false;
     cls->starved_since = 0;
 }

@@ -41,7 +41,7 @@ void rq_start_watch_begin(struct rq_start_watch *watch, uint64_t due)
     unsigned pace = rq_pace_for_limit(watch->limit_ns);
     watch->due = due;
     watch->node = (struct rq_heap_node){0};
-    rq_poke(&watch->state, NEW);
+    rq_store_relaxed(&watch->state, NEW);
     send_news(watch);
     rq_supervisor_ask(pace);
 }

@@ -97,7 +97,7 @@ struct rq_worker {
     rq_qos qos;                   /* [C] its class's */
     int index;                    /* [C] */
 
-    struct rq_context home;     /* [W] as are the rest of this group */
+    struct rq_cpu_context home; /* [W] as are the rest of this group */
     struct rq_runnable *handed; /* across a switch */
     int *errno_location;
     uint64_t float_modes; /* those that its thread began with */
@@ -229,7 +229,7 @@ struct rq_worker *rq_current_worker(void);
 
 static inline bool rq_worker_is_in_task(struct rq_worker *worker)
 {
-    return rq_peek(&worker->watch.progress) % 2;
+    return rq_load_relaxed(&worker->watch.progress) % 2;
 }
 
 static inline struct rq_class *rq_class_of(rq_qos qos)
@@ -264,9 +264,9 @@ static inline int rq_check_class(rq_qos qos)
          cls != rq_runtime.classes && (cls--, true);)
 
 /* Every slot, vacant ones too. */
-#define rq_each_worker(worker, cls)                                                         \
-    for (struct rq_worker **at_ = (cls)->workers, **end_ = at_ + rq_acquire(&(cls)->slots), \
-                          *worker;                                                          \
+#define rq_each_worker(worker, cls)                                                              \
+    for (struct rq_worker **at_ = (cls)->workers, **end_ = at_ + rq_load_acquire(&(cls)->slots), \
+                          *worker;                                                               \
          at_ != end_ && (worker = *at_, true); at_++)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -277,7 +277,8 @@ static inline int64_t rq_suspended_tasks(void)
     uint64_t count = 0;
     rq_each_class (cls) /* a task may end in another class */
         rq_each_worker (worker, cls)
-            count += rq_peek(&worker->fibers_begun) - rq_peek(&worker->fibers_ended);
+            count +=
+                rq_load_relaxed(&worker->fibers_begun) - rq_load_relaxed(&worker->fibers_ended);
     return (int64_t)count;
 }
 

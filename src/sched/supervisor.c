@@ -56,7 +56,7 @@ static bool is_wanted(enum rq_pace pace, uint64_t *until, uint64_t now)
     if (atomic_fetch_and(&rq_runtime.pace_wanted, ~pace) & pace) {
         *until = now + SPELL_NS;
         atomic_fetch_or(&rq_runtime.pace_heard, pace);
-    } else if (now + SPELL_NS / 2 >= *until && (rq_peek(&rq_runtime.pace_heard) & pace)) {
+    } else if (now + SPELL_NS / 2 >= *until && (rq_load_relaxed(&rq_runtime.pace_heard) & pace)) {
         atomic_fetch_and(&rq_runtime.pace_heard, ~pace);
         *until = rq_max(*until, now + SPELL_NS / 2);
     }
@@ -98,7 +98,7 @@ static uint64_t look(struct schedule *plan)
     if (span) {
         plan->sampled_at = now;
         plan->pressed = false;
-        rq_bump(&rq_runtime.tick, 1);
+        rq_add_relaxed(&rq_runtime.tick, 1);
     }
     rq_each_class (cls) {
         if (span)
@@ -143,8 +143,8 @@ static bool has_anyone_stirred(void)
         if (atomic_load(&cls->awake))
             return true;
         rq_each_worker (worker, cls)
-            if (rq_peek(&worker->turns) != worker->seen.turns ||
-                rq_peek(&worker->watch.progress) != worker->seen.progress)
+            if (rq_load_relaxed(&worker->turns) != worker->seen.turns ||
+                rq_load_relaxed(&worker->watch.progress) != worker->seen.progress)
                 return true;
     }
     return false;
@@ -185,7 +185,7 @@ static void *supervise(void *argument)
     int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &rq_runtime.uring_refusal);
     if (!err) {
         atomic_store(&self->is_open, true);
-        rq_runtime.use_uring = rq_peek(&self->ring.has_uring);
+        rq_runtime.use_uring = rq_load_relaxed(&self->ring.has_uring);
         rq_priority_start();
         rq_each_class (cls)
             rq_staffing_start(cls);

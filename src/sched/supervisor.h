@@ -39,7 +39,7 @@ static inline unsigned rq_pace_for_limit(uint64_t limit_ns)
 /* Only the supervisor marks a request as heard, so nobody counts on an asker who is preempted. */
 static inline void rq_supervisor_ask(unsigned pace)
 {
-    if (pace && rq_unlikely(!(rq_peek(&rq_runtime.pace_heard) & pace))) {
+    if (pace && rq_unlikely(!(rq_load_relaxed(&rq_runtime.pace_heard) & pace))) {
         atomic_fetch_or(&rq_runtime.pace_wanted, pace);
         rq_supervisor_alert();
     }

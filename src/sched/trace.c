@@ -62,7 +62,7 @@ static void end_stretch(struct rq_traced *task, const char *suspended_on, uint64
 {
     if (task->stretch) {
         task->stretch->suspended_on = suspended_on;
-        rq_release(&task->stretch->end, now);
+        rq_store_release(&task->stretch->end, now);
     }
 }
 
@@ -81,7 +81,7 @@ void rq_trace_end(struct rq_worker *worker, uint64_t now)
 void rq_trace_suspend(struct rq_worker *worker)
 {
     struct rq_traced *task = worker->traced;
-    const char *what = rq_peek(&worker->watch.awaits);
+    const char *what = rq_load_relaxed(&worker->watch.awaits);
     task->cause_at = rq_now();
     task->cause_tid = rq_trace_thread_id();
     end_stretch(task, what ? what : "its turn", task->cause_at);

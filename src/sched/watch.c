@@ -20,8 +20,9 @@ static unsigned take_flags(struct rq_watch *watch)
 static uint64_t cpu_ns_of(struct rq_watch *watch, struct rq_worker *self)
 {
     if (watch == &self->watch)
-        return rq_facts_cpu_ns(self, rq_peek(&watch->sighted_for));
-    return rq_peek(&watch->cpu_ns) + rq_facts_cpu_ns(self, rq_peek(&self->watch.progress));
+        return rq_facts_cpu_ns(self, rq_load_relaxed(&watch->sighted_for));
+    return rq_load_relaxed(&watch->cpu_ns) +
+           rq_facts_cpu_ns(self, rq_load_relaxed(&self->watch.progress));
 }
 
 static void close_case(struct rq_watch *watch, rq_doing how)
@@ -56,7 +57,8 @@ void rq_watch_pass_case(struct rq_watch *from, struct rq_watch *to)
 
 void rq_watch_charge_fiber(struct rq_worker *self)
 {
-    rq_bump(&self->fiber->watch.cpu_ns, rq_facts_cpu_ns(self, rq_peek(&self->watch.progress)));
+    rq_add_relaxed(&self->fiber->watch.cpu_ns,
+                   rq_facts_cpu_ns(self, rq_load_relaxed(&self->watch.progress)));
 }
 
 /* Return: the calling task's, or NULL. */
@@ -71,7 +73,7 @@ static struct rq_watch *own_watch(void)
 bool rq_current_has_overrun(void)
 {
     struct rq_watch *watch = own_watch();
-    return watch && (rq_peek(&watch->flags) & RQ_WATCH_OVERDUE);
+    return watch && (rq_load_relaxed(&watch->flags) & RQ_WATCH_OVERDUE);
 }
 
 void rq_current_reset_limit(void)

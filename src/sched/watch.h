@@ -96,7 +96,7 @@ static inline void rq_watch_forget(struct rq_watch *watch)
 /* The same for a task that has not ended, and goes on under @to. */
 static inline void rq_watch_pass_on(struct rq_watch *from, struct rq_watch *to)
 {
-    rq_poke(&to->renewed_at, rq_peek(&from->renewed_at));
+    rq_store_relaxed(&to->renewed_at, rq_load_relaxed(&from->renewed_at));
     if (rq_unlikely(atomic_load(&from->flags)))
         rq_watch_pass_case(from, to);
 }

@@ -102,16 +102,16 @@ struct dues {
 
 static struct dues dues_of(struct rq_watch *watch, uint64_t progress)
 {
-    uint64_t own = rq_acquire(&watch->limit_ns), renewed_at = atomic_load(&watch->renewed_at);
-    uint64_t since = rq_max(rq_peek(&watch->since), renewed_at);
+    uint64_t own = rq_load_acquire(&watch->limit_ns), renewed_at = atomic_load(&watch->renewed_at);
+    uint64_t since = rq_max(rq_load_relaxed(&watch->since), renewed_at);
     uint64_t limit = rq_watchdog_limit();
     struct dues dues = {own, rq_max(limit, own), RQ_FOREVER, RQ_FOREVER};
-    if (own && rq_peek(&watch->own_reported_for) != progress)
+    if (own && rq_load_relaxed(&watch->own_reported_for) != progress)
         dues.own_at = rq_time_add(since, own);
-    dues.process_at =
-        rq_peek(&watch->process_reported_for) == progress
-            ? rq_time_add(rq_peek(&watch->process_reported_at), rq_max(limit, SHORTEST_REPEAT_NS))
-            : rq_time_add(since, dues.process_limit);
+    dues.process_at = rq_load_relaxed(&watch->process_reported_for) == progress
+                          ? rq_time_add(rq_load_relaxed(&watch->process_reported_at),
+                                        rq_max(limit, SHORTEST_REPEAT_NS))
+                          : rq_time_add(since, dues.process_limit);
     return dues;
 }
 
@@ -129,7 +129,7 @@ static bool send_report(struct rq_watch *watch, uint64_t progress, struct rq_fib
     if (!report)
         return false;
 
-    bool is_first = rq_peek(&watch->own_reported_for) != progress;
+    bool is_first = rq_load_relaxed(&watch->own_reported_for) != progress;
     rq_facts_note(&report->facts, watch, fiber, worker, is_first);
     report->facts.overrun.limit_ns = now >= dues.own_at ? dues.own_limit : dues.process_limit;
     report->to_process = now >= dues.process_at || !report->facts.about.callback;
@@ -139,10 +139,10 @@ static bool send_report(struct rq_watch *watch, uint64_t progress, struct rq_fib
         atomic_fetch_or(&watch->flags, RQ_WATCH_LOGGED);
     struct rq_report *end =
         is_first && !atomic_load(&watch->end_report) ? rq_report_for_end(report) : NULL;
-    rq_poke(&watch->own_reported_for, progress);
+    rq_store_relaxed(&watch->own_reported_for, progress);
     if (now >= dues.process_at) {
-        rq_poke(&watch->process_reported_for, progress);
-        rq_poke(&watch->process_reported_at, now);
+        rq_store_relaxed(&watch->process_reported_for, progress);
+        rq_store_relaxed(&watch->process_reported_at, now);
     }
     rq_notice_send(&report->notice);
     if (end)
@@ -155,7 +155,7 @@ static uint64_t check(struct rq_watch *watch, struct rq_fiber *fiber, struct rq_
                       uint64_t now)
 {
     uint64_t progress = atomic_load(&watch->progress);
-    if (progress % 2 == 0 || rq_peek(&watch->sighted_for) != progress)
+    if (progress % 2 == 0 || rq_load_relaxed(&watch->sighted_for) != progress)
         return RQ_FOREVER;
     struct dues dues = dues_of(watch, progress);
     uint64_t due = rq_min(dues.own_at, dues.process_at);
@@ -180,7 +180,7 @@ static bool lower(_Atomic uint64_t *time, uint64_t to)
  * resets and reads them in the opposite order, so it sees the watch or the due survives. */
 void rq_watchdog_note_fiber(struct rq_fiber *fiber)
 {
-    struct dues dues = dues_of(&fiber->watch, rq_peek(&fiber->watch.progress));
+    struct dues dues = dues_of(&fiber->watch, rq_load_relaxed(&fiber->watch.progress));
     uint64_t due = rq_min(dues.own_at, dues.process_at);
     lower(&fiber->group->due, due);
     if (lower(&fiber->group->pool->due, due) && due < atomic_load(&rq_runtime.wakes_at))

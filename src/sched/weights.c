@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/error.h"
-#include "os/groups.h"
+#include "os/cgroup/groups.h"
 #include "os/nice.h"
 #include "sched/config.h"
 #include "sched/runtime.h"
@@ -69,7 +69,7 @@ void rq_weights_stop(void)
 void rq_weights_exit(void)
 {
     if (atomic_load(&weights.in_effect)) {
-        rq_poke(&weights.exiting, true);
+        rq_store_relaxed(&weights.exiting, true);
         rq_groups_remove(&weights.groups, EXIT_PATIENCE_NS);
     }
 }
@@ -83,7 +83,7 @@ void rq_weights_forget(void)
 void rq_weights_enter(int group)
 {
     int err = atomic_load(&weights.in_effect) ? rq_groups_enter(&weights.groups, group) : 0;
-    if (!err || rq_peek(&weights.exiting))
+    if (!err || rq_load_relaxed(&weights.exiting))
         return;
     /* A worker must not keep the top weight that it was born with. */
     (void)rq_groups_enter(&weights.groups, RQ_GROUP_PROGRAM);

@@ -70,14 +70,14 @@ void *rq_worker_main(void *worker)
 
     int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &(int){0});
     if (err) {
-        rq_poke(&self->start_error, err);
+        rq_store_relaxed(&self->start_error, err);
     } else {
         self->cpu_clock = rq_thread_cpu_clock();
         atomic_store(&self->tid, gettid()); /* pairs with rq_priority_admit() */
         rq_priority_enter(self->cls);
         /* The kernel may start the first on the poster's CPU, and leave another idle for a tick. */
         if (self->index == 0)
-            rq_thread_leave_cpu(rq_peek(&self->cls->pusher_cpu));
+            rq_thread_leave_cpu(rq_load_relaxed(&self->cls->pusher_cpu));
         rq_this_worker = self;
         take_turns(self);
         rq_this_worker = NULL;

@@ -20,12 +20,13 @@ void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZ
 
 static inline void rq_turn_begin(struct rq_worker *worker)
 {
-    rq_bump(&worker->turns, 1);
-    if (rq_unlikely(rq_peek(&worker->stalled)))
-        rq_poke(&worker->stalled, false);
-    if (rq_unlikely(rq_peek(&worker->cls->next_deadline) != RQ_FOREVER))
+    rq_add_relaxed(&worker->turns, 1);
+    if (rq_unlikely(rq_load_relaxed(&worker->stalled)))
+        rq_store_relaxed(&worker->stalled, false);
+    if (rq_unlikely(rq_load_relaxed(&worker->cls->next_deadline) != RQ_FOREVER))
         rq_alarms_cover(worker->cls);
-    if (rq_unlikely(rq_peek(&worker->cls->hands_over_watch)) && rq_poller_is_unwatched(worker->cls))
+    if (rq_unlikely(rq_load_relaxed(&worker->cls->hands_over_watch)) &&
+        rq_poller_is_unwatched(worker->cls))
         rq_class_notify(worker->cls, RQ_BACKLOG_WORK); /* it will find none, and watch */
 }
 
@@ -34,9 +35,9 @@ static inline void rq_task_begin(struct rq_worker *worker, struct rq_subject *su
                                  uint64_t limit_ns)
 {
     /* All three pair with the supervisor's reads in watchdog.c. */
-    rq_release(&worker->watch.subject, subject);
-    rq_release(&worker->watch.limit_ns, limit_ns);
-    rq_release(&worker->watch.progress, rq_peek(&worker->watch.progress) + 1);
+    rq_store_release(&worker->watch.subject, subject);
+    rq_store_release(&worker->watch.limit_ns, limit_ns);
+    rq_store_release(&worker->watch.progress, rq_load_relaxed(&worker->watch.progress) + 1);
     rq_supervisor_ask(rq_pace_for_limit(limit_ns));
 }
 
@@ -47,7 +48,7 @@ static inline void rq_task_end(struct rq_worker *worker)
 {
     if (rq_unlikely((worker->resumed | worker->orphaned) || worker->keepsake))
         rq_task_end_unusually(worker);
-    rq_release(&worker->watch.progress, rq_peek(&worker->watch.progress) + 1);
+    rq_store_release(&worker->watch.progress, rq_load_relaxed(&worker->watch.progress) + 1);
 }
 
 /* Call after rq_task_end() and then an rq_lock(), whose fence this borrows. */
@@ -75,7 +76,7 @@ static inline struct rq_runnable *rq_lock_and_take_next(struct rq_lock *lock,
 static inline bool rq_turn_is_over(struct rq_worker *worker, unsigned tasks)
 {
     return rq_unlikely(tasks % RQ_TASKS_PER_TURN == 0 ||
-                       worker->tick != rq_peek(&rq_runtime.tick)) &&
+                       worker->tick != rq_load_relaxed(&rq_runtime.tick)) &&
            rq_worker_should_yield(worker);
 }
 

@@ -13,7 +13,7 @@ static inline uint64_t rq_caller_id(void)
     const struct rq_scope *scope = rq_this_worker ? rq_this_worker->locals : NULL;
     uint64_t id = 0;
     if (scope && !scope->drops)
-        id = scope->task ? scope->task->id : rq_peek(&scope->post_id);
+        id = scope->task ? scope->task->id : rq_load_relaxed(&scope->post_id);
     return rq_likely(id) ? id : rq_caller_id_anew();
 }
 

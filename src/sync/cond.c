@@ -30,11 +30,11 @@ static int null_cond(void)
  * than RQ_QUEUED. Both accesses pair with those in line.h. */
 static void enter_line(struct rq_line *line, struct rq_seat *seat)
 {
-    bool guarded = rq_acquire(&line->state) & RQ_QUEUED;
+    bool guarded = rq_load_acquire(&line->state) & RQ_QUEUED;
     if (guarded)
         rq_lock(&line->guard);
     rq_list_append(&line->seats, &seat->link);
-    rq_release(&line->state, RQ_QUEUED);
+    rq_store_release(&line->state, RQ_QUEUED);
     if (guarded)
         rq_unlock(&line->guard);
 }
@@ -42,7 +42,7 @@ static void enter_line(struct rq_line *line, struct rq_seat *seat)
 static bool begin_opening(struct rq_opening *opening)
 {
     struct cond_seat *own = rq_container_of(opening, struct cond_seat, opening);
-    if (!(own->has_entered = !(rq_acquire(&own->line->state) & RQ_QUEUED)))
+    if (!(own->has_entered = !(rq_load_acquire(&own->line->state) & RQ_QUEUED)))
         return false;
     enter_line(own->line, &own->seat);
     return rq_mutex_release_quickly(own->mutex);
@@ -63,7 +63,7 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns)
         return line ? rq_fail(EINVAL, "the mutex is NULL") : null_cond();
     struct cond_seat own;
     own.mutex = rq_mutex_state(mutex);
-    uint64_t caller = rq_caller_id(), holder = rq_peek(&own.mutex->holder);
+    uint64_t caller = rq_caller_id(), holder = rq_load_relaxed(&own.mutex->holder);
     if ((holder & ~RQ_UNOWNED) != caller &&
         !rq_mutex_adopt(own.mutex, holder = caller | RQ_UNOWNED))
         return rq_fail(EPERM, "the caller does not hold the mutex");
@@ -71,7 +71,8 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns)
     rq_seat_init(&own.seat, false);
     own.line = line;
     own.opening = (struct rq_opening){begin_opening, finish_opening};
-    rq_poke(&own.mutex->holder, 0); /* it may be back, and want the mutex, before the unlock */
+    rq_store_relaxed(&own.mutex->holder,
+                     0); /* it may be back, and want the mutex, before the unlock */
     rq_label_wait("a condition");
     int err = rq_park_unseen(&own.seat.waiter, &own.seat.parked, &own.seat.lock, deadline_ns,
                              &own.opening);
@@ -93,11 +94,11 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *mutex, uint64_t deadline_ns)
  * If the mutex is unowned, its guard is then held too, which keeps others from unlocking it. */
 static bool pin_if_held(struct rq_mutex_state *mutex, uint64_t caller)
 {
-    uint64_t holder = rq_peek(&mutex->holder);
+    uint64_t holder = rq_load_relaxed(&mutex->holder);
     if (holder != (caller | RQ_UNOWNED))
         return holder == caller;
     rq_lock(&mutex->line.guard);
-    if (rq_peek(&mutex->holder) == holder)
+    if (rq_load_relaxed(&mutex->holder) == holder)
         return true;
     rq_unlock(&mutex->line.guard);
     return false;
@@ -114,7 +115,7 @@ static inline struct rq_link *unseat_oldest(struct rq_line *line)
     struct rq_link *oldest = line->seats.first;
     rq_list_remove(&line->seats, oldest);
     if (!line->seats.first)
-        rq_release(&line->state, 0); /* then enter_line() needs no guard */
+        rq_store_release(&line->state, 0); /* then enter_line() needs no guard */
     return oldest;
 }
 
@@ -123,7 +124,7 @@ static RQ_NOINLINE void call_waiters(struct rq_line *line, unsigned most)
 {
     struct rq_mutex_state *mutex = oldest_of(line)->mutex;
     bool held = pin_if_held(mutex, rq_caller_id());
-    bool pinned = held && rq_peek(&mutex->holder) & RQ_UNOWNED;
+    bool pinned = held && rq_load_relaxed(&mutex->holder) & RQ_UNOWNED;
     struct rq_list called = {0};
     if (!held)
         rq_line_call_oldest(line, most, &called);
@@ -152,7 +153,7 @@ static inline int end_waits(rq_cond *cond, unsigned most)
     struct rq_line *line = (struct rq_line *)cond;
     if (!line)
         return null_cond();
-    if (rq_peek(&line->state) && rq_line_lock_if_queued(line) &&
+    if (rq_load_relaxed(&line->state) && rq_line_lock_if_queued(line) &&
         !(most == 1 && call_for_next(line)))
         call_waiters(line, most);
     return 0;

@@ -29,7 +29,7 @@ static int check_sum(unsigned state, unsigned count)
 
 static bool take_permit(struct rq_line *line)
 {
-    for (unsigned state = rq_peek(&line->state); state >= ONE;)
+    for (unsigned state = rq_load_relaxed(&line->state); state >= ONE;)
         if (rq_line_change(line, &state, state - ONE))
             return true;
     return false;
@@ -50,7 +50,7 @@ int rq_sem_acquire_until(rq_sem *sem, uint64_t deadline_ns)
     while (!take_permit(line)) {
         rq_label_wait("a semaphore");
         rq_lock(&line->guard);
-        unsigned state = rq_peek(&line->state);
+        unsigned state = rq_load_relaxed(&line->state);
         if (state < ONE && rq_line_change(line, &state, RQ_QUEUED))
             return rq_line_join(line, deadline_ns);
         rq_unlock(&line->guard);
@@ -63,7 +63,7 @@ int rq_sem_acquire_until(rq_sem *sem, uint64_t deadline_ns)
 static int release_to_waiters(struct rq_line *line, unsigned permits)
 {
     struct rq_list called = {0};
-    int err = check_sum(rq_peek(&line->state), permits);
+    int err = check_sum(rq_load_relaxed(&line->state), permits);
     rq_list_each (link, &line->seats) {
         if (err || !permits)
             break;
@@ -84,7 +84,7 @@ int rq_sem_release(rq_sem *sem, unsigned permits)
     if (!line)
         return null_sem();
     for (;;) {
-        unsigned state = rq_peek(&line->state);
+        unsigned state = rq_load_relaxed(&line->state);
         if (!(state & RQ_QUEUED)) {
             int err = check_sum(state, permits);
             if (err || rq_line_change(line, &state, state + permits * ONE))
@@ -100,7 +100,7 @@ int rq_wait_group_add(rq_wait_group *group, unsigned count)
     struct rq_line *line = (struct rq_line *)group;
     if (!line)
         return null_group();
-    for (unsigned state = rq_peek(&line->state);;) {
+    for (unsigned state = rq_load_relaxed(&line->state);;) {
         int err = check_sum(state, count);
         if (err || rq_line_change(line, &state, state + count * ONE))
             return err;
@@ -113,7 +113,7 @@ int rq_wait_group_done(rq_wait_group *group)
     if (!line)
         return null_group();
     for (;;) {
-        unsigned state = rq_peek(&line->state);
+        unsigned state = rq_load_relaxed(&line->state);
         if (state < ONE)
             return rq_fail(ERANGE, "the wait group's count is zero");
         if (state != (ONE | RQ_QUEUED)) {

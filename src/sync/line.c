@@ -15,7 +15,8 @@ bool rq_seat_give_up(struct rq_seat *seat)
 
 int rq_line_wait(struct rq_line *line, struct rq_seat *seat, bool first, uint64_t deadline)
 {
-    rq_poke(&seat->lock.held, 1); /* so that no waker gets to it before its waiter has parked */
+    rq_store_relaxed(&seat->lock.held,
+                     1); /* so that no waker gets to it before its waiter has parked */
     (first ? rq_list_prepend : rq_list_append)(&line->seats, &seat->link);
     rq_unlock(&line->guard);
     int err = rq_park(&seat->waiter, &seat->parked, &seat->lock, deadline, RQ_QOS_UNSET);
@@ -64,7 +65,7 @@ unsigned rq_line_call_oldest(struct rq_line *line, unsigned most, struct rq_list
 
 bool rq_line_linger(struct rq_line *line, unsigned *round)
 {
-    if (*round == LINGER_ROUNDS || rq_peek(&line->state) & RQ_QUEUED)
+    if (*round == LINGER_ROUNDS || rq_load_relaxed(&line->state) & RQ_QUEUED)
         return false;
     rq_back_off(round);
     return true;

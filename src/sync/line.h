@@ -63,7 +63,7 @@ static inline void rq_seat_init(struct rq_seat *seat, bool exclusive)
 /* After a park that succeeded: its waker may still hold the seat. */
 static inline void rq_seat_vacate(struct rq_seat *seat)
 {
-    for (unsigned round = 0; rq_acquire(&seat->lock.held);) /* pairs with rq_seats_wake() */
+    for (unsigned round = 0; rq_load_acquire(&seat->lock.held);) /* pairs with rq_seats_wake() */
         rq_back_off(&round);
 }
 
@@ -115,7 +115,7 @@ static inline void rq_line_remove(struct rq_line *line, struct rq_seat *seat)
 static inline bool rq_line_lock_if_queued(struct rq_line *line)
 {
     rq_lock(&line->guard);
-    if (rq_acquire(&line->state) & RQ_QUEUED)
+    if (rq_load_acquire(&line->state) & RQ_QUEUED)
         return true;
     rq_unlock(&line->guard);
     return false;

@@ -21,7 +21,7 @@ static bool take_soon(struct rq_line *line, unsigned woken)
 {
     unsigned round = 0;
     do {
-        for (unsigned state = rq_peek(&line->state); !(state & RQ_LOCKED);)
+        for (unsigned state = rq_load_relaxed(&line->state); !(state & RQ_LOCKED);)
             if (rq_line_change(line, &state, (state | RQ_LOCKED) & ~woken))
                 return true;
     } while (rq_line_linger(line, &round));
@@ -32,7 +32,7 @@ static bool take_soon(struct rq_line *line, unsigned woken)
 static bool announce_waiter(struct rq_line *line)
 {
     rq_lock(&line->guard);
-    for (unsigned state = rq_peek(&line->state); state & RQ_LOCKED;)
+    for (unsigned state = rq_load_relaxed(&line->state); state & RQ_LOCKED;)
         if (rq_line_change(line, &state, (state | RQ_QUEUED) & ~(unsigned)RQ_WAKING))
             return true;
     rq_unlock(&line->guard);
@@ -42,7 +42,7 @@ static bool announce_waiter(struct rq_line *line)
 int rq_mutex_contend(struct rq_mutex_state *mutex, uint64_t holder, uint64_t deadline)
 {
     struct rq_line *line = &mutex->line;
-    if (!(holder & RQ_UNOWNED) && rq_peek(&mutex->holder) == holder)
+    if (!(holder & RQ_UNOWNED) && rq_load_relaxed(&mutex->holder) == holder)
         return rq_fail(EDEADLK, "the caller already holds the mutex");
     uint64_t start = rq_now();
     if (deadline <= start)
@@ -63,7 +63,7 @@ int rq_mutex_contend(struct rq_mutex_state *mutex, uint64_t holder, uint64_t dea
             break;
         woken = RQ_WAKING;
     }
-    rq_poke(&mutex->holder, holder);
+    rq_store_relaxed(&mutex->holder, holder);
     return 0;
 }
 
@@ -73,7 +73,7 @@ static RQ_NOINLINE void release_to_oldest(struct rq_line *line)
     bool found = rq_line_call_oldest(line, 1, &called);
     if (!found || !rq_seat_of(called.first)->exclusive) {
         /* Under the guard, nobody can join the line and so count on this unlock. */
-        unsigned state = rq_peek(&line->state), waking = found ? RQ_WAKING : 0;
+        unsigned state = rq_load_relaxed(&line->state), waking = found ? RQ_WAKING : 0;
         while (!rq_line_change(line, &state, (state & ~(unsigned)RQ_LOCKED) | waking)) {
         }
     }
@@ -105,7 +105,7 @@ void rq_mutex_release_slowly(struct rq_mutex_state *mutex)
         rq_lock(&rq_seat_of(link)->lock);
         rq_seat_of(link)->called = true;
     }
-    release(&mutex->line, signalled.first ? RQ_LOCKED : rq_peek(&mutex->line.state));
+    release(&mutex->line, signalled.first ? RQ_LOCKED : rq_load_relaxed(&mutex->line.state));
     rq_seats_wake(signalled);
 }
 
@@ -119,7 +119,7 @@ static inline int unlock(struct rq_mutex_state *mutex)
 bool rq_mutex_adopt(struct rq_mutex_state *mutex, uint64_t holder)
 {
     rq_lock(&mutex->line.guard); /* whoever locked it may be adding to .signalled */
-    uint64_t earlier = rq_peek(&mutex->holder);
+    uint64_t earlier = rq_load_relaxed(&mutex->holder);
     bool adopted =
         earlier & RQ_UNOWNED && atomic_compare_exchange_strong(&mutex->holder, &earlier, holder);
     rq_unlock(&mutex->line.guard);
@@ -158,7 +158,7 @@ int rq_mutex_unlock(rq_mutex *mutex)
     if (!mutex)
         return null_mutex();
     struct rq_mutex_state *state = rq_mutex_state(mutex);
-    return rq_peek(&state->holder) == rq_caller_id() ? unlock(state) : not_held();
+    return rq_load_relaxed(&state->holder) == rq_caller_id() ? unlock(state) : not_held();
 }
 
 int rq_mutex_lock_unowned_until(rq_mutex *mutex, uint64_t deadline_ns)
@@ -173,14 +173,15 @@ int rq_mutex_unlock_unowned(rq_mutex *mutex)
     if (!mutex)
         return null_mutex();
     struct rq_mutex_state *state = rq_mutex_state(mutex);
-    if (rq_peek(&state->holder) == (rq_caller_id() | RQ_UNOWNED) || rq_mutex_adopt(state, 0))
+    if (rq_load_relaxed(&state->holder) == (rq_caller_id() | RQ_UNOWNED) ||
+        rq_mutex_adopt(state, 0))
         return unlock(state);
     return rq_fail(EPERM, "the mutex is not locked, or has an owner");
 }
 
 static bool relock(struct recursive_state *state, uint64_t caller)
 {
-    if (rq_peek(&state->mutex.holder) != caller)
+    if (rq_load_relaxed(&state->mutex.holder) != caller)
         return false;
     state->relocks++;
     return true;
@@ -209,7 +210,7 @@ int rq_recursive_mutex_unlock(rq_recursive_mutex *mutex)
     struct recursive_state *state = (struct recursive_state *)mutex;
     if (!state)
         return null_mutex();
-    if (rq_peek(&state->mutex.holder) != rq_caller_id())
+    if (rq_load_relaxed(&state->mutex.holder) != rq_caller_id())
         return not_held();
     if (!state->relocks)
         return unlock(&state->mutex);

@@ -37,7 +37,7 @@ static inline bool rq_mutex_grab(struct rq_mutex_state *mutex, uint64_t holder)
 {
     if (atomic_fetch_or(&mutex->line.state, RQ_LOCKED) & RQ_LOCKED)
         return false;
-    rq_poke(&mutex->holder, holder);
+    rq_store_relaxed(&mutex->holder, holder);
     return true;
 }
 
@@ -49,7 +49,7 @@ static inline int rq_mutex_acquire(struct rq_mutex_state *mutex, uint64_t holder
 /* Return: false if someone must be woken; then go on to rq_mutex_release_slowly(). */
 static inline bool rq_mutex_release_quickly(struct rq_mutex_state *mutex)
 {
-    rq_poke(&mutex->holder, 0);
+    rq_store_relaxed(&mutex->holder, 0);
     return !mutex->signalled.first && rq_line_change(&mutex->line, &(unsigned){RQ_LOCKED}, 0);
 }
 

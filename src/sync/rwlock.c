@@ -52,7 +52,7 @@ static bool admits_newcomer(unsigned state, unsigned hold)
 
 static inline bool try_take(struct rq_line *line, unsigned hold)
 {
-    for (unsigned state = rq_peek(&line->state); admits_newcomer(state, hold);)
+    for (unsigned state = rq_load_relaxed(&line->state); admits_newcomer(state, hold);)
         if (rq_line_change(line, &state, state + hold))
             return true;
     return false;
@@ -90,7 +90,7 @@ static bool take_or_wait(struct rwlock *lock, unsigned hold, bool woken, bool st
     struct waiting with_caller = lock->waiting;
     with_caller.writers += hold == WRITER;
     with_caller.starving += starving;
-    for (unsigned state = rq_peek(&lock->line.state);;) {
+    for (unsigned state = rq_load_relaxed(&lock->line.state);;) {
         if (woken ? has_room(state, hold) : admits_newcomer(state, hold)) {
             if (rq_line_change(&lock->line, &state, with_flags(state + hold, lock->waiting)))
                 return true;
@@ -116,7 +116,7 @@ static int wait_in_line(struct rwlock *lock, unsigned hold, uint64_t start, uint
         lock->waiting.writers -= hold == WRITER;
         lock->waiting.starving -= starving;
         if (err) {
-            unsigned state = rq_peek(&line->state);
+            unsigned state = rq_load_relaxed(&line->state);
             while (!rq_line_change(line, &state, with_flags(state, lock->waiting))) {
             }
             return err;
@@ -131,7 +131,7 @@ static int wait_in_line(struct rwlock *lock, unsigned hold, uint64_t start, uint
 static RQ_NOINLINE int contend(struct rwlock *lock, unsigned hold, uint64_t deadline)
 {
     struct rq_line *line = &lock->line;
-    if (rq_peek(&lock->writer) == rq_caller_id())
+    if (rq_load_relaxed(&lock->writer) == rq_caller_id())
         return rq_fail(EDEADLK, "the caller holds the lock for writing");
     uint64_t start = rq_now();
     if (deadline <= start)
@@ -142,7 +142,8 @@ static RQ_NOINLINE int contend(struct rwlock *lock, unsigned hold, uint64_t dead
 
     rq_lock(&line->guard);
     int err = wait_in_line(lock, hold, start, deadline);
-    wake_head(lock, rq_peek(&line->state)); /* the caller may have been holding readers off */
+    wake_head(lock,
+              rq_load_relaxed(&line->state)); /* the caller may have been holding readers off */
     return err;
 }
 
@@ -169,7 +170,7 @@ static inline int take(rq_rwlock *rwlock, unsigned hold, bool waits, uint64_t de
     if (!lock)
         return null_lock();
     uint64_t writer = hold == WRITER ? rq_caller_id() : 0;
-    unsigned state = rq_peek(&lock->line.state);
+    unsigned state = rq_load_relaxed(&lock->line.state);
     bool is_open = admits_newcomer(state, hold);
     int err = 0;
     pace.takes++;
@@ -181,7 +182,7 @@ static inline int take(rq_rwlock *rwlock, unsigned hold, bool waits, uint64_t de
                         : rq_fail(EBUSY, "the lock is held or awaited");
     }
     if (!err && writer)
-        rq_poke(&lock->writer, writer);
+        rq_store_relaxed(&lock->writer, writer);
     return err;
 }
 
@@ -211,11 +212,11 @@ int rq_rwlock_unlock(rq_rwlock *lock)
         return null_lock();
     struct rq_line *line = &((struct rwlock *)lock)->line;
     for (;;) {
-        unsigned state = rq_peek(&line->state), hold = state & WRITER ? WRITER : READER;
+        unsigned state = rq_load_relaxed(&line->state), hold = state & WRITER ? WRITER : READER;
         if (state < hold)
             return rq_fail(EPERM, "nobody holds the lock");
         if (hold == WRITER)
-            rq_poke(&((struct rwlock *)lock)->writer, 0);
+            rq_store_relaxed(&((struct rwlock *)lock)->writer, 0);
         if (state - hold >= WRITER || (state & (RQ_QUEUED | WAKING)) != RQ_QUEUED) {
             if (rq_line_change(line, &state, state - hold))
                 return 0;

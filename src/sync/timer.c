@@ -145,7 +145,7 @@ static void advance(rq_timer *timer, uint64_t now)
     if (timer->opts.from_return)
         timer->due = now;
     uint64_t missed = (now - timer->due) / period;
-    rq_bump(&timer->missed, missed);
+    rq_add_relaxed(&timer->missed, missed);
     timer->due = rq_time_add(timer->due + missed * period, period);
 }
 
@@ -243,5 +243,5 @@ int rq_timer_stop(rq_timer *timer, uint64_t deadline_ns)
 
 uint64_t rq_timer_missed(const rq_timer *timer)
 {
-    return timer ? rq_peek(&timer->missed) : 0;
+    return timer ? rq_load_relaxed(&timer->missed) : 0;
 }

@@ -1,0 +1,231 @@
+/* batch.c - creates, feeds, controls and destroys batches. */
+#include "base/options.h"
+#include "batch/waiter.h"
+#include "batch/workers.h"
+#include "sched/reporter.h"
+#include "sched/runtime.h"
+
+#include <ringq/clock.h>
+#include <ringq/queue.h>
+#include <unistd.h>
+
+/* Check @opts, and fill in what it leaves to its category and to the defaults. */
+static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
+{
+    if (rq_check_range("concurrency", opts->concurrency, RQ_BATCH_CONCURRENCY_MAX) ||
+        rq_check_qos_option(opts->qos))
+        return -EINVAL;
+    if (rq_name_length(opts->name) < 0)
+        return -ENAMETOOLONG;
+    struct rq_category *category = opts->category ? rq_category_find(opts->category) : NULL;
+    if (opts->category && !category)
+        return rq_failf(ENOENT, "there is no category \"%s\"", opts->category);
+    rq_category_opts rules = category ? category->opts : (rq_category_opts){0};
+    if (opts->qos && rules.qos && opts->qos != rules.qos)
+        return rq_failf(EINVAL, "qos is %s, but the category's is %s", rq_qos_name(opts->qos),
+                        rq_qos_name(rules.qos));
+
+    if (!opts->qos)
+        opts->qos = rules.qos ? rules.qos : RQ_QOS_DEFAULT;
+    if (!opts->concurrency)
+        opts->concurrency = rules.default_concurrency ? rules.default_concurrency : rq_cpu_budget();
+    if (rules.max_concurrency)
+        opts->concurrency = rq_min(opts->concurrency, rules.max_concurrency);
+    opts->progress_bar = opts->progress_bar && isatty(STDERR_FILENO);
+    *limiter = rules.total_concurrency ? category : NULL;
+    return 0;
+}
+
+/* An inline batch has one too, or a unit could start the runtime under a borrowed identity. */
+static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
+{
+    return rq_queue_create(&batch->queue, &(rq_queue_opts){.name = opts->name,
+                                                           .concurrency = opts->concurrency,
+                                                           .qos = opts->qos,
+                                                           .on_drop = rq_hands_dismiss,
+                                                           .on_overrun = opts->on_overrun,
+                                                           .context = opts->context});
+}
+
+int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opts_size)
+{
+    if (!out)
+        return rq_fail(EINVAL, "the pointer for the new batch is NULL");
+    *out = NULL;
+    rq_batch_opts opts;
+    struct rq_category *limiter = NULL;
+    int err = rq_options_convert(&opts, sizeof opts, given, opts_size);
+    if (err || (err = settle_opts(&opts, &limiter)))
+        return err;
+
+    rq_batch *batch = rq_alloc(sizeof *batch);
+    if (!batch)
+        return rq_fail(ENOMEM, "no memory for the batch");
+    *batch = (rq_batch){.capacity = opts.capacity ? opts.capacity : SIZE_MAX,
+                        .fd = -1,
+                        .generation = rq_runtime.generation,
+                        .opts = opts,
+                        .share.category = limiter};
+    batch->opts.name = batch->opts.category = NULL;
+    if (opts.set_up)
+        err = rq_credentials_capture(&batch->creator);
+    if (err || (err = create_queue(batch, &opts))) {
+        rq_credentials_release(batch->creator);
+        rq_free(batch);
+        return err;
+    }
+    *out = batch;
+    return 0;
+}
+
+static void free_batch(rq_batch *batch)
+{
+    rq_progress_bar_finish(&batch->bar);
+    rq_hands_disband(batch);
+    for (struct rq_item *item; (item = rq_chain_pop(&batch->errors));)
+        rq_unit_record_free(rq_unit_record_of(item));
+    if (batch->lent)
+        rq_unit_record_free(batch->lent);
+    if (batch->fd >= 0)
+        close(batch->fd);
+    rq_credentials_release(batch->creator);
+    rq_free(batch);
+}
+
+int rq_batch_destroy(rq_batch *batch)
+{
+    int err = batch ? rq_batch_check(batch) : 0;
+    if (!batch || err)
+        return err;
+    if (rq_reporter_is_caller())
+        return rq_fail(EDEADLK, "a watchdog callback would wait for its own thread");
+    rq_batch_lock(batch);
+    if ((err = rq_batch_check_waiter(batch))) {
+        rq_unlock(&batch->lock);
+        return err;
+    }
+    batch->closed = true;
+    rq_batch_skip_waiting(batch, -ECANCELED);
+    rq_unlock(&batch->lock);
+    rq_hands_recall(batch);
+
+    struct rq_batch_wait wait = {.goal = RQ_AWAIT_END, .deadline = RQ_FOREVER};
+    rq_batch_lock(batch);
+    rq_batch_await(batch, &wait);
+    rq_unlock(&batch->lock);
+    rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
+    rq_batch_end_wait(&wait);
+    free_batch(batch);
+    return 0;
+}
+
+/* Called with the lock held, and releases it. */
+static void accept_unit(rq_batch *batch, struct rq_unit_record *record)
+{
+    if (!batch->added)
+        batch->began = rq_now();
+    record->index = batch->added++;
+    rq_chain_append(&batch->waiting, rq_chain_of(&record->item));
+    if (rq_hands_are_short(batch)) {
+        rq_hands_grow(batch);
+    } else {
+        rq_batch_open_intake(batch);
+        rq_unlock(&batch->lock);
+    }
+}
+
+/* With @deadline NULL, it does not wait for room. */
+static RQ_NOINLINE int add_carefully(rq_batch *batch, struct rq_unit_record *record,
+                                     const uint64_t *deadline)
+{
+    struct rq_batch_wait wait = {.goal = RQ_AWAIT_ROOM, .deadline = deadline ? *deadline : 0};
+    int err = 0;
+    rq_batch_lock(batch);
+    if (!batch->closed && !rq_batch_room(batch) && !rq_batch_is_caller_within(batch)) {
+        err = deadline ? rq_batch_check_waiter(batch) : rq_fail(EAGAIN, "the batch is full");
+        if (!err)
+            err = rq_batch_await(batch, &wait);
+    }
+    if (!err && batch->closed)
+        err = rq_fail(ESHUTDOWN, "the batch has stopped on an error, or is being destroyed");
+    if (err) {
+        rq_unlock(&batch->lock);
+        rq_unit_record_skip(record, err);
+        rq_unit_record_free(record);
+    } else {
+        accept_unit(batch, record);
+    }
+    rq_batch_end_wait(&wait);
+    return err;
+}
+
+static inline bool pass_intake(struct rq_intake *intake, struct rq_unit_record *record)
+{
+    rq_lock(&intake->lock);
+    bool passes = intake->quota;
+    if (passes) {
+        intake->quota--;
+        record->index = intake->next_index++;
+        rq_chain_append(&intake->units, rq_chain_of(&record->item));
+    }
+    rq_unlock(&intake->lock);
+    return passes;
+}
+
+static RQ_ALWAYS_INLINE int add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
+                                const rq_unit_opts *opts, size_t opts_size,
+                                const uint64_t *deadline)
+{
+    rq_unit_opts copy;
+    struct rq_unit_record *record;
+    int err = rq_batch_check(batch);
+    if (err || (err = rq_runtime_check_serving()) ||
+        (opts && (err = rq_options_read(&opts, opts_size, &copy))) ||
+        (err = rq_unit_record_new(&record, fn, args, args_size, opts)))
+        return err;
+    return pass_intake(&batch->intake, record) ? 0 : add_carefully(batch, record, deadline);
+}
+
+int rq_batch_add_sized(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
+                       const rq_unit_opts *opts, size_t opts_size)
+{
+    return add(batch, fn, args, args_size, opts, opts_size, NULL);
+}
+
+int rq_batch_add_wait_sized(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
+                            const rq_unit_opts *opts, size_t opts_size, uint64_t deadline_ns)
+{
+    return add(batch, fn, args, args_size, opts, opts_size, &deadline_ns);
+}
+
+static int set_paused(rq_batch *batch, bool paused)
+{
+    int err = rq_batch_check(batch);
+    if (err)
+        return err;
+    rq_batch_lock(batch);
+    batch->paused = paused;
+    rq_hands_grow(batch);
+    return 0;
+}
+
+int rq_batch_pause(rq_batch *batch)
+{
+    return set_paused(batch, true);
+}
+
+int rq_batch_resume(rq_batch *batch)
+{
+    return set_paused(batch, false);
+}
+
+int64_t rq_batch_cancel_all(rq_batch *batch)
+{
+    int err = rq_batch_check(batch);
+    if (err)
+        return err;
+    rq_batch_lock(batch);
+    size_t count = rq_batch_skip_waiting(batch, -ECANCELED);
+    rq_batch_unlock_and_tell(batch);
+    return (int64_t)count;
+}

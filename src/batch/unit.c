@@ -1,0 +1,94 @@
+/* unit.c - makes, describes and frees a unit's record. */
+#include "batch/unit.h"
+
+#include "base/options.h"
+
+#include <string.h>
+
+_Static_assert(sizeof(struct rq_unit_record) == 48, "a small unit must fit one line");
+
+const struct rq_unit_annex *rq_unit_annex(const struct rq_unit_record *record)
+{
+    return (const void *)(record->args + rq_unit_annex_offset(record->args_size));
+}
+
+static int check(rq_unit_fn fn, const void *args, size_t args_size)
+{
+    if (!fn)
+        return rq_fail(EINVAL, "the unit's function is NULL");
+    if (args_size > RQ_UNIT_ARGS_MAX)
+        return rq_failf(EINVAL, "args_size is %zu, but must be at most %zu", args_size,
+                        RQ_UNIT_ARGS_MAX);
+    return args || !args_size ? 0 : rq_fail(EINVAL, "args is NULL, but args_size is not 0");
+}
+
+int rq_unit_record_new(struct rq_unit_record **out, rq_unit_fn fn, const void *args,
+                       size_t args_size, const rq_unit_opts *opts)
+{
+    int err = check(fn, args, args_size), name_length = opts ? rq_name_length(opts->name) : 0;
+    if (err || name_length < 0)
+        return err ? err : name_length;
+    struct rq_credentials *credentials;
+    if ((err = rq_credentials_capture(&credentials)))
+        return err;
+
+    size_t annex_at = rq_unit_annex_offset(args_size);
+    size_t annex_size = opts ? sizeof(struct rq_unit_annex) + (size_t)name_length + 1 : 0;
+    struct rq_unit_record *record = *out = rq_alloc(sizeof *record + annex_at + annex_size);
+    if (!record) {
+        rq_credentials_release(credentials);
+        return rq_fail(ENOMEM, "no memory for the unit");
+    }
+    *record = (struct rq_unit_record){
+        .fn = fn, .credentials = credentials, .args_size = (uint32_t)args_size, .has_annex = opts};
+    if (args_size)
+        memcpy(record->args, args, args_size);
+    if (opts) {
+        struct rq_unit_annex *annex = (void *)(record->args + annex_at);
+        *annex = (struct rq_unit_annex){opts->on_done, opts->watchdog_ns};
+        memcpy(annex->name, opts->name ? opts->name : "", (size_t)name_length + 1);
+    }
+    return 0;
+}
+
+void rq_unit_record_skip(struct rq_unit_record *record, int status)
+{
+    rq_credentials_release(record->credentials);
+    record->notes = NULL;
+    record->status = status;
+}
+
+void rq_unit_record_free(struct rq_unit_record *record)
+{
+    struct rq_unit_notes *notes = record->notes;
+    if (notes) {
+        rq_free(notes->message.data);
+        rq_free(notes->result.data);
+        rq_free(notes->output.data);
+        rq_free(notes);
+    }
+    rq_free(record);
+}
+
+void rq_unit_record_describe(struct rq_unit_record *record, rq_unit_outcome *outcome)
+{
+    int status = record->status;
+    *outcome = (rq_unit_outcome){
+        .index = record->index,
+        .name = rq_unit_name(record),
+        .status = status,
+        .dropped = record->dropped,
+        .message = status < 0 && status > INT16_MIN ? rq_errno_text(-status) : "",
+        .args = record->args,
+        .args_size = record->args_size,
+        .result = record->short_result_size ? record->short_result : NULL,
+        .result_size = record->short_result_size,
+    };
+    const struct rq_unit_notes *notes = record->notes;
+    if (notes && notes->message.size)
+        outcome->message = notes->message.data;
+    if (notes && notes->result.size) {
+        outcome->result = notes->result.data;
+        outcome->result_size = notes->result.size;
+    }
+}

@@ -1,0 +1,87 @@
+/* unit.h - a batch's record of one unit, from its add until its outcome has been collected. */
+#ifndef RQ_BATCH_UNIT_H
+#define RQ_BATCH_UNIT_H
+
+#include "base/inbox.h"
+#include "os/credentials.h"
+
+#include <ringq/batch.h>
+
+struct rq_bytes {
+    char *data;
+    size_t size, room;
+};
+
+/* What few units leave behind. */
+struct rq_unit_notes {
+    struct rq_bytes message, result, output;
+};
+
+/* What few units are added with. It follows the arguments. */
+struct rq_unit_annex {
+    rq_unit_done_fn on_done;
+    uint64_t watchdog_ns;
+    char name[];
+};
+
+/* With 16 bytes of arguments it is one cache line. */
+struct rq_unit_record {
+    struct rq_item item;
+    uint64_t index;
+    union {
+        struct { /* until it starts */
+            rq_unit_fn fn;
+            struct rq_credentials *credentials;
+        };
+        struct { /* from then on */
+            _Alignas(8) char short_result[8];
+            struct rq_unit_notes *notes; /* or NULL */
+        };
+    };
+    int status;
+    uint32_t args_size;
+    uint8_t short_result_size;
+    bool has_annex, dropped;
+    bool finished; /* in an ordered batch, under its lock */
+    _Alignas(16) char args[];
+};
+
+/* The part of a batch's worker that its units see. */
+struct rq_unit {
+    rq_batch *batch;
+    struct rq_unit_record *record; /* the running unit's */
+    void *state;
+    bool is_set_up;
+    int lost; /* why the running unit's result or output is incomplete, or 0 */
+};
+
+static inline struct rq_unit_record *rq_unit_record_of(struct rq_item *item)
+{
+    return item ? rq_container_of(item, struct rq_unit_record, item) : NULL;
+}
+
+static inline size_t rq_unit_annex_offset(size_t args_size)
+{
+    return (args_size + 7) & ~(size_t)7;
+}
+
+/* Only if .has_annex. */
+const struct rq_unit_annex *rq_unit_annex(const struct rq_unit_record *record);
+
+static inline const char *rq_unit_name(const struct rq_unit_record *record)
+{
+    return record->has_annex ? rq_unit_annex(record)->name : "";
+}
+
+/* Check the arguments and note the caller's identity. Return: 0, or an error with its cause. */
+int rq_unit_record_new(struct rq_unit_record **out, rq_unit_fn fn, const void *args,
+                       size_t args_size, const rq_unit_opts *opts);
+
+/* Give a unit that will not start its status. */
+void rq_unit_record_skip(struct rq_unit_record *record, int status);
+
+/* Both are for a unit that has run or been skipped. */
+void rq_unit_record_free(struct rq_unit_record *record);
+void rq_unit_record_describe(struct rq_unit_record *record, rq_unit_outcome *outcome);
+
+#endif

@@ -1,0 +1,150 @@
+/* unit_calls.c - the calls that a running unit makes, and the message, result and output they keep.
+ */
+#include "batch/unit.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Return: NULL when out of memory. */
+static struct rq_unit_notes *notes_of(rq_unit *unit)
+{
+    struct rq_unit_record *record = unit->record;
+    if (!record->notes && (record->notes = rq_alloc(sizeof *record->notes)))
+        *record->notes = (struct rq_unit_notes){0};
+    return record->notes;
+}
+
+/* Make room for @more bytes and a terminator. */
+static bool reserve(struct rq_bytes *bytes, size_t more)
+{
+    if (more < bytes->room - bytes->size)
+        return true;
+    size_t room = rq_max(bytes->size + more + 1, 2 * bytes->room);
+    char *data = more < SIZE_MAX / 4 ? rq_alloc(room) : NULL;
+    if (!data)
+        return false;
+    if (bytes->size)
+        memcpy(data, bytes->data, bytes->size);
+    rq_free(bytes->data);
+    *bytes = (struct rq_bytes){data, bytes->size, room};
+    return true;
+}
+
+static int append(struct rq_bytes *bytes, const void *data, size_t size)
+{
+    if (!reserve(bytes, size))
+        return -ENOMEM;
+    if (size)
+        memcpy(bytes->data + bytes->size, data, size);
+    bytes->size += size;
+    bytes->data[bytes->size] = '\0';
+    return 0;
+}
+
+/* @code is the errno that the caller had, for %m. */
+__attribute__((format(printf, 3, 0))) static int append_format(struct rq_bytes *bytes, int code,
+                                                               const char *format, va_list args)
+{
+    char usual[256];
+    va_list again;
+    va_copy(again, args);
+    errno = code;
+    int length = vsnprintf(usual, sizeof usual, format, again);
+    va_end(again);
+    if (length < 0)
+        return -EINVAL;
+    if ((size_t)length < sizeof usual)
+        return append(bytes, usual, (size_t)length);
+    if (!reserve(bytes, (size_t)length))
+        return -ENOMEM;
+    errno = code;
+    (void)vsnprintf(bytes->data + bytes->size, (size_t)length + 1, format, args);
+    bytes->size += (size_t)length;
+    return 0;
+}
+
+int rq_unit_fail(rq_unit *unit, int status, const char *format, ...)
+{
+    int code = errno;
+    struct rq_unit_notes *notes = unit && format ? notes_of(unit) : NULL;
+    if (notes) { /* without memory, the status has to speak for itself */
+        notes->message.size = 0;
+        va_list args;
+        va_start(args, format);
+        append_format(&notes->message, code, format, args);
+        va_end(args);
+    }
+    return status;
+}
+
+static int note_loss(rq_unit *unit, int err)
+{
+    if (!err)
+        return 0;
+    if (unit)
+        unit->lost = err;
+    return rq_fail(-err, err == -ENOMEM ? "no memory for the unit's result or output"
+                                        : "the unit, or its result or text, is NULL or invalid");
+}
+
+static RQ_NOINLINE int set_long_result(rq_unit *unit, const void *result, size_t size)
+{
+    struct rq_unit_notes *notes = notes_of(unit);
+    if (!notes)
+        return note_loss(unit, -ENOMEM);
+    unit->record->short_result_size = 0;
+    notes->result.size = 0;
+    return note_loss(unit, append(&notes->result, result, size));
+}
+
+int rq_unit_set_result(rq_unit *unit, const void *result, size_t size)
+{
+    if (!unit || (size && !result))
+        return note_loss(unit, -EINVAL);
+    struct rq_unit_record *record = unit->record;
+    if (size > sizeof record->short_result || record->notes)
+        return set_long_result(unit, result, size);
+    if (size == sizeof record->short_result) /* the usual size needs no call */
+        memcpy(record->short_result, result, sizeof record->short_result);
+    else if (size)
+        memcpy(record->short_result, result, size);
+    record->short_result_size = (uint8_t)size;
+    return 0;
+}
+
+int rq_unit_write(rq_unit *unit, const void *text, size_t size)
+{
+    if (!unit || (size && !text))
+        return note_loss(unit, -EINVAL);
+    struct rq_unit_notes *notes = notes_of(unit);
+    return note_loss(unit, notes ? append(&notes->output, text, size) : -ENOMEM);
+}
+
+int rq_unit_printf(rq_unit *unit, const char *format, ...)
+{
+    if (!unit || !format)
+        return note_loss(unit, -EINVAL);
+    int code = errno;
+    struct rq_unit_notes *notes = notes_of(unit);
+    va_list args;
+    va_start(args, format);
+    int err = notes ? append_format(&notes->output, code, format, args) : -ENOMEM;
+    va_end(args);
+    return note_loss(unit, err);
+}
+
+uint64_t rq_unit_index(const rq_unit *unit)
+{
+    return unit ? unit->record->index : 0;
+}
+
+rq_batch *rq_unit_batch(const rq_unit *unit)
+{
+    return unit ? unit->batch : NULL;
+}
+
+void *rq_unit_worker_state(const rq_unit *unit)
+{
+    return unit ? unit->state : NULL;
+}

@@ -1,0 +1,264 @@
+/* waiter.c - collects a batch's outcomes, passes on their output, and reports progress.
+ *
+ * Any number of callers may wait. One at a time is the collector, and only while it has something
+ * to do; it calls back without the lock. */
+#include "batch/waiter.h"
+
+#include "base/clock.h"
+#include "batch/unit_park.h"
+#include "batch/workers.h"
+#include "sched/fiber.h"
+
+#include <stdio.h>
+
+#define PROGRESS_INTERVAL_NS RQ_MS(100)
+/* Waking the waiter costs a worker about 10 us, so busy workers do not do it for each unit. */
+#define GATHER_NS RQ_MS(4)
+
+/* Never inlined, so never stale for a fiber that has waited. */
+static RQ_NOINLINE const void *caller(void)
+{
+    __asm__ volatile("");
+    const void *fiber = rq_this_fiber();
+    return fiber ? fiber : &errno; /* each thread has its own */
+}
+
+bool rq_batch_is_caller_within(const rq_batch *batch)
+{
+    return (batch->collector && batch->collector == caller()) || rq_hands_current_batch() == batch;
+}
+
+int rq_batch_check_waiter(const rq_batch *batch)
+{
+    if (rq_batch_is_caller_within(batch))
+        return rq_fail(EDEADLK, "the caller is a unit or a callback of this batch");
+    return batch->detached ? rq_fail(EINVAL, "the batch is detached; attach it first") : 0;
+}
+
+/* Return: whether it wrote to stdout. */
+static bool pass_output_on(const rq_batch *batch, struct rq_bytes *output)
+{
+    if (batch->opts.on_output)
+        batch->opts.on_output(output->data, output->size, batch->opts.context);
+    else
+        (void)fwrite(output->data, 1, output->size, stdout); /* ferror() tells the program */
+    rq_free(output->data);
+    *output = (struct rq_bytes){0};
+    return !batch->opts.on_output;
+}
+
+static void call_on_done(rq_batch *batch, struct rq_unit_record *record, struct rq_batch_wait *wait)
+{
+    rq_unit_done_fn own = record->has_annex ? rq_unit_annex(record)->on_done : NULL;
+    rq_unit_done_fn on_done = own ? own : batch->opts.on_done;
+    if (!on_done)
+        return;
+    rq_unit_outcome outcome;
+    rq_unit_record_describe(record, &outcome);
+    if (!on_done(batch, &outcome, batch->opts.context) && wait->goal != RQ_AWAIT_END)
+        wait->ended = true;
+}
+
+static void lend(rq_batch *batch, struct rq_unit_record *record, bool logged,
+                 rq_unit_outcome *outcome)
+{
+    if (batch->lent)
+        rq_unit_record_free(batch->lent);
+    batch->lent = logged ? NULL : record;
+    rq_unit_record_describe(record, outcome);
+}
+
+/* Collect from @taken until it is empty or a callback ends the wait. */
+static void deliver(rq_batch *batch, struct rq_chain *taken, struct rq_batch_wait *wait)
+{
+    bool printed = false;
+    for (struct rq_unit_record *record;
+         !wait->ended && (record = rq_unit_record_of(rq_chain_pop(taken)));) {
+        __builtin_prefetch(taken->first, 1);
+        if (record->notes && record->notes->output.size)
+            printed |= pass_output_on(batch, &record->notes->output);
+        call_on_done(batch, record, wait);
+
+        bool logged = record->status && !record->dropped;
+        if (logged) {
+            rq_batch_lock(batch);
+            rq_chain_append(&batch->errors, rq_chain_of(&record->item));
+            rq_unlock(&batch->lock);
+        }
+        if (wait->outcome)
+            lend(batch, record, logged, wait->outcome);
+        else if (!logged)
+            rq_unit_record_free(record);
+    }
+    if (printed)
+        (void)fflush(stdout);
+}
+
+static bool reports_progress(const rq_batch *batch)
+{
+    return batch->opts.on_progress || batch->opts.progress_bar;
+}
+
+/* The collector calls this and the next with the lock, which they release meanwhile. */
+static void report_progress(rq_batch *batch, bool is_due, bool is_last)
+{
+    rq_batch_progress progress;
+    rq_batch_count(batch, &progress);
+    rq_unlock(&batch->lock);
+    if (is_due && batch->opts.on_progress) {
+        rq_progress_bar_hide(&batch->bar);
+        batch->opts.on_progress(&progress, batch->opts.context);
+    }
+    if (batch->opts.progress_bar)
+        rq_progress_bar_draw(&batch->bar, &progress);
+    if (is_last)
+        rq_progress_bar_finish(&batch->bar);
+    if (is_due)
+        batch->progress_due = rq_after(PROGRESS_INTERVAL_NS);
+    rq_batch_lock(batch);
+}
+
+static void collect(rq_batch *batch, struct rq_batch_wait *wait)
+{
+    struct rq_chain taken = batch->ready;
+    if (wait->outcome)
+        taken = rq_chain_of(rq_chain_pop(&batch->ready));
+    else
+        batch->ready = (struct rq_chain){0};
+    batch->collecting = taken.count;
+    rq_batch_signal(batch);
+    rq_unlock(&batch->lock);
+
+    rq_progress_bar_hide(&batch->bar);
+    deliver(batch, &taken, wait);
+    wait->collected = true;
+
+    rq_batch_lock(batch);
+    rq_chain_append(&taken, batch->ready);
+    batch->ready = taken;
+    batch->collecting = 0;
+}
+
+static bool is_all_collected(const rq_batch *batch)
+{
+    return !batch->waiting.count && !batch->running && !batch->ready.count && !batch->collector;
+}
+
+static bool has_reached(const rq_batch *batch, const struct rq_batch_wait *wait)
+{
+    if (wait->goal == RQ_AWAIT_ROOM)
+        return batch->closed || rq_batch_room(batch);
+    if (wait->goal == RQ_AWAIT_ONE && wait->collected)
+        return true;
+    return is_all_collected(batch) && (wait->goal != RQ_AWAIT_END || !batch->engaged);
+}
+
+static void resign(rq_batch *batch)
+{
+    batch->collector = NULL;
+    rq_batch_signal(batch);
+    if (batch->eager.first || batch->patient.first) {
+        rq_batch_unlock_and_tell(batch);
+        rq_batch_lock(batch);
+    }
+}
+
+/* When to report progress, for a caller that could be the collector. */
+static uint64_t progress_due(const rq_batch *batch, const struct rq_batch_wait *wait)
+{
+    bool reports = reports_progress(batch) && !batch->collector && wait->goal != RQ_AWAIT_END;
+    return reports ? batch->progress_due : RQ_FOREVER;
+}
+
+/* Return: whether there was something to do. */
+static bool do_round(rq_batch *batch, struct rq_batch_wait *wait)
+{
+    bool is_due = rq_has_passed(progress_due(batch, wait));
+    if (batch->collector || !(is_due || rq_batch_has_work_for_waiter(batch)))
+        return false;
+    bool had_bar = batch->bar.shown;
+    batch->collector = caller();
+    if (!batch->ready.count && rq_batch_has_work_for_waiter(batch))
+        rq_hands_run_inline(batch);
+    if (batch->ready.count)
+        collect(batch, wait);
+    if (is_due || had_bar)
+        report_progress(batch, is_due, false);
+    resign(batch);
+    return true;
+}
+
+/* A unit must not keep a permit that the units it waits for may need, even if it only polls. */
+static void leave_permit(rq_batch *batch, struct rq_batch_wait *wait)
+{
+    rq_unlock(&batch->lock);
+    rq_hands_leave_permit();
+    wait->left_permit = true;
+    rq_batch_lock(batch);
+}
+
+/* Return: 0, or -EAGAIN. */
+static int sleep_once(rq_batch *batch, const struct rq_batch_wait *wait, bool gathers)
+{
+    uint64_t until = rq_min(wait->deadline, progress_due(batch, wait));
+    if (gathers)
+        until = rq_min(until, rq_after(GATHER_NS));
+    int err = rq_unit_park(gathers ? &batch->patient : &batch->eager, &batch->lock, until,
+                           batch->opts.qos);
+    rq_batch_lock(batch);
+    return err == -EAGAIN && wait->goal != RQ_AWAIT_END ? err : 0;
+}
+
+/* Whether workers will tell a patient waiter before they run out of units. */
+static bool may_gather(const rq_batch *batch, const struct rq_batch_wait *wait)
+{
+    if (batch->opts.run_inline || !rq_batch_can_start(batch))
+        return false;
+    return wait->goal == RQ_AWAIT_ALL ||
+           (wait->goal == RQ_AWAIT_ROOM && batch->waiting.count >= batch->capacity);
+}
+
+static int reach(rq_batch *batch, struct rq_batch_wait *wait)
+{
+    for (bool first = true; !has_reached(batch, wait); first = false) {
+        bool was_busy = do_round(batch, wait);
+        if (wait->ended && wait->goal != RQ_AWAIT_ONE)
+            return rq_fail(ECANCELED, "a completion callback ended the wait");
+        if (has_reached(batch, wait))
+            break;
+        if (rq_hands_has_permit()) {
+            leave_permit(batch, wait);
+            continue;
+        }
+        if (rq_has_passed(wait->deadline))
+            return rq_fail(ETIMEDOUT, "the deadline passed");
+        bool gathers = (was_busy || first) && may_gather(batch, wait);
+        if (!gathers && !batch->collector && rq_batch_has_work_for_waiter(batch))
+            continue;
+        int err = sleep_once(batch, wait, gathers);
+        if (err)
+            return err;
+    }
+    return 0;
+}
+
+int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait)
+{
+    int err = reach(batch, wait);
+    while (!err && wait->goal == RQ_AWAIT_ALL && reports_progress(batch)) {
+        uint64_t added = batch->added;
+        batch->collector = caller();
+        report_progress(batch, true, true);
+        resign(batch);
+        if (added == batch->added)
+            break;
+        err = reach(batch, wait); /* the callback has added units */
+    }
+    return err;
+}
+
+void rq_batch_end_wait(const struct rq_batch_wait *wait)
+{
+    if (wait->left_permit)
+        rq_hands_regain_permit(wait->deadline);
+}

@@ -1,0 +1,294 @@
+/* access.c - each key in use has a gate, which is a first-come, first-served read-write lock that
+ * nodes hold from the moment that they pass until they end. A gate goes when nobody holds it.
+ *
+ * Children that name a key of their parent's have a gate of their own, inside the parent's access.
+ * All gates of one key are under the lock of the key's bucket. A bucket's outermost gates form a
+ * digital search tree, so the table never needs to grow. */
+#include "graph/access.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BUCKET_BITS = RQ_TUNED(15, 6),
+    WRITER = -1,
+    FEW = 8,
+    /* Blocks are allocated in address order, and graphs are spawned in loops. So what lies this
+     * many bytes beyond the one at hand is likely to be needed soon. */
+    GATE_MADE_SOON = 256,
+    GATE_LEFT_SOON = 384,
+    NODE_READY_SOON = 1152,
+    KEY_NAMED_SOON = 128,
+    BUCKET_LEFT_SOON = 12 /* in buckets */
+};
+
+struct rq_gate {
+    const void *key;
+    struct rq_gate *below[2];       /* in the tree */
+    struct rq_access *first, *last; /* waiting */
+    struct rq_access *owner;        /* whose .inner it is, or NULL in the tree */
+    long holders;                   /* readers, or WRITER */
+};
+
+struct bucket {
+    struct rq_lock lock;
+    struct rq_gate *root;
+};
+
+static struct bucket buckets[1 << BUCKET_BITS];
+static atomic_bool table_was_used; /* a hint that spares most forks the clearing */
+
+static uint64_t scramble(uintptr_t bits)
+{
+    return bits * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* The elements of an array go to neighbouring buckets, which are then in the cache. */
+static uint16_t bucket_index(uintptr_t address)
+{
+    return ((address >> 3) + (scramble(address >> 10) >> (64 - BUCKET_BITS))) % RQ_COUNT(buckets);
+}
+
+/* Return: where @key's gate is in @bucket's tree, or would go. */
+static struct rq_gate **find(struct bucket *bucket, const void *key)
+{
+    struct rq_gate **place = &bucket->root;
+    for (uint64_t path = scramble((uintptr_t)key); *place && (*place)->key != key; path <<= 1)
+        place = &(*place)->below[path >> 63];
+    return place;
+}
+
+static void uproot(struct bucket *bucket, struct rq_gate *gate)
+{
+    struct rq_gate **place = find(bucket, gate->key), **leaf = place, *heir = gate;
+    for (; heir->below[0] || heir->below[1]; heir = *leaf)
+        leaf = &heir->below[!heir->below[0]];
+    *leaf = NULL;
+    if (heir != gate) {
+        memcpy(heir->below, gate->below, sizeof heir->below);
+        *place = heir;
+    }
+}
+
+static struct rq_node *node_of(struct rq_access *access)
+{
+    return rq_container_of(access - access->index, struct rq_node, accesses);
+}
+
+static int compare(const struct rq_access *access, uint16_t bucket, const void *key)
+{
+    if (access->bucket != bucket)
+        return access->bucket - bucket;
+    return ((uintptr_t)access->key > (uintptr_t)key) - ((uintptr_t)access->key < (uintptr_t)key);
+}
+
+static int compare_accesses(const void *access, const void *other)
+{
+    const struct rq_access *second = other;
+    return compare(access, second->bucket, second->key);
+}
+
+static int compare_with_entered(const void *access, const void *entered)
+{
+    const struct rq_access *second = entered;
+    return compare(access, second->bucket, second->gate->key);
+}
+
+void rq_accesses_fill(struct rq_node *node, const rq_dep *deps, size_t dep_count)
+{
+    struct rq_access *all = node->accesses;
+    uint32_t count = 0, kept = 0;
+    for (const rq_dep *dep = deps; dep < deps + dep_count; dep++) {
+        if (dep->kind == RQ_DEP_TASK)
+            continue;
+        uint16_t bucket = bucket_index((uintptr_t)dep->on);
+        uint32_t at = count++;
+        rq_prefetch_for_write(&buckets[bucket]);
+        if (dep->kind == RQ_DEP_WRITE) /* outputs are the keys that no recent spawn has named */
+            rq_prefetch_for_write(&buckets[bucket_index((uintptr_t)dep->on + KEY_NAMED_SOON)]);
+        /* For a few, qsort() would double a spawn's cost. */
+        for (; dep_count <= FEW && at && compare(&all[at - 1], bucket, dep->on) > 0; at--)
+            all[at] = all[at - 1];
+        all[at] = (struct rq_access){
+            .key = dep->on, .bucket = bucket, .writes = dep->kind == RQ_DEP_WRITE};
+    }
+    if (dep_count > FEW)
+        qsort(all, count, sizeof *all, compare_accesses);
+    for (uint32_t i = 0; i < count; i++) {
+        if (kept && all[kept - 1].key == all[i].key) {
+            all[kept - 1].writes |= all[i].writes;
+            continue;
+        }
+        if (kept != i)
+            all[kept] = all[i];
+        all[kept].index = kept;
+        kept++;
+    }
+    node->access_count = kept;
+}
+
+/* Return: the access within whose turn @access works, or NULL if there is none. */
+static struct rq_access *owner_for(const struct rq_access *access, struct rq_node *parent,
+                                   bool *waits_for_parent)
+{
+    struct rq_access *owner = parent->access_count
+                                  ? bsearch(access, parent->accesses, parent->access_count,
+                                            sizeof *access, compare_with_entered)
+                                  : NULL;
+    for (; owner && access->writes && !owner->writes; owner = owner->gate->owner)
+        *waits_for_parent = true;
+    return owner;
+}
+
+static struct rq_gate *open_gate(const struct rq_access *access, struct rq_access *owner)
+{
+    const void *key = access->key;
+    struct rq_gate **place = owner ? &owner->inner : find(&buckets[access->bucket], key);
+    if (!*place && (*place = rq_alloc(sizeof **place))) {
+        **place = (struct rq_gate){.key = key, .owner = owner};
+        rq_prefetch_for_write((const char *)*place + GATE_MADE_SOON);
+        if (owner)
+            atomic_fetch_add(&node_of(owner)->holds, 1);
+    }
+    return *place;
+}
+
+static bool try_to_pass(struct rq_gate *gate, const struct rq_access *access)
+{
+    if (gate->holders == WRITER || (access->writes && gate->holders))
+        return false;
+    gate->holders = access->writes ? WRITER : gate->holders + 1;
+    return true;
+}
+
+/* Free a gate that nobody holds. Return: its owner, on whose node the caller now has a hold. */
+static struct rq_access *close_gate(struct bucket *bucket, struct rq_gate *gate)
+{
+    struct rq_access *owner = gate->owner;
+    if (owner)
+        owner->inner = NULL;
+    else
+        uproot(bucket, gate);
+    rq_free(gate);
+    return owner;
+}
+
+/* Sorted accesses may share a bucket, whose lock is taken once. Taking them all, in order, keeps
+ * two spawns from getting in line in opposite orders for two keys. */
+static void lock_buckets(const struct rq_node *node)
+{
+    const struct rq_access *all = node->accesses;
+    for (uint32_t i = 0; i < node->access_count; i++)
+        if (!i || all[i].bucket != all[i - 1].bucket)
+            rq_lock(&buckets[all[i].bucket].lock);
+}
+
+/* Once the last lock goes, the node may be freed. */
+static void unlock_buckets(const struct rq_node *node)
+{
+    const struct rq_access *all = node->accesses;
+    for (uint32_t i = 0, last = node->access_count - 1; i <= last; i++)
+        if (i == last || all[i].bucket != all[i + 1].bucket)
+            rq_unlock(&buckets[all[i].bucket].lock);
+}
+
+static void undo_opening(struct rq_node *node, uint32_t opened)
+{
+    for (struct rq_access *access = node->accesses; access < node->accesses + opened; access++) {
+        struct rq_access *owner =
+            access->gate->holders ? NULL : close_gate(&buckets[access->bucket], access->gate);
+        if (owner)
+            rq_node_let_go(node_of(owner));
+    }
+    unlock_buckets(node);
+}
+
+int rq_accesses_enter(struct rq_node *node, struct rq_node *parent, bool *waits_for_parent)
+{
+    uint32_t count = node->access_count;
+    if (!rq_load_relaxed(&table_was_used))
+        rq_store_relaxed(&table_was_used, true);
+    lock_buckets(node);
+    for (uint32_t i = 0; i < count; i++) {
+        struct rq_access *access = &node->accesses[i];
+        struct rq_gate *gate = open_gate(access, owner_for(access, parent, waits_for_parent));
+        if (!gate) {
+            undo_opening(node, i);
+            return -ENOMEM;
+        }
+        access->gate = gate;
+    }
+
+    unsigned pending = rq_load_relaxed(&node->pending);
+    for (uint32_t i = 0; i < count; i++) {
+        struct rq_access *access = &node->accesses[i];
+        struct rq_gate *gate = access->gate;
+        if (gate->first || !try_to_pass(gate, access)) {
+            *(gate->first ? &gate->last->next : &gate->first) = access;
+            gate->last = access;
+            pending++;
+        }
+    }
+    rq_store_relaxed(&node->pending, pending); /* nobody else can reach it until a lock goes */
+    unlock_buckets(node);
+    return !pending;
+}
+
+/* Most of a node that has a few accesses, without the miss that finding its start would take. */
+static void prefetch_around(const void *access)
+{
+    for (ptrdiff_t offset = -128; offset <= 64; offset += 64)
+        rq_prefetch_for_write((const char *)access + offset);
+}
+
+/* Return: the owner of the gate if that closed it, as close_gate() does; else NULL. */
+static struct rq_access *leave_gate(const struct rq_access *access, struct rq_list *ready)
+{
+    struct rq_gate *gate = access->gate;
+    gate->holders = gate->holders == WRITER ? 0 : gate->holders - 1;
+    if (!gate->holders && gate->first) {
+        prefetch_around(gate->first);
+        prefetch_around(gate->last);
+        prefetch_around((const char *)gate->last + NODE_READY_SOON);
+    }
+    for (struct rq_access *next; (next = gate->first) && try_to_pass(gate, next);) {
+        gate->first = next->next;
+        next->inner = NULL;
+        struct rq_node *node = node_of(next);
+        if (rq_node_unblock(node))
+            rq_list_prepend(ready, &node->link);
+    }
+    return gate->holders ? NULL : close_gate(&buckets[access->bucket], gate);
+}
+
+void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
+{
+    for (uint32_t i = 0; i < node->access_count; i++) { /* each lock would wait for one miss */
+        rq_prefetch_for_write(&buckets[node->accesses[i].bucket]);
+        rq_prefetch_for_write(node->accesses[i].gate);
+        if (node->accesses[i].writes) {
+            rq_prefetch_for_write((const char *)node->accesses[i].gate + GATE_LEFT_SOON);
+            rq_prefetch_for_write(
+                &buckets[(node->accesses[i].bucket + BUCKET_LEFT_SOON) % RQ_COUNT(buckets)]);
+        }
+    }
+    for (uint32_t i = 0; i < node->access_count; i++) {
+        struct rq_access *access = &node->accesses[i];
+        struct rq_lock *lock = &buckets[access->bucket].lock;
+        rq_lock(lock);
+        access->ended = true;
+        struct rq_access *owner = access->inner ? NULL : leave_gate(access, ready);
+        while (owner) { /* the last child ends the turns that it prolonged */
+            struct rq_access *outer = owner->ended ? leave_gate(owner, ready) : NULL;
+            rq_node_let_go(node_of(owner));
+            owner = outer;
+        }
+        rq_unlock(lock);
+    }
+}
+
+void rq_accesses_forget(void)
+{
+    if (atomic_exchange(&table_was_used, false))
+        memset(buckets, 0, sizeof buckets);
+}

@@ -1,0 +1,350 @@
+/* spawn.c - checks a spawn, and makes its node. */
+#include "graph/spawn.h"
+
+#include "base/options.h"
+#include "graph/access.h"
+#include "graph/dependency_wait.h"
+#include "graph/family.h"
+#include "graph/node_run.h"
+#include "graph/steal_pool.h"
+#include "os/credentials.h"
+#include "sched/runtime.h"
+
+#include <ringq/spawn.h>
+
+/* One spawn. */
+struct request {
+    struct rq_post post; /* with no function, a marker: see rq_wait_for() */
+    struct rq_worker *worker;
+    struct rq_node *spawner;   /* the caller's node or stand-in */
+    struct rq_node *parent;    /* the same, as a rule; NULL if no join is to wait for it */
+    const rq_spawn_opts *opts; /* or NULL */
+    rq_task **handle;
+    uint32_t keys, tasks; /* among the dependences */
+    int name_length;
+};
+
+static void start_afresh_in_child(void)
+{
+    rq_accesses_forget();
+    rq_crew_forget();
+    rq_family_forget();
+}
+
+static struct rq_fork_hook fork_hook = {.in_child = start_afresh_in_child};
+
+static int no_memory(void)
+{
+    return rq_fail(ENOMEM, "no memory for the task");
+}
+
+static RQ_NOINLINE struct rq_node *find_stand_in(struct rq_worker *worker)
+{
+    rq_runtime_add_fork_hook(&fork_hook);
+    return rq_stand_in(worker, true);
+}
+
+static inline struct rq_node *find_spawner(struct rq_worker *worker)
+{
+    struct rq_node *running = rq_running_node(worker);
+    return rq_likely(running) ? running : find_stand_in(worker);
+}
+
+static RQ_ALWAYS_INLINE void apply_options(struct rq_node *node, const rq_spawn_opts *opts)
+{
+    node->on_drop = opts->on_drop;
+    if (opts->qos)
+        node->qos = opts->qos;
+    if (opts->stack_size || (opts->fibers && !node->stack_order))
+        node->stack_order =
+            (uint8_t)rq_stack_order_of(opts->stack_size ? opts->stack_size : RQ_STACK_DEFAULT);
+    if (opts->watchdog_ns)
+        node->exempt = opts->watchdog_ns == RQ_FOREVER;
+}
+
+static int no_function(void)
+{
+    return rq_fail(EINVAL, "the task's function is NULL");
+}
+
+/* Fill in what differs between spawns, and count it in with its parent. A stand-in has nothing to
+ * pass on: its stack order is 0, and it is not exempt. */
+static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *request)
+{
+    node->post = request->post;
+    node->on_drop = NULL;
+    node->parent = request->parent;
+    node->qos = request->worker ? request->worker->qos : RQ_QOS_DEFAULT;
+    node->stack_order = request->spawner->stack_order;
+    node->exempt = request->spawner->exempt;
+    if (request->opts)
+        apply_options(node, request->opts);
+    if (request->parent)
+        request->parent->family.outstanding++;
+}
+
+/* Make a node with @extra bytes, and count it in with the runtime. */
+static RQ_ALWAYS_INLINE int new_node(const struct request *request, size_t extra,
+                                     struct rq_node **out)
+{
+    int err = request->post.fn ? rq_credentials_check_own() : 0;
+    if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase)) && request->post.fn && !err)
+        err = rq_runtime_check_serving();
+    if (rq_unlikely(err))
+        return err;
+    struct rq_node *node = rq_alloc(sizeof *node + extra);
+    if (rq_unlikely(!node))
+        return no_memory();
+    if (rq_unlikely(err = rq_runtime_loose_begin(request->worker))) {
+        rq_free(node);
+        return err;
+    }
+    node->latch = NULL;
+    node->family = (struct rq_family){.outstanding = 0};
+    rq_store_relaxed(&node->pending, 0);
+    rq_store_relaxed(&node->holds, 1);
+    node->access_count = 0;
+    node->has_annex = false;
+    assign(node, request);
+    *out = node;
+    return 0;
+}
+
+/* For a task that waits for nothing and needs no more than a node. */
+static RQ_ALWAYS_INLINE int spawn_at_once(const struct request *request)
+{
+    struct rq_node *node = NULL;
+    int err = new_node(request, 0, &node);
+    if (rq_likely(node))
+        rq_crew_add(request->worker, node);
+    return err;
+}
+
+/* Return: false when out of memory. */
+static RQ_ALWAYS_INLINE bool begin_request(struct request *request, rq_fn fn, void *arg)
+{
+    struct rq_worker *worker = rq_this_worker;
+    struct rq_node *spawner = find_spawner(worker);
+    *request = (struct request){
+        .post = {fn, arg}, .worker = worker, .spawner = spawner, .parent = spawner};
+    return spawner;
+}
+
+static RQ_NOINLINE int spawn_in_new_node(rq_fn fn, void *arg, const rq_spawn_opts *opts)
+{
+    struct request request;
+    if (rq_unlikely(!begin_request(&request, fn, arg)))
+        return no_memory();
+    request.opts = opts;
+    return spawn_at_once(&request);
+}
+
+/* As spawn_at_once(). In a recursion the last join has left a node, and nothing can go wrong. */
+static RQ_ALWAYS_INLINE int spawn_plainly(rq_fn fn, void *arg, const rq_spawn_opts *opts)
+{
+    struct rq_worker *worker = rq_this_worker;
+    struct rq_node *spawner = rq_running_node(worker);
+    struct rq_deque *deque = spawner ? worker->deque : NULL;
+    if (rq_unlikely(!deque || !deque->spares.count ||
+                    (rq_open_loans | rq_load_relaxed(&rq_runtime.phase))))
+        return spawn_in_new_node(fn, arg, opts);
+    struct rq_node *node = rq_spare_nodes_take(&deque->spares);
+    rq_runtime_loose_begin(worker);
+    assign(node, &(struct request){.post = {fn, arg},
+                                   .worker = worker,
+                                   .spawner = spawner,
+                                   .parent = spawner,
+                                   .opts = opts});
+    rq_crew_add(worker, node);
+    return 0;
+}
+
+int rq_spawn(rq_fn fn, void *arg)
+{
+    return rq_likely(fn) ? spawn_plainly(fn, arg, NULL) : no_function();
+}
+
+int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg)
+{
+    struct request request;
+    if (!begin_request(&request, fn, arg))
+        return no_memory();
+    request.parent = parent;
+    return spawn_at_once(&request);
+}
+
+static int check_deps(struct request *request)
+{
+    const rq_spawn_opts *opts = request->opts;
+    if (opts->dep_count > RQ_DEPS_MAX)
+        return rq_failf(EINVAL, "there are %zu dependences, but at most %d are allowed",
+                        opts->dep_count, RQ_DEPS_MAX);
+    if (!opts->deps)
+        return rq_fail(EINVAL, "dep_count is set, but deps is NULL");
+    for (size_t i = 0; i < opts->dep_count; i++) {
+        rq_dep dep = opts->deps[i];
+        if ((unsigned)dep.kind > RQ_DEP_TASK)
+            return rq_failf(EINVAL, "dependence %zu has kind %d, which is no RQ_DEP_*", i,
+                            (int)dep.kind);
+        request->keys += dep.kind != RQ_DEP_TASK;
+        if (dep.kind != RQ_DEP_TASK || !dep.on || rq_task_outcome(dep.on))
+            continue;
+        if (!rq_lock_of((rq_task *)dep.on))
+            return -ESTALE;
+        request->tasks++;
+    }
+    return 0;
+}
+
+static RQ_ALWAYS_INLINE int check(struct request *request)
+{
+    const rq_spawn_opts *opts = request->opts;
+    if (rq_check_qos_option(opts->qos) ||
+        rq_check_stack_option(opts->stack_size, RQ_STACK_MAX / 2,
+                              opts->fibers || request->spawner->stack_order))
+        return -EINVAL;
+    if (opts->name && (request->name_length = rq_name_length(opts->name)) < 0)
+        return request->name_length;
+    return opts->dep_count ? check_deps(request) : 0;
+}
+
+static void disown(struct rq_node *node, const struct request *request)
+{
+    if (node->parent)
+        node->parent->family.outstanding--;
+    if (request->handle)
+        *request->handle = NULL;
+    rq_runtime_loose_end(request->worker);
+    rq_free(node->latch);
+    rq_free(node);
+}
+
+static bool needs_annex(const struct request *request)
+{
+    uint64_t limit = request->opts->watchdog_ns;
+    return request->tasks || request->opts->delay_ns || (limit && limit != RQ_FOREVER);
+}
+
+static bool needs_latch(const struct request *request)
+{
+    return request->handle || request->name_length;
+}
+
+/* Return: 0; 1 if it was spawned, but a key holds it until the caller's end; or a negative errno.
+ */
+static RQ_NOINLINE int spawn_carefully(const struct request *request)
+{
+    const rq_spawn_opts *opts = request->opts;
+    bool has_annex = needs_annex(request), waits_for_caller = false;
+    size_t extra = request->keys * sizeof(struct rq_access);
+    if (has_annex)
+        extra += sizeof(struct rq_node_annex) + request->tasks * sizeof(struct rq_node_follower);
+    struct rq_node *node = NULL;
+    int err = new_node(request, extra, &node);
+    if (!node)
+        return err;
+    /* The allocator goes in address order. */
+    for (ptrdiff_t ahead = 1024; ahead < 1216; ahead += 64)
+        rq_prefetch_for_write((const char *)node + ahead);
+    if (request->keys)
+        rq_accesses_fill(node, opts->deps, opts->dep_count);
+    if (has_annex)
+        rq_holdback_prepare(node, opts, request->tasks);
+
+    int ready = true;
+    if (needs_latch(request)) {
+        node->latch =
+            rq_latch_new(node->qos, opts->name, (size_t)request->name_length, request->handle);
+        ready = node->latch ? true : -ENOMEM;
+    }
+    if (request->handle)
+        *request->handle = node->latch;
+    if (ready > 0 && request->keys)
+        ready = rq_accesses_enter(node, request->spawner, &waits_for_caller);
+    if (ready < 0) {
+        disown(node, request);
+        return no_memory();
+    }
+    if (has_annex) {
+        rq_holdback_begin(node, opts, request->tasks);
+        ready = rq_node_unblock(node);
+    }
+    if (ready && request->post.fn)
+        rq_crew_add(request->worker, node);
+    else if (ready)
+        rq_marker_end(node, request->worker);
+    return waits_for_caller;
+}
+
+static RQ_NOINLINE int spawn_with_anything(rq_fn fn, void *arg, const rq_spawn_opts *opts,
+                                           size_t opts_size, rq_task **handle)
+{
+    rq_spawn_opts copy;
+    struct request request;
+    if (handle)
+        *handle = NULL;
+    int err = fn ? rq_options_read(&opts, opts_size, &copy) : no_function();
+    if (rq_unlikely(err))
+        return err;
+    if (rq_unlikely(!begin_request(&request, fn, arg)))
+        return no_memory();
+    request.opts = opts;
+    request.handle = handle;
+    if (rq_unlikely(err = check(&request)))
+        return err;
+    if ((err = spawn_carefully(&request)) > 0)
+        atomic_fetch_add(&request.parent->family.deadlocks, 1);
+    return rq_min(err, 0);
+}
+
+/* Whether the options only say where the task runs, which leaves nothing to check or set up. */
+static inline bool only_place_it(const rq_spawn_opts *opts)
+{
+    return !(opts->dep_count | opts->delay_ns | (uintptr_t)opts->name) &&
+           (!opts->watchdog_ns || opts->watchdog_ns == RQ_FOREVER) && rq_qos_is_valid(opts->qos) &&
+           opts->stack_size <= (opts->fibers ? RQ_STACK_MAX / 2 : 0);
+}
+
+int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t opts_size,
+                        rq_task **handle)
+{
+    if (!fn || !opts || opts_size != sizeof *opts || handle || !only_place_it(opts))
+        return spawn_with_anything(fn, arg, opts, opts_size, handle);
+    return spawn_plainly(fn, arg, opts);
+}
+
+static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (deps[i].kind != RQ_DEP_TASK || !deps[i].on)
+            continue;
+        int err = rq_task_wait((rq_task *)deps[i].on, deadline);
+        if (err && err != -ECANCELED)
+            return err;
+    }
+    return 0;
+}
+
+/* A marker stands in line for the keys in the caller's place. Whoever lets it pass ends it, so the
+ * wait needs no free worker. The caller waits for handles itself, which lends them its class. */
+int rq_wait_for(const rq_dep *deps, size_t count, uint64_t deadline_ns)
+{
+    rq_task *marker = NULL;
+    rq_spawn_opts opts = {.deps = deps, .dep_count = count};
+    struct request request;
+    if (!begin_request(&request, NULL, NULL))
+        return no_memory();
+    request.opts = &opts;
+    request.handle = &marker;
+    request.parent = NULL;
+    int err = check(&request);
+    request.tasks = 0;
+    if (!err && request.keys && (err = spawn_carefully(&request)) > 0)
+        err = rq_fail(EDEADLK, "a dependence cannot be met before the caller has ended");
+    if (!err)
+        err = await_handles(deps, count, deadline_ns);
+    if (!err && marker)
+        err = rq_task_wait(marker, deadline_ns);
+    rq_task_release(marker);
+    return err;
+}

@@ -1,0 +1,64 @@
+/* cpu_context.h - switches between stacks, and tells the sanitizers so. */
+#ifndef RQ_OS_CPU_CONTEXT_H
+#define RQ_OS_CPU_CONTEXT_H
+
+#include "base/compiler.h"
+
+#if RQ_ASAN
+#include <sanitizer/common_interface_defs.h>
+#endif
+#if RQ_TSAN
+#include <sanitizer/tsan_interface.h>
+#endif
+
+struct rq_cpu_context {
+    void *sp;        /* while it is switched out; its registers lie there */
+    char *bottom;    /* the lowest address of its stack */
+    size_t size;     /* of its stack */
+    void *sanitizer; /* TSan's fiber, or ASan's fake stack */
+    unsigned valgrind_id;
+};
+
+/* In switch.S. The first switch to the result of the second calls entry(arg), which must not
+ * return. */
+RQ_HIDDEN void rq_switch_stack(void **save, void *to);
+RQ_HIDDEN void *rq_prepare_stack(void *top, void (*entry)(void *), void *arg);
+
+/* Stand for the calling thread's own stack. */
+void rq_cpu_context_adopt_thread(struct rq_cpu_context *context);
+
+/* Make a context on the given stack. @entry begins with rq_cpu_context_arrive(). */
+void rq_cpu_context_create(struct rq_cpu_context *context, char *bottom, size_t size,
+                           void (*entry)(void *), void *arg);
+void rq_cpu_context_destroy(struct rq_cpu_context *context);
+
+static inline void rq_cpu_context_arrive(struct rq_cpu_context *context)
+{
+    (void)context;
+#if RQ_ASAN
+    __sanitizer_finish_switch_fiber(context->sanitizer, NULL, NULL);
+#endif
+}
+
+/* A switch, short of the arrival that must follow when it returns. */
+static RQ_ALWAYS_INLINE void rq_context_leave(struct rq_cpu_context *from,
+                                              struct rq_cpu_context *to)
+{
+    void *sp = to->sp;
+#if RQ_ASAN
+    __sanitizer_start_switch_fiber(&from->sanitizer, to->bottom, to->size);
+#elif RQ_TSAN
+    __tsan_switch_to_fiber(to->sanitizer, 0);
+#endif
+    rq_switch_stack(&from->sp, sp);
+}
+
+/* It may return on another thread. */
+static RQ_ALWAYS_INLINE void rq_cpu_context_switch(struct rq_cpu_context *from,
+                                                   struct rq_cpu_context *to)
+{
+    rq_context_leave(from, to);
+    rq_cpu_context_arrive(from);
+}
+
+#endif

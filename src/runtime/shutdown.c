@@ -1,0 +1,75 @@
+/* shutdown.c - ends all work: drain until the deadline, drop the rest, and stop the runtime. */
+#include <ringq/runtime.h>
+
+#include "base/error.h"
+#include "base/lock.h"
+#include "graph/spawn.h"
+#include "queue/driver.h"
+#include "queue/eviction.h"
+#include "sched/runtime.h"
+
+#include <inttypes.h>
+
+/* Dropping and leaving need workers, so past the deadline they get this long for each step. */
+#define GRACE_NS RQ_MS(50)
+
+static int drain(uint64_t deadline)
+{
+    struct rq_workload before = {.busy = true};
+    uint64_t patience = 0;
+    for (unsigned round = 0;; rq_back_off(&round)) {
+        struct rq_workload now = rq_queues_survey();
+        now.busy |= rq_runtime_loose_tasks() > 0;
+        if (rq_has_passed(deadline) ||
+            (!before.busy && !now.busy && before.submitted == now.submitted))
+            return 0;
+        int ran = now.busy ? rq_drivers_run_own(deadline) : 0;
+        /* A thread that was handed a driver may be on its way from poll() to its first run. */
+        if (ran >= 0)
+            patience = 0;
+        else if (!patience)
+            patience = rq_after(GRACE_NS);
+        if (ran < 0 && (rq_has_passed(patience) || deadline <= patience))
+            return ran;
+        if (ran > 0)
+            round = 0;
+        before = now;
+    }
+}
+
+static int give_up(void)
+{
+    uint64_t queued = rq_queues_report_running(), spawned = rq_runtime_loose_tasks();
+    if (spawned)
+        rq_log("shutdown: spawned tasks are still running, or wait for some that are: %" PRIu64,
+               spawned);
+    if (!queued && !spawned)
+        return rq_fail(ETIMEDOUT, "a callback is still running, or a worker has had no CPU");
+    return rq_failf(ETIMEDOUT, "tasks still running: %" PRIu64 " of queues, %" PRIu64 " spawned",
+                    queued, spawned);
+}
+
+int rq_shutdown(uint64_t deadline_ns)
+{
+    int err = rq_runtime_check_may_stop();
+    if (err || !rq_runtime_enter_phase(RQ_DRAINING))
+        return err;
+    if ((err = drain(deadline_ns)))
+        return err;
+
+    uint64_t fewest = UINT64_MAX, patience = 0;
+    for (unsigned round = 0; rq_runtime_enter_phase(RQ_DROPPING); rq_back_off(&round)) {
+        rq_queues_evict();
+        rq_spawn_hasten_delays();
+        if (rq_runtime_try_stop())
+            break;
+        uint64_t left = rq_runtime_loose_tasks() + rq_runtime_users();
+        if (left < fewest) {
+            fewest = left;
+            patience = rq_after(GRACE_NS);
+        }
+        if (rq_has_passed(rq_max(deadline_ns, patience)))
+            return give_up();
+    }
+    return 0;
+}
