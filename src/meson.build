@@ -58,6 +58,7 @@ ringq_sources = files(
   'os/cgroup/groups.c',
   'os/cpu_context.c',
   'os/credentials.c',
+  'os/descriptor.c',
   'os/identity.c',
   'os/nice.c',
   'os/proc.c',
