@@ -1,1 +1,1 @@
-uring_sources = files('poll.c', 'ring.c', 'transfer.c', 'uring.c')
+uring_sources = files('doorbell.c', 'ring.c', 'sleeper.c', 'transfer.c')

@@ -1,8 +1,6 @@
 /* transfer.c - turns transfers into SQEs. */
 #include "uring/transfer.h"
 
-#include "uring/backend.h"
-
 #include <limits.h>
 
 void rq_ring_start(struct rq_ring *ring, struct rq_transfer *transfer)

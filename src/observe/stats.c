@@ -22,17 +22,17 @@ struct snapshot {
     bool lists_queues;
 };
 
-static void add_wakeups(rq_wakeups *sum, struct rq_ring *ring)
+static void add_wakeups(rq_wakeups *sum, struct rq_sleeper *sleeper)
 {
-    sum->doorbells += rq_load_relaxed(&ring->doorbells);
-    sum->timeouts += rq_load_relaxed(&ring->timeouts);
+    sum->doorbells += rq_load_relaxed(&sleeper->doorbells);
+    sum->timeouts += rq_load_relaxed(&sleeper->timeouts);
 }
 
 rq_wakeups rq_supervisor_wakeups(void)
 {
     rq_wakeups wakeups = {0};
     if (atomic_load(&rq_runtime.supervisor.is_open))
-        add_wakeups(&wakeups, &rq_runtime.supervisor.ring);
+        add_wakeups(&wakeups, &rq_runtime.supervisor.sleeper);
     return wakeups;
 }
 
@@ -44,7 +44,7 @@ static rq_class_stats workers_of(struct rq_class *cls)
     rq_each_worker (worker, cls) {
         stats.idle += rq_load_relaxed(&worker->activity) == RQ_IDLE;
         stats.spawned_ended += rq_load_relaxed(&worker->spawned_ended);
-        add_wakeups(&stats.wakeups, &worker->ring);
+        add_wakeups(&stats.wakeups, &worker->sleeper);
     }
     return stats;
 }

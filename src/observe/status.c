@@ -17,14 +17,15 @@ static int workers_on_poll(void)
     int count = 0;
     rq_each_class (cls)
         rq_each_worker (worker, cls)
-            count += atomic_load(&worker->tid) && !rq_load_relaxed(&worker->ring.has_uring) &&
+            count += atomic_load(&worker->tid) && worker->index < rq_runtime.config.cpus &&
+                     !rq_sleeper_has_ring(&worker->sleeper) &&
                      atomic_load(&worker->tid); /* not one that has just ended */
     return count;
 }
 
 static void describe_backend(rq_status *status)
 {
-    bool has_uring = rq_load_relaxed(&rq_runtime.supervisor.ring.has_uring);
+    bool has_uring = rq_sleeper_has_ring(&rq_runtime.supervisor.sleeper);
     int on_poll = workers_on_poll();
     status->backend = has_uring ? RQ_BACKEND_IO_URING : RQ_BACKEND_POLL;
     status->uring_error = -rq_runtime.uring_refusal;

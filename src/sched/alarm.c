@@ -69,7 +69,7 @@ bool rq_alarm_cancel(struct rq_worker *worker, struct rq_alarm *timer)
     /* A keeper that would now wake for nothing, perhaps hours from now, thinks again. */
     struct rq_worker *keeper = atomic_load(&cls->keeper);
     if (armed && keeper && rq_load_relaxed(&cls->next_deadline) == RQ_FOREVER)
-        rq_ring_wake(&keeper->ring);
+        rq_sleeper_wake(&keeper->sleeper);
     return armed;
 }
 

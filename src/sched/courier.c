@@ -32,7 +32,7 @@ static struct errand *errand_of(struct rq_item *item)
 
 static bool has_uring(struct rq_worker *self)
 {
-    return rq_load_relaxed(&self->ring.has_uring);
+    return rq_sleeper_has_ring(&self->sleeper);
 }
 
 /* Resume the fibers whose transfers are done, and keep the rest. @lost is the result of those
@@ -67,14 +67,14 @@ static uint64_t cancel_overdue(struct rq_worker *self, const struct rq_chain *er
         struct errand *errand = errand_of(item);
         if (errand->cancel_at <= now && !errand->transfer->done) {
             errand->cancel_at = now + CANCEL_AGAIN_NS;
-            rq_ring_cancel(&self->ring, errand->transfer);
+            rq_ring_cancel(&self->sleeper.ring, errand->transfer);
             if (++cancels % RQ_RING_BATCH == 0)
-                rq_ring_submit(&self->ring);
+                rq_ring_submit(&self->sleeper.ring);
         }
         next = rq_min(next, errand->cancel_at);
     }
     if (cancels && has_uring(self))
-        rq_ring_submit(&self->ring);
+        rq_ring_submit(&self->sleeper.ring);
     return next;
 }
 
@@ -91,7 +91,7 @@ static void await_stragglers(struct rq_worker *self, struct rq_chain *errands)
         else
             rq_worker_step_aside(self);
         aside = true;
-        rq_ring_sleep(&self->ring, next);
+        rq_ring_sleep(&self->sleeper.ring, next, -1);
     }
     if (aside)
         rq_worker_step_back(self);
@@ -105,11 +105,11 @@ static void submit(struct rq_worker *self, struct rq_chain errands)
         while (errands.count && batch.count < RQ_RING_BATCH) {
             struct rq_item *item = rq_chain_pop(&errands);
             if (has_uring(self))
-                rq_ring_start(&self->ring, errand_of(item)->transfer);
+                rq_ring_start(&self->sleeper.ring, errand_of(item)->transfer);
             rq_chain_append(&batch, rq_chain_of(item));
         }
         if (has_uring(self))
-            rq_ring_submit(&self->ring);
+            rq_ring_submit(&self->sleeper.ring);
         resume_finished(self, &batch, -ENOSYS);
         rq_chain_append(&stragglers, batch);
     }

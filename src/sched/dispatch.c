@@ -58,7 +58,7 @@ bool rq_class_wake_idle(struct rq_class *cls)
     }
     if (!choice)
         return false;
-    rq_ring_wake(&choice->ring);
+    rq_sleeper_wake(&choice->sleeper);
     rq_supervisor_rouse(); /* so that the worker need not, on its way to the task */
     return true;
 }

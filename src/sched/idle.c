@@ -154,7 +154,7 @@ static void fall_asleep(struct rq_worker *self, uint64_t retire_at)
 
     rq_store_relaxed(&cls->pusher_cpu,
                      -1); /* or it would go on yielding to a pusher that has left */
-    rq_ring_announce(&self->ring);
+    rq_sleeper_announce(&self->sleeper);
     atomic_store(&self->activity, RQ_IDLE);
     atomic_fetch_or(idle, bit);
     leave_search(self);
@@ -169,7 +169,7 @@ static void fall_asleep(struct rq_worker *self, uint64_t retire_at)
     atomic_fetch_add(&cls->awake, 1);
     atomic_fetch_and(idle, ~bit);
     atomic_store(&self->activity, RQ_AWAKE);
-    rq_ring_rise(&self->ring);
+    rq_sleeper_rise(&self->sleeper);
 }
 
 static bool is_spare(struct rq_class *cls)

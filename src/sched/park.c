@@ -68,11 +68,11 @@ static int sleep_on_ring(struct rq_worker *self, struct rq_waiter *waiter, uint6
     rq_worker_step_aside(self);
     bool over;
     do {
-        rq_ring_announce(&self->ring);
+        rq_sleeper_announce(&self->sleeper);
         over = is_picked(waiter) || atomic_load(&self->must_give_up) || rq_has_passed(deadline);
         if (!over)
-            rq_ring_sleep(&self->ring, deadline);
-        rq_ring_rise(&self->ring);
+            rq_sleeper_sleep(&self->sleeper, deadline, NULL);
+        rq_sleeper_rise(&self->sleeper);
     } while (!over);
 
     rq_worker_step_back(self);
@@ -139,7 +139,7 @@ static inline void enlist(struct rq_waiter *waiter, struct rq_list *list)
         rq_fiber_begin_wait(waiter->fiber);
     } else {
         rq_store_relaxed(&waiter->state, SPINNING);
-        waiter->ring = rq_this_worker ? &rq_this_worker->ring : NULL;
+        waiter->sleeper = rq_this_worker ? &rq_this_worker->sleeper : NULL;
     }
 }
 
@@ -188,14 +188,14 @@ void rq_park_alone(uint64_t deadline)
 void rq_pick(struct rq_waiter *waiter, struct rq_list *list, struct rq_wakes *wakes)
 {
     struct rq_fiber *fiber = waiter->fiber;
-    struct rq_ring *ring = fiber ? NULL : waiter->ring;
+    struct rq_sleeper *sleeper = fiber ? NULL : waiter->sleeper;
     rq_list_remove(list, &waiter->link);
     if (fiber ? !rq_fiber_pick(fiber) : atomic_exchange(&waiter->state, PICKED) != SLEEPING)
         return;
     if (wakes->count == RQ_COUNT(wakes->sleepers))
         rq_wake(wakes);
     wakes->sleepers[wakes->count].fiber = fiber;
-    wakes->sleepers[wakes->count].ring = ring;
+    wakes->sleepers[wakes->count].sleeper = sleeper;
     wakes->sleepers[wakes->count++].futex = &waiter->state;
 }
 
@@ -205,8 +205,8 @@ void rq_wake(struct rq_wakes *wakes)
     for (unsigned i = 0; i < wakes->count; i++) {
         if (wakes->sleepers[i].fiber)
             rq_fiber_wake(wakes->sleepers[i].fiber);
-        else if (wakes->sleepers[i].ring)
-            rq_ring_wake(wakes->sleepers[i].ring);
+        else if (wakes->sleepers[i].sleeper)
+            rq_sleeper_wake(wakes->sleepers[i].sleeper);
         else
             rq_futex_wake(wakes->sleepers[i].futex);
     }

@@ -15,15 +15,15 @@
 #define RQ_WITHOUT_FAIL (RQ_FOREVER - 1)
 
 struct rq_fiber;
-struct rq_ring;
+struct rq_sleeper;
 struct rq_worker;
 
 /* It lives on the waiter's stack. */
 struct rq_waiter {
     struct rq_link link;
     atomic_uint state;
-    struct rq_fiber *fiber; /* or NULL; a fiber has its own state */
-    struct rq_ring *ring;   /* a worker's, or NULL for a thread of the program's */
+    struct rq_fiber *fiber;     /* or NULL; a fiber has its own state */
+    struct rq_sleeper *sleeper; /* a worker's, or NULL for a thread of the program's */
 };
 
 /* Sleepers that have been picked and are yet to be woken. Set .count to 0 to start. */
@@ -31,7 +31,7 @@ struct rq_wakes {
     unsigned count;
     struct {
         struct rq_fiber *fiber;
-        struct rq_ring *ring;
+        struct rq_sleeper *sleeper;
         atomic_uint *futex;
     } sleepers[4];
 };

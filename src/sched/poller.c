@@ -15,6 +15,7 @@
 #include "sched/supervisor.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define HANDOVER_SPELL_NS RQ_MS(250)
 
@@ -25,6 +26,11 @@ static struct rq_poll_set *set_of(struct rq_class *cls)
 
 static RQ_NOINLINE int open_set(struct rq_poller *poller)
 {
+    int doorbell = rq_doorbell_open();
+    if (doorbell < 0)
+        return doorbell;
+    if (!atomic_compare_exchange_strong(&poller->doorbell, &(int){0}, doorbell))
+        close(doorbell);
     struct rq_poll_set *set;
     int err = rq_poll_set_open(&set);
     if (!err && !atomic_compare_exchange_strong(&poller->set, &(struct rq_poll_set *){NULL}, set))
@@ -82,10 +88,11 @@ bool rq_poller_sleep(struct rq_worker *self, uint64_t deadline)
     if (!set || rq_load_relaxed(&self->cls->minder) ||
         !rq_class_has_room(self->cls, RQ_BACKLOG_WORK) ||
         !atomic_compare_exchange_strong(&poller->watcher, &(struct rq_worker *){NULL}, self)) {
-        rq_ring_sleep(&self->ring, deadline);
+        rq_sleeper_sleep(&self->sleeper, deadline, NULL);
         return false;
     }
-    bool ready = rq_ring_sleep_watching(&self->ring, deadline, rq_poll_set_fd(set));
+    struct rq_watched watched = {rq_poll_set_fd(set), atomic_load(&poller->doorbell)};
+    bool ready = rq_sleeper_sleep(&self->sleeper, deadline, &watched);
     atomic_store(&poller->watcher, NULL); /* then read .waiting; pairs with rq_poller_wait() */
     if (atomic_load(&poller->waiting))
         rq_supervisor_ask(RQ_PACE_BRISK);
@@ -133,6 +140,8 @@ void rq_poller_close(struct rq_class *cls)
 {
     if (set_of(cls))
         rq_poll_set_close(set_of(cls));
+    if (atomic_load(&cls->poller.doorbell))
+        close(atomic_load(&cls->poller.doorbell));
     memset(&cls->poller, 0, sizeof cls->poller);
     rq_store_relaxed(&cls->hands_over_watch, false);
 }

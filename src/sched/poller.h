@@ -20,7 +20,7 @@ static inline bool rq_poller_is_unwatched(struct rq_class *cls)
     return rq_load_relaxed(&cls->poller.waiting) && !atomic_load(&cls->poller.watcher);
 }
 
-/* rq_ring_sleep() for an idle worker, which watches the descriptors too if no other does.
+/* rq_sleeper_sleep() for an idle worker, which watches the descriptors too if no other does.
  * Return: whether it should poll. */
 bool rq_poller_sleep(struct rq_worker *self, uint64_t deadline);
 

@@ -47,22 +47,17 @@ static void *report(void *unused)
     struct rq_service *self = &rq_runtime.reporter;
     prctl(PR_SET_NAME, "rq-reporter");
     is_reporter = true;
-    /* With no descriptor to be had it still reports, and ends; the next notice starts another. */
-    if (rq_ring_open(&self->ring, rq_runtime.use_uring, &(int){0})) {
-        deliver_all();
-        rq_reports_rest();
-        return NULL;
-    }
+    (void)rq_sleeper_open(&self->sleeper, rq_runtime.use_uring);
     atomic_store(&self->is_open, true);
     while (!atomic_load(&rq_runtime.stopping)) {
         deliver_all();
-        rq_ring_announce(&self->ring);
+        rq_sleeper_announce(&self->sleeper);
         if (!rq_inbox_has_items(&reporter.inbox) && !atomic_load(&rq_runtime.stopping))
-            rq_ring_sleep(&self->ring, RQ_FOREVER);
-        rq_ring_rise(&self->ring);
+            rq_sleeper_sleep(&self->sleeper, RQ_FOREVER, NULL);
+        rq_sleeper_rise(&self->sleeper);
     }
     atomic_store(&self->is_open, false);
-    rq_ring_close(&self->ring);
+    rq_sleeper_close(&self->sleeper);
     return NULL;
 }
 
@@ -75,7 +70,7 @@ void rq_notice_send(struct rq_notice *notice)
 {
     atomic_fetch_add(&reporter.pending, 1);
     rq_inbox_add(&reporter.inbox, &notice->item);
-    rq_ring_wake(&rq_runtime.reporter.ring);
+    rq_sleeper_wake(&rq_runtime.reporter.sleeper);
 }
 
 static void deliver_text(struct rq_notice *notice)
@@ -110,7 +105,7 @@ bool rq_reporter_attend(void)
 
 void rq_reporter_stop(void)
 {
-    rq_ring_wake(&rq_runtime.reporter.ring);
+    rq_sleeper_wake(&rq_runtime.reporter.sleeper);
     if (reporter.started)
         pthread_join(rq_runtime.reporter.thread, NULL);
     reporter.started = false;

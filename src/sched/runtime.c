@@ -53,7 +53,7 @@ int rq_configure_sized(const rq_config *config, size_t config_size)
 static void forget_service(struct rq_service *service)
 {
     if (rq_load_relaxed(&service->is_open))
-        rq_ring_forget(&service->ring);
+        rq_sleeper_forget(&service->sleeper);
     memset(service, 0, sizeof *service);
 }
 
@@ -70,7 +70,7 @@ static void start_afresh_in_child(void)
     rq_each_class (cls) {
         rq_each_worker (worker, cls)
             if (rq_load_relaxed(&worker->tid))
-                rq_ring_forget(&worker->ring);
+                rq_sleeper_forget(&worker->sleeper);
         rq_poller_close(cls);
         memset(cls, 0, offsetof(struct rq_class, workers));
     }
@@ -122,8 +122,8 @@ static int start(void)
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
     rq_runtime.use_uring = use_uring;
-    rq_store_relaxed(&rq_runtime.supervisor.ring.doorbells, 0);
-    rq_store_relaxed(&rq_runtime.supervisor.ring.timeouts, 0);
+    rq_store_relaxed(&rq_runtime.supervisor.sleeper.doorbells, 0);
+    rq_store_relaxed(&rq_runtime.supervisor.sleeper.timeouts, 0);
     rq_weights_start(&rq_runtime.config);
     if ((err = rq_supervisor_start()))
         rq_weights_stop();

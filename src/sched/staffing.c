@@ -51,15 +51,10 @@ static void count_in(struct rq_class *cls, int change)
     atomic_fetch_add(&cls->awake, change);
 }
 
-static void bury(struct rq_worker *worker, uint64_t now)
+static void bury(struct rq_worker *worker)
 {
     if (!worker->detached) /* only when the runtime is stopping */
         pthread_join(worker->thread, NULL);
-    int err = atomic_exchange(&worker->start_error, 0);
-    if (err) {
-        count_in(worker->cls, -1);
-        note_failure(worker->cls, err, now);
-    }
     atomic_store(&worker->activity, RQ_VACANT);
 }
 
@@ -122,7 +117,7 @@ static void break_a_wait(struct rq_class *cls)
     if (latest) {
         latest->seen.give_ups++;
         atomic_store(&latest->must_give_up, true); /* pairs with sleep_on_ring() */
-        rq_ring_wake(&latest->ring);
+        rq_sleeper_wake(&latest->sleeper);
     }
 }
 
@@ -213,7 +208,7 @@ struct rq_staffing rq_staff(struct rq_class *cls, uint64_t now, uint64_t span)
     bool matters = span && !is_at_cap(cls) && rq_class_backlog(cls, false) != RQ_BACKLOG_NONE;
     rq_each_worker (worker, cls) {
         if (atomic_load(&worker->activity) == RQ_ENDED)
-            bury(worker, now);
+            bury(worker);
         if (span) {
             sample(worker, span, matters, &census);
             rq_facts_sample(worker, now);
@@ -265,17 +260,17 @@ void rq_staffing_start(struct rq_class *cls)
 void rq_staffing_stop(struct rq_class *cls)
 {
     rq_each_worker (worker, cls)
-        rq_ring_wake(&worker->ring);
+        rq_sleeper_wake(&worker->sleeper);
     rq_each_worker (worker, cls) {
         for (unsigned round = 0; atomic_load(&worker->activity) != RQ_VACANT;) {
             if (atomic_load(&worker->activity) == RQ_ENDED)
-                bury(worker, rq_now());
+                bury(worker);
             else
                 rq_back_off(&round);
         }
         worker->polls_first = false;
-        rq_store_relaxed(&worker->ring.doorbells, 0);
-        rq_store_relaxed(&worker->ring.timeouts, 0);
+        rq_store_relaxed(&worker->sleeper.doorbells, 0);
+        rq_store_relaxed(&worker->sleeper.timeouts, 0);
     }
     rq_fiber_pool_stop(cls);
     rq_poller_close(cls);

@@ -12,7 +12,7 @@
 #include "sched/fiber_state.h"
 #include "sched/runlist.h"
 #include "sched/spin.h"
-#include "uring/ring.h"
+#include "uring/sleeper.h"
 
 #include <pthread.h>
 #include <ringq/runtime.h>
@@ -62,6 +62,7 @@ struct rq_outbox {
 struct rq_poller {
     _Atomic(struct rq_poll_set *) set;     /* [A] NULL until the first wait */
     _Atomic(struct rq_worker *) watcher;   /* [A] the idle worker whose ring polls the set */
+    atomic_int doorbell;                   /* [A] for a watcher with no ring; 0 before .set */
     atomic_int waiting;                    /* [A] fibers */
     atomic_bool was_polled, was_neglected; /* [A] hints from workers; the supervisor clears them */
     atomic_bool rescue_is_out, audit_is_due; /* [A] */
@@ -123,10 +124,9 @@ struct rq_worker {
     atomic_int tid;                                 /* [A] worker; 0 without a thread */
     clockid_t cpu_clock;                            /* the worker sets it before .tid */
     bool detached;                /* likewise, before ENDED: it need not be joined */
-    atomic_int start_error;       /* [A] worker: why it ended at once */
     atomic_bool must_give_up;     /* [A] supervisor: end the wait, -EAGAIN */
     _Atomic uint64_t keeps_until; /* [A] worker: what it wakes for as keeper */
-    struct rq_ring ring;
+    struct rq_sleeper sleeper;
     pthread_t thread;        /* [S] */
     bool starting;           /* [S] its thread has not been seen to get a ring yet */
     struct rq_sighting seen; /* [S] */
@@ -186,7 +186,7 @@ struct rq_class {
 
 /* A thread of the runtime's that runs no tasks. */
 struct rq_service {
-    struct rq_ring ring;
+    struct rq_sleeper sleeper;
     pthread_t thread;
     atomic_bool is_open; /* [A] the thread: its ring is */
 };

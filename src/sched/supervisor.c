@@ -39,15 +39,10 @@ struct schedule {
     bool pressed;      /* a class is short of workers, and each tick may add some */
 };
 
-struct launch {
-    sem_t done;
-    int err;
-};
-
 void rq_supervisor_alert(void)
 {
     atomic_store(&rq_runtime.alerted, true); /* pairs with doze() */
-    rq_ring_wake(&rq_runtime.supervisor.ring);
+    rq_sleeper_wake(&rq_runtime.supervisor.sleeper);
 }
 
 /* While a pace counts as heard nobody asks for it, so that ends with time in hand. */
@@ -152,7 +147,7 @@ static bool has_anyone_stirred(void)
 
 static void doze(struct schedule *plan, uint64_t next)
 {
-    struct rq_ring *ring = &rq_runtime.supervisor.ring;
+    struct rq_sleeper *sleeper = &rq_runtime.supervisor.sleeper;
     uint64_t now = rq_now(), tick = tick_length(plan, now);
     /* By the latest sample, not the clock: the supervisor may have been preempted since. */
     bool dormant = plan->sampled_at > plan->active_at + DORMANT_AFTER_NS;
@@ -161,7 +156,7 @@ static void doze(struct schedule *plan, uint64_t next)
 
     /* Write the plan, then read what would change it. Pairs with rq_supervisor_alert(),
      * rq_supervisor_rouse() and rq_alarms_cover(), which do the reverse. */
-    rq_ring_announce(ring);
+    rq_sleeper_announce(sleeper);
     atomic_store(&rq_runtime.dormant, dormant);
     atomic_store(&rq_runtime.wakes_at, next);
     uint64_t backstop = timer_backstop(now, dormant);
@@ -170,30 +165,24 @@ static void doze(struct schedule *plan, uint64_t next)
     if (dormant && (has_anyone_stirred() || rq_start_watches_have_news()))
         plan->active_at = now;
     else if (!atomic_load(&rq_runtime.alerted))
-        rq_ring_sleep(ring, next);
-    rq_ring_rise(ring);
+        rq_sleeper_sleep(sleeper, next, NULL);
+    rq_sleeper_rise(sleeper);
     if (dormant)
         atomic_store(&rq_runtime.dormant, false);
 }
 
-static void *supervise(void *argument)
+static void *supervise(void *started)
 {
-    struct launch *launch = argument;
     struct rq_service *self = &rq_runtime.supervisor;
     prctl(PR_SET_NAME, "rq-supervisor");
     rq_log_avoid_sink(rq_report_text);
-    int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &rq_runtime.uring_refusal);
-    if (!err) {
-        atomic_store(&self->is_open, true);
-        rq_runtime.use_uring = rq_load_relaxed(&self->ring.has_uring);
-        rq_priority_start();
-        rq_each_class (cls)
-            rq_staffing_start(cls);
-    }
-    launch->err = err;
-    sem_post(&launch->done);
-    if (err)
-        return NULL;
+    rq_runtime.uring_refusal = rq_sleeper_open(&self->sleeper, rq_runtime.use_uring);
+    atomic_store(&self->is_open, true);
+    rq_runtime.use_uring = rq_sleeper_has_ring(&self->sleeper);
+    rq_priority_start();
+    rq_each_class (cls)
+        rq_staffing_start(cls);
+    sem_post(started);
 
     struct schedule plan = {0};
     for (uint64_t next = look(&plan); !atomic_load(&rq_runtime.stopping); next = look(&plan))
@@ -203,21 +192,18 @@ static void *supervise(void *argument)
         rq_staffing_stop(cls);
     rq_reporter_stop();
     atomic_store(&self->is_open, false);
-    rq_ring_close(&self->ring);
+    rq_sleeper_close(&self->sleeper);
     return NULL;
 }
 
 int rq_supervisor_start(void)
 {
-    struct launch launch;
-    sem_init(&launch.done, 0, 0);
-    int err = rq_thread_start(&rq_runtime.supervisor.thread, 0, supervise, &launch);
-    if (!err) {
-        (void)TEMP_FAILURE_RETRY(sem_wait(&launch.done));
-        if ((err = launch.err))
-            pthread_join(rq_runtime.supervisor.thread, NULL);
-    }
-    sem_destroy(&launch.done);
+    sem_t started;
+    sem_init(&started, 0, 0);
+    int err = rq_thread_start(&rq_runtime.supervisor.thread, 0, supervise, &started);
+    if (!err)
+        (void)TEMP_FAILURE_RETRY(sem_wait(&started));
+    sem_destroy(&started);
     if (err)
         return rq_failf(-err, "cannot start the supervisor thread: %s", rq_errno_text(-err));
     rq_pool_set_alarm(rq_supervisor_alert);

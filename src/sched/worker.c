@@ -68,22 +68,19 @@ void *rq_worker_main(void *worker)
     prctl(PR_SET_NAME, name);
     rq_weights_enter((int)self->qos);
 
-    int err = rq_ring_open(&self->ring, rq_runtime.use_uring, &(int){0});
-    if (err) {
-        rq_store_relaxed(&self->start_error, err);
-    } else {
-        self->cpu_clock = rq_thread_cpu_clock();
-        atomic_store(&self->tid, gettid()); /* pairs with rq_priority_admit() */
-        rq_priority_enter(self->cls);
-        /* The kernel may start the first on the poster's CPU, and leave another idle for a tick. */
-        if (self->index == 0)
-            rq_thread_leave_cpu(rq_load_relaxed(&self->cls->pusher_cpu));
-        rq_this_worker = self;
-        take_turns(self);
-        rq_this_worker = NULL;
-        atomic_store(&self->tid, 0);
-        rq_ring_close(&self->ring);
-    }
+    (void)rq_sleeper_open(&self->sleeper,
+                          rq_runtime.use_uring && self->index < rq_runtime.config.cpus);
+    self->cpu_clock = rq_thread_cpu_clock();
+    atomic_store(&self->tid, gettid()); /* pairs with rq_priority_admit() */
+    rq_priority_enter(self->cls);
+    /* The kernel may start the first on the poster's CPU, and leave another idle for a tick. */
+    if (self->index == 0)
+        rq_thread_leave_cpu(rq_load_relaxed(&self->cls->pusher_cpu));
+    rq_this_worker = self;
+    take_turns(self);
+    rq_this_worker = NULL;
+    atomic_store(&self->tid, 0);
+    rq_sleeper_close(&self->sleeper);
     /* The supervisor cannot wait to join a thread that may get no CPU for its last steps. */
     if ((self->detached = !atomic_load(&rq_runtime.stopping)))
         pthread_detach(pthread_self());

@@ -1,6 +1,6 @@
 /* sleep_wake.pml - no push is left waiting while a class's workers sleep.
  *
- * It follows src/sched/{dispatch,idle,park}.c and uring/ring.c, one step for each atomic access;
+ * It follows src/sched/{dispatch,idle,park}.c and uring/sleeper.c, one step for each atomic access;
  * those are all seq_cst. The supervisor answers alerts but never ticks, so that no tick can paper
  * over a lost wake-up. A runnable may park its worker until the others have run. Workers' own
  * lists, timers and helpers are left out. The bell keeps a write until a sleep takes it.
@@ -28,7 +28,7 @@ byte current[WORKERS];
 
 inline count_nap() { atomic { napping[me] = !napping[me]; rung[me] = false; current[me] = 0 } }
 
-/* rq_ring_wake() */
+/* rq_sleeper_wake() */
 inline ring_wake(w) {
     if
     :: !napping[w]

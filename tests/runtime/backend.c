@@ -1,4 +1,4 @@
-/* backend.c - where io_uring is denied, the runtime sleeps in ppoll() and does all the same. The
+/* backend.c - where io_uring is denied, the runtime sleeps on futexes and does all the same. The
  * denials are real seccomp filters, and the evidence is each thread's current system call. */
 #include "support/backend.h"
 #include "support/filter.h"
@@ -43,13 +43,13 @@ static void use_every_kind_of_sleep(rq_queue *queue)
                       .on_overrun = open_gate_on_overrun, .context = &hold.release));
 }
 
-/* Ending in ppoll() also shows that no thread spins on a call that keeps failing. */
+/* Ending asleep also shows that no thread spins on a call that keeps failing. */
 static void assert_everyone_sleeps_in_poll(void)
 {
     struct thread_list threads = threads_named("rq-");
     assert_true(threads.count >= 4); /* two classes, the supervisor and the reporter */
     for (int i = 0; i < threads.count; i++)
-        WAIT_UNTIL(thread_system_call(threads.tids[i]).number == SYS_ppoll);
+        WAIT_UNTIL(thread_system_call(threads.tids[i]).number == SYS_futex);
 }
 
 static rq_status status_now(void)
@@ -137,7 +137,7 @@ static void a_later_worker_with_no_memory_for_a_ring_polls_beside_the_others(voi
     require_installed(filter_call(SCMP_SYS(io_uring_setup), SCMP_ACT_ERRNO(ENOMEM)));
     use_every_kind_of_sleep(queue);
     await_task(SUBMIT(queue, note_thread, &late, .qos = RQ_QOS_USER_INITIATED));
-    WAIT_UNTIL(thread_system_call(late).number == SYS_ppoll);
+    WAIT_UNTIL(thread_system_call(late).number == SYS_futex);
     WAIT_UNTIL(thread_system_call(early).number == SYS_io_uring_enter);
     destroy(queue);
 }
@@ -183,7 +183,7 @@ static void promise_9_the_move_to_poll_interrupts_no_task(void)
     rq_queue *queue = queue_on_io_uring(&worker);
     require_installed(filter_io_uring(SCMP_ACT_ERRNO(EPERM)));
     run_on(queue, do_nothing, NULL);
-    WAIT_UNTIL(thread_system_call(worker).number == SYS_ppoll);
+    WAIT_UNTIL(thread_system_call(worker).number == SYS_futex);
     run_on(queue, wait_in_epoll, NULL);
     destroy(queue);
 }

@@ -135,9 +135,18 @@ static void promise_8_a_start_without_a_thread_fails_and_can_be_repeated(void)
     expect_no_start(RLIMIT_NPROC, 0, -EAGAIN, "thread");
 }
 
-static void promise_8_a_start_without_a_descriptor_fails_and_can_be_repeated(void)
+static void expect_work_with_no_descriptor(rq_queue *queue)
 {
-    expect_no_start(RLIMIT_NOFILE, 0, -EMFILE, "files");
+    run_on(queue, do_nothing, NULL);
+    assert_int_equal(outcome(SUBMIT(queue, do_nothing, NULL, .delay_ns = RQ_MS(5))), RQ_TASK_DONE);
+    lift_limit(RLIMIT_NOFILE);
+    destroy(queue);
+}
+
+static void promise_8_the_runtime_starts_without_a_descriptor(void)
+{
+    impose_limit(RLIMIT_NOFILE, 0);
+    expect_work_with_no_descriptor(new_queue(NULL));
 }
 
 static void promise_8_completions_without_a_descriptor_are_an_error(void)
@@ -166,9 +175,11 @@ static void promise_8_a_task_waits_until_its_worker_can_have_a_thread(void)
     expect_a_late_task(new_queue(NULL), RLIMIT_NPROC, 0);
 }
 
-static void promise_8_a_task_waits_until_its_worker_can_have_a_descriptor(void)
+static void promise_8_a_worker_starts_without_a_descriptor(void)
 {
-    expect_a_late_task(new_queue(NULL), RLIMIT_NOFILE, 0);
+    rq_queue *queue = new_queue(NULL);
+    impose_limit(RLIMIT_NOFILE, 0);
+    expect_work_with_no_descriptor(queue);
 }
 
 static void promise_8_a_task_waits_until_its_worker_can_have_a_stack(void)
@@ -208,10 +219,10 @@ int main(void)
         ringq_test(promise_8_tasks_that_fill_memory_can_be_cancelled),
         ringq_test(promise_8_queues_and_blocks_run_out_with_an_error),
         ringq_test(promise_8_a_start_without_a_thread_fails_and_can_be_repeated),
-        ringq_test(promise_8_a_start_without_a_descriptor_fails_and_can_be_repeated),
+        ringq_test(promise_8_the_runtime_starts_without_a_descriptor),
         ringq_test(promise_8_completions_without_a_descriptor_are_an_error),
         ringq_test(promise_8_a_task_waits_until_its_worker_can_have_a_thread),
-        ringq_test(promise_8_a_task_waits_until_its_worker_can_have_a_descriptor),
+        ringq_test(promise_8_a_worker_starts_without_a_descriptor),
         ringq_test(promise_8_a_task_waits_until_its_worker_can_have_a_stack),
         ringq_test(promise_8_a_wait_that_no_thread_can_serve_fails_and_its_task_runs_later),
     };
