@@ -35,6 +35,12 @@ foreach source : ['fiber.c', 'fiber_exceptions.cpp', 'fiber_stacks.c', 'fiber_wa
   test(topic, program, suite: 'sync', timeout: 300)
 endforeach
 
+foreach language : ['c', 'cpp']
+  test(f'durations_@language@', executable(f'runtime_durations_@language@',
+      'runtime/durations.' + language, dependencies: native_support_dep),
+    suite: 'runtime')
+endforeach
+
 executable('fiber-probe', 'fiber_probe.c', dependencies: native_support_dep)
 
 test('backend', executable('runtime_backend', 'runtime/backend.c',
