@@ -61,6 +61,7 @@ ringq_sources = files(
   'os/descriptor.c',
   'os/identity.c',
   'os/nice.c',
+  'os/output_file.c',
   'os/proc.c',
   'os/random.c',
   'os/raw_fiber.c',

@@ -1,13 +1,16 @@
 /* With RINGQ_TRACE=FILE in the environment, ringq records when each task of a queue is submitted,
  * runs and waits, and at exit writes a timeline that Perfetto opens. It keeps the latest 32 MiB of
- * events. Spawned tasks show too, but not their spawns. A forked child is not traced. */
+ * events. Spawned tasks show too, but not their spawns. A forked child is not traced.
+ * Only a complete trace replaces the file. If another process is tracing to it, the name is
+ * FILE.PID. */
 #ifndef RINGQ_TRACE_H
 #define RINGQ_TRACE_H
 
 #include <ringq/types.h>
 
 /**
- * Write the file now, in place of what it held. Recording goes on.
+ * Write the file now, in place of what it held. Recording goes on. If that fails, as on a full
+ * disk, the file keeps what it held.
  * Blocking: until it is written; no task is held up.
  * Return: 0, -ENOTSUP if nothing is being traced, or the error of the write.
  */

@@ -8,24 +8,59 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-static const char *value_of(const char *variable)
+#define ON_WORDS "on true yes enable enabled"
+#define OFF_WORDS "off false no disable disabled none never 0"
+#define SPACES " \t\n\v\f\r"
+#define DIGITS "0123456789"
+
+struct span {
+    const char *start;
+    size_t length;
+};
+
+static struct span trim(const char *start, size_t length)
 {
-    const char *value = secure_getenv(variable);
-    return value && *rq_skip_spaces(value) ? rq_skip_spaces(value) : NULL;
+    for (; length && strchr(SPACES, *start); length--)
+        start++;
+    while (length && strchr(SPACES, start[length - 1]))
+        length--;
+    return (struct span){start, length};
 }
 
-const char *rq_env_text(const char *variable)
+static int read_value(const char *variable, char value[RQ_ENV_SIZE])
 {
-    return value_of(variable) ? secure_getenv(variable) : NULL;
+    const char *raw = secure_getenv(variable);
+    struct span text = raw ? trim(raw, strlen(raw)) : (struct span){"", 0};
+    if (text.length >= 2 && strchr("\"'", *text.start) &&
+        text.start[text.length - 1] == *text.start)
+        text = trim(text.start + 1, text.length - 2);
+    *value = '\0';
+    if (text.length >= RQ_ENV_SIZE)
+        return rq_failf(EINVAL, "%s is longer than %d bytes", variable, RQ_ENV_SIZE - 1);
+    memcpy(value, text.start, text.length);
+    value[text.length] = '\0';
+    return 0;
 }
 
-static bool is_word(const char *text, const char *word)
+/* @words are in lower case, with spaces between them. */
+static bool span_is_one_of(struct span text, const char *words)
 {
-    for (; *word; text++, word++)
-        if (*word != (*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text))
-            return false;
-    return !*rq_skip_spaces(text);
+    char word[16];
+    if (!text.length || text.length >= sizeof word)
+        return false;
+    for (size_t i = 0; i < text.length; i++) {
+        char letter = text.start[i];
+        word[i] = (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+    }
+    word[text.length] = '\0';
+    return rq_has_word(words, " ", word);
+}
+
+static bool is_one_of(const char *value, const char *words)
+{
+    return span_is_one_of((struct span){value, strlen(value)}, words);
 }
 
 static int refuse(const char *variable, const char *value, const char *expected)
@@ -36,11 +71,12 @@ static int refuse(const char *variable, const char *value, const char *expected)
 int rq_env_choice(const char *variable, const struct rq_env_choice *choices, const char *expected,
                   int *out)
 {
-    const char *value = value_of(variable);
-    if (!value)
-        return 0;
-    for (; choices->word; choices++) {
-        if (is_word(value, choices->word)) {
+    char value[RQ_ENV_SIZE];
+    int err = read_value(variable, value);
+    if (err || !*value)
+        return err;
+    for (; choices->words; choices++) {
+        if (is_one_of(value, choices->words)) {
             *out = choices->value;
             return 0;
         }
@@ -48,44 +84,81 @@ int rq_env_choice(const char *variable, const struct rq_env_choice *choices, con
     return refuse(variable, value, expected);
 }
 
-static double read_decimal(const char **text)
+int rq_env_switch(const char *variable, bool *out)
 {
-    double digits = 0, divisor = 1;
-    for (bool fraction = false;; ++*text) {
-        if (**text == '.' && !fraction) {
-            fraction = true;
-        } else if (**text >= '0' && **text <= '9') {
-            digits = digits * 10 + (**text - '0');
-            divisor *= fraction ? 10 : 1;
-        } else {
-            return digits / divisor;
-        }
+    static const struct rq_env_choice choices[] = {
+        {ON_WORDS " 1", true}, {OFF_WORDS, false}, {NULL, 0}};
+    int is_on = *out;
+    int err = rq_env_choice(variable, choices, "\"on\" or \"off\"", &is_on);
+    *out = is_on;
+    return err;
+}
+
+int rq_env_path(const char *variable, char out[RQ_ENV_SIZE])
+{
+    char value[RQ_ENV_SIZE];
+    int err = read_value(variable, value);
+    if (err || !*value || is_one_of(value, OFF_WORDS))
+        return err;
+    if (is_one_of(value, ON_WORDS " 1"))
+        return refuse(variable, value, "\"off\" or the name of a file, such as \"trace.json\"");
+    memcpy(out, value, strlen(value) + 1);
+    return 0;
+}
+
+/* Return: whether there was a digit. */
+static bool read_decimal(const char **text, double *number)
+{
+    size_t digits = 0;
+    for (*number = 0; **text >= '0' && **text <= '9'; ++*text, digits++)
+        *number = *number * 10 + (**text - '0');
+    if (**text == '.') {
+        double place = 1;
+        for (++*text; **text >= '0' && **text <= '9'; ++*text, digits++)
+            *number += (**text - '0') * (place /= 10);
     }
+    return digits;
+}
+
+/* Return: its nanoseconds, or 0 if it is no unit. */
+static double read_unit(const char **text)
+{
+    static const struct {
+        const char *names;
+        double ns;
+    } units[] = {{"ns nsec nsecs nanosecond nanoseconds", 1},
+                 {"us \xc2\xb5s \xce\xbcs usec usecs microsecond microseconds", 1e3},
+                 {"ms msec msecs millisecond milliseconds", 1e6},
+                 {"s sec secs second seconds", 1e9},
+                 {"m min mins minute minutes", 6e10},
+                 {"h hr hrs hour hours", 36e11},
+                 {"d day days", 864e11}};
+    struct span name = {*text, strcspn(*text, SPACES DIGITS)};
+    *text += name.length;
+    for (size_t i = 0; i < RQ_COUNT(units); i++)
+        if (span_is_one_of(name, units[i].names))
+            return units[i].ns;
+    return 0;
 }
 
 int rq_env_limit(const char *variable, uint64_t *out)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"ns", 1},    {"us", 1e3}, {"\xc2\xb5s", 1e3}, {"ms", 1e6}, {"s", 1e9},
-                 {"sec", 1e9}, {"m", 6e10}, {"min", 6e10},      {"h", 36e11}};
-
-    const char *value = value_of(variable);
-    if (!value)
-        return 0;
-    if (is_word(value, "off") || is_word(value, "0")) {
-        *out = RQ_FOREVER;
-        return 0;
+    char value[RQ_ENV_SIZE];
+    int err = read_value(variable, value);
+    if (err || !*value || is_one_of(value, ON_WORDS))
+        return err;
+    double ns = 0;
+    for (const char *rest = is_one_of(value, OFF_WORDS) ? "" : value; *rest;) {
+        double number;
+        bool has_number = read_decimal(&rest, &number);
+        rest = rq_skip_spaces(rest);
+        double unit = read_unit(&rest);
+        if (!has_number || unit <= 0)
+            return refuse(variable, value,
+                          "\"off\" or a time with a unit (ns, us, ms, s, min, h, d)");
+        ns += number * unit;
+        rest = rq_skip_spaces(rest);
     }
-    const char *rest = value;
-    double number = read_decimal(&rest);
-    for (size_t i = 0; i < RQ_COUNT(units); i++) {
-        double ns = number * units[i].ns + 0.5;
-        if (ns >= 1 && is_word(rq_skip_spaces(rest), units[i].name)) {
-            *out = ns < (double)RQ_FOREVER ? (uint64_t)ns : RQ_FOREVER;
-            return 0;
-        }
-    }
-    return refuse(variable, value, "\"off\" or a time with a unit (ns, us, ms, s, min, h)");
+    *out = ns > 0 ? RQ_US(ns / 1000) : RQ_FOREVER;
+    return 0;
 }

@@ -2,14 +2,15 @@
 #include <ringq/trace.h>
 
 #include "base/clock.h"
+#include "base/env.h"
 #include "base/error.h"
 #include "base/events.h"
 #include "base/text.h"
+#include "os/output_file.h"
 #include "os/unwind.h"
 #include "sched/runtime.h"
 #include "sched/trace.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -21,7 +22,8 @@
 #define TIME_OF(ns) (ns) / 1000, (ns) % 1000
 
 static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
-static int file = -1; /* rq_tracing publishes it */
+static struct rq_output_file file; /* rq_tracing publishes it */
+static bool has_started;           /* in this process or the one that forked it */
 
 struct writer {
     FILE *out;
@@ -29,37 +31,6 @@ struct writer {
     int pid;
     uint64_t arrows;
 };
-
-static void stop_in_child(void)
-{
-    if (atomic_exchange(&rq_tracing, false))
-        close(file);
-}
-
-static struct rq_fork_hook fork_hook = {.in_child = stop_in_child};
-
-static int open_file(const char *path)
-{
-    if (file >= 0)
-        return 0;
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), err = errno;
-    if (fd < 0)
-        return rq_failf(err, "RINGQ_TRACE: cannot write \"%.100s\": %s", path, rq_errno_text(err));
-    if (!rq_events_start()) {
-        close(fd);
-        return rq_fail(ENOMEM, "RINGQ_TRACE: no memory for the events");
-    }
-    rq_runtime_add_fork_hook(&fork_hook);
-    file = fd;
-    atomic_store(&rq_tracing, true);
-    return 0;
-}
-
-/* Before any constructor of the program's can start the runtime. */
-__attribute__((constructor(101))) static void offer_to_trace(void)
-{
-    rq_trace_start_hook = open_file;
-}
 
 /* Leaves the object open. */
 static void begin_object(struct writer *writer, char phase, const char *category, const char *name,
@@ -126,30 +97,80 @@ static void write_block(const struct rq_event_block *block, size_t used, void *c
     }
 }
 
-/* With the mutex held. */
-static int write_file(void)
+static void print_head(FILE *out)
 {
-    int fd = fcntl(file, F_DUPFD_CLOEXEC, 0);
-    struct writer writer = {.out = fd < 0 ? NULL : fdopen(fd, "w"), .pid = getpid()};
-    int err = writer.out ? 0 : errno;
-    if (writer.out) {
-        if (lseek(fd, 0, SEEK_SET) == 0) /* a pipe gets one trace after another */
-            (void)!ftruncate(fd, 0);
-        struct rq_quoted program;
-        fprintf(writer.out,
-                "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-                "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"args\":{\"name\":\"%s\"}}",
-                writer.pid, rq_quote_strictly(&program, program_invocation_short_name));
-        writer.unwinder = rq_unwinder_new();
-        rq_events_read(write_block, &writer);
-        rq_unwinder_free(writer.unwinder);
-        fprintf(writer.out, "\n],\"otherData\":{\"lost_events\":%" PRIu64 "}}\n", rq_events_lost());
-        bool failed = ferror(writer.out);
-        err = fclose(writer.out) ? errno : failed ? EIO : 0;
-    } else if (fd >= 0) {
-        close(fd);
+    struct rq_quoted program;
+    fprintf(out,
+            "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+            "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"args\":{\"name\":\"%s\"}}",
+            getpid(), rq_quote_strictly(&program, program_invocation_short_name));
+}
+
+static void print_tail(FILE *out)
+{
+    fprintf(out, "\n],\"otherData\":{\"lost_events\":%" PRIu64 "}}\n", rq_events_lost());
+}
+
+static void print_empty_trace(FILE *out)
+{
+    print_head(out);
+    print_tail(out);
+}
+
+static void print_trace(FILE *out)
+{
+    struct writer writer = {.out = out, .unwinder = rq_unwinder_new(), .pid = getpid()};
+    print_head(out);
+    rq_events_read(write_block, &writer);
+    print_tail(out);
+    rq_unwinder_free(writer.unwinder);
+}
+
+static void stop_in_child(void)
+{
+    if (atomic_exchange(&rq_tracing, false))
+        rq_output_file_close(&file);
+}
+
+static struct rq_fork_hook fork_hook = {.in_child = stop_in_child};
+
+static int open_file(const char *path)
+{
+    int err = rq_output_file_open(&file, path);
+    if (err == -EBUSY) { /* as for a program that inherits the variable from a traced one */
+        char own[RQ_ENV_SIZE + 16];
+        (void)snprintf(own, sizeof own, "%s.%d", path, getpid());
+        err = rq_output_file_open(&file, own);
     }
-    return err ? rq_failf(err, "cannot write the trace: %s", rq_errno_text(err)) : 0;
+    /* A process that is killed then leaves a file that can be read, if only an empty trace. */
+    if (!err && rq_output_file_is_empty(&file) &&
+        (err = rq_output_file_replace(&file, print_empty_trace)))
+        rq_output_file_close(&file);
+    return err;
+}
+
+static int start_tracing(const char *path)
+{
+    if (has_started)
+        return 0;
+    int err = open_file(path);
+    if (err)
+        return rq_failf(-err, "RINGQ_TRACE: cannot write \"%.100s\": %s", path,
+                        rq_errno_text(-err));
+    if (!rq_events_start()) {
+        rq_output_file_close(&file);
+        return rq_fail(ENOMEM, "RINGQ_TRACE: no memory for the events");
+    }
+    rq_runtime_add_fork_hook(&fork_hook);
+    has_started = true;
+    atomic_store(&rq_tracing, true);
+    return 0;
+}
+
+/* Before any constructor of the program's can start the runtime. */
+__attribute__((constructor(101))) static void offer_to_trace(void)
+{
+    rq_trace_start_hook = start_tracing;
 }
 
 int rq_trace_write(void)
@@ -157,9 +178,9 @@ int rq_trace_write(void)
     if (!atomic_load(&rq_tracing))
         return rq_fail(ENOTSUP, "nothing is being traced; set RINGQ_TRACE before the first queue");
     pthread_mutex_lock(&writing);
-    int err = write_file();
+    int err = rq_output_file_replace(&file, print_trace);
     pthread_mutex_unlock(&writing);
-    return err;
+    return err ? rq_failf(-err, "cannot write the trace: %s", rq_errno_text(-err)) : 0;
 }
 
 uint64_t rq_trace_lost_events(void)

@@ -90,16 +90,12 @@ int rq_config_cpus(const rq_config *config, struct rq_budget budget)
 
 int rq_config_settle(rq_config *config, struct rq_budget budget)
 {
-    static const struct rq_env_choice modes[] = {
-        {"on", RQ_CGROUP_ON},     {"1", RQ_CGROUP_ON},    {"true", RQ_CGROUP_ON},
-        {"yes", RQ_CGROUP_ON},    {"off", RQ_CGROUP_OFF}, {"0", RQ_CGROUP_OFF},
-        {"false", RQ_CGROUP_OFF}, {"no", RQ_CGROUP_OFF},  {NULL, 0}};
-    int mode = RQ_CGROUP_OFF;
-    int err = rq_env_choice("RINGQ_CGROUP", modes, "\"on\" or \"off\"", &mode);
+    bool has_weights = false;
+    int err = rq_env_switch("RINGQ_CGROUP", &has_weights);
     if (err)
         return err;
     if (!config->cgroup)
-        config->cgroup = (rq_cgroup_mode)mode;
+        config->cgroup = has_weights ? RQ_CGROUP_ON : RQ_CGROUP_OFF;
     config->cpus = rq_config_cpus(config, budget);
     if (!config->max_threads)
         config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);

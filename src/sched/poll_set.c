@@ -10,6 +10,7 @@
 #include "sched/poll_set.h"
 
 #include "base/clock.h"
+#include "os/descriptor.h"
 #include "sched/fiber.h"
 #include "sched/supervisor.h"
 
@@ -62,7 +63,7 @@ int rq_poll_set_open(struct rq_poll_set **set)
     *set = mmap(NULL, sizeof **set, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (*set == MAP_FAILED)
         return -ENOMEM;
-    if (((*set)->fd = epoll_create1(EPOLL_CLOEXEC)) >= 0)
+    if (((*set)->fd = rq_descriptor_keep(epoll_create1(EPOLL_CLOEXEC))) >= 0)
         return 0;
     int err = -errno;
     munmap(*set, sizeof **set);

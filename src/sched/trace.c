@@ -14,11 +14,14 @@ int (*rq_trace_start_hook)(const char *path);
 
 int rq_trace_read_environment(void)
 {
-    const char *path = rq_env_text("RINGQ_TRACE");
-    if (path && !rq_trace_start_hook)
+    char path[RQ_ENV_SIZE] = "";
+    int err = rq_env_path("RINGQ_TRACE", path);
+    if (err || !*path)
+        return err;
+    if (!rq_trace_start_hook)
         return rq_fail(ENOTSUP, "RINGQ_TRACE: the program was linked with libringq.a, but without "
                                 "the flags of `pkg-config --static`");
-    return path ? rq_trace_start_hook(path) : 0;
+    return rq_trace_start_hook(path);
 }
 
 int rq_trace_thread_id(void)

@@ -2,6 +2,7 @@
 #include "support/native.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void restart_with(const char *variable, const char *value)
 {
@@ -28,6 +29,22 @@ static void limits_may_have_any_case_and_spacing(void)
         {"1.5s", RQ_MS(1500)},
         {"\t250us\n", RQ_US(250)},
         {"2 Min", RQ_SEC(120)},
+        {"\"30s\"", RQ_SEC(30)},
+        {" '45s'\r", RQ_SEC(45)},
+        {"\" 2 hours \"", RQ_SEC(7200)},
+        {"1m30s", RQ_SEC(90)},
+        {"1 h 1 minute 0.5s", RQ_MS(3660500)},
+        {"40 seconds", RQ_SEC(40)},
+        {".1s", RQ_MS(100)},
+        {"7\xc2\xb5s", RQ_US(7)},
+        {"1d", RQ_SEC(86400)},
+        {"0.01ns", 1},
+        {"0s", RQ_FOREVER},
+        {"0", RQ_FOREVER},
+        {"false", RQ_FOREVER},
+        {"\"No\"", RQ_FOREVER},
+        {"true", RQ_SEC(30)},
+        {"\"\"", RQ_SEC(30)},
         {"off", RQ_FOREVER},
         {"", RQ_SEC(30)},
         {" Off ", RQ_FOREVER},
@@ -53,10 +70,13 @@ static void expect_refusal(const char *variable, const char *value)
 
 static void a_bad_limit_is_refused_by_name_until_it_is_put_right(void)
 {
-    static const char *const values[] = {"soon",  "50",     "-5ms",  "ms",    "5 parsecs",
-                                         "5ms x", "1.2.3s", "1,5 s", "offer", "nan s"};
+    static const char *const values[] = {"soon",   "50",    "-5ms",  "ms",    "5 parsecs", "5ms x",
+                                         "1.2.3s", "1,5 s", "offer", "nan s", "1m30",      "1",
+                                         ". s",    "\"30s", "1e3s",  "on off"};
     for (size_t i = 0; i < COUNT(values); i++)
         expect_refusal("RINGQ_WATCHDOG", values[i]);
+    expect_refusal("RINGQ_WATCHDOG", "30");
+    assert_contains(rq_last_error(), "unit");
     restart_with("RINGQ_WATCHDOG", "1s");
     destroy(new_queue(NULL));
 }
@@ -90,6 +110,32 @@ static void a_bad_backend_is_refused_by_name(void)
     expect_refusal("RINGQ_BACKEND", "kqueue");
 }
 
+static void every_variable_may_have_quotes_and_a_line_end(void)
+{
+    restart_with("RINGQ_BACKEND", "\"Poll\"\r");
+    restart_with("RINGQ_CGROUP", "'disabled'\r\n");
+    rq_status status;
+    assert_ok(rq_status_get(&status));
+    assert_int_equal(status.backend, RQ_BACKEND_POLL);
+    assert_int_equal(status.cgroup_version, 0);
+    assert_int_equal(status.cgroup_error, 0);
+}
+
+static void a_trace_that_is_only_switched_on_asks_for_a_file(void)
+{
+    expect_refusal("RINGQ_TRACE", "on");
+    expect_refusal("RINGQ_TRACE", "1");
+    assert_contains(rq_last_error(), "name of a file");
+}
+
+static void an_overlong_value_is_refused(void)
+{
+    static char value[4097];
+    memset(value, 'x', sizeof value - 1);
+    restart_with("RINGQ_TRACE", value);
+    assert_refused(rq_queue_create(&(rq_queue *){NULL}, NULL), -EINVAL, "4095");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +145,9 @@ int main(void)
         ringq_test(a_limit_from_the_environment_catches_a_stuck_task),
         ringq_test(the_programs_limit_wins_until_it_restores_the_default),
         ringq_test(a_bad_backend_is_refused_by_name),
+        ringq_test(every_variable_may_have_quotes_and_a_line_end),
+        ringq_test(a_trace_that_is_only_switched_on_asks_for_a_file),
+        ringq_test(an_overlong_value_is_refused),
     };
     return RUN_TESTS(tests);
 }
