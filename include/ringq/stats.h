@@ -44,10 +44,10 @@ typedef struct rq_queue_stats {
     rq_task_stats tasks;
 } rq_queue_stats;
 
-/** Counts of the completions that woke a thread, since the runtime started. */
+/** Counts of what woke a thread, since the runtime started. */
 typedef struct rq_wakeups {
     uint64_t doorbells; /**< another thread had something for it */
-    uint64_t timeouts;  /**< its timeout SQE expired */
+    uint64_t timeouts;  /**< its deadline came: with a ring, its timeout SQE expired */
 } rq_wakeups;
 
 typedef struct rq_class_stats {

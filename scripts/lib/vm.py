@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from count_cases import Case, print_totals, program_cases
 
 USERS = ("root", "delegate")
-NEVER_SKIPS = "priority"  # the suite that the guest is there for
+NEVER_SKIPS = ["priority", "host"]  # the suite and the program that the guest is there for
 GUEST_SECONDS = 1200
 RESULTS = {0: "OK", 77: "SKIP"}
 RESULT = re.compile(r"^@@ result (\w+) (\d+) (\d+) (\d+)\n(.*?)(?=^@@ |\Z)", re.M | re.S)
@@ -125,7 +125,7 @@ def boot(kernel: Path, initramfs: Path, work_dir: Path) -> str:
 
 def judge(test: Test, status: int, output: str) -> list[Case]:
     cases = program_cases(RESULTS.get(status, "FAIL"), status, output)
-    if NEVER_SKIPS not in test.suites:
+    if not is_selected(test, NEVER_SKIPS):
         return cases
     return [Case("failed", case.name, f"it may not skip here: {case.reason}")
             if case.outcome == "skipped" else case for case in cases]

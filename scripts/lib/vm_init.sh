@@ -38,7 +38,7 @@ run_as() (
     # The tests of a partial RLIMIT_NICE raise the soft limit themselves.
     # shellcheck disable=SC3045
     ulimit -H -e 40 && ulimit -n 20000
-    export RINGQ_TEST_CGROUP="$unit" RESULTS="/tmp/$1"
+    export RINGQ_TEST_GUEST=1 RINGQ_TEST_CGROUP="$unit" RESULTS="/tmp/$1"
     su "$1" -c 'find /jobs/together -type f | sort | xargs -r -n 1 -P 2 sh
         find /jobs/alone -type f | sort | xargs -r -n 1 sh'
     for status in "$RESULTS"/*.status; do

@@ -2,6 +2,7 @@
 #include "base/options.h"
 #include "batch/waiter.h"
 #include "batch/workers.h"
+#include "os/descriptor.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -75,7 +76,7 @@ int rq_batch_fd(rq_batch *batch)
         rq_hands_leave_permit();
     rq_batch_lock(batch);
     if (batch->fd < 0)
-        batch->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        batch->fd = rq_descriptor_keep(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     int fd = batch->fd, code = errno;
     rq_batch_signal(batch);
     rq_unlock(&batch->lock);

@@ -3,6 +3,7 @@
 #include "loop_state.h"
 #include "queue_state.h"
 
+#include <fcntl.h>
 #include <ffrt/loop.h>
 #include <limits.h>
 #include <string.h>
@@ -49,11 +50,21 @@ static int listen_to(struct loop *loop, enum source source)
     return epoll_ctl(loop->epoll_fd, EPOLL_CTL_ADD, fd, &event);
 }
 
+/* A program may run with 0 to 2 closed. Return: @fd moved above them, or -1 with errno set. */
+static int above_stdio(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
 /* Return: NULL, or why it failed. */
 static const char *open_loop(struct loop *loop)
 {
-    if ((loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
-        (loop->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0)
+    if ((loop->epoll_fd = above_stdio(epoll_create1(EPOLL_CLOEXEC))) < 0 ||
+        (loop->stop_fd = above_stdio(eventfd(0, EFD_CLOEXEC))) < 0)
         return strerrordesc_np(errno);
     rq_queue_opts opts = {.name = "ffrt loop timers", .context = &rq_ffrt_callback_queue_mark};
     if (rq_driver_create(&loop->drivers[TASKS], loop->queues[TASKS]) ||

@@ -7,6 +7,7 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -46,11 +47,29 @@ struct rq_unwinder {
 extern char *__cxa_demangle(const char *, char *, size_t *, int *) /* NOLINT */
     __attribute__((weak));
 
+/* Return: this process's number in /proc, which is not getpid() if that belongs to another PID
+ * namespace; or 0, which names no process. libdw reads the maps and memory of whatever it is given.
+ */
+static pid_t own_pid_in_proc(void)
+{
+    char number[16] = "";
+    (void)!readlink("/proc/self", number, sizeof number - 1);
+    return (pid_t)strtol(number, NULL, 10);
+}
+
+/* The kernel keeps the program's file within reach, symbols and all, once it has been replaced. */
+static const char *path_to(const char *name)
+{
+    char program[PATH_MAX] = "";
+    (void)!readlink("/proc/self/exe", program, sizeof program - 1);
+    return strcmp(name, program) == 0 ? "/proc/self/exe" : name;
+}
+
 /* libdw's own would keep a descriptor, and one that outlives exec. */
 static int map_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                     char **file_name, Elf **elf)
 {
-    int fd = *name == '/' ? open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = *name == '/' ? open(path_to(name), O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (fd < 0) /* the vDSO, or a deleted file: it reads those from memory */
         return dwfl_linux_proc_find_elf(module, data, name, base, file_name, elf);
     if ((*elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL)))
@@ -71,7 +90,7 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
 static void list_files(struct rq_unwinder *unwinder)
 {
     dwfl_report_begin(unwinder->dwfl);
-    dwfl_linux_proc_report(unwinder->dwfl, getpid());
+    dwfl_linux_proc_report(unwinder->dwfl, own_pid_in_proc());
     dwfl_report_end(unwinder->dwfl, NULL, NULL);
     memset(unwinder->cache, 0, sizeof unwinder->cache);
     unwinder->listed_at = rq_now();
@@ -201,7 +220,8 @@ static bool unwind(struct rq_unwinder *unwinder)
                                                     .set_initial_registers = set_registers};
     unwinder->frame_count = 0;
     if (!unwinder->attached)
-        unwinder->attached = dwfl_attach_state(unwinder->dwfl, NULL, 1, &callbacks, unwinder);
+        unwinder->attached =
+            dwfl_attach_state(unwinder->dwfl, NULL, own_pid_in_proc(), &callbacks, unwinder);
     dwfl_getthread_frames(unwinder->dwfl, 1, note_frame, unwinder);
     return unwinder->frame_count &&
            dwfl_addrmodule(unwinder->dwfl, unwinder->frames[unwinder->frame_count - 1]);

@@ -4,6 +4,7 @@
  * its task and then writes the eventfd, unless that has been done in full in this round. */
 #include "queue/completions.h"
 
+#include "os/descriptor.h"
 #include "queue/state.h"
 
 #include <sys/eventfd.h>
@@ -34,8 +35,8 @@ int rq_completions_create(rq_completions **out)
     rq_completions *completions = rq_alloc(sizeof *completions);
     if (!completions)
         return rq_fail(ENOMEM, "no memory for the set");
-    *completions =
-        (rq_completions){.holds = 1, .round = 1, .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *completions = (rq_completions){
+        .holds = 1, .round = 1, .fd = rq_descriptor_keep(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))};
     if (completions->fd < 0) {
         int code = errno;
         rq_free(completions);

@@ -39,6 +39,9 @@ static void advise_on_backend(struct limit *limit, int error)
         advise(limit, "Environment=RINGQ_BACKEND=auto", "--env RINGQ_BACKEND=auto", "");
     else if (error == ENOMEM)
         advise(limit, "LimitMEMLOCK=infinity", "--ulimit memlock=-1", "");
+    else if (error == EMFILE || error == ENFILE)
+        advise(limit, "LimitNOFILE=65536", "--ulimit nofile=65536",
+               error == ENFILE ? "a higher sysctl fs.file-max" : "ulimit -n 65536");
     else if (error == EINVAL)
         advise(limit, "", "", "Linux 6.1 or later");
     else if (error == EPERM && sysctl_disables_uring())

@@ -5,6 +5,10 @@ foreach source : ['process.c', 'signals.c', 'statics.cpp']
     suite: 'guest', timeout: 300)
 endforeach
 
+# It reads the whole machine's iowait.
+test('host', executable('guest_host', 'host.c', dependencies: [native_support_dep, ringq_ffrt_dep]),
+  suite: 'guest', timeout: 300, is_parallel: false)
+
 if get_option('default_library') != 'static'
   library = get_option('default_library') == 'both' ? ringq_lib.get_shared_lib() : ringq_lib
   test('loading', executable('guest_loading', 'loading.c',

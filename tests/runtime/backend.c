@@ -126,7 +126,7 @@ static rq_queue *queue_on_io_uring(int *worker)
     CONFIGURE(.cpus = 1, .max_threads = 1);
     rq_queue *queue = new_queue(NULL);
     run_on(queue, note_thread, worker);
-    WAIT_UNTIL(thread_system_call(*worker).number == SYS_io_uring_enter);
+    WAIT_UNTIL(thread_system_call(*worker).number == ring_sleep_call());
     return queue;
 }
 
@@ -138,7 +138,7 @@ static void a_later_worker_with_no_memory_for_a_ring_polls_beside_the_others(voi
     use_every_kind_of_sleep(queue);
     await_task(SUBMIT(queue, note_thread, &late, .qos = RQ_QOS_USER_INITIATED));
     WAIT_UNTIL(thread_system_call(late).number == SYS_futex);
-    WAIT_UNTIL(thread_system_call(early).number == SYS_io_uring_enter);
+    WAIT_UNTIL(thread_system_call(early).number == ring_sleep_call());
     destroy(queue);
 }
 
@@ -149,8 +149,9 @@ static void a_filter_installed_after_the_start_moves_every_thread_to_poll(void)
     use_every_kind_of_sleep(queue);
     require_installed(filter_io_uring(SCMP_ACT_ERRNO(EPERM)));
     use_every_kind_of_sleep(queue);
-    assert_everyone_sleeps_in_poll();
-    assert_int_equal(status_now().backend, RQ_BACKEND_POLL);
+    if (ring_sleep_call() == SYS_io_uring_enter) /* else only a deadline makes a thread enter */
+        assert_everyone_sleeps_in_poll();
+    WAIT_UNTIL(status_now().backend == RQ_BACKEND_POLL);
     destroy(queue);
 }
 
@@ -182,6 +183,7 @@ static void promise_9_the_move_to_poll_interrupts_no_task(void)
     int worker;
     rq_queue *queue = queue_on_io_uring(&worker);
     require_installed(filter_io_uring(SCMP_ACT_ERRNO(EPERM)));
+    POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
     run_on(queue, do_nothing, NULL);
     WAIT_UNTIL(thread_system_call(worker).number == SYS_futex);
     run_on(queue, wait_in_epoll, NULL);

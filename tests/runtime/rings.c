@@ -4,6 +4,7 @@
 #include "support/native.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -13,15 +14,40 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Return: the ring in which the thread has gone to sleep, with no timeout of the call's own. */
-static int await_sleep_in_ring(int tid)
+/* It has no timeout of the call's own. Return: what tells its ring from others. */
+static unsigned long await_sleep_in_ring(int tid)
 {
     struct system_call call;
-    WAIT_UNTIL((call = thread_system_call(tid)).number == SYS_io_uring_enter && call.args[2] > 0);
-    assert_int_equal(call.args[3] & (IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG),
-                     IORING_ENTER_GETEVENTS);
-    return (int)call.args[0];
+    if (ring_sleep_call() == SYS_ppoll) {
+        WAIT_UNTIL((call = thread_system_call(tid)).number == SYS_ppoll);
+        assert_int_equal(call.args[2], 0);
+    } else {
+        WAIT_UNTIL((call = thread_system_call(tid)).number == SYS_io_uring_enter && call.args[2]);
+        assert_int_equal(call.args[3] & (IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG),
+                         IORING_ENTER_GETEVENTS);
+    }
+    return call.args[0];
 }
+
+/* Return: how many rings have been made since the last call; one of them goes in @p ring. */
+static int count_new_rings(int *ring)
+{
+    static bool is_known[256];
+    int count = 0;
+    for (int fd = 0; fd < (int)COUNT(is_known); fd++) {
+        char path[32], target[64] = "";
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        if (!is_known[fd] && readlink(path, target, sizeof target - 1) > 0 &&
+            strstr(target, "[io_uring]")) {
+            is_known[fd] = true;
+            *ring = fd;
+            count++;
+        }
+    }
+    return count;
+}
+
+static int workers_ring;
 
 static int supervisor(void)
 {
@@ -50,7 +76,9 @@ static rq_queue *queue_with_one_worker(int *worker)
 {
     CONFIGURE(.cpus = 1, .max_threads = 1);
     rq_queue *queue = new_queue(NULL);
+    count_new_rings(&workers_ring);
     run_on(queue, note_thread, worker);
+    count_new_rings(&workers_ring);
     WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).idle == 1 && thread_is_asleep(*worker));
     return queue;
 }
@@ -58,6 +86,7 @@ static rq_queue *queue_with_one_worker(int *worker)
 static void every_idle_thread_sleeps_in_a_ring_of_its_own(void)
 {
     require_io_uring();
+    count_new_rings(&(int){0});
     CONFIGURE(.cpus = 2, .max_threads = 2);
     struct hold hold = {0};
     rq_queue *queue = QUEUE(.concurrency = 3);
@@ -69,13 +98,14 @@ static void every_idle_thread_sleeps_in_a_ring_of_its_own(void)
     POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
 
     struct thread_list threads = threads_named("rq-");
-    int rings[COUNT(threads.tids)];
+    unsigned long rings[COUNT(threads.tids)];
     assert_in_range(threads.count, 4, 5);
     for (int i = 0; i < threads.count; i++) {
         rings[i] = await_sleep_in_ring(threads.tids[i]);
         for (int earlier = 0; earlier < i; earlier++)
             assert_int_not_equal(rings[i], rings[earlier]);
     }
+    assert_true(count_new_rings(&(int){0}) >= threads.count);
     WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).idle == 2);
     destroy(queue);
 }
@@ -85,7 +115,8 @@ static void a_post_wakes_a_sleeping_worker_by_its_doorbell(void)
     require_io_uring();
     int worker;
     rq_queue *queue = queue_with_one_worker(&worker);
-    int ring = await_sleep_in_ring(worker);
+    int ring = workers_ring;
+    await_sleep_in_ring(worker);
     rq_wakeups before = stats_of(RQ_QOS_DEFAULT).wakeups;
     run_on(queue, do_nothing, NULL);
     assert_true(stats_of(RQ_QOS_DEFAULT).wakeups.doorbells > before.doorbells);
@@ -99,7 +130,8 @@ static void a_delay_is_fired_by_a_timeout_completion(void)
     require_io_uring();
     int worker;
     rq_queue *queue = queue_with_one_worker(&worker);
-    int ring = await_sleep_in_ring(worker);
+    int ring = workers_ring;
+    await_sleep_in_ring(worker);
     assert_int_equal(expired_timeouts_in(ring), 0);
     /* On a slow machine a short delay is over before the worker has gone back to sleep. */
     for (uint64_t delay = RQ_MS(10); !stats_of(RQ_QOS_DEFAULT).wakeups.timeouts; delay *= 2) {
@@ -127,7 +159,8 @@ static void later_deadlines_cost_no_sqe(void)
     };
     int worker;
     rq_queue *queue = queue_with_one_worker(&worker);
-    int ring = await_sleep_in_ring(worker);
+    int ring = workers_ring;
+    await_sleep_in_ring(worker);
     unsigned before = submissions_to(ring);
     for (int i = 0; i < TASKS; i++)
         POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR + RQ_SEC(i));
@@ -160,8 +193,10 @@ static void a_wait_inside_a_task_ends_through_the_ring(void)
 static void the_watchdog_is_fired_by_a_timeout_completion(void)
 {
     require_io_uring();
+    int ring;
+    count_new_rings(&ring);
     rq_queue *queue = new_queue(NULL);
-    int ring = await_sleep_in_ring(supervisor());
+    assert_int_equal(count_new_rings(&ring), 1);
     /* On a slow machine a short limit passes before the first sample is taken. */
     for (uint64_t limit = RQ_MS(100);; limit *= 2) {
         assert_true(limit < RQ_SEC(10));

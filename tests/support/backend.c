@@ -13,6 +13,13 @@ const char *poll_run(void)
     return getenv("RINGQ_TEST_POLL");
 }
 
+static unsigned features;
+
+long ring_sleep_call(void)
+{
+    return features & 1U << 17 /* IORING_FEAT_NO_IOWAIT */ ? SYS_io_uring_enter : SYS_ppoll;
+}
+
 struct io_cqring_offsets require_io_uring(void)
 {
     if (poll_run())
@@ -25,5 +32,6 @@ struct io_cqring_offsets require_io_uring(void)
     int ring = (int)syscall(SYS_io_uring_setup, 1, &params);
     if (ring < 0 || syscall(SYS_io_uring_enter, ring, 0, 0, 0, NULL, 0) < 0)
         skip_because("io_uring is denied here, or the kernel is older than 6.1");
+    features = params.features;
     return params.cq_off; /* the ring stays open: closing it would interrupt this thread later */
 }

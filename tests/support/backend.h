@@ -16,4 +16,7 @@ const char *poll_run(void);
  */
 struct io_cqring_offsets require_io_uring(void);
 
+/** After that: the system call in which a thread with a ring sleeps on this kernel. */
+long ring_sleep_call(void);
+
 #endif

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "os/cgroup/group_settings.h"
+#include "os/descriptor.h"
 #include "os/proc.h"
 
 #include <dirent.h>
@@ -37,7 +38,7 @@ static const char *threads_file(const struct rq_groups *groups)
 
 static int open_dir(int parent, const char *name)
 {
-    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return rq_descriptor_keep(openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 static bool file_has_word(int dir, const char *file, const char *word)
@@ -181,8 +182,8 @@ static int claim_top(struct rq_groups *groups)
 
 static int open_door(int dir, const char *path, int *door)
 {
-    *door = openat(dir, path, O_WRONLY | O_CLOEXEC);
-    return *door < 0 ? -errno : 0;
+    *door = rq_descriptor_keep(openat(dir, path, O_WRONLY | O_CLOEXEC));
+    return *door < 0 ? *door : 0;
 }
 
 static int make_groups(struct rq_groups *groups)
