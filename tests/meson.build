@@ -27,8 +27,7 @@ foreach topic : ['cond', 'counters', 'mutex', 'races', 'rwlock', 'timer']
   test(topic, program, suite: 'sync', timeout: 300)
 endforeach
 
-foreach source : ['fiber.c', 'fiber_exceptions.cpp', 'fiber_stacks.c', 'fiber_watchdog.c',
-                  'io_calls.c', 'io_races.c', 'io_runtime.c']
+foreach source : ['fiber.c', 'fiber_exceptions.cpp', 'fiber_stacks.c', 'fiber_watchdog.c']
   topic = source.split('.')[0]
   program = executable(f'sync_@topic@', 'sync' / source,
     dependencies: [native_support_dep, filter_dep, cc.find_library('m')])
@@ -39,6 +38,12 @@ foreach language : ['c', 'cpp']
   test(f'durations_@language@', executable(f'runtime_durations_@language@',
       'runtime/durations.' + language, dependencies: native_support_dep),
     suite: 'runtime')
+endforeach
+
+foreach topic : ['calls', 'closing', 'races', 'runtime', 'system_calls']
+  program = executable(f'io_@topic@', 'io' / topic + '.c',
+    dependencies: [native_support_dep, filter_dep])
+  test(topic, program, suite: 'io', timeout: 300)
 endforeach
 
 executable('fiber-probe', 'fiber_probe.c', dependencies: native_support_dep)

@@ -1,1 +1,1 @@
-uring_sources = files('doorbell.c', 'ring.c', 'sleeper.c', 'transfer.c')
+uring_sources = files('doorbell.c', 'pin.c', 'poll_set.c', 'ring.c', 'sleeper.c')

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "os/descriptor.h"
-#include "uring/transfer.h"
 
 #include <poll.h>
 #include <string.h>
@@ -17,7 +16,7 @@
 #include <unistd.h>
 
 enum {
-    DEPTH = 2 * RQ_RING_BATCH,
+    DEPTH = 8,
     FEAT_NO_IOWAIT = 1U << 17, /* older headers lack these two */
     ENTER_NO_IOWAIT = 1U << 7
 };
@@ -75,10 +74,6 @@ static unsigned reap(struct rq_ring *ring)
             ring->expired = true;
         } else if (cqe->user_data == RQ_TAG_WATCH) {
             ring->watch_armed = false;
-        } else if (cqe->user_data != RQ_TAG_IGNORED) {
-            struct rq_transfer *transfer = io_uring_cqe_get_data(cqe);
-            transfer->result = cqe->res;
-            transfer->done = true;
         }
         count++;
     }
@@ -95,8 +90,7 @@ static int submit_and_wait(struct io_uring *uring)
                           IORING_ENTER_GETEVENTS | ENTER_NO_IOWAIT, NULL);
 }
 
-/* The kernel lacks memory for a request or room for a completion. That passes, and giving the ring
- * up would abandon transfers whose buffers the kernel is still using. */
+/* The kernel lacks memory for a request or room for a completion. That passes. */
 static bool waits_out(int result, unsigned *round)
 {
     if (result != -EAGAIN && result != -EBUSY && result != -ENOMEM)
@@ -122,11 +116,6 @@ static bool enter(struct rq_ring *ring, int (*first)(struct io_uring *))
     if (refused)
         rq_store_relaxed(&ring->is_usable, false);
     return !refused && !reaped;
-}
-
-void rq_ring_submit(struct rq_ring *ring)
-{
-    enter(ring, io_uring_submit_and_get_events);
 }
 
 /* io_uring_submit() makes a system call only if there are requests to submit or, as the kernel's
@@ -190,27 +179,34 @@ static void show_to_tsan(struct io_uring *uring)
               (void *const[]){&sq->sqes}, 1);
 }
 
-static int set_up(struct rq_ring *ring)
+int rq_uring_init(struct io_uring *uring, unsigned depth, unsigned flags)
 {
-    struct io_uring *uring = &ring->uring;
-    /* Any other kind of ring makes its completions interrupt the tasks' own system calls. */
-    int err = io_uring_queue_init(DEPTH, uring,
-                                  IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |
-                                      IORING_SETUP_TASKRUN_FLAG);
+    int err = io_uring_queue_init(depth, uring, flags);
     if (err)
         return err;
     if (RQ_TSAN)
         show_to_tsan(uring);
-    (void)io_uring_ring_dontfork(uring); /* a child never touches it in any case */
-    uring->ring_fd = uring->enter_ring_fd = rq_descriptor_keep(uring->ring_fd);
+    int fd = rq_descriptor_keep(uring->ring_fd);
+    uring->ring_fd = uring->enter_ring_fd = rq_max(fd, -1);
     /* A filter may allow set-up, yet deny entering. */
-    err = uring->ring_fd < 0 ? uring->ring_fd : io_uring_get_events(uring);
-    if (!err && !sleeps_in_enter(ring))
-        err = io_uring_register_eventfd(uring, ring->doorbell);
-    if (err) {
-        uring->ring_fd = rq_max(uring->ring_fd, -1);
+    err = fd < 0 ? fd : io_uring_get_events(uring);
+    if (err)
         io_uring_queue_exit(uring);
-    }
+    return err;
+}
+
+static int set_up(struct rq_ring *ring)
+{
+    struct io_uring *uring = &ring->uring;
+    /* Any other kind of ring makes its completions interrupt the tasks' own system calls. */
+    int err = rq_uring_init(uring, DEPTH,
+                            IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |
+                                IORING_SETUP_TASKRUN_FLAG);
+    if (err)
+        return err;
+    (void)io_uring_ring_dontfork(uring); /* a child never touches it in any case */
+    if (!sleeps_in_enter(ring) && (err = io_uring_register_eventfd(uring, ring->doorbell)))
+        io_uring_queue_exit(uring);
     return err;
 }
 

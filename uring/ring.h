@@ -8,7 +8,7 @@
 
 #include <liburing.h>
 
-/* A completion carries one of these, or the address of a transfer. */
+/* A completion carries one of these. */
 enum rq_tag {
     RQ_TAG_IGNORED,
     RQ_TAG_DOORBELL,
@@ -26,6 +26,9 @@ struct rq_ring {
     uint64_t armed_for;    /* [O] the deadline of the one timeout SQE, or 0 for none */
     struct io_uring uring; /* [O] */
 };
+
+/* io_uring_queue_init(), for any ring of the library's. It also checks that it can be entered. */
+int rq_uring_init(struct io_uring *uring, unsigned depth, unsigned flags);
 
 /* Return: 0, or a negative errno, and then it holds nothing. */
 int rq_ring_open(struct rq_ring *ring);

@@ -61,8 +61,7 @@ struct rq_fiber {
     _Atomic uint64_t rests_until; /* it is off its stack until then; pairs with backtrace.c */
     struct rq_watch watch;
     struct rq_stack_group *group;
-    int emptied;   /* hint: one more than the socket that its latest receive emptied, or 0 */
-    bool has_sent; /* on that socket since then */
+    unsigned prompt_transfers; /* that did not have to wait */
 };
 
 enum {

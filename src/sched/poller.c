@@ -8,11 +8,9 @@
 
 #include "base/clock.h"
 #include "sched/dispatch.h"
-#include "sched/fiber.h"
-#include "sched/park.h"
-#include "sched/poll_set.h"
 #include "sched/round.h"
 #include "sched/supervisor.h"
+#include "uring/poll_set.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -38,27 +36,22 @@ static RQ_NOINLINE int open_set(struct rq_poller *poller)
     return err;
 }
 
-int rq_poller_wait(struct rq_fiber *fiber, int fd, unsigned events, uint64_t deadline)
+int rq_poller_enter(rq_qos qos, struct rq_poll_set **set)
 {
-    struct rq_class *cls = rq_class_of(fiber->qos);
-    struct rq_poll_waiter me = {.fiber = fiber, .fd = fd, .events = events};
-    int result = set_of(cls) ? 0 : open_set(&cls->poller);
-    if (result || (result = rq_poll_set_enlist(set_of(cls), &me)) <= 0)
-        return result;
+    struct rq_class *cls = rq_class_of(qos);
+    int err = set_of(cls) ? 0 : open_set(&cls->poller);
+    if (err)
+        return err;
+    *set = set_of(cls);
     atomic_fetch_add(&cls->poller.waiting, 1);
     if (!atomic_load(&cls->poller.watcher))
         rq_supervisor_ask(RQ_PACE_BRISK);
-    rq_label_wait("a descriptor");
-    bool picked = rq_fiber_suspend(fiber, deadline, false) == RQ_WAIT_PICKED;
-    atomic_fetch_sub(&cls->poller.waiting, 1);
-    return !picked && rq_poll_set_withdraw(set_of(cls), &me) ? -ETIMEDOUT : 0;
+    return 0;
 }
 
-void rq_poller_distrust(int fd)
+void rq_poller_leave(rq_qos qos)
 {
-    rq_each_class (cls)
-        if (set_of(cls))
-            rq_poll_set_distrust(set_of(cls), fd);
+    atomic_fetch_sub(&rq_class_of(qos)->poller.waiting, 1);
 }
 
 int rq_poller_poll(struct rq_worker *self)
@@ -67,8 +60,6 @@ int rq_poller_poll(struct rq_worker *self)
     struct rq_chain ready = {0};
     rq_round_end(self);
     rq_store_relaxed(&poller->was_polled, true);
-    if (rq_load_relaxed(&poller->audit_is_due) && atomic_exchange(&poller->audit_is_due, false))
-        rq_poll_set_audit(set_of(self->cls), &ready);
     int count = rq_poll_set_collect(set_of(self->cls), &ready);
     if (!ready.count) {
         rq_round_stop_minding(self);
@@ -93,7 +84,7 @@ bool rq_poller_sleep(struct rq_worker *self, uint64_t deadline)
     }
     struct rq_watched watched = {rq_poll_set_fd(set), atomic_load(&poller->doorbell)};
     bool ready = rq_sleeper_sleep(&self->sleeper, deadline, &watched);
-    atomic_store(&poller->watcher, NULL); /* then read .waiting; pairs with rq_poller_wait() */
+    atomic_store(&poller->watcher, NULL); /* then read .waiting; pairs with rq_poller_enter() */
     if (atomic_load(&poller->waiting))
         rq_supervisor_ask(RQ_PACE_BRISK);
     return ready;
@@ -120,20 +111,15 @@ bool rq_poller_tend(struct rq_class *cls, uint64_t now)
         poller->hand_over_until = now + HANDOVER_SPELL_NS;
     rq_store_relaxed(&cls->hands_over_watch, now < poller->hand_over_until);
 
-    bool unwatched = rq_poller_is_unwatched(cls), audits = rq_poll_set_needs_audits(set_of(cls));
+    bool unwatched = rq_poller_is_unwatched(cls);
     bool polled = atomic_exchange(&poller->was_polled, false);
-    if (audits && now >= poller->audit_at) {
-        poller->audit_at = now + RQ_AUDIT_EVERY_NS;
-        atomic_store(&poller->audit_is_due, true); /* the next poll does it */
-    }
-    if (!polled &&
-        ((unwatched && poller->was_unwatched) || rq_load_relaxed(&poller->audit_is_due)) &&
+    if (!polled && unwatched && poller->was_unwatched &&
         !atomic_exchange(&poller->rescue_is_out, true)) {
         poller->rescue.run = rescue;
         rq_sched_push(cls->qos, &poller->rescue);
     }
     poller->was_unwatched = unwatched;
-    return unwatched || audits;
+    return unwatched;
 }
 
 void rq_poller_close(struct rq_class *cls)

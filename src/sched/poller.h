@@ -4,12 +4,9 @@
 
 #include "sched/state.h"
 
-/* Suspend @fiber, whose latest look at @fd found it not ready or left it so, until it may be ready
- * for one of @events. Return: 0, also when it is not, or a negative errno. It changes errno. */
-int rq_poller_wait(struct rq_fiber *fiber, int fd, unsigned events, uint64_t deadline);
-
-/* A worker: @fd may name another file than it did at its last wait. */
-void rq_poller_distrust(int fd);
+/* Around a fiber's wait for a descriptor. Return: 0 or a negative errno; it changes errno. */
+int rq_poller_enter(rq_qos qos, struct rq_poll_set **set);
+void rq_poller_leave(rq_qos qos);
 
 /* Add the fibers whose descriptors are ready to @self's list. Return: how many descriptors were. */
 int rq_poller_poll(struct rq_worker *self);

@@ -50,14 +50,6 @@ struct rq_exceptions {
 /* How long nothing may move, for want of a thread or a stack, before a wait is given up. */
 #define RQ_GIVE_UP_AFTER_NS RQ_MS(500)
 
-/* Transfers of fibers that were suspended on one worker; see courier.c. */
-struct rq_outbox {
-    struct rq_inbox errands;
-    atomic_bool is_scheduled; /* .delivery is in some list */
-    struct rq_runnable delivery;
-    unsigned shortcuts; /* [W] transfers that have not waited for a batch */
-};
-
 /* See poller.c. */
 struct rq_poller {
     _Atomic(struct rq_poll_set *) set;     /* [A] NULL until the first wait */
@@ -65,9 +57,9 @@ struct rq_poller {
     atomic_int doorbell;                   /* [A] for a watcher with no ring; 0 before .set */
     atomic_int waiting;                    /* [A] fibers */
     atomic_bool was_polled, was_neglected; /* [A] hints from workers; the supervisor clears them */
-    atomic_bool rescue_is_out, audit_is_due; /* [A] */
+    atomic_bool rescue_is_out; /* [A] */
     bool was_unwatched;                      /* [S] at the last tick */
-    uint64_t hand_over_until, audit_at;      /* [S] */
+    uint64_t hand_over_until;      /* [S] */
     struct rq_runnable rescue;
 };
 
@@ -111,7 +103,6 @@ struct rq_worker {
     _Atomic uint64_t spawned_ended;            /* [A] worker: for statistics */
     struct rq_deque *deque;                    /* [W] its spawned tasks, or NULL */
     unsigned crew_rota;                        /* [W] as .rota, for spawned tasks */
-    struct rq_outbox outbox;
     struct rq_round round; /* [W] */
     bool polls_first;      /* [W] descriptors are likely to be ready when it runs out of work */
 

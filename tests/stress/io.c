@@ -86,7 +86,6 @@ static void receive_all(struct rng *rng, void *context)
     }
 }
 
-/* TCP sockets have a path of their own through the poller. */
 static void connect_by_loopback(int ends[2])
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};

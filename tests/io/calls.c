@@ -1,4 +1,4 @@
-/* io_calls.c - each I/O call, on each kind of descriptor, from each kind of caller. */
+/* calls.c - each I/O call, on each kind of descriptor, from each kind of caller. */
 #include "support/channel.h"
 #include "support/fibers.h"
 

@@ -1,4 +1,4 @@
-/* io_races.c - data against deadlines, and several tasks on one descriptor. */
+/* races.c - data against deadlines, and several tasks on one descriptor. */
 #include "support/channel.h"
 #include "support/fibers.h"
 
@@ -205,7 +205,7 @@ static void write_one_byte(void *fd)
 }
 
 /* An old file may live on under another number, be ready, and have had a wait that timed out.
- * Every fourth is a TCP socket that is read so often that it is no longer armed for each wait. */
+ * Every fourth is a TCP socket that is read many times. */
 static void use_one_number_for_many_files(void *rng)
 {
     rq_queue *writers = new_queue(NULL);

@@ -1,10 +1,9 @@
-/* io_runtime.c - I/O beside stuck tasks, in an idle runtime, and on its way through the rings. */
+/* runtime.c - I/O beside stuck tasks, in an idle runtime, and under a late filter. */
 #include "support/backend.h"
 #include "support/channel.h"
 #include "support/fibers.h"
 #include "support/filter.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 static struct gate serving;
@@ -171,101 +170,6 @@ static void promise_9_a_shutdown_closes_what_io_opened(void)
     assert_int_equal(open_descriptors(), before);
 }
 
-static void send_one_byte(void *fd)
-{
-    assert_returns(rq_send(*(int *)fd, "x", 1, 0, patiently()), 1);
-}
-
-/* Its waits in quick succession earn the socket a standing registration, which an audit later ends.
- * That takes the one worker, so it comes after the filter. */
-static void read_often_then_forbid_arming(void *unused)
-{
-    (void)unused;
-    struct channel channel = open_channel(TCP);
-    rq_queue *peer = new_queue(NULL);
-    for (int i = 0; i < 40; i++) {
-        POST(peer, send_one_byte, &channel.in, .delay_ns = RQ_US(50));
-        assert_returns(rq_recv(channel.out, &(char){0}, 1, 0, patiently()), 1);
-    }
-    close_channel(channel);
-    assert_ok(filter_call(SCMP_SYS(epoll_ctl), SCMP_ACT_KILL_PROCESS));
-    destroy(peer);
-}
-
-static void promise_9_a_descriptor_that_nobody_waits_for_is_left_alone(void)
-{
-    skip_under_qemu_user("it has no seccomp");
-    CONFIGURE(.cpus = 1, .max_threads = 1);
-    rq_queue *queue = QUEUE(.fibers = true);
-    run_on(queue, read_often_then_forbid_arming, NULL);
-    WAIT_UNTIL(runtime_stays_quiet());
-    destroy(queue);
-}
-
-static void note_whether_any_has_arrived(void *any)
-{
-    *(bool *)any = rq_poll(clients[0].in, POLLIN, 0) > 0;
-}
-
-/* Deny plain sends, and each io_uring_enter() that submits few requests and waits for none. */
-static void deny_all_but_batches(void)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    assert_ok(seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1));
-    assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(sendto), 0));
-    assert_ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(io_uring_enter), 2,
-                               SCMP_A1(SCMP_CMP_LT, 16, 0), SCMP_A2(SCMP_CMP_EQ, 0, 0)));
-    assert_ok(seccomp_load(filter));
-    seccomp_release(filter);
-}
-
-/* The one worker meets many sends, and then the look. */
-static void sends_go_through_io_uring_in_batches(void)
-{
-    require_io_uring();
-    CONFIGURE(.cpus = 1, .max_threads = 1);
-    struct hold hold = {0};
-    bool any_arrived = true;
-    rq_queue *blocker = new_queue(NULL), *looker = new_queue(NULL), *senders[COUNT(clients)];
-    occupy(blocker, &hold);
-    for (size_t i = 0; i < COUNT(clients); i++) {
-        clients[i] = open_channel(TCP);
-        post(senders[i] = QUEUE(.fibers = true), send_one_byte, &clients[i].out);
-    }
-    post(looker, note_whether_any_has_arrived, &any_arrived);
-    deny_all_but_batches();
-    release_and_destroy(&hold, blocker);
-    destroy(looker);
-    assert_false(any_arrived);
-    for (size_t i = 0; i < COUNT(clients); i++) {
-        destroy(senders[i]);
-        assert_returns(read(clients[i].in, &(char){0}, 1), 1);
-    }
-}
-
-static void write_flush_and_read(void *fd)
-{
-    char text[4] = "";
-    assert_returns(rq_pwrite(*(int *)fd, "abc", 3, 0, patiently()), 3);
-    assert_ok(rq_fsync(*(int *)fd, patiently()));
-    assert_returns(rq_pread(*(int *)fd, text, 3, 0, patiently()), 3);
-    assert_string_equal(text, "abc");
-}
-
-static void file_transfers_go_through_io_uring(void)
-{
-    require_io_uring();
-    const int plain_calls[] = {SCMP_SYS(preadv2), SCMP_SYS(pwritev2), SCMP_SYS(preadv),
-                               SCMP_SYS(pwritev), SCMP_SYS(fsync)};
-    for (size_t i = 0; i < COUNT(plain_calls); i++)
-        assert_ok(filter_call(plain_calls[i], SCMP_ACT_ERRNO(EPERM)));
-    int fd = memfd_create("file", 0);
-    assert_returns(rq_fsync(fd, patiently()), -EPERM);
-    rq_queue *queue = QUEUE(.fibers = true);
-    run_on(queue, write_flush_and_read, &fd);
-    destroy(queue);
-}
-
 static void io_goes_on_when_io_uring_is_denied_later(void)
 {
     require_io_uring();
@@ -286,9 +190,6 @@ int main(void)
         ringq_test(a_worker_that_is_never_idle_still_serves_io),
         ringq_test(promise_7_idle_connections_make_no_wake_ups),
         ringq_test(promise_9_a_shutdown_closes_what_io_opened),
-        ringq_test(promise_9_a_descriptor_that_nobody_waits_for_is_left_alone),
-        ringq_test(sends_go_through_io_uring_in_batches),
-        ringq_test(file_transfers_go_through_io_uring),
         ringq_test(io_goes_on_when_io_uring_is_denied_later),
     };
     return RUN_TESTS(tests);
