@@ -18,13 +18,14 @@ int rq_doorbell_open(void)
 
 void rq_doorbell_ring(int doorbell)
 {
+    /* Not write(), which is a cancellation point: any thread may be here. */
     syscall(SYS_write, doorbell, &(uint64_t){1}, sizeof(uint64_t));
 }
 
 void rq_doorbell_clear(int doorbell)
 {
     int saved_errno = errno;
-    syscall(SYS_read, doorbell, &(uint64_t){0}, sizeof(uint64_t));
+    (void)eventfd_read(doorbell, &(eventfd_t){0});
     errno = saved_errno;
 }
 
@@ -34,8 +35,8 @@ enum rq_heard rq_doorbell_wait(int doorbell, int watched_fd, uint64_t span_ns)
     struct pollfd fds[] = {{.fd = doorbell, .events = POLLIN},
                            {.fd = watched_fd, .events = POLLIN}};
     int saved_errno = errno;
-    long ready = syscall(SYS_ppoll, fds, watched_fd < 0 ? 1UL : RQ_COUNT(fds),
-                         span_ns == RQ_FOREVER ? NULL : &span, NULL, 0UL);
+    int ready =
+        ppoll(fds, watched_fd < 0 ? 1 : RQ_COUNT(fds), span_ns == RQ_FOREVER ? NULL : &span, NULL);
     /* ppoll() refuses more entries than RLIMIT_NOFILE, even ones that are open. Callers take a
      * wake-up as a hint and look for themselves, so a short nap keeps them going. */
     if (ready < 0 && errno != EINTR)

@@ -1,4 +1,4 @@
-/* doorbell.h - an eventfd that wakes a thread. No call here is a cancellation point. */
+/* doorbell.h - an eventfd that wakes a thread. */
 #ifndef RQ_URING_DOORBELL_H
 #define RQ_URING_DOORBELL_H
 

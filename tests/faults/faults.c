@@ -60,9 +60,11 @@ static int refuse(int code)
 }
 
 /* A signal ends only the wait, and the kernel says so only if it has no count to return. */
-static int interrupt(struct io_uring *ring)
+int __real_io_uring_enter(unsigned, unsigned, unsigned, unsigned, sigset_t *); /* NOLINT */
+
+static int interrupt(unsigned ring, unsigned count, unsigned flags)
 {
-    int submitted = io_uring_submit(ring);
+    int submitted = __real_io_uring_enter(ring, count, 0, flags, NULL);
     return submitted ? submitted : -EINTR;
 }
 
@@ -96,8 +98,9 @@ WRAP(FAULT_RING, -ENOMEM, int, io_uring_queue_init,
 WRAP(FAULT_FULL_RING, no_room(ring), int, io_uring_submit_and_get_events, (struct io_uring *ring),
      (ring))
 WRAP(chosen == FAULT_FULL_RING ? chosen : FAULT_INTERRUPTION,
-     chosen == FAULT_FULL_RING ? no_room(ring) : interrupt(ring), int, io_uring_submit_and_wait,
-     (struct io_uring *ring, unsigned count), (ring, count))
+     chosen != FAULT_FULL_RING ? interrupt(ring, count, flags) : count ? -EAGAIN : -EBUSY, int,
+     io_uring_enter, (unsigned ring, unsigned count, unsigned least, unsigned flags, sigset_t *mask),
+     (ring, count, least, flags, mask))
 WRAP(FAULT_INTERRUPTION, refuse(EINTR), int, epoll_wait,
      (int set, struct epoll_event *events, int most, int timeout), (set, events, most, timeout))
 WRAP(FAULT_INTERRUPTION, refuse(EINTR), int, ppoll,

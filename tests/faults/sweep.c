@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -88,7 +89,9 @@ static unsigned sweep(const struct episode *episode, uint64_t seed)
             struck += run(&(struct trial){episode, kind, nth, SPELL_NS, seed});
         }
         printf(" %s %u%c", fault_names[kind], struck, kind == FAULTS - 1 ? '\n' : ',');
-        CHECK(struck || failures || kind > FAULT_DESCRIPTOR || UNDER_ASAN); /* or none is wrapped */
+        /* On the poll back end, an episode with no I/O makes no descriptor. */
+        bool is_certain = kind <= (getenv("RINGQ_BACKEND") ? FAULT_THREAD : FAULT_DESCRIPTOR);
+        CHECK(struck || failures || !is_certain || UNDER_ASAN); /* or none is wrapped */
         total += struck;
     }
     return total;
