@@ -80,7 +80,5 @@ int main(int argc, char **argv)
     for (rq_unit_outcome error = {0}; rq_batch_next_error(batch, &error);)
         fprintf(stderr, "checksum: %s: %s\n", (const char *)error.args, error.message);
     rq_batch_destroy(batch);
-    if (ferror(stdout))
-        fputs("checksum: cannot write the output\n", stderr);
-    return failures || ferror(stdout);
+    return failures != 0;
 }

@@ -80,7 +80,10 @@ typedef struct rq_batch_opts {
 
     void *context;           /**< for every callback */
     rq_unit_done_fn on_done; /**< for units that have none of their own; dropped ones too */
-    /** Gets all that one unit printed, before its `on_done`. Default: write it to stdout. */
+    /**
+     * Gets all that one unit printed, before its `on_done`. Default: write it to stdout and flush;
+     * if that fails, so does the unit, with the write's error.
+     */
     void (*on_output)(const char *text, size_t size, void *context);
     /** The waiter calls this every 100 ms, and when rq_batch_wait() finds all units done. */
     void (*on_progress)(const rq_batch_progress *progress, void *context);
@@ -150,11 +153,16 @@ static inline int rq_batch_create(rq_batch **batch, const rq_batch_opts *opts)
 }
 
 /**
- * Drop the units that have not started, collect every outcome, tear the workers down and free
- * @p batch. To have all units run, call rq_batch_wait() first. NULL is ignored.
+ * Refuse new units, run the waiting ones (even if it is paused), collect every outcome, tear the
+ * workers down and free @p batch. To drop the waiting units, call rq_batch_cancel_all() first. If
+ * no thread can be started for them, they fail with -EAGAIN. NULL is ignored.
  * Threads:  its units and callbacks may go on using it; nothing else may.
- * Blocking: until its running units and its callbacks have returned.
- * Return: 0, or -EDEADLK from one of those or from a watchdog callback; then nothing was done.
+ * Blocking: until its units and its callbacks have returned.
+ * Return: 0         it is freed, and no failure is left to report
+ *         above 0   it is freed. This many units failed that this call collected, or that
+ *                   rq_batch_add_wait() collected with no `on_done` and no later call reported.
+ *                   rq_last_error() describes the last failure.
+ *         -EDEADLK  the caller is its unit or callback, or a watchdog callback; nothing was done
  */
 RQ_API int rq_batch_destroy(rq_batch *batch);
 

@@ -36,7 +36,7 @@ typedef enum rq_job_state {
     RQ_JOB_COMPLETED, /**< every step returned 0 */
     RQ_JOB_FAILED,    /**< a step failed, and had no retry left */
     RQ_JOB_EXPIRED,   /**< it had not started in time, and no step ran */
-    RQ_JOB_CANCELLED, /**< by a cancel call, the dispatcher's destruction or a shutdown */
+    RQ_JOB_CANCELLED, /**< by a cancel call or a shutdown; if unstarted, also by a destroy */
 } rq_job_state;
 
 typedef struct rq_job_status {
@@ -88,7 +88,9 @@ typedef struct rq_dispatcher_opts {
     size_t capacity;
     /**
      * Remember this many of the jobs that finished last; default: RQ_JOB_KEEP_DEFAULT. Older ones
-     * are forgotten lazily, so up to a quarter more may be known.
+     * are forgotten lazily, so up to a quarter more may be known. Beyond those, as many older jobs
+     * that failed or expired are remembered. One of them whose outcome no `on_done`, look-up or
+     * wait has seen is logged when it is forgotten, or when the dispatcher is destroyed.
      */
     size_t keep;
     uint64_t watchdog_ns; /**< the limit of each run of a step; see watchdog.h */
@@ -130,11 +132,12 @@ static inline int rq_dispatcher_create(rq_dispatcher **dispatcher, const rq_disp
 }
 
 /**
- * Refuse new jobs, run those that are running or due, and free @p dispatcher. Jobs that are delayed
- * or backing off are cancelled, as is any that would be retried from now on. NULL is ignored.
+ * Refuse new jobs, cancel those whose `delay_ns` has not passed, let all others finish, and free
+ * @p dispatcher. A job that has started keeps its retries and back-offs: to end it sooner, cancel
+ * it first. NULL is ignored.
  * Threads:  its steps, its callbacks and calls already waiting on it may go on using it; nothing
  *           else may.
- * Blocking: until its steps and callbacks have returned. From one of those, or from any watchdog
+ * Blocking: until its jobs have finished. From one of its steps or callbacks, or from any watchdog
  *           callback, it returns at once and the rest happens later.
  * Return: as rq_queue_destroy().
  */

@@ -98,9 +98,10 @@ RQ_API int rq_program_set_weight(int weight);
  * End all work, as on SIGTERM. Call it from one of the program's threads, not from the handler.
  *
  * 1. The program's threads can no longer submit, spawn or create queues (-ESHUTDOWN); tasks can.
- *    Paused queues resume.
- * 2. It waits until nothing is due, running or spawned, or until @p deadline_ns. Meanwhile it runs
- *    the tasks of each driver that the calling thread was the last to run.
+ *    Paused queues resume. Periodic timers make no new call.
+ * 2. It waits until nothing is due, running or spawned and every started job has finished, or until
+ *    @p deadline_ns. Meanwhile it runs the tasks of each driver that the calling thread was the
+ *    last to run.
  * 3. Every queue is closed, and each task that has not started is dropped through its `on_drop`.
  * 4. Once no task runs, the runtime stops as with rq_stop().
  *
@@ -108,8 +109,10 @@ RQ_API int rq_program_set_weight(int weight);
  * first. Queues and handles stay valid, to be destroyed and released as usual.
  * Blocking: until then; past @p deadline_ns only for the drops, and some 50 ms.
  * Return: 0           also if it was not running. The next queue starts the runtime again.
- *         -ETIMEDOUT  tasks are still running, and have been logged. All new work is refused until
- *                     a later call returns 0. The program may just exit.
+ *         -ETIMEDOUT  the deadline cut off due or spawned tasks, units or started jobs, or tasks
+ *                     are still running. The log and rq_last_error() say which. If tasks are still
+ *                     running, all new work is refused until a later call returns 0. The program
+ *                     may just exit.
  *         -EDEADLK    the caller is a task or a callback. Or, after step 1, a task is due for a
  *                     driver that the caller made and nobody has run: run it, and call again.
  */

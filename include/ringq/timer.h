@@ -2,7 +2,8 @@
  * is counted and watched, and is never early. Two calls of one timer never overlap.
  *
  * A timer ends when it is stopped, when its only call has returned, when its queue is closed or
- * destroyed, or when its waiting task is cancelled with the queue's others. */
+ * destroyed, or when its waiting task is cancelled with the queue's others. A periodic timer makes
+ * no new call once rq_shutdown() has begun. */
 #ifndef RINGQ_TIMER_H
 #define RINGQ_TIMER_H
 
@@ -16,8 +17,8 @@ typedef struct rq_timer_opts {
     uint64_t delay_ns; /**< until the first call; 0 is at once */
     /**
      * 0 makes a single call. Otherwise calls are due at whole periods after the first was. A time
-     * that passes before the previous call has returned is missed, and is not made up for. If the
-     * queue is full, the next call waits for room.
+     * that passes before the previous call has returned is missed, and is not made up for. The
+     * timer keeps its place in a full queue, which then holds one task above its capacity.
      */
     uint64_t period_ns;
     bool from_return; /**< count each period from the previous call's return instead */

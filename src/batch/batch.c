@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Check @opts, and fill in what it leaves to its category and to the defaults. */
-static int settle_opts(rq_batch_opts *opts, struct rq_category **limiter)
+static int resolve_opts(rq_batch_opts *opts, struct rq_category **limiter)
 {
     if (rq_check_range("concurrency", opts->concurrency, RQ_BATCH_CONCURRENCY_MAX) ||
         rq_check_qos_option(opts->qos))
@@ -42,7 +42,7 @@ static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
     return rq_queue_create(&batch->queue, &(rq_queue_opts){.name = opts->name,
                                                            .concurrency = opts->concurrency,
                                                            .qos = opts->qos,
-                                                           .on_drop = rq_hands_dismiss,
+                                                           .on_drop = rq_batch_drop_worker,
                                                            .on_overrun = opts->on_overrun,
                                                            .context = opts->context});
 }
@@ -55,7 +55,7 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
     rq_batch_opts opts;
     struct rq_category *limiter = NULL;
     int err = rq_options_convert(&opts, sizeof opts, given, opts_size);
-    if (err || (err = settle_opts(&opts, &limiter)))
+    if (err || (err = resolve_opts(&opts, &limiter)))
         return err;
 
     rq_batch *batch = rq_alloc(sizeof *batch);
@@ -63,6 +63,7 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
         return rq_fail(ENOMEM, "no memory for the batch");
     *batch = (rq_batch){.capacity = opts.capacity ? opts.capacity : SIZE_MAX,
                         .fd = -1,
+                        .fd_mutex = PTHREAD_MUTEX_INITIALIZER,
                         .generation = rq_runtime.generation,
                         .opts = opts,
                         .share.category = limiter};
@@ -81,13 +82,14 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
 static void free_batch(rq_batch *batch)
 {
     rq_progress_bar_finish(&batch->bar);
-    rq_hands_disband(batch);
+    rq_batch_free_workers(batch);
     for (struct rq_item *item; (item = rq_chain_pop(&batch->errors));)
         rq_unit_record_free(rq_unit_record_of(item));
-    if (batch->lent)
-        rq_unit_record_free(batch->lent);
+    if (batch->last_returned)
+        rq_unit_record_free(batch->last_returned);
     if (batch->fd >= 0)
         close(batch->fd);
+    pthread_mutex_destroy(&batch->fd_mutex);
     rq_credentials_release(batch->creator);
     rq_free(batch);
 }
@@ -99,24 +101,33 @@ int rq_batch_destroy(rq_batch *batch)
         return err;
     if (rq_reporter_is_caller())
         return rq_fail(EDEADLK, "a watchdog callback would wait for its own thread");
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
     if ((err = rq_batch_check_waiter(batch))) {
         rq_unlock(&batch->lock);
         return err;
     }
-    batch->closed = true;
-    rq_batch_skip_waiting(batch, -ECANCELED);
-    rq_unlock(&batch->lock);
-    rq_hands_recall(batch);
+    batch->closed = batch->destroying = true;
+    batch->paused = false;
+    rq_batch_start_workers(batch);
 
-    struct rq_batch_wait wait = {.goal = RQ_AWAIT_END, .deadline = RQ_FOREVER};
-    rq_batch_lock(batch);
+    struct rq_batch_wait wait = {.goal = RQ_AWAIT_DRAINED, .deadline = RQ_FOREVER};
+    rq_lock(&batch->lock);
+    rq_batch_await(batch, &wait);
+    rq_unlock(&batch->lock);
+    rq_batch_cancel_workers(batch);
+    wait.goal = RQ_AWAIT_END;
+    rq_lock(&batch->lock);
     rq_batch_await(batch, &wait);
     rq_unlock(&batch->lock);
     rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
     rq_batch_end_wait(&wait);
+
+    /* Those that were not reported are among the last in the log, so describe the very last. */
+    int failed = batch->unreported
+                     ? rq_batch_describe_failures(batch->unreported, "last", batch->errors.last)
+                     : 0;
     free_batch(batch);
-    return 0;
+    return failed;
 }
 
 /* Called with the lock held, and releases it. */
@@ -126,21 +137,18 @@ static void accept_unit(rq_batch *batch, struct rq_unit_record *record)
         batch->began = rq_now();
     record->index = batch->added++;
     rq_chain_append(&batch->waiting, rq_chain_of(&record->item));
-    if (rq_hands_are_short(batch)) {
-        rq_hands_grow(batch);
-    } else {
-        rq_batch_open_intake(batch);
+    if (rq_batch_needs_worker(batch))
+        rq_batch_start_workers(batch);
+    else
         rq_unlock(&batch->lock);
-    }
 }
 
 /* With @deadline NULL, it does not wait for room. */
-static RQ_NOINLINE int add_carefully(rq_batch *batch, struct rq_unit_record *record,
-                                     const uint64_t *deadline)
+static int add_record(rq_batch *batch, struct rq_unit_record *record, const uint64_t *deadline)
 {
     struct rq_batch_wait wait = {.goal = RQ_AWAIT_ROOM, .deadline = deadline ? *deadline : 0};
     int err = 0;
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
     if (!batch->closed && !rq_batch_room(batch) && !rq_batch_is_caller_within(batch)) {
         err = deadline ? rq_batch_check_waiter(batch) : rq_fail(EAGAIN, "the batch is full");
         if (!err)
@@ -159,22 +167,8 @@ static RQ_NOINLINE int add_carefully(rq_batch *batch, struct rq_unit_record *rec
     return err;
 }
 
-static inline bool pass_intake(struct rq_intake *intake, struct rq_unit_record *record)
-{
-    rq_lock(&intake->lock);
-    bool passes = intake->quota;
-    if (passes) {
-        intake->quota--;
-        record->index = intake->next_index++;
-        rq_chain_append(&intake->units, rq_chain_of(&record->item));
-    }
-    rq_unlock(&intake->lock);
-    return passes;
-}
-
-static RQ_ALWAYS_INLINE int add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
-                                const rq_unit_opts *opts, size_t opts_size,
-                                const uint64_t *deadline)
+static int add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
+               const rq_unit_opts *opts, size_t opts_size, const uint64_t *deadline)
 {
     rq_unit_opts copy;
     struct rq_unit_record *record;
@@ -183,7 +177,7 @@ static RQ_ALWAYS_INLINE int add(rq_batch *batch, rq_unit_fn fn, const void *args
         (opts && (err = rq_options_read(&opts, opts_size, &copy))) ||
         (err = rq_unit_record_new(&record, fn, args, args_size, opts)))
         return err;
-    return pass_intake(&batch->intake, record) ? 0 : add_carefully(batch, record, deadline);
+    return add_record(batch, record, deadline);
 }
 
 int rq_batch_add_sized(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
@@ -203,9 +197,9 @@ static int set_paused(rq_batch *batch, bool paused)
     int err = rq_batch_check(batch);
     if (err)
         return err;
-    rq_batch_lock(batch);
-    batch->paused = paused;
-    rq_hands_grow(batch);
+    rq_lock(&batch->lock);
+    batch->paused = paused && !batch->destroying;
+    rq_batch_start_workers(batch);
     return 0;
 }
 
@@ -224,8 +218,8 @@ int64_t rq_batch_cancel_all(rq_batch *batch)
     int err = rq_batch_check(batch);
     if (err)
         return err;
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
     size_t count = rq_batch_skip_waiting(batch, -ECANCELED);
-    rq_batch_unlock_and_tell(batch);
+    rq_batch_unlock_and_wake(batch);
     return (int64_t)count;
 }

@@ -19,7 +19,7 @@ static void empty_permits_in_child(void)
     for (struct rq_category *each = rq_load_relaxed(&categories); each; each = each->next) {
         rq_unlock(&each->lock);
         each->permits_held = 0;
-        each->line.first = NULL;
+        each->wait_queue.first = NULL;
     }
 }
 

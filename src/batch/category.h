@@ -14,13 +14,13 @@ struct rq_category {
     rq_category_opts opts;
     struct rq_lock lock;
     int permits_held;
-    struct rq_list line;   /* the shares that have claims */
-    atomic_bool contended; /* a hint that .line is not empty */
-    uint64_t least_used;   /* a newcomer's .used_ns, so that idleness earns no credit */
+    struct rq_list wait_queue; /* the shares that have claims */
+    atomic_bool contended;     /* a hint that .wait_queue is not empty */
+    uint64_t least_used;       /* a newcomer's .used_ns, so that idleness earns no credit */
     char name[];
 };
 
-/* One batch's standing in its category. */
+/* One batch's share of its category's permits. */
 struct rq_share {
     struct rq_category *category; /* constant; NULL if there is no limit */
     struct rq_link link;

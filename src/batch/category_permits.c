@@ -12,7 +12,7 @@ static struct rq_permit *first_claim(const struct rq_share *share)
     return rq_container_of(share->claims.first, struct rq_permit, link);
 }
 
-static void sit(struct rq_permit *permit, uint64_t now)
+static void grant(struct rq_permit *permit, uint64_t now)
 {
     struct rq_share *share = permit->share;
     struct rq_category *category = share->category;
@@ -23,7 +23,7 @@ static void sit(struct rq_permit *permit, uint64_t now)
     permit->since = now;
 }
 
-static void rise(struct rq_permit *permit, uint64_t now)
+static void take_back(struct rq_permit *permit, uint64_t now)
 {
     permit->share->category->permits_held--;
     permit->share->permits_held--;
@@ -31,20 +31,20 @@ static void rise(struct rq_permit *permit, uint64_t now)
     permit->held = false;
 }
 
-static void line_up(struct rq_permit *permit, bool first)
+static void enqueue(struct rq_permit *permit, bool first)
 {
     struct rq_share *share = permit->share;
     if (!share->claims.first)
-        rq_list_append(&share->category->line, &share->link);
+        rq_list_append(&share->category->wait_queue, &share->link);
     (first ? rq_list_prepend : rq_list_append)(&share->claims, &permit->link);
     rq_store_relaxed(&share->category->contended, true);
 }
 
 /* Its share goes to the end of the line, or leaves it. */
-static void step_out(struct rq_permit *permit)
+static void dequeue(struct rq_permit *permit)
 {
     struct rq_share *share = permit->share;
-    struct rq_list *line = &share->category->line;
+    struct rq_list *line = &share->category->wait_queue;
     rq_list_remove(&share->claims, &permit->link);
     rq_list_remove(line, &share->link);
     if (share->claims.first)
@@ -60,7 +60,7 @@ static bool has_free_permit(const struct rq_category *category)
 static struct rq_share *most_deserving(struct rq_category *category)
 {
     struct rq_share *best = NULL;
-    struct rq_link *link = category->line.first;
+    struct rq_link *link = category->wait_queue.first;
     for (int i = 0; link && i < SHARES_COMPARED; i++, link = link->next) {
         struct rq_share *share = rq_container_of(link, struct rq_share, link);
         if (!best || share->permits_held < best->permits_held ||
@@ -77,8 +77,8 @@ static struct rq_permit *pass_on(struct rq_category *category, uint64_t now)
     struct rq_share *share = has_free_permit(category) ? most_deserving(category) : NULL;
     struct rq_permit *taker = share ? first_claim(share) : NULL;
     if (taker) {
-        step_out(taker);
-        sit(taker, now);
+        dequeue(taker);
+        grant(taker, now);
         if (taker->returning) {
             rq_pick_all(&taker->returner, &wakes);
             taker = NULL;
@@ -90,12 +90,12 @@ static struct rq_permit *pass_on(struct rq_category *category, uint64_t now)
 }
 
 /* With the lock held. */
-static bool sit_or_line_up(struct rq_permit *permit, bool first)
+static bool grant_or_enqueue(struct rq_permit *permit, bool first)
 {
     if (has_free_permit(permit->share->category))
-        sit(permit, rq_now());
+        grant(permit, rq_now());
     else
-        line_up(permit, first);
+        enqueue(permit, first);
     return permit->held;
 }
 
@@ -105,7 +105,7 @@ bool rq_permit_claim(struct rq_permit *permit)
     if (!category)
         return true;
     rq_lock(&category->lock);
-    bool held = sit_or_line_up(permit, false);
+    bool held = grant_or_enqueue(permit, false);
     rq_unlock(&category->lock);
     return held;
 }
@@ -117,7 +117,7 @@ struct rq_permit *rq_permit_leave(struct rq_permit *permit)
         return NULL;
     uint64_t now = rq_now();
     rq_lock(&category->lock);
-    rise(permit, now);
+    take_back(permit, now);
     return pass_on(category, now);
 }
 
@@ -131,9 +131,9 @@ struct rq_permit *rq_permit_offer(struct rq_permit *permit)
         return permit;
     uint64_t now = rq_now();
     rq_lock(&category->lock);
-    rise(permit, now);
+    take_back(permit, now);
     /* Within a batch, only a unit that is half done is worth a change of workers. */
-    line_up(permit, !share->claims.first || !first_claim(share)->returning);
+    enqueue(permit, !share->claims.first || !first_claim(share)->returning);
     return pass_on(category, now);
 }
 
@@ -141,7 +141,7 @@ void rq_permit_regain(struct rq_permit *permit, uint64_t deadline)
 {
     struct rq_category *category = permit->share->category;
     rq_lock(&category->lock);
-    if (!sit_or_line_up(permit, true)) {
+    if (!grant_or_enqueue(permit, true)) {
         permit->returning = true;
         int err;
         do {
@@ -150,8 +150,8 @@ void rq_permit_regain(struct rq_permit *permit, uint64_t deadline)
         } while (!err && !permit->held);
         permit->returning = false;
         if (!permit->held) {
-            step_out(permit);
-            sit(permit, rq_now());
+            dequeue(permit);
+            grant(permit, rq_now());
         }
     }
     rq_unlock(&category->lock);
@@ -167,7 +167,7 @@ struct rq_permit *rq_share_withdraw(struct rq_share *share)
         if (!rq_container_of(link, struct rq_permit, link)->returning)
             found = rq_container_of(link, struct rq_permit, link);
     if (found)
-        step_out(found);
+        dequeue(found);
     rq_unlock(&share->category->lock);
     return found;
 }

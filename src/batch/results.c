@@ -4,8 +4,6 @@
 #include "batch/workers.h"
 #include "os/descriptor.h"
 
-#include <inttypes.h>
-#include <limits.h>
 #include <sys/eventfd.h>
 
 /* On return *@errors is the error log as it was when the wait ended. */
@@ -14,10 +12,12 @@ static int await(rq_batch *batch, struct rq_batch_wait *wait, struct rq_chain *e
     int err = rq_batch_check(batch);
     if (err)
         return err;
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
     if (!(err = rq_batch_check_waiter(batch)))
         err = rq_batch_await(batch, wait);
     *errors = batch->errors;
+    if (!err && wait->goal == RQ_AWAIT_ALL)
+        batch->unreported = 0;
     rq_unlock(&batch->lock);
     rq_batch_end_wait(wait);
     return err;
@@ -28,13 +28,8 @@ int rq_batch_wait(rq_batch *batch, uint64_t deadline_ns)
     struct rq_chain errors;
     struct rq_batch_wait wait = {.goal = RQ_AWAIT_ALL, .deadline = deadline_ns};
     int err = await(batch, &wait, &errors);
-    if (err || !errors.count)
-        return err;
-    rq_unit_outcome first;
-    rq_unit_record_describe(rq_unit_record_of(errors.first), &first);
-    rq_set_errorf("%zu failed, first unit %" PRIu64 " \"%.60s\" with status %d: %s", errors.count,
-                  first.index, first.name, first.status, first.message);
-    return (int)rq_min(errors.count, INT_MAX);
+    return err || !errors.count ? err
+                                : rq_batch_describe_failures(errors.count, "first", errors.first);
 }
 
 int rq_batch_next_sized(rq_batch *batch, rq_unit_outcome *out, size_t outcome_size,
@@ -55,8 +50,10 @@ bool rq_batch_next_error_sized(rq_batch *batch, rq_unit_outcome *error, size_t e
     if (rq_batch_check(batch) || !error)
         return false;
     const struct rq_item *previous = error->cursor;
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
     struct rq_item *item = previous ? previous->next : batch->errors.first;
+    if (!item)
+        batch->unreported = 0;
     rq_unlock(&batch->lock);
     if (!item)
         return false;
@@ -72,14 +69,18 @@ int rq_batch_fd(rq_batch *batch)
     int err = rq_batch_check(batch);
     if (err)
         return err;
-    if (rq_hands_current_batch() != batch)
-        rq_hands_leave_permit();
-    rq_batch_lock(batch);
-    if (batch->fd < 0)
-        batch->fd = rq_descriptor_keep(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    int fd = batch->fd, code = errno;
-    rq_batch_signal(batch);
+    if (rq_current_batch() != batch)
+        rq_unit_leave_permit();
+    pthread_mutex_lock(&batch->fd_mutex);
+    int fd =
+        batch->fd >= 0 ? batch->fd : rq_descriptor_keep(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    int code = errno;
+    rq_lock(&batch->lock);
+    batch->fd = fd;
     rq_unlock(&batch->lock);
+    pthread_mutex_unlock(&batch->fd_mutex);
+    rq_lock(&batch->lock);
+    rq_batch_unlock_and_wake(batch); /* it may have to be readable already */
     return fd >= 0 ? fd : rq_failf(code, "cannot create an eventfd: %s", rq_errno_text(code));
 }
 
@@ -89,7 +90,7 @@ int rq_batch_progress_get_sized(rq_batch *batch, rq_batch_progress *out, size_t 
     if (err || !out)
         return err ? err : rq_fail(EINVAL, "the pointer for the progress is NULL");
     rq_batch_progress progress;
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
     rq_batch_count(batch, &progress);
     rq_unlock(&batch->lock);
     rq_results_write(out, progress_size, &progress, sizeof progress);

@@ -1,33 +1,12 @@
 /* state.c - the less usual steps of a batch's units, and who hears of them. */
 #include "batch/state.h"
 
+#include "base/log.h"
+#include "queue/eviction.h"
+
 #include <ringq/clock.h>
+#include <ringq/queue.h>
 #include <sys/eventfd.h>
-
-void rq_batch_open_intake(rq_batch *batch)
-{
-    if (batch->opts.run_inline || batch->engaged < batch->opts.concurrency)
-        return;
-    batch->intake_is_open = true;
-    rq_lock(&batch->intake.lock);
-    batch->intake.next_index = batch->added;
-    batch->intake.quota = rq_batch_room(batch);
-    rq_unlock(&batch->intake.lock);
-}
-
-void rq_batch_close_intake(rq_batch *batch)
-{
-    if (!batch->intake_is_open)
-        return;
-    batch->intake_is_open = false;
-    rq_lock(&batch->intake.lock);
-    struct rq_chain units = batch->intake.units;
-    batch->intake.units = (struct rq_chain){0};
-    batch->intake.quota = 0;
-    rq_unlock(&batch->intake.lock);
-    batch->added += units.count;
-    rq_chain_append(&batch->waiting, units);
-}
 
 static void file_outcome(rq_batch *batch, struct rq_unit_record *record)
 {
@@ -45,6 +24,10 @@ static void file_outcome(rq_batch *batch, struct rq_unit_record *record)
 size_t rq_batch_skip_waiting(rq_batch *batch, int status)
 {
     size_t count = batch->waiting.count;
+    if (status == -ESHUTDOWN) {
+        rq_note_cut_off(RQ_CUT_OFF_UNITS, count);
+        batch->cut_off += count;
+    }
     while (batch->waiting.count) {
         struct rq_unit_record *record = rq_batch_start_unit(batch);
         batch->running--;
@@ -55,32 +38,62 @@ size_t rq_batch_skip_waiting(rq_batch *batch, int status)
     return count;
 }
 
-void rq_batch_finish_unusually(rq_batch *batch, struct rq_unit_record *record)
+void rq_batch_stop_if_asked(rq_batch *batch)
 {
-    file_outcome(batch, record);
-    if (record->status && batch->opts.stop_on_error) {
+    if (batch->opts.stop_on_error) {
         batch->closed = true;
-        rq_batch_close_intake(batch);
         rq_batch_skip_waiting(batch, -ECANCELED);
     }
 }
 
-void rq_batch_signal(rq_batch *batch)
+void rq_batch_finish_failed_or_ordered(rq_batch *batch, struct rq_unit_record *record)
 {
-    if (batch->fd < 0 || batch->signalled == rq_batch_has_work_for_waiter(batch))
-        return;
-    batch->signalled = !batch->signalled;
-    (void)(batch->signalled ? eventfd_write(batch->fd, 1)
-                            : eventfd_read(batch->fd, &(eventfd_t){0}));
+    file_outcome(batch, record);
+    if (record->status)
+        rq_batch_stop_if_asked(batch);
 }
 
-void rq_batch_unlock_and_tell(rq_batch *batch)
+/* Without the lock: make the descriptor readable if a waiter has work, and unreadable if not. */
+static void update_fd(rq_batch *batch)
 {
+    pthread_mutex_lock(&batch->fd_mutex);
+    rq_lock(&batch->lock);
+    int fd = batch->fd;
+    bool has_work = rq_batch_has_work_for_waiter(batch);
+    bool changes = fd >= 0 && has_work != batch->signalled;
+    if (changes)
+        batch->signalled = has_work;
+    rq_unlock(&batch->lock);
+    if (changes)
+        (void)(has_work ? eventfd_write(fd, 1) : eventfd_read(fd, &(eventfd_t){0}));
+    pthread_mutex_unlock(&batch->fd_mutex);
+}
+
+/* It releases the lock for its system calls. A destroy waits for .notifiers meanwhile. */
+static void notify(rq_batch *batch)
+{
+    size_t cut_off = batch->cut_off;
+    batch->cut_off = 0;
+    batch->notifiers++;
+    rq_unlock(&batch->lock);
+    update_fd(batch);
+    if (cut_off)
+        rq_log("shutdown: batch \"%s\" failed units that had not started: %zu",
+               rq_queue_name(batch->queue), cut_off);
+    rq_lock(&batch->lock);
+    batch->notifiers--;
+}
+
+void rq_batch_unlock_and_wake(rq_batch *batch)
+{
+    if (batch->cut_off ||
+        (batch->fd >= 0 &&
+         (batch->notifiers || batch->signalled != rq_batch_has_work_for_waiter(batch))))
+        notify(batch);
     struct rq_wakes wakes;
     wakes.count = 0;
-    rq_batch_signal(batch);
-    rq_pick_all(&batch->eager, &wakes);
-    rq_pick_all(&batch->patient, &wakes);
+    rq_pick_all(&batch->prompt_waiters, &wakes);
+    rq_pick_all(&batch->batching_waiters, &wakes);
     rq_unlock(&batch->lock);
     if (wakes.count)
         rq_wake(&wakes);

@@ -4,9 +4,6 @@
  *       +--------------dropped-------------------^
  * In an ordered batch a unit is in .started on the way, until all before it have finished.
  *
- * While every worker is engaged and there is room, an add has nothing to decide. It then takes only
- * the intake's lock, and leaves the workers' cache line alone. rq_batch_lock() ends that.
- *
  * Fields: [C] constant   [L] under .lock   [R] whoever is .collector */
 #ifndef RQ_BATCH_STATE_H
 #define RQ_BATCH_STATE_H
@@ -16,46 +13,44 @@
 #include "batch/unit.h"
 #include "sched/runtime.h"
 
-struct rq_batch {
-    RQ_OWN_LINE struct rq_intake {
-        struct rq_lock lock;   /* taken alone, or within the batch's */
-        struct rq_chain units; /* they belong at the end of .waiting */
-        uint64_t next_index;
-        size_t quota; /* how many more may come this way */
-    } intake;
+#include <pthread.h>
 
+struct rq_batch {
     /* All [L]. A unit's way through writes this line, and no other that workers share. */
     RQ_OWN_LINE struct rq_lock lock;
     uint16_t running;
     uint16_t engaged; /* workers that are on a thread, in the queue or in the category's line */
     struct rq_chain waiting, ready;
-    bool intake_is_open;
 
-    RQ_OWN_LINE struct rq_list eager; /* [L] waiters for the next outcome or free place */
-    struct rq_list patient;           /* [L] waiters that let outcomes gather */
-    size_t capacity;                  /* [C] or SIZE_MAX */
-    size_t collecting;                /* [L] outcomes that .collector has taken from .ready */
-    const void *collector;            /* [L] the thread or fiber that may call back, or NULL */
-    int fd;                           /* [L] or -1 */
-    uint16_t generation;              /* [C] the runtime's */
-    bool signalled;                   /* [L] .fd is readable */
-    bool paused, closed, detached;    /* [L] */
-    rq_batch_opts opts;               /* [C] with .concurrency and .qos settled, and no strings */
-    rq_queue *queue;                  /* [C] unused if it runs inline */
-    struct rq_credentials *creator;   /* [C] */
+    RQ_OWN_LINE struct rq_list prompt_waiters; /* [L] waiters for the next outcome or free place */
+    struct rq_list batching_waiters; /* [L] waiters that collect several outcomes per wake-up */
+    size_t capacity;                 /* [C] or SIZE_MAX */
+    size_t collecting;               /* [L] outcomes that .collector has taken from .ready */
+    const void *collector;           /* [L] the thread or fiber that may call back, or NULL */
+    int fd;                          /* [L] or -1 */
+    uint16_t generation;             /* [C] the runtime's */
+    bool signalled;                  /* [L] .fd is readable */
+    pthread_mutex_t fd_mutex; /* keeps reads and writes of .fd in order; taken before .lock */
+    unsigned notifiers;       /* [L] callers that have let go of the lock to write .fd or the log */
+    size_t cut_off; /* [L] units that a shutdown has failed, and that are not logged yet */
+    bool paused, closed, detached, destroying; /* [L] */
+    rq_batch_opts opts;             /* [C] with .concurrency and .qos filled in, and no strings */
+    rq_queue *queue;                /* [C] unused if it runs inline */
+    struct rq_credentials *creator; /* [C] */
 
     RQ_OWN_LINE struct rq_chain started; /* [L] */
     struct rq_chain errors;              /* [L] */
-    struct rq_chain resting;             /* [L] workers that are not engaged */
+    struct rq_chain idle;                /* [L] workers that are not engaged */
     int assigned;                        /* [L] */
     uint64_t added, failed, dropped;     /* [L] */
-    uint64_t began;                      /* [L] */
+    size_t unreported; /* [L] entries of .errors that the program has not been told of */
+    uint64_t began;    /* [L] */
     struct rq_share share;
 
-    struct rq_unit_record *lent; /* [R] behind rq_batch_next()'s outcome */
-    uint64_t progress_due;       /* [R], and read under the lock while there is no collector */
-    struct rq_progress_bar bar;  /* [R] */
-    uint64_t token;              /* while .detached */
+    struct rq_unit_record *last_returned; /* [R] what rq_batch_next()'s outcome points into */
+    uint64_t progress_due;      /* [R], and read under the lock while there is no collector */
+    struct rq_progress_bar bar; /* [R] */
+    uint64_t token;             /* while .detached */
 };
 
 static inline int rq_batch_check(const rq_batch *batch)
@@ -63,21 +58,7 @@ static inline int rq_batch_check(const rq_batch *batch)
     return rq_check_object(batch, generation, "batch");
 }
 
-/* With the lock held: have .waiting and .added be exact, until it is released. */
-void rq_batch_close_intake(rq_batch *batch);
-
-/* Only a worker that has more units in sight may take .lock in any other way. */
-static inline void rq_batch_lock(rq_batch *batch)
-{
-    rq_lock(&batch->lock);
-    if (batch->intake_is_open)
-        rq_batch_close_intake(batch);
-}
-
 /* The rest need the lock. */
-
-/* Let adds pass the lock by, as far as they have nothing to decide. */
-void rq_batch_open_intake(rq_batch *batch);
 
 static inline bool rq_batch_can_start(const rq_batch *batch)
 {
@@ -101,22 +82,23 @@ static inline bool rq_batch_has_work_for_waiter(const rq_batch *batch)
 /* One must be waiting. */
 static inline struct rq_unit_record *rq_batch_start_unit(rq_batch *batch)
 {
-    struct rq_item *item = batch->waiting.first;
-    __builtin_prefetch(item->next, 1);
-    rq_chain_pop(&batch->waiting);
+    struct rq_item *item = rq_chain_pop(&batch->waiting);
     batch->running++;
     if (batch->opts.ordered)
         rq_chain_append(&batch->started, rq_chain_of(item));
     return rq_container_of(item, struct rq_unit_record, item);
 }
 
-void rq_batch_finish_unusually(rq_batch *batch, struct rq_unit_record *record);
+/* A unit has failed: with `stop_on_error`, drop the waiting units and refuse new ones. */
+void rq_batch_stop_if_asked(rq_batch *batch);
+
+void rq_batch_finish_failed_or_ordered(rq_batch *batch, struct rq_unit_record *record);
 
 static inline void rq_batch_finish_unit(rq_batch *batch, struct rq_unit_record *record)
 {
     batch->running--;
     if (rq_unlikely(record->status || batch->opts.ordered))
-        rq_batch_finish_unusually(batch, record);
+        rq_batch_finish_failed_or_ordered(batch, record);
     else
         rq_chain_append(&batch->ready, rq_chain_of(&record->item));
 }
@@ -124,11 +106,9 @@ static inline void rq_batch_finish_unit(rq_batch *batch, struct rq_unit_record *
 /* Drop the waiting units, for -ECANCELED, or else fail them. Return: how many. */
 size_t rq_batch_skip_waiting(rq_batch *batch, int status);
 
-/* Make the descriptor readable or not, as is due. */
-void rq_batch_signal(rq_batch *batch);
-
-/* After any change but a unit's usual steps: release the lock, and have every waiter look. */
-void rq_batch_unlock_and_tell(rq_batch *batch);
+/* After any change but a unit's usual steps: update the descriptor, log the units that a shutdown
+ * has cut off, release the lock, and wake every waiter. */
+void rq_batch_unlock_and_wake(rq_batch *batch);
 
 void rq_batch_count(const rq_batch *batch, rq_batch_progress *progress);
 

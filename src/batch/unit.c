@@ -7,9 +7,9 @@
 
 _Static_assert(sizeof(struct rq_unit_record) == 48, "a small unit must fit one line");
 
-const struct rq_unit_annex *rq_unit_annex(const struct rq_unit_record *record)
+const struct rq_unit_extension *rq_unit_extension(const struct rq_unit_record *record)
 {
-    return (const void *)(record->args + rq_unit_annex_offset(record->args_size));
+    return (const void *)(record->args + rq_unit_extension_offset(record->args_size));
 }
 
 static int check(rq_unit_fn fn, const void *args, size_t args_size)
@@ -32,21 +32,23 @@ int rq_unit_record_new(struct rq_unit_record **out, rq_unit_fn fn, const void *a
     if ((err = rq_credentials_capture(&credentials)))
         return err;
 
-    size_t annex_at = rq_unit_annex_offset(args_size);
-    size_t annex_size = opts ? sizeof(struct rq_unit_annex) + (size_t)name_length + 1 : 0;
-    struct rq_unit_record *record = *out = rq_alloc(sizeof *record + annex_at + annex_size);
+    size_t extension_at = rq_unit_extension_offset(args_size);
+    size_t extension_size = opts ? sizeof(struct rq_unit_extension) + (size_t)name_length + 1 : 0;
+    struct rq_unit_record *record = *out = rq_alloc(sizeof *record + extension_at + extension_size);
     if (!record) {
         rq_credentials_release(credentials);
         return rq_fail(ENOMEM, "no memory for the unit");
     }
-    *record = (struct rq_unit_record){
-        .fn = fn, .credentials = credentials, .args_size = (uint32_t)args_size, .has_annex = opts};
+    *record = (struct rq_unit_record){.fn = fn,
+                                      .credentials = credentials,
+                                      .args_size = (uint32_t)args_size,
+                                      .has_extension = opts};
     if (args_size)
         memcpy(record->args, args, args_size);
     if (opts) {
-        struct rq_unit_annex *annex = (void *)(record->args + annex_at);
-        *annex = (struct rq_unit_annex){opts->on_done, opts->watchdog_ns};
-        memcpy(annex->name, opts->name ? opts->name : "", (size_t)name_length + 1);
+        struct rq_unit_extension *extension = (void *)(record->args + extension_at);
+        *extension = (struct rq_unit_extension){opts->on_done, opts->watchdog_ns};
+        memcpy(extension->name, opts->name ? opts->name : "", (size_t)name_length + 1);
     }
     return 0;
 }
@@ -54,18 +56,18 @@ int rq_unit_record_new(struct rq_unit_record **out, rq_unit_fn fn, const void *a
 void rq_unit_record_skip(struct rq_unit_record *record, int status)
 {
     rq_credentials_release(record->credentials);
-    record->notes = NULL;
+    record->buffers = NULL;
     record->status = status;
 }
 
 void rq_unit_record_free(struct rq_unit_record *record)
 {
-    struct rq_unit_notes *notes = record->notes;
-    if (notes) {
-        rq_free(notes->message.data);
-        rq_free(notes->result.data);
-        rq_free(notes->output.data);
-        rq_free(notes);
+    struct rq_unit_buffers *buffers = record->buffers;
+    if (buffers) {
+        rq_free(buffers->message.data);
+        rq_free(buffers->result.data);
+        rq_free(buffers->output.data);
+        rq_free(buffers);
     }
     rq_free(record);
 }
@@ -84,11 +86,11 @@ void rq_unit_record_describe(struct rq_unit_record *record, rq_unit_outcome *out
         .result = record->short_result_size ? record->short_result : NULL,
         .result_size = record->short_result_size,
     };
-    const struct rq_unit_notes *notes = record->notes;
-    if (notes && notes->message.size)
-        outcome->message = notes->message.data;
-    if (notes && notes->result.size) {
-        outcome->result = notes->result.data;
-        outcome->result_size = notes->result.size;
+    const struct rq_unit_buffers *buffers = record->buffers;
+    if (buffers && buffers->message.size)
+        outcome->message = buffers->message.data;
+    if (buffers && buffers->result.size) {
+        outcome->result = buffers->result.data;
+        outcome->result_size = buffers->result.size;
     }
 }

@@ -12,13 +12,13 @@ struct rq_bytes {
     size_t size, room;
 };
 
-/* What few units leave behind. */
-struct rq_unit_notes {
+/* The message, long result and output of a unit. Allocated on first use. */
+struct rq_unit_buffers {
     struct rq_bytes message, result, output;
 };
 
-/* What few units are added with. It follows the arguments. */
-struct rq_unit_annex {
+/* The options of a unit that has any. They are stored after its arguments. */
+struct rq_unit_extension {
     rq_unit_done_fn on_done;
     uint64_t watchdog_ns;
     char name[];
@@ -35,13 +35,13 @@ struct rq_unit_record {
         };
         struct { /* from then on */
             _Alignas(8) char short_result[8];
-            struct rq_unit_notes *notes; /* or NULL */
+            struct rq_unit_buffers *buffers; /* or NULL */
         };
     };
     int status;
     uint32_t args_size;
     uint8_t short_result_size;
-    bool has_annex, dropped;
+    bool has_extension, dropped;
     bool finished; /* in an ordered batch, under its lock */
     _Alignas(16) char args[];
 };
@@ -60,17 +60,17 @@ static inline struct rq_unit_record *rq_unit_record_of(struct rq_item *item)
     return item ? rq_container_of(item, struct rq_unit_record, item) : NULL;
 }
 
-static inline size_t rq_unit_annex_offset(size_t args_size)
+static inline size_t rq_unit_extension_offset(size_t args_size)
 {
     return (args_size + 7) & ~(size_t)7;
 }
 
-/* Only if .has_annex. */
-const struct rq_unit_annex *rq_unit_annex(const struct rq_unit_record *record);
+/* Only if .has_extension. */
+const struct rq_unit_extension *rq_unit_extension(const struct rq_unit_record *record);
 
 static inline const char *rq_unit_name(const struct rq_unit_record *record)
 {
-    return record->has_annex ? rq_unit_annex(record)->name : "";
+    return record->has_extension ? rq_unit_extension(record)->name : "";
 }
 
 /* Check the arguments and note the caller's identity. Return: 0, or an error with its cause. */

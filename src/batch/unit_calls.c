@@ -7,12 +7,12 @@
 #include <string.h>
 
 /* Return: NULL when out of memory. */
-static struct rq_unit_notes *notes_of(rq_unit *unit)
+static struct rq_unit_buffers *buffers_of(rq_unit *unit)
 {
     struct rq_unit_record *record = unit->record;
-    if (!record->notes && (record->notes = rq_alloc(sizeof *record->notes)))
-        *record->notes = (struct rq_unit_notes){0};
-    return record->notes;
+    if (!record->buffers && (record->buffers = rq_alloc(sizeof *record->buffers)))
+        *record->buffers = (struct rq_unit_buffers){0};
+    return record->buffers;
 }
 
 /* Make room for @more bytes and a terminator. */
@@ -67,12 +67,12 @@ __attribute__((format(printf, 3, 0))) static int append_format(struct rq_bytes *
 int rq_unit_fail(rq_unit *unit, int status, const char *format, ...)
 {
     int code = errno;
-    struct rq_unit_notes *notes = unit && format ? notes_of(unit) : NULL;
-    if (notes) { /* without memory, the status has to speak for itself */
-        notes->message.size = 0;
+    struct rq_unit_buffers *buffers = unit && format ? buffers_of(unit) : NULL;
+    if (buffers) { /* without memory, the status has to speak for itself */
+        buffers->message.size = 0;
         va_list args;
         va_start(args, format);
-        append_format(&notes->message, code, format, args);
+        append_format(&buffers->message, code, format, args);
         va_end(args);
     }
     return status;
@@ -90,12 +90,12 @@ static int note_loss(rq_unit *unit, int err)
 
 static RQ_NOINLINE int set_long_result(rq_unit *unit, const void *result, size_t size)
 {
-    struct rq_unit_notes *notes = notes_of(unit);
-    if (!notes)
+    struct rq_unit_buffers *buffers = buffers_of(unit);
+    if (!buffers)
         return note_loss(unit, -ENOMEM);
     unit->record->short_result_size = 0;
-    notes->result.size = 0;
-    return note_loss(unit, append(&notes->result, result, size));
+    buffers->result.size = 0;
+    return note_loss(unit, append(&buffers->result, result, size));
 }
 
 int rq_unit_set_result(rq_unit *unit, const void *result, size_t size)
@@ -103,7 +103,7 @@ int rq_unit_set_result(rq_unit *unit, const void *result, size_t size)
     if (!unit || (size && !result))
         return note_loss(unit, -EINVAL);
     struct rq_unit_record *record = unit->record;
-    if (size > sizeof record->short_result || record->notes)
+    if (size > sizeof record->short_result || record->buffers)
         return set_long_result(unit, result, size);
     if (size == sizeof record->short_result) /* the usual size needs no call */
         memcpy(record->short_result, result, sizeof record->short_result);
@@ -117,8 +117,8 @@ int rq_unit_write(rq_unit *unit, const void *text, size_t size)
 {
     if (!unit || (size && !text))
         return note_loss(unit, -EINVAL);
-    struct rq_unit_notes *notes = notes_of(unit);
-    return note_loss(unit, notes ? append(&notes->output, text, size) : -ENOMEM);
+    struct rq_unit_buffers *buffers = buffers_of(unit);
+    return note_loss(unit, buffers ? append(&buffers->output, text, size) : -ENOMEM);
 }
 
 int rq_unit_printf(rq_unit *unit, const char *format, ...)
@@ -126,10 +126,10 @@ int rq_unit_printf(rq_unit *unit, const char *format, ...)
     if (!unit || !format)
         return note_loss(unit, -EINVAL);
     int code = errno;
-    struct rq_unit_notes *notes = notes_of(unit);
+    struct rq_unit_buffers *buffers = buffers_of(unit);
     va_list args;
     va_start(args, format);
-    int err = notes ? append_format(&notes->output, code, format, args) : -ENOMEM;
+    int err = buffers ? append_format(&buffers->output, code, format, args) : -ENOMEM;
     va_end(args);
     return note_loss(unit, err);
 }

@@ -9,13 +9,15 @@
 #include "batch/workers.h"
 #include "sched/fiber.h"
 
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 
 #define PROGRESS_INTERVAL_NS RQ_MS(100)
 /* Waking the waiter costs a worker about 10 us, so busy workers do not do it for each unit. */
 #define GATHER_NS RQ_MS(4)
 
-/* Never inlined, so never stale for a fiber that has waited. */
+/* Never inlined: a fiber may change threads in a wait, so a cached thread-local would be wrong. */
 static RQ_NOINLINE const void *caller(void)
 {
     __asm__ volatile("");
@@ -25,7 +27,7 @@ static RQ_NOINLINE const void *caller(void)
 
 bool rq_batch_is_caller_within(const rq_batch *batch)
 {
-    return (batch->collector && batch->collector == caller()) || rq_hands_current_batch() == batch;
+    return (batch->collector && batch->collector == caller()) || rq_current_batch() == batch;
 }
 
 int rq_batch_check_waiter(const rq_batch *batch)
@@ -35,63 +37,91 @@ int rq_batch_check_waiter(const rq_batch *batch)
     return batch->detached ? rq_fail(EINVAL, "the batch is detached; attach it first") : 0;
 }
 
-/* Return: whether it wrote to stdout. */
-static bool pass_output_on(const rq_batch *batch, struct rq_bytes *output)
+static bool is_destroy(const struct rq_batch_wait *wait)
 {
+    return wait->goal >= RQ_AWAIT_DRAINED;
+}
+
+/* It flushes, so that an error belongs to this output and no other. Return: 0, or a negative errno.
+ */
+static int write_to_stdout(const struct rq_bytes *output)
+{
+    errno = 0;
+    bool had_error = ferror(stdout);
+    if (fwrite(output->data, 1, output->size, stdout) == output->size && fflush(stdout) == 0 &&
+        (had_error || !ferror(stdout)))
+        return 0;
+    return errno ? -errno : -EIO;
+}
+
+/* A unit whose output cannot be written has failed. */
+static void pass_output_on(rq_batch *batch, struct rq_unit_record *record)
+{
+    struct rq_bytes *output = &record->buffers->output;
+    int err = 0;
     if (batch->opts.on_output)
         batch->opts.on_output(output->data, output->size, batch->opts.context);
     else
-        (void)fwrite(output->data, 1, output->size, stdout); /* ferror() tells the program */
+        err = write_to_stdout(output);
     rq_free(output->data);
     *output = (struct rq_bytes){0};
-    return !batch->opts.on_output;
+    if (!err || record->status)
+        return;
+    record->status = rq_unit_fail(&(rq_unit){.record = record}, err,
+                                  "its output could not be written: %s", rq_errno_text(-err));
+    rq_lock(&batch->lock);
+    batch->failed++;
+    rq_batch_stop_if_asked(batch);
+    rq_unlock(&batch->lock);
 }
 
-static void call_on_done(rq_batch *batch, struct rq_unit_record *record, struct rq_batch_wait *wait)
+/* Return: whether the unit has an `on_done`. */
+static bool call_on_done(rq_batch *batch, struct rq_unit_record *record, struct rq_batch_wait *wait)
 {
-    rq_unit_done_fn own = record->has_annex ? rq_unit_annex(record)->on_done : NULL;
+    rq_unit_done_fn own = record->has_extension ? rq_unit_extension(record)->on_done : NULL;
     rq_unit_done_fn on_done = own ? own : batch->opts.on_done;
     if (!on_done)
-        return;
+        return false;
     rq_unit_outcome outcome;
     rq_unit_record_describe(record, &outcome);
-    if (!on_done(batch, &outcome, batch->opts.context) && wait->goal != RQ_AWAIT_END)
+    if (!on_done(batch, &outcome, batch->opts.context) && !is_destroy(wait))
         wait->ended = true;
-}
-
-static void lend(rq_batch *batch, struct rq_unit_record *record, bool logged,
-                 rq_unit_outcome *outcome)
-{
-    if (batch->lent)
-        rq_unit_record_free(batch->lent);
-    batch->lent = logged ? NULL : record;
-    rq_unit_record_describe(record, outcome);
+    return true;
 }
 
 /* Collect from @taken until it is empty or a callback ends the wait. */
 static void deliver(rq_batch *batch, struct rq_chain *taken, struct rq_batch_wait *wait)
 {
-    bool printed = false;
     for (struct rq_unit_record *record;
          !wait->ended && (record = rq_unit_record_of(rq_chain_pop(taken)));) {
-        __builtin_prefetch(taken->first, 1);
-        if (record->notes && record->notes->output.size)
-            printed |= pass_output_on(batch, &record->notes->output);
-        call_on_done(batch, record, wait);
-
-        bool logged = record->status && !record->dropped;
-        if (logged) {
-            rq_batch_lock(batch);
+        if (record->buffers && record->buffers->output.size)
+            pass_output_on(batch, record);
+        bool is_seen = call_on_done(batch, record, wait) || wait->outcome;
+        bool failed = record->status && !record->dropped;
+        if (failed) {
+            rq_lock(&batch->lock);
             rq_chain_append(&batch->errors, rq_chain_of(&record->item));
+            batch->unreported += !is_seen || is_destroy(wait);
             rq_unlock(&batch->lock);
         }
-        if (wait->outcome)
-            lend(batch, record, logged, wait->outcome);
-        else if (!logged)
+        if (wait->outcome) {
+            if (batch->last_returned)
+                rq_unit_record_free(batch->last_returned);
+            batch->last_returned = failed ? NULL : record; /* the error log owns a failed one */
+            rq_unit_record_describe(record, wait->outcome);
+        } else if (!failed) {
             rq_unit_record_free(record);
+        }
     }
-    if (printed)
-        (void)fflush(stdout);
+}
+
+int rq_batch_describe_failures(size_t count, const char *which, struct rq_item *entry)
+{
+    rq_unit_outcome unit;
+    rq_unit_record_describe(rq_unit_record_of(entry), &unit);
+    rq_set_errorf("%zu failed, %s unit %" PRIu64 " \"%.60s\" with status %d: %s", count, which,
+                  unit.index, unit.name, unit.status, unit.message);
+    return (int)rq_min(count, INT_MAX);
 }
 
 static bool reports_progress(const rq_batch *batch)
@@ -115,7 +145,7 @@ static void report_progress(rq_batch *batch, bool is_due, bool is_last)
         rq_progress_bar_finish(&batch->bar);
     if (is_due)
         batch->progress_due = rq_after(PROGRESS_INTERVAL_NS);
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
 }
 
 static void collect(rq_batch *batch, struct rq_batch_wait *wait)
@@ -126,14 +156,13 @@ static void collect(rq_batch *batch, struct rq_batch_wait *wait)
     else
         batch->ready = (struct rq_chain){0};
     batch->collecting = taken.count;
-    rq_batch_signal(batch);
-    rq_unlock(&batch->lock);
+    rq_batch_unlock_and_wake(batch);
 
     rq_progress_bar_hide(&batch->bar);
     deliver(batch, &taken, wait);
     wait->collected = true;
 
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
     rq_chain_append(&taken, batch->ready);
     batch->ready = taken;
     batch->collecting = 0;
@@ -150,23 +179,24 @@ static bool has_reached(const rq_batch *batch, const struct rq_batch_wait *wait)
         return batch->closed || rq_batch_room(batch);
     if (wait->goal == RQ_AWAIT_ONE && wait->collected)
         return true;
-    return is_all_collected(batch) && (wait->goal != RQ_AWAIT_END || !batch->engaged);
+    return is_all_collected(batch) &&
+           (wait->goal != RQ_AWAIT_END || (!batch->engaged && !batch->notifiers));
 }
 
-static void resign(rq_batch *batch)
+static void stop_collecting(rq_batch *batch)
 {
     batch->collector = NULL;
-    rq_batch_signal(batch);
-    if (batch->eager.first || batch->patient.first) {
-        rq_batch_unlock_and_tell(batch);
-        rq_batch_lock(batch);
+    if (batch->prompt_waiters.first || batch->batching_waiters.first || batch->fd >= 0 ||
+        batch->cut_off) {
+        rq_batch_unlock_and_wake(batch);
+        rq_lock(&batch->lock);
     }
 }
 
 /* When to report progress, for a caller that could be the collector. */
 static uint64_t progress_due(const rq_batch *batch, const struct rq_batch_wait *wait)
 {
-    bool reports = reports_progress(batch) && !batch->collector && wait->goal != RQ_AWAIT_END;
+    bool reports = reports_progress(batch) && !batch->collector && !is_destroy(wait);
     return reports ? batch->progress_due : RQ_FOREVER;
 }
 
@@ -179,12 +209,12 @@ static bool do_round(rq_batch *batch, struct rq_batch_wait *wait)
     bool had_bar = batch->bar.shown;
     batch->collector = caller();
     if (!batch->ready.count && rq_batch_has_work_for_waiter(batch))
-        rq_hands_run_inline(batch);
+        rq_batch_run_inline(batch);
     if (batch->ready.count)
         collect(batch, wait);
     if (is_due || had_bar)
         report_progress(batch, is_due, false);
-    resign(batch);
+    stop_collecting(batch);
     return true;
 }
 
@@ -192,9 +222,9 @@ static bool do_round(rq_batch *batch, struct rq_batch_wait *wait)
 static void leave_permit(rq_batch *batch, struct rq_batch_wait *wait)
 {
     rq_unlock(&batch->lock);
-    rq_hands_leave_permit();
+    rq_unit_leave_permit();
     wait->left_permit = true;
-    rq_batch_lock(batch);
+    rq_lock(&batch->lock);
 }
 
 /* Return: 0, or -EAGAIN. */
@@ -203,18 +233,24 @@ static int sleep_once(rq_batch *batch, const struct rq_batch_wait *wait, bool ga
     uint64_t until = rq_min(wait->deadline, progress_due(batch, wait));
     if (gathers)
         until = rq_min(until, rq_after(GATHER_NS));
-    int err = rq_unit_park(gathers ? &batch->patient : &batch->eager, &batch->lock, until,
-                           batch->opts.qos);
-    rq_batch_lock(batch);
-    return err == -EAGAIN && wait->goal != RQ_AWAIT_END ? err : 0;
+    int err = rq_unit_park(gathers ? &batch->batching_waiters : &batch->prompt_waiters,
+                           &batch->lock, until, batch->opts.qos);
+    rq_lock(&batch->lock);
+    if (err != -EAGAIN)
+        return 0;
+    if (!is_destroy(wait))
+        return err;
+    /* No thread can be had for the waiting units, and a destroy cannot be tried again. */
+    rq_batch_skip_waiting(batch, err);
+    return 0;
 }
 
-/* Whether workers will tell a patient waiter before they run out of units. */
+/* Whether workers will tell a batching waiter before they run out of units. */
 static bool may_gather(const rq_batch *batch, const struct rq_batch_wait *wait)
 {
     if (batch->opts.run_inline || !rq_batch_can_start(batch))
         return false;
-    return wait->goal == RQ_AWAIT_ALL ||
+    return wait->goal == RQ_AWAIT_ALL || wait->goal == RQ_AWAIT_DRAINED ||
            (wait->goal == RQ_AWAIT_ROOM && batch->waiting.count >= batch->capacity);
 }
 
@@ -226,7 +262,7 @@ static int reach(rq_batch *batch, struct rq_batch_wait *wait)
             return rq_fail(ECANCELED, "a completion callback ended the wait");
         if (has_reached(batch, wait))
             break;
-        if (rq_hands_has_permit()) {
+        if (rq_unit_has_permit()) {
             leave_permit(batch, wait);
             continue;
         }
@@ -249,7 +285,7 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait)
         uint64_t added = batch->added;
         batch->collector = caller();
         report_progress(batch, true, true);
-        resign(batch);
+        stop_collecting(batch);
         if (added == batch->added)
             break;
         err = reach(batch, wait); /* the callback has added units */
@@ -260,5 +296,5 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait)
 void rq_batch_end_wait(const struct rq_batch_wait *wait)
 {
     if (wait->left_permit)
-        rq_hands_regain_permit(wait->deadline);
+        rq_unit_regain_permit(wait->deadline);
 }

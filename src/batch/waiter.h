@@ -8,7 +8,9 @@ enum rq_batch_goal {
     RQ_AWAIT_ALL,  /* every outcome is collected */
     RQ_AWAIT_ONE,  /* it has collected one, or there is none left */
     RQ_AWAIT_ROOM, /* the batch is closed or not full */
-    RQ_AWAIT_END,  /* as ALL, and no worker is engaged; nothing cuts this short */
+    /* The last two are a destroy's. They report no progress, and nothing cuts them short. */
+    RQ_AWAIT_DRAINED, /* as ALL */
+    RQ_AWAIT_END,     /* as ALL, and no worker is engaged */
 };
 
 struct rq_batch_wait {
@@ -34,5 +36,9 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait);
 
 /* After rq_batch_await(), without the lock. */
 void rq_batch_end_wait(const struct rq_batch_wait *wait);
+
+/* Make rq_last_error() describe @count failures by one entry of the error log, which is the "first"
+ * or the "last" of them. Return: @count, at most INT_MAX. */
+int rq_batch_describe_failures(size_t count, const char *which, struct rq_item *entry);
 
 #endif

@@ -1,26 +1,23 @@
 /* workers.c - engages a batch's workers, and runs units on them.
  *
- * A batch's worker, here a "hand", is a task of the batch's queue that runs one unit after another.
+ * A batch worker is a task of the batch's queue that runs one unit after another.
  * It shows each to the watchdog as a task of its own, and posts itself anew when other work
  * deserves the thread.
  *
- *   resting --a unit waits--> in its category's line --a permit--> posted <--> on a thread
+ *     idle ---a unit waits--> in its category's line --a permit--> posted <--> on a thread
  *      ^                                ^---------another batch's turn----------+ |
  *      +-------------------------------no unit waits-------------------------------+ */
 #include "batch/workers.h"
 
-#include "batch/unit_run.h"
 #include "queue/scope.h"
+#include "queue/service.h"
+#include "sched/fiber.h"
 #include "sched/worker.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A hand that has caught up with an adder waits this long for more, which is cheaper for both than
- * being engaged again for every few units. */
-#define HANG_BACK_NS 2000
-
-struct rq_hand {
+struct batch_worker {
     RQ_OWN_LINE struct rq_unit unit;
     struct rq_subject subject;
     struct rq_scope *scope; /* of the task that it is now */
@@ -29,283 +26,345 @@ struct rq_hand {
     char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
 };
 
-/* Hands are never fibers, so this stays with its unit. */
-static RQ_THREAD_LOCAL struct rq_hand *this_hand;
+/* Batch workers are never fibers, so a thread-local stays with its unit. */
+static RQ_THREAD_LOCAL struct batch_worker *this_batch_worker;
 
 static void work(void *arg);
 
-static struct rq_hand *hand_of(struct rq_permit *permit)
+static struct batch_worker *worker_of(struct rq_permit *permit)
 {
-    return permit ? rq_container_of(permit, struct rq_hand, permit) : NULL;
+    return permit ? rq_container_of(permit, struct batch_worker, permit) : NULL;
 }
 
 static void describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
 {
-    struct rq_hand *hand = rq_container_of(subject, struct rq_hand, subject);
-    rq_scope_hooks.describe(&hand->scope->subject, callback_wanted, out);
-    (void)snprintf(hand->label, sizeof hand->label, "unit %" PRIu64, hand->unit.record->index);
-    const char *name = rq_unit_name(hand->unit.record);
-    out->task_name = *name ? name : hand->label;
+    struct batch_worker *worker = rq_container_of(subject, struct batch_worker, subject);
+    rq_scope_hooks.describe(&worker->scope->subject, callback_wanted, out);
+    (void)snprintf(worker->label, sizeof worker->label, "unit %" PRIu64,
+                   worker->unit.record->index);
+    const char *name = rq_unit_name(worker->unit.record);
+    out->task_name = *name ? name : worker->label;
     out->function = NULL; /* the queue's task is the batch's own loop */
 }
 
 static const struct rq_subject_hooks unit_hooks = {.describe = describe};
 
-/* With the lock held. Return: NULL when out of memory. */
-static struct rq_hand *engage(rq_batch *batch)
+/* Return: 0, or the status of a unit that must not run. */
+static int impersonate(rq_unit *unit, const struct rq_credentials *credentials,
+                       struct rq_loan *saved)
 {
-    struct rq_item *item = rq_chain_pop(&batch->resting);
-    struct rq_hand *hand = item ? rq_container_of(item, struct rq_hand, item) : NULL;
-    if (!hand && (hand = rq_alloc(sizeof *hand))) {
-        *hand = (struct rq_hand){
-            .unit.batch = batch, .subject.hooks = &unit_hooks, .permit.share = &batch->share};
-        batch->assigned++;
+    int err = rq_credentials_borrow(credentials, saved);
+    if (!err && saved->own && rq_this_fiber()) { /* it could leave the thread at any wait */
+        rq_credentials_return(saved);
+        return rq_unit_fail(unit, -EPERM, "a fiber cannot take on the identity of user %u",
+                            credentials->user.filesystem);
     }
-    batch->engaged += hand != NULL;
-    return hand;
+    return err ? rq_unit_fail(unit, err, "cannot take on the identity of user %u: %s",
+                              credentials->user.filesystem, rq_errno_text(-err))
+               : 0;
+}
+
+static RQ_NOINLINE int set_up(rq_unit *unit)
+{
+    const rq_batch *batch = unit->batch;
+    struct rq_loan saved;
+    int status = batch->opts.set_up ? impersonate(unit, batch->creator, &saved) : 0;
+    if (batch->opts.set_up && !status) {
+        if ((status = batch->opts.set_up(&unit->state, batch->opts.context)))
+            rq_unit_fail(unit, status, "the worker's set-up failed");
+        rq_credentials_return(&saved);
+    }
+    unit->is_set_up = !status;
+    return status;
+}
+
+/* It releases @credentials. Return: the unit's status. */
+static RQ_NOINLINE int call_as(rq_unit *unit, rq_unit_fn fn, struct rq_credentials *credentials)
+{
+    struct rq_loan saved;
+    int status = unit->is_set_up ? 0 : set_up(unit);
+    if (!status)
+        status = impersonate(unit, credentials, &saved);
+    rq_credentials_release(credentials);
+    if (status)
+        return status;
+    status = fn(unit, unit->record->args);
+    rq_credentials_return(&saved);
+    return status;
+}
+
+static inline void run_unit(rq_unit *unit)
+{
+    struct rq_unit_record *record = unit->record;
+    rq_unit_fn fn = record->fn;
+    struct rq_credentials *credentials = record->credentials;
+    record->buffers = NULL;
+    int status = rq_likely(credentials == rq_fixed_credentials && unit->is_set_up)
+                     ? fn(unit, record->args)
+                     : call_as(unit, fn, credentials);
+    if (rq_unlikely(unit->lost) && !status)
+        status = rq_unit_fail(unit, unit->lost, "its result or output could not be kept: %s",
+                              rq_errno_text(-unit->lost));
+    unit->lost = 0;
+    record->status = status;
+}
+
+/* With the lock held, which it releases to allocate. Return: NULL when out of memory. */
+static struct batch_worker *engage(rq_batch *batch)
+{
+    batch->engaged++;
+    struct rq_item *item = rq_chain_pop(&batch->idle);
+    if (item)
+        return rq_container_of(item, struct batch_worker, item);
+    rq_unlock(&batch->lock);
+    struct batch_worker *worker = rq_alloc(sizeof *worker);
+    if (worker)
+        *worker = (struct batch_worker){
+            .unit.batch = batch, .subject.hooks = &unit_hooks, .permit.share = &batch->share};
+    rq_lock(&batch->lock);
+    if (worker)
+        batch->assigned++;
+    else
+        batch->engaged--;
+    return worker;
 }
 
 /* With the lock held. */
-static void lay_off(struct rq_hand *hand)
+static void make_idle(struct batch_worker *worker)
 {
-    rq_chain_append(&hand->unit.batch->resting, rq_chain_of(&hand->item));
-    hand->unit.batch->engaged--;
+    rq_chain_append(&worker->unit.batch->idle, rq_chain_of(&worker->item));
+    worker->unit.batch->engaged--;
 }
 
-/* With the lock held, after a hand could not be had: units must not wait for nobody. */
-static void fail_if_deserted(rq_batch *batch)
+/* With the lock held, after a worker could not be started. If the batch has no other, its waiting
+ * units would never run, so they fail. */
+static void fail_if_no_worker(rq_batch *batch)
 {
-    bool shut_down = rq_load_relaxed(&rq_runtime.phase) || rq_read_once(&batch->queue->closed);
+    bool shut_down = rq_load_relaxed(&rq_runtime.phase) || rq_queue_is_closed(batch->queue);
     if (!batch->engaged && !batch->paused)
         rq_batch_skip_waiting(batch, shut_down ? -ESHUTDOWN : -ENOMEM);
 }
 
-/* Even a unit under a borrowed identity may post a hand, which runs nothing as the process. */
-static RQ_NOINLINE bool post(struct rq_hand *hand)
+/* Posts are refused while a unit impersonates its adder. This one is safe, because the worker runs
+ * each unit under that unit's own identity. */
+static RQ_NOINLINE bool post(struct batch_worker *worker)
 {
-    unsigned loans = rq_open_loans;
+    unsigned impersonations = rq_open_loans;
     rq_open_loans = 0;
-    int err = rq_post(hand->unit.batch->queue, work, hand);
-    rq_open_loans = loans;
+    int err = rq_post(worker->unit.batch->queue, work, worker);
+    rq_open_loans = impersonations;
     return !err;
 }
 
-/* For a hand that will not get a thread. Return: the one that got its permit, or NULL. */
-static struct rq_hand *dismiss(struct rq_hand *hand)
+/* For a worker that will not get a thread. Return: the one that got its permit, or NULL. */
+static struct batch_worker *dismiss(struct batch_worker *worker)
 {
-    rq_batch *batch = hand->unit.batch;
-    struct rq_hand *heir = hand_of(rq_permit_leave(&hand->permit));
-    rq_batch_lock(batch);
-    lay_off(hand);
-    fail_if_deserted(batch);
-    rq_batch_unlock_and_tell(batch);
-    return heir;
+    rq_batch *batch = worker->unit.batch;
+    struct batch_worker *successor = worker_of(rq_permit_leave(&worker->permit));
+    rq_lock(&batch->lock);
+    make_idle(worker);
+    fail_if_no_worker(batch);
+    rq_batch_unlock_and_wake(batch);
+    return successor;
 }
 
-/* @hand has a permit, or is NULL. */
-static void set_going(struct rq_hand *hand)
+/* Post @worker, which has a permit or is NULL. If that fails, try the next owner of the permit. */
+static void start(struct batch_worker *worker)
 {
-    while (hand && !post(hand))
-        hand = dismiss(hand);
+    while (worker && !post(worker))
+        worker = dismiss(worker);
 }
 
-void rq_hands_dismiss(void *hand)
+void rq_batch_drop_worker(void *worker)
 {
-    set_going(dismiss(hand));
+    start(dismiss(worker));
 }
 
-void rq_hands_grow(rq_batch *batch)
+void rq_batch_start_workers(rq_batch *batch)
 {
-    while (!batch->opts.run_inline && rq_hands_are_short(batch)) {
-        struct rq_hand *hand = engage(batch);
-        if (!hand) {
-            fail_if_deserted(batch);
+    while (!batch->opts.run_inline && rq_batch_needs_worker(batch)) {
+        struct batch_worker *worker = engage(batch);
+        if (!worker) {
+            fail_if_no_worker(batch);
             break;
         }
-        bool enough = !rq_hands_are_short(batch);
+        bool enough = !rq_batch_needs_worker(batch);
         rq_unlock(&batch->lock);
-        if (rq_permit_claim(&hand->permit) && !post(hand)) {
-            rq_hands_dismiss(hand);
+        if (rq_permit_claim(&worker->permit) && !post(worker)) {
+            rq_batch_drop_worker(worker);
             return;
         }
         if (enough)
             return;
-        rq_batch_lock(batch);
+        rq_lock(&batch->lock);
     }
-    rq_batch_unlock_and_tell(batch);
+    rq_batch_unlock_and_wake(batch);
 }
 
-void rq_hands_run_inline(rq_batch *batch)
+void rq_batch_run_inline(rq_batch *batch)
 {
-    struct rq_hand *hand = engage(batch);
-    if (!hand) {
-        fail_if_deserted(batch);
+    struct batch_worker *worker = engage(batch);
+    if (!worker) {
+        fail_if_no_worker(batch);
         return;
     }
-    hand->unit.record = rq_batch_start_unit(batch);
-    rq_unlock(&batch->lock);
-    rq_unit_run(&hand->unit);
-    rq_batch_lock(batch);
-    rq_batch_finish_unit(batch, hand->unit.record);
-    lay_off(hand);
+    if (rq_batch_can_start(batch)) { /* engage() may have released the lock */
+        worker->unit.record = rq_batch_start_unit(batch);
+        rq_unlock(&batch->lock);
+        run_unit(&worker->unit);
+        rq_lock(&batch->lock);
+        rq_batch_finish_unit(batch, worker->unit.record);
+    }
+    make_idle(worker);
 }
 
 /* Whether the unit that has just started, or the one before it, is what a waiter waits for. */
-static inline bool is_news(const rq_batch *batch)
+static inline bool waiter_needs_waking(const rq_batch *batch)
 {
     size_t waiting = batch->waiting.count;
-    return (batch->eager.first && (batch->ready.count || waiting == batch->capacity - 1)) ||
-           (batch->patient.first && waiting == batch->capacity / 2) ||
+    return (batch->prompt_waiters.first &&
+            (batch->ready.count || waiting == batch->capacity - 1)) ||
+           (batch->batching_waiters.first && waiting == batch->capacity / 2) ||
            (batch->fd >= 0 && batch->ready.count && !batch->signalled);
 }
 
-static inline void unlock_and_tell_news(rq_batch *batch)
+static inline void unlock_and_wake_if_needed(rq_batch *batch)
 {
-    if (rq_unlikely(is_news(batch)))
-        rq_batch_unlock_and_tell(batch);
+    if (rq_unlikely(waiter_needs_waking(batch)))
+        rq_batch_unlock_and_wake(batch);
     else
         rq_unlock(&batch->lock);
 }
 
 static inline uint64_t limit_of(const rq_batch *batch, const struct rq_unit_record *record)
 {
-    uint64_t own = record->has_annex ? rq_unit_annex(record)->watchdog_ns : 0;
+    uint64_t own = record->has_extension ? rq_unit_extension(record)->watchdog_ns : 0;
     return own ? own : batch->opts.watchdog_ns;
 }
 
 /* Called with the lock held, and returns with it. */
-static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct rq_hand *hand,
-                                      struct rq_worker *worker)
+static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct batch_worker *worker,
+                                      struct rq_worker *thread)
 {
-    struct rq_unit_record *record = hand->unit.record = rq_batch_start_unit(batch);
-    unlock_and_tell_news(batch);
-    rq_store_relaxed(&hand->scope->post_id, 0);
-    rq_task_begin(worker, &hand->subject, limit_of(batch, record));
-    rq_unit_run(&hand->unit);
-    rq_task_end(worker);
+    struct rq_unit_record *record = worker->unit.record = rq_batch_start_unit(batch);
+    unlock_and_wake_if_needed(batch);
+    rq_store_relaxed(&worker->scope->post_id, 0);
+    rq_task_begin(thread, &worker->subject, limit_of(batch, record));
+    run_unit(&worker->unit);
+    rq_task_end(thread);
     rq_lock(&batch->lock);
-    rq_task_forget(worker);
+    rq_task_forget(thread);
     rq_batch_finish_unit(batch, record);
-    if (!rq_batch_can_start(batch))
-        rq_batch_close_intake(batch);
 }
 
-/* Between units, without the lock. Return: whether @hand is now in line or in the queue. */
-static bool gives_way(struct rq_hand *hand, bool turn_is_over)
+/* Between units, without the lock. Return: whether @worker is now in line or in the queue. */
+static bool yields(struct batch_worker *worker, bool slice_is_over)
 {
-    struct rq_permit *taker = rq_permit_offer(&hand->permit);
-    if (taker == &hand->permit)
-        return turn_is_over && post(hand);
-    set_going(hand_of(taker));
+    struct rq_permit *taker = rq_permit_offer(&worker->permit);
+    if (taker == &worker->permit)
+        return slice_is_over && post(worker);
+    start(worker_of(taker));
     return true;
 }
 
 /* Called with the lock held and no unit to start. Return: true, with the lock, if there is one. */
-static bool finds_more(rq_batch *batch, struct rq_hand *hand, bool hangs_back)
+static bool finds_more(rq_batch *batch, struct batch_worker *worker)
 {
-    if (hangs_back) {
-        rq_batch_unlock_and_tell(batch);
-        rq_busy_wait(HANG_BACK_NS);
-        rq_batch_lock(batch);
-    }
-    if (hand->permit.held && !rq_batch_can_start(batch)) {
-        rq_batch_unlock_and_tell(batch);
-        set_going(hand_of(rq_permit_leave(&hand->permit)));
-        rq_batch_lock(batch);
+    if (worker->permit.held && !rq_batch_can_start(batch)) {
+        rq_batch_unlock_and_wake(batch);
+        start(worker_of(rq_permit_leave(&worker->permit)));
+        rq_lock(&batch->lock);
     }
     if (rq_batch_can_start(batch))
         return true;
-    lay_off(hand);
-    rq_batch_unlock_and_tell(batch);
+    make_idle(worker);
+    rq_batch_unlock_and_wake(batch);
     return false;
 }
 
-/* Called with the lock held, and releases it. On return, @hand may be another thread's. */
-static void run_units(rq_batch *batch, struct rq_hand *hand, struct rq_worker *worker)
+/* Called with the lock held, and releases it. On return, @worker may be another thread's. */
+static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_worker *thread)
 {
     const struct rq_category *category = batch->share.category;
     for (unsigned units = 0;;) {
-        if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING)) {
-            rq_batch_close_intake(batch);
+        if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING))
             rq_batch_skip_waiting(batch, -ESHUTDOWN);
-        }
         bool ran = rq_batch_can_start(batch);
         if (rq_likely(ran)) {
-            run_next(batch, hand, worker);
+            run_next(batch, worker, thread);
             units++;
         }
-        if (!rq_batch_can_start(batch) &&
-            !finds_more(batch, hand, units > 1 && !rq_worker_has_other_work(worker)))
+        if (!rq_batch_can_start(batch) && !finds_more(batch, worker))
             return;
-        bool turn_is_over = ran && rq_turn_is_over(worker, units);
-        if (rq_unlikely(turn_is_over || (category && (!hand->permit.held ||
-                                                      rq_load_relaxed(&category->contended))))) {
-            unlock_and_tell_news(batch);
-            if (gives_way(hand, turn_is_over))
+        bool slice_is_over = ran && rq_turn_is_over(thread, units);
+        if (rq_unlikely(slice_is_over || (category && (!worker->permit.held ||
+                                                       rq_load_relaxed(&category->contended))))) {
+            unlock_and_wake_if_needed(batch);
+            if (yields(worker, slice_is_over))
                 return;
-            rq_batch_lock(batch);
+            rq_lock(&batch->lock);
         }
     }
 }
 
 static void work(void *arg)
 {
-    struct rq_hand *hand = this_hand = arg;
-    rq_batch *batch = hand->unit.batch;
-    struct rq_worker *worker = hand->subject.worker = rq_this_worker;
-    struct rq_scope *scope = hand->scope = worker->locals;
-    rq_task_end(worker);
-    rq_batch_lock(batch);
-    rq_task_forget(worker);
-    run_units(batch, hand, worker);
-    this_hand = NULL;
-    rq_task_begin(worker, &scope->subject, 0); /* for the queue to end */
+    struct batch_worker *worker = this_batch_worker = arg;
+    rq_batch *batch = worker->unit.batch;
+    struct rq_worker *thread = worker->subject.worker = rq_this_worker;
+    struct rq_scope *scope = worker->scope = thread->locals;
+    rq_task_end(thread);
+    rq_lock(&batch->lock);
+    rq_task_forget(thread);
+    run_units(batch, worker, thread);
+    this_batch_worker = NULL;
+    rq_task_begin(thread, &scope->subject, 0); /* for the queue to end */
 }
 
-void rq_hands_recall(rq_batch *batch)
+void rq_batch_cancel_workers(rq_batch *batch)
 {
     rq_queue_close(batch->queue);
     for (struct rq_permit *permit; (permit = rq_share_withdraw(&batch->share));)
-        rq_hands_dismiss(hand_of(permit));
+        rq_batch_drop_worker(worker_of(permit));
     rq_queue_cancel_all(batch->queue);
 }
 
-void rq_hands_disband(rq_batch *batch)
+void rq_batch_free_workers(rq_batch *batch)
 {
-    for (struct rq_item *item; (item = rq_chain_pop(&batch->resting));) {
-        struct rq_hand *hand = rq_container_of(item, struct rq_hand, item);
-        if (hand->unit.is_set_up && batch->opts.tear_down)
-            batch->opts.tear_down(hand->unit.state, batch->opts.context);
-        rq_free(hand);
+    for (struct rq_item *item; (item = rq_chain_pop(&batch->idle));) {
+        struct batch_worker *worker = rq_container_of(item, struct batch_worker, item);
+        if (worker->unit.is_set_up && batch->opts.tear_down)
+            batch->opts.tear_down(worker->unit.state, batch->opts.context);
+        rq_free(worker);
     }
 }
 
-/* Never inlined, so never stale for a fiber that has waited. */
-static RQ_NOINLINE struct rq_hand *current_hand(void)
+/* Never inlined: a fiber may change threads in a wait, so a cached thread-local would be wrong. */
+static RQ_NOINLINE struct batch_worker *current_batch_worker(void)
 {
     __asm__ volatile("");
-    return rq_this_worker ? this_hand : NULL; /* a forked child is no worker */
+    return rq_this_worker ? this_batch_worker : NULL; /* a forked child is no worker */
 }
 
-rq_batch *rq_hands_current_batch(void)
+rq_batch *rq_current_batch(void)
 {
-    struct rq_hand *hand = current_hand();
-    return hand ? hand->unit.batch : NULL;
+    struct batch_worker *worker = current_batch_worker();
+    return worker ? worker->unit.batch : NULL;
 }
 
-bool rq_hands_has_permit(void)
+bool rq_unit_has_permit(void)
 {
-    struct rq_hand *hand = current_hand();
-    return hand && hand->permit.held;
+    struct batch_worker *worker = current_batch_worker();
+    return worker && worker->permit.held;
 }
 
-void rq_hands_leave_permit(void)
+void rq_unit_leave_permit(void)
 {
-    if (rq_hands_has_permit())
-        set_going(hand_of(rq_permit_leave(&current_hand()->permit)));
+    if (rq_unit_has_permit())
+        start(worker_of(rq_permit_leave(&current_batch_worker()->permit)));
 }
 
-void rq_hands_regain_permit(uint64_t deadline)
+void rq_unit_regain_permit(uint64_t deadline)
 {
-    rq_permit_regain(&current_hand()->permit, deadline);
+    rq_permit_regain(&current_batch_worker()->permit, deadline);
 }

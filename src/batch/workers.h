@@ -5,33 +5,33 @@
 #include "batch/state.h"
 
 /* With the lock held: whether there are more units to start than workers on their way to one. */
-static inline bool rq_hands_are_short(const rq_batch *batch)
+static inline bool rq_batch_needs_worker(const rq_batch *batch)
 {
     return batch->engaged < batch->opts.concurrency && !batch->paused &&
            batch->waiting.count > (size_t)(batch->engaged - batch->running);
 }
 
 /* Engage the workers that are due. Called with the lock held, and releases it. */
-void rq_hands_grow(rq_batch *batch);
+void rq_batch_start_workers(rq_batch *batch);
 
 /* Run the next unit of an inline batch. Called with the lock held, and returns with it. */
-void rq_hands_run_inline(rq_batch *batch);
+void rq_batch_run_inline(rq_batch *batch);
 
 /* The `on_drop` of a batch's queue. */
-void rq_hands_dismiss(void *hand);
+void rq_batch_drop_worker(void *worker);
 
 /* For a batch that is closed and has no waiting units: dismiss the workers that have no thread. */
-void rq_hands_recall(rq_batch *batch);
+void rq_batch_cancel_workers(rq_batch *batch);
 
 /* Tear down and free the workers, of which none may be engaged. */
-void rq_hands_disband(rq_batch *batch);
+void rq_batch_free_workers(rq_batch *batch);
 
 /* The batch of the unit that this thread is a worker for, or NULL. */
-rq_batch *rq_hands_current_batch(void);
+rq_batch *rq_current_batch(void);
 
 /* Whether the caller is a unit that has a permit; let another have it if so; get one back. */
-bool rq_hands_has_permit(void);
-void rq_hands_leave_permit(void);
-void rq_hands_regain_permit(uint64_t deadline);
+bool rq_unit_has_permit(void);
+void rq_unit_leave_permit(void);
+void rq_unit_regain_permit(uint64_t deadline);
 
 #endif

@@ -3,6 +3,7 @@
 #define RQ_GRAPH_NODE_RUN_H
 
 #include "graph/family.h"
+#include "queue/eviction.h"
 #include "sched/runtime.h"
 #include "sched/trace.h"
 
@@ -23,7 +24,10 @@ static inline uint64_t rq_node_limit(struct rq_node *node)
 static RQ_ALWAYS_INLINE rq_task_state rq_node_call(struct rq_node *node)
 {
     bool runs = rq_likely(!node->latch) || rq_latch_start(node->latch);
-    runs &= rq_load_relaxed(&rq_runtime.phase) != RQ_DROPPING;
+    if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING) && runs) {
+        rq_note_cut_off(RQ_CUT_OFF_TASKS, 1);
+        runs = false;
+    }
     rq_fn fn = runs ? node->post.fn : node->on_drop;
     if (rq_unlikely(rq_load_relaxed(&rq_tracing)) && fn)
         rq_node_call_traced(node, fn);

@@ -1,9 +1,9 @@
 /* dispatcher.c - creates, counts, drains and destroys dispatchers. */
 #include "base/options.h"
-#include "job/records.h"
-#include "job/room.h"
+#include "job/finish.h"
 #include "job/run.h"
 #include "queue/scope.h"
+#include "queue/service.h"
 
 #include <ringq/runtime.h>
 
@@ -12,26 +12,26 @@ _Static_assert(sizeof(rq_dispatcher) <= 4096, "only then does rq_alloc() align i
 static void pass_on_overrun(const rq_overrun *overrun, void *context)
 {
     rq_dispatcher *dispatcher = context;
-    dispatcher->on_overrun(overrun, dispatcher->context);
+    dispatcher->opts.on_overrun(overrun, dispatcher->opts.context);
 }
 
 /* The queue is gone, so every job has retired. */
 static void finalize(void *context)
 {
     rq_dispatcher *dispatcher = context;
-    if (dispatcher->on_destroyed)
-        dispatcher->on_destroyed(dispatcher->context);
-    rq_jobs_forget(dispatcher, dispatcher->ledger.stale);
-    rq_jobs_forget(dispatcher, dispatcher->ledger.kept);
-    rq_free(dispatcher->front.table.entries);
-    rq_dispatcher_let_go(dispatcher);
+    if (dispatcher->opts.on_destroyed)
+        dispatcher->opts.on_destroyed(dispatcher->opts.context);
+    rq_jobs_forget(dispatcher, dispatcher->history.old_failures);
+    rq_jobs_forget(dispatcher, dispatcher->history.recent);
+    rq_free(dispatcher->admission.table.entries);
+    rq_dispatcher_release(dispatcher);
 }
 
 static int create_queue(rq_dispatcher *dispatcher, const rq_dispatcher_opts *opts)
 {
     rq_queue_opts queue = {
         .name = opts->name,
-        .concurrency = opts->concurrency ? opts->concurrency : rq_cpu_budget(),
+        .concurrency = dispatcher->opts.concurrency,
         .qos = opts->qos,
         .on_drop = rq_job_drop,
         .watchdog_ns = opts->watchdog_ns,
@@ -59,14 +59,12 @@ int rq_dispatcher_create_sized(rq_dispatcher **out, const rq_dispatcher_opts *op
         return rq_fail(ENOMEM, "no memory for the dispatcher");
 
     *dispatcher = (rq_dispatcher){
-        .capacity = opts->capacity ? opts->capacity : SIZE_MAX,
-        .keep = opts->keep ? opts->keep : RQ_JOB_KEEP_DEFAULT,
-        .on_overrun = opts->on_overrun,
-        .on_destroyed = opts->on_destroyed,
-        .context = opts->context,
-        .generation = rq_runtime.generation,
-        .front = {.references = 1},
-    };
+        .opts = *opts, .generation = rq_runtime.generation, .admission.references = 1};
+    dispatcher->opts.name = NULL;
+    dispatcher->opts.concurrency = opts->concurrency ? opts->concurrency : rq_cpu_budget();
+    dispatcher->opts.qos = opts->qos ? opts->qos : RQ_QOS_DEFAULT;
+    dispatcher->opts.capacity = opts->capacity ? opts->capacity : SIZE_MAX;
+    dispatcher->opts.keep = opts->keep ? opts->keep : RQ_JOB_KEEP_DEFAULT;
     if ((err = create_queue(dispatcher, opts)))
         rq_free(dispatcher);
     else
@@ -79,19 +77,26 @@ int rq_dispatcher_destroy(rq_dispatcher *dispatcher)
     int err = dispatcher ? rq_dispatcher_check(dispatcher) : 0;
     if (!dispatcher || err)
         return err;
-    struct rq_job_front *front = &dispatcher->front;
     struct rq_wakes wakes = {0};
-    rq_lock(&front->lock);
-    bool was_closed = front->closed;
-    front->closed = true;
-    if (!was_closed)
-        rq_queue_close(dispatcher->queue); /* retries stop at the same moment as submits */
-    rq_pick_all(&front->room_wanted, &wakes);
-    rq_unlock(&front->lock);
+    rq_lock(&dispatcher->admission.lock);
+    bool was_closed = rq_load_relaxed(&dispatcher->admission.closed);
+    rq_store_relaxed(&dispatcher->admission.closed, true); /* pairs with enqueue() */
+    rq_pick_all(&dispatcher->admission.room_waiters, &wakes);
+    rq_unlock(&dispatcher->admission.lock);
     rq_wake(&wakes);
     if (was_closed)
         return rq_fail(EINVAL, "the dispatcher is already being destroyed");
-    return rq_queue_destroy(dispatcher->queue);
+
+    /* The queue stays open for the retries of started jobs, until the last job has finished. */
+    rq_queue *queue = dispatcher->queue;
+    rq_queue_cancel_delayed(queue, RQ_DELAYED_JOB);
+    if (!rq_queue_depends_on_caller(queue))
+        err = rq_dispatcher_drain(dispatcher, RQ_FOREVER);
+    rq_lock(&dispatcher->history.lock);
+    bool is_idle = !rq_jobs_unfinished(dispatcher);
+    dispatcher->history.destroy_when_idle = !is_idle;
+    rq_unlock(&dispatcher->history.lock);
+    return is_idle ? rq_queue_destroy(queue) : err;
 }
 
 int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns)
@@ -101,17 +106,17 @@ int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns)
         return err;
     if (rq_is_within(dispatcher->queue))
         return rq_fail(EDEADLK, "a dispatcher cannot be drained from its own step or callback");
-    struct rq_job_ledger *ledger = &dispatcher->ledger;
-    rq_lock(&ledger->lock);
+    struct rq_job_history *history = &dispatcher->history;
+    rq_lock(&history->lock);
     if (!rq_jobs_unfinished(dispatcher)) {
-        rq_unlock(&ledger->lock);
+        rq_unlock(&history->lock);
         return 0;
     }
-    rq_dispatcher_hold(dispatcher);
+    rq_dispatcher_retain(dispatcher);
     rq_label_wait("a dispatcher to drain");
-    err = rq_park(&(struct rq_waiter){0}, &ledger->drainers, &ledger->lock, deadline_ns,
-                  dispatcher->queue->usual_qos);
-    rq_dispatcher_let_go(dispatcher);
+    err = rq_park(&(struct rq_waiter){0}, &history->drainers, &history->lock, deadline_ns,
+                  dispatcher->opts.qos);
+    rq_dispatcher_release(dispatcher);
     return err;
 }
 
@@ -120,10 +125,10 @@ int rq_dispatcher_stats_get_sized(rq_dispatcher *dispatcher, rq_dispatcher_stats
     int err = rq_dispatcher_check(dispatcher);
     if (err || !out)
         return err ? err : rq_fail(EINVAL, "the pointer for the statistics is NULL");
-    const uint64_t *outcomes = dispatcher->ledger.outcomes;
-    rq_lock(&dispatcher->front.lock);
-    rq_lock(&dispatcher->ledger.lock);
-    /* A job that starts and backs off between the two reads of the first is counted twice. */
+    const uint64_t *outcomes = dispatcher->history.outcomes;
+    rq_lock(&dispatcher->admission.lock);
+    rq_lock(&dispatcher->history.lock);
+    /* rq_jobs_waiting() counts a job twice if it starts and backs off during that call. */
     uint64_t waiting = rq_jobs_waiting(dispatcher), unfinished = rq_jobs_unfinished(dispatcher);
     rq_dispatcher_stats counts = {
         .waiting = rq_min(waiting, unfinished),
@@ -133,8 +138,8 @@ int rq_dispatcher_stats_get_sized(rq_dispatcher *dispatcher, rq_dispatcher_stats
         .expired = outcomes[RQ_JOB_EXPIRED - RQ_JOB_COMPLETED],
         .cancelled = outcomes[RQ_JOB_CANCELLED - RQ_JOB_COMPLETED],
     };
-    rq_unlock(&dispatcher->ledger.lock);
-    rq_unlock(&dispatcher->front.lock);
+    rq_unlock(&dispatcher->history.lock);
+    rq_unlock(&dispatcher->admission.lock);
     rq_results_write(out, size, &counts, sizeof counts);
     return 0;
 }

@@ -1,9 +1,123 @@
-/* finish.c - calls a finished job's callbacks, counts it, and wakes those who wait for it. */
+/* finish.c - calls a finished job's callbacks, wakes those who wait for it, and later forgets it.
+ *
+ *   finished --> .recent --completed or cancelled--------------> forgotten
+ *                   +-----failed or expired--> .old_failures -------^
+ * Each list holds `keep` jobs, so successes cannot push a failure out, and failures cannot push a
+ * new success out before its submitter has asked for it. */
 #include "job/finish.h"
 
-#include "job/records.h"
-#include "job/room.h"
+#include "base/log.h"
+#include "queue/eviction.h"
 #include "queue/scope.h"
+#include "queue/service.h"
+
+/* Jobs are forgotten in groups of up to this many, because that takes the submitters' lock. */
+enum {
+    FORGET_GROUP = 256
+};
+
+static rq_job *job_of(struct rq_item *item)
+{
+    return item ? rq_container_of(item, rq_job, item) : NULL;
+}
+
+static bool is_failure(const rq_job *job)
+{
+    return job->state == RQ_JOB_FAILED || job->state == RQ_JOB_EXPIRED;
+}
+
+static void log_job(const rq_job *job, const char *what)
+{
+    char id[RQ_JOB_ID_TEXT_SIZE];
+    rq_log("job %s \"%s\" %s: %s at step %u, error %d%s%s", rq_job_id_format(job->id, id),
+           rq_job_name(job), what, rq_job_state_name(job->state), (unsigned)job->step, job->error,
+           job->message ? ": " : "", job->message ? job->message : "");
+}
+
+void rq_job_release(rq_job *job)
+{
+    rq_lock(&job->lock);
+    bool last = --job->references == 0;
+    rq_unlock(&job->lock);
+    if (!last)
+        return;
+    if (is_failure(job) && !job->outcome_seen)
+        log_job(job, "is being forgotten, and nobody has seen its outcome");
+    if (job->message)
+        rq_free(job->message);
+    rq_free(job);
+}
+
+void rq_jobs_forget(rq_dispatcher *dispatcher, struct rq_chain jobs)
+{
+    struct rq_job_admission *admission = &dispatcher->admission;
+    rq_lock(&admission->lock);
+    for (struct rq_item *item = jobs.first; item; item = item->next)
+        rq_job_table_remove(&admission->table, &job_of(item)->id);
+    rq_unlock(&admission->lock);
+    (void)rq_job_table_fit(&admission->table, &admission->lock); /* or it stays as large as it is */
+    for (rq_job *job; (job = job_of(rq_chain_pop(&jobs)));)
+        rq_job_release(job);
+}
+
+/* With .history.lock held. Return: the jobs that are now too old to keep. */
+static struct rq_chain remember(struct rq_job_history *history, rq_job *job, size_t keep)
+{
+    struct rq_chain excess = {0};
+    history->outcomes[job->state - RQ_JOB_COMPLETED]++;
+    rq_chain_append(&history->recent, rq_chain_of(&job->item));
+    if (history->recent.count - rq_min(history->recent.count, keep) <=
+        rq_min(keep / 4, FORGET_GROUP))
+        return excess;
+    while (history->recent.count > keep) {
+        struct rq_item *oldest = rq_chain_pop(&history->recent);
+        rq_chain_append(is_failure(job_of(oldest)) ? &history->old_failures : &excess,
+                        rq_chain_of(oldest));
+    }
+    while (history->old_failures.count > keep)
+        rq_chain_append(&excess, rq_chain_of(rq_chain_pop(&history->old_failures)));
+    return excess;
+}
+
+bool rq_dispatcher_note_if_idle(rq_dispatcher *dispatcher, struct rq_wakes *wakes)
+{
+    struct rq_job_history *history = &dispatcher->history;
+    if ((!history->drainers.first && !history->destroy_when_idle) || rq_jobs_unfinished(dispatcher))
+        return false;
+    rq_pick_all(&history->drainers, wakes);
+    return history->destroy_when_idle;
+}
+
+void rq_job_retire(rq_job *job)
+{
+    rq_dispatcher *dispatcher = job->dispatcher;
+    bool pins_queue = job->pins_queue;
+    if (job->state == RQ_JOB_CANCELLED && job->failures && !rq_load_relaxed(&job->cancel_wanted) &&
+        rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING) {
+        rq_note_cut_off(RQ_CUT_OFF_JOBS, 1);
+        log_job(job, "had started, and the shutdown's deadline cut it off");
+    }
+
+    struct rq_wakes wakes;
+    wakes.count = 0;
+    rq_lock(&job->lock);
+    rq_lock(&dispatcher->history.lock);
+    struct rq_chain excess = remember(&dispatcher->history, job, dispatcher->opts.keep);
+    bool destroys = rq_dispatcher_note_if_idle(dispatcher, &wakes);
+    rq_unlock(&dispatcher->history.lock);
+    job->finished = true;
+    rq_pick_all(&job->waiters, &wakes);
+    rq_unlock(&job->lock);
+
+    if (wakes.count)
+        rq_wake(&wakes);
+    if (excess.first)
+        rq_jobs_forget(dispatcher, excess);
+    if (pins_queue)
+        rq_queue_unpin(dispatcher->queue);
+    if (destroys)
+        rq_queue_destroy_later(dispatcher->queue);
+}
 
 void rq_job_call_back(rq_job *job)
 {
@@ -19,53 +133,40 @@ void rq_job_call_back(rq_job *job)
     rq_scope_leave_drop(&scope);
 }
 
+void rq_job_finish_waiting(rq_job *job)
+{
+    rq_job_dequeued(job->dispatcher);
+    rq_job_call_back(job);
+    rq_job_retire(job);
+}
+
+void rq_offer_room_for_job(rq_dispatcher *dispatcher)
+{
+    struct rq_list *waiters = &dispatcher->admission.room_waiters;
+    struct rq_wakes wakes = {0};
+    rq_lock(&dispatcher->admission.lock);
+    if (waiters->first)
+        rq_pick(rq_waiter_of(waiters->first), waiters, &wakes);
+    atomic_store(&dispatcher->history.room_is_wanted, waiters->first != NULL);
+    rq_unlock(&dispatcher->admission.lock);
+    rq_wake(&wakes);
+}
+
 /* The queue drops jobs in groups, one callback after another, so whether a callback's wait could
- * end would depend on timing. It is refused always. */
+ * end would depend on timing. It is always refused. */
 bool rq_holds_up_jobs(const rq_dispatcher *dispatcher, const rq_job *job)
 {
     const struct rq_scope *runner = job && job->state == RQ_JOB_RUNNING ? job->runner : NULL;
     for (const struct rq_scope *scope = rq_innermost_scope(); scope; scope = scope->outer)
         if (scope->queue == dispatcher->queue &&
-            (scope->drops || scope == runner || scope->queue->concurrency == 1))
+            (scope->drops || scope == runner || dispatcher->opts.concurrency == 1))
             return true;
     return false;
 }
 
-/* Return: the jobs that are now too old to keep. */
-static struct rq_chain enter_in_ledger(rq_dispatcher *dispatcher, rq_job *job,
-                                       struct rq_wakes *wakes)
+const char *rq_job_state_name(rq_job_state state)
 {
-    struct rq_job_ledger *ledger = &dispatcher->ledger;
-    rq_lock(&ledger->lock);
-    ledger->outcomes[job->state - RQ_JOB_COMPLETED]++;
-    struct rq_chain old = rq_job_record_keep(dispatcher, job);
-    if (ledger->drainers.first && !rq_jobs_unfinished(dispatcher))
-        rq_pick_all(&ledger->drainers, wakes);
-    rq_unlock(&ledger->lock);
-    return old;
-}
-
-void rq_job_retire(rq_job *job)
-{
-    rq_dispatcher *dispatcher = job->dispatcher;
-    struct rq_wakes wakes;
-    wakes.count = 0;
-    struct rq_chain old = enter_in_ledger(dispatcher, job, &wakes);
-    job->finished = true;
-    rq_pick_all(&job->waiters, &wakes);
-    rq_unlock(&job->lock);
-    if (wakes.count)
-        rq_wake(&wakes);
-    if (old.first)
-        rq_jobs_forget(dispatcher, old);
-}
-
-void rq_job_end_waiting(rq_job *job, rq_job_state outcome)
-{
-    job->state = outcome;
-    rq_unlock(&job->lock);
-    rq_job_depart(job->dispatcher);
-    rq_job_call_back(job);
-    rq_lock(&job->lock);
-    rq_job_retire(job);
+    static const char *const names[] = {"unknown", "waiting", "running",  "completed",
+                                        "failed",  "expired", "cancelled"};
+    return names[(unsigned)state < RQ_COUNT(names) ? state : RQ_JOB_UNKNOWN];
 }

@@ -6,17 +6,21 @@
 #include "base/text.h"
 #include "os/random.h"
 
-int rq_id_supply_refill(struct rq_id_supply *supply)
+int rq_id_supply_refill(struct rq_id_supply *supply, struct rq_lock *lock)
 {
-    int err = rq_random_fill(supply->ids, sizeof supply->ids);
+    struct rq_id_supply fresh;
+    int err = rq_random_fill(fresh.ids, sizeof fresh.ids);
     if (err)
         return err;
-    for (size_t i = 0; i < RQ_COUNT(supply->ids); i++) {
-        uint8_t *bytes = supply->ids[i].bytes;
+    fresh.left = RQ_COUNT(fresh.ids);
+    for (size_t i = 0; i < fresh.left; i++) {
+        uint8_t *bytes = fresh.ids[i].bytes;
         bytes[6] = (bytes[6] & 0x0f) | 0x40; /* the version */
         bytes[8] = (bytes[8] & 0x3f) | 0x80; /* the variant */
     }
-    supply->left = RQ_COUNT(supply->ids);
+    rq_lock(lock);
+    *supply = fresh;
+    rq_unlock(lock);
     return 0;
 }
 

@@ -1,7 +1,9 @@
-/* id.h - a supply of random UUIDs, for one thread at a time. Zero is empty.
+/* id.h - a supply of random UUIDs. Zero is empty.
  * A forked child must not draw from its parent's, or both would issue the same ids. */
 #ifndef RQ_JOB_ID_H
 #define RQ_JOB_ID_H
+
+#include "base/lock.h"
 
 #include <ringq/job.h>
 
@@ -10,7 +12,7 @@ struct rq_id_supply {
     rq_job_id ids[128]; /* enough to make the system call a small part of each one's cost */
 };
 
-/* Return: 0, or getrandom()'s error. */
-int rq_id_supply_refill(struct rq_id_supply *supply);
+/* Call it without @lock, which guards @supply. Return: 0, or getrandom()'s error. */
+int rq_id_supply_refill(struct rq_id_supply *supply, struct rq_lock *lock);
 
 #endif

@@ -1,19 +1,22 @@
-/* lookup.c - finds a job by its id, and tells or waits for its state. */
-#include "job/lookup.h"
-
+/* lookup.c - the calls that name a job by its id: status, wait and cancel. */
 #include "base/options.h"
 #include "job/finish.h"
+#include "queue/service.h"
 
-int rq_job_find_and_lock(rq_dispatcher *dispatcher, const rq_job_id *id, rq_job **job)
+/* Return: 0, with the lock of *@job held. */
+static int find_and_lock(rq_dispatcher *dispatcher, const rq_job_id *id, rq_job **job)
 {
     int err = rq_dispatcher_check(dispatcher);
     if (err)
         return err;
-    rq_lock(&dispatcher->front.lock);
-    if ((*job = rq_job_table_find(&dispatcher->front.table, id)))
+    rq_lock(&dispatcher->admission.lock);
+    rq_job_id *found = rq_job_table_find(&dispatcher->admission.table, id);
+    if (found) {
+        *job = rq_container_of(found, rq_job, id);
         rq_lock(&(*job)->lock);
-    rq_unlock(&dispatcher->front.lock);
-    return *job ? 0 : rq_fail(ENOENT, "no job has that id, or it has been forgotten");
+    }
+    rq_unlock(&dispatcher->admission.lock);
+    return found ? 0 : rq_fail(ENOENT, "no job has that id, or it has been forgotten");
 }
 
 /* @job is locked, or NULL if @id is unknown. */
@@ -35,10 +38,12 @@ int rq_job_status_get_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_stat
     if (!status)
         return rq_fail(EINVAL, "the pointer for the status is NULL");
     rq_job *job = NULL;
-    int err = rq_job_find_and_lock(dispatcher, &id, &job);
+    int err = find_and_lock(dispatcher, &id, &job);
     write_status(job, &id, status, status_size);
-    if (job)
+    if (job) {
+        job->outcome_seen |= job->state >= RQ_JOB_COMPLETED;
         rq_unlock(&job->lock);
+    }
     return err;
 }
 
@@ -50,11 +55,12 @@ static int await_finish(rq_job *job, uint64_t deadline)
             return rq_fail(EDEADLK, "the job may be unable to finish before the caller does");
         rq_label_wait("a job");
         int err = rq_park(&(struct rq_waiter){0}, &job->waiters, &job->lock, deadline,
-                          job->dispatcher->queue->usual_qos);
+                          job->dispatcher->opts.qos);
         rq_lock(&job->lock);
         if (!job->finished)
             return err;
     }
+    job->outcome_seen = true;
     if (job->state == RQ_JOB_FAILED)
         return rq_failf(ECANCELED, "the job failed at step %u with error %d", (unsigned)job->step,
                         job->error);
@@ -67,21 +73,47 @@ int rq_job_wait_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *st
                       size_t status_size, uint64_t deadline_ns)
 {
     rq_job *job = NULL;
-    int err = rq_job_find_and_lock(dispatcher, &id, &job);
+    int err = find_and_lock(dispatcher, &id, &job);
     if (job) {
         job->references++;
         err = await_finish(job, deadline_ns);
     }
     if (status)
         write_status(job, &id, status, status_size);
-    if (job)
-        rq_job_unlock_and_let_go(job);
+    if (job) {
+        rq_unlock(&job->lock);
+        rq_job_release(job);
+    }
     return err;
 }
 
-const char *rq_job_state_name(rq_job_state state)
+int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id)
 {
-    static const char *const names[] = {"unknown", "waiting", "running",  "completed",
-                                        "failed",  "expired", "cancelled"};
-    return names[(unsigned)state < RQ_COUNT(names) ? state : RQ_JOB_UNKNOWN];
+    rq_job *job = NULL;
+    int err = find_and_lock(dispatcher, &id, &job);
+    if (!job)
+        return err;
+    rq_job_state state = job->state;
+    rq_store_relaxed(&job->cancel_wanted, true);
+    if (state != RQ_JOB_WAITING) {
+        rq_unlock(&job->lock);
+        return state == RQ_JOB_RUNNING
+                   ? rq_fail(EBUSY, "the job is in a step, and will stop after it")
+                   : rq_fail(EALREADY, "the job has its outcome");
+    }
+    rq_task *task = job->task;
+    job->state = RQ_JOB_CANCELLED;
+    job->references++; /* its task is now a tombstone */
+    atomic_fetch_add_explicit(&dispatcher->admission.tombstones, 1, memory_order_relaxed);
+    rq_unlock(&job->lock);
+
+    rq_queue *queue = dispatcher->queue;
+    rq_queue_pin(queue); /* a callback may destroy the dispatcher */
+    rq_job_finish_waiting(job);
+    if (task) {
+        (void)rq_task_cancel(task); /* if this loses, a worker is about to discard the tombstone */
+        rq_task_release(task);
+    }
+    rq_queue_unpin(queue);
+    return 0;
 }

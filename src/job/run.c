@@ -1,10 +1,9 @@
-/* run.c - runs a job's steps, and decides after each what comes next. */
+/* run.c - runs a job's steps and decides after each what comes next, or drops a waiting job. */
 #include "job/run.h"
 
 #include "job/finish.h"
-#include "job/records.h"
-#include "job/room.h"
 #include "queue/scope.h"
+#include "queue/service.h"
 #include "sched/worker.h"
 
 #include <stdarg.h>
@@ -55,7 +54,7 @@ static inline void stop_watch_and_lock(struct run *run)
 static inline void start_watch(struct run *run, const rq_job_step *step)
 {
     run->step = step;
-    rq_task_begin(run->subject.worker, &run->subject, run->scope->queue->watchdog_ns);
+    rq_task_begin(run->subject.worker, &run->subject, run->job->dispatcher->opts.watchdog_ns);
 }
 
 static inline void hand_watch_back(struct run *run)
@@ -73,57 +72,101 @@ static uint64_t backoff_of(const rq_job *job)
     return rq_time_add(pause, pause / 1024 * chance);
 }
 
-/* With the job's lock held, as for the next two. Return: the job's new state. */
-static rq_job_state retry(rq_job *job)
+/* With the job's lock held, once its retry is in the queue. The submitter of the retry and the
+ * retry itself both call this, and whichever comes first makes the change. */
+static inline void begin_back_off(rq_job *job)
 {
-    rq_dispatcher *dispatcher = job->dispatcher;
-    rq_task_opts opts = {.priority = job->priority, .delay_ns = backoff_of(job)};
-    int err = rq_submit(dispatcher->queue, rq_job_run, job, &opts, &job->task);
-    if (err)
-        return err == -ESHUTDOWN ? RQ_JOB_CANCELLED : RQ_JOB_FAILED;
-    atomic_fetch_add(&dispatcher->front.returned, 1); /* pairs with rq_jobs_waiting() */
-    return RQ_JOB_WAITING;
+    if (rq_likely(!job->retry_pending))
+        return;
+    job->retry_pending = false;
+    job->state = RQ_JOB_WAITING;
+    job->task = NULL;
+    atomic_fetch_add(&job->dispatcher->admission.retried, 1); /* pairs with rq_jobs_waiting() */
 }
 
-static RQ_NOINLINE void note_result(rq_job *job, int error)
+/* The job's task has left the queue, so give the job @state. Called with the job's lock held, and
+ * releases it. Return: the job's new state, or RQ_JOB_UNKNOWN if the task is a tombstone. */
+static inline rq_job_state claim(rq_job *job, rq_job_state state, const struct rq_scope *runner)
 {
-    rq_free(job->message);
-    job->message = error ? job->next_message : NULL;
-    if (!error)
+    begin_back_off(job);
+    if (rq_unlikely(job->state != RQ_JOB_WAITING)) {
+        rq_unlock(&job->lock);
+        atomic_fetch_sub_explicit(&job->dispatcher->admission.tombstones, 1, memory_order_relaxed);
+        rq_job_release(job);
+        return RQ_JOB_UNKNOWN;
+    }
+    rq_task *task = job->task;
+    job->state = state = rq_load_relaxed(&job->cancel_wanted) ? RQ_JOB_CANCELLED : state;
+    job->runner = runner;
+    rq_unlock(&job->lock);
+    if (task)
+        rq_task_release(task);
+    return state;
+}
+
+/* Submit a pending retry, and release the reference that after_step() took. A submit may wake a
+ * worker, so it is made without the job's lock, and the retry may start before it returns. */
+static RQ_NOINLINE void submit_retry(rq_job *job)
+{
+    rq_task *task;
+    rq_task_opts opts = {.priority = job->priority, .delay_ns = backoff_of(job)};
+    unsigned step = job->step, failures = job->failures;
+    int err = rq_submit(job->dispatcher->queue, rq_job_run, job, &opts, &task);
+    rq_lock(&job->lock);
+    if (err) {
+        claim(job, err == -ESHUTDOWN ? RQ_JOB_CANCELLED : RQ_JOB_FAILED, NULL);
+        rq_job_finish_waiting(job);
+    } else {
+        bool is_queued = job->retry_pending && job->step == step && job->failures == failures;
+        bool is_cancelled = rq_load_relaxed(&job->cancel_wanted);
+        if (is_queued && !is_cancelled) {
+            begin_back_off(job);
+            job->task = task;
+            task = NULL;
+        }
+        rq_unlock(&job->lock);
+        if (is_queued && is_cancelled)
+            (void)rq_task_cancel(task); /* if this loses, claim() cancels the job */
+        rq_task_release(task);
+    }
+    rq_job_release(job);
+}
+
+/* End the timing of a step that returned @error. Return: the job's next state. */
+static inline rq_job_state after_step(struct run *run, int error)
+{
+    rq_job *job = run->job;
+    bool retries = error && !job->forgoes_retries && job->failures < run->step->retries;
+    job->forgoes_retries = false;
+    if (rq_unlikely(!error && job->next_message)) {
         rq_free(job->next_message);
+        job->next_message = NULL;
+    }
+    if (retries && !job->pins_queue) { /* a shutdown waits for a pin, but not for a delayed task */
+        job->pins_queue = true;
+        rq_queue_pin(job->dispatcher->queue);
+    }
+
+    stop_watch_and_lock(run);
+    char *old_message = job->message;
+    job->message = job->next_message;
     job->next_message = NULL;
     job->error = error;
     job->failures = error ? job->failures + 1 : 0;
-}
-
-static inline rq_job_state after_step(rq_job *job, int error)
-{
-    bool may_retry = !job->forgoes_retries && job->failures < job->steps[job->step].retries;
-    job->forgoes_retries = false;
-    if (rq_unlikely(error || job->error || job->next_message))
-        note_result(job, error);
-    if (error ? !may_retry : ++job->step == job->step_count)
-        return error ? RQ_JOB_FAILED : RQ_JOB_COMPLETED;
-    if (rq_load_relaxed(&job->cancel_wanted))
-        return RQ_JOB_CANCELLED;
-    return error ? retry(job) : RQ_JOB_RUNNING;
-}
-
-/* Called with the job's lock held, and releases it. Return: the state that it leaves the job in. */
-static inline rq_job_state run_steps(struct run *run)
-{
-    rq_job *job = run->job;
-    rq_job_state state = job->state = RQ_JOB_RUNNING;
-    job->runner = run->scope;
-    rq_unlock(&job->lock);
-    rq_job_depart(job->dispatcher);
-    while (state == RQ_JOB_RUNNING) {
-        start_watch(run, &job->steps[job->step]);
-        int error = run->step->fn(job, job->arg);
-        stop_watch_and_lock(run);
-        job->state = state = after_step(job, error);
-        rq_unlock(&job->lock);
+    rq_job_state state = retries ? RQ_JOB_WAITING : RQ_JOB_RUNNING;
+    if (error ? !retries : ++job->step == job->step_count)
+        state = error ? RQ_JOB_FAILED : RQ_JOB_COMPLETED;
+    else if (rq_load_relaxed(&job->cancel_wanted))
+        state = RQ_JOB_CANCELLED;
+    if (state == RQ_JOB_WAITING) {
+        job->retry_pending = true;
+        job->references++;
+    } else {
+        job->state = state;
     }
+    rq_unlock(&job->lock);
+    if (rq_unlikely(old_message))
+        rq_free(old_message);
     return state;
 }
 
@@ -135,22 +178,64 @@ void rq_job_run(void *arg)
     run.scope = run.subject.worker->locals;
     run.job = job;
 
-    rq_job_prefetch(job);
     stop_watch_and_lock(&run);
-    rq_job_prefetch(job->likely_next);
-    if (!rq_job_claim(job) || run_steps(&run) == RQ_JOB_WAITING) {
+    rq_job_state state = claim(job, RQ_JOB_RUNNING, run.scope);
+    if (!state) {
         hand_watch_back(&run);
         return;
     }
-    if (rq_job_has_callbacks(job)) {
+    rq_job_dequeued(job->dispatcher);
+    while (state == RQ_JOB_RUNNING) {
+        start_watch(&run, &job->steps[job->step]);
+        state = after_step(&run, run.step->fn(job, job->arg));
+    }
+    if (state != RQ_JOB_WAITING && (job->on_done || job->free_arg)) {
         start_watch(&run, NULL);
         rq_job_call_back(job);
         stop_watch_and_lock(&run);
-    } else {
-        rq_lock(&job->lock);
+        rq_unlock(&job->lock);
     }
     hand_watch_back(&run);
-    rq_job_retire(job);
+    if (state == RQ_JOB_WAITING)
+        submit_retry(job);
+    else
+        rq_job_retire(job);
+}
+
+/* rq_dispatcher_cancel_all() counts the jobs that it drops, since the queue's count would include
+ * tombstones. The queue drops them on the caller's stack, so each drop finds this counter in the
+ * scope just outside the queue's. */
+struct drop_counter {
+    struct rq_scope scope;
+    int64_t dropped;
+};
+
+static const struct rq_subject_hooks drop_counter_mark;
+
+int64_t rq_dispatcher_cancel_all(rq_dispatcher *dispatcher)
+{
+    int err = rq_dispatcher_check(dispatcher);
+    if (err)
+        return err;
+    struct drop_counter counter = {0};
+    rq_scope_enter_drop(&counter.scope, NULL);
+    counter.scope.subject.hooks = &drop_counter_mark;
+    int64_t result = rq_queue_cancel_all(dispatcher->queue);
+    rq_scope_leave_drop(&counter.scope);
+    return result < 0 ? result : counter.dropped;
+}
+
+void rq_job_drop(void *arg)
+{
+    rq_job *job = arg;
+    bool has_expired = !job->failures && rq_has_passed(job->expires_at);
+    rq_lock(&job->lock);
+    if (!claim(job, has_expired ? RQ_JOB_EXPIRED : RQ_JOB_CANCELLED, NULL))
+        return;
+    struct rq_scope *cause = rq_innermost_scope()->outer;
+    if (cause && cause->subject.hooks == &drop_counter_mark)
+        rq_container_of(cause, struct drop_counter, scope)->dropped++;
+    rq_job_finish_waiting(job);
 }
 
 rq_job_id rq_job_id_get(const rq_job *job)

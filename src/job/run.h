@@ -2,7 +2,7 @@
 #ifndef RQ_JOB_RUN_H
 #define RQ_JOB_RUN_H
 
-/* Its body, and its on_drop (in job_cancel.c). The argument is the job. */
+/* Its body, and its on_drop. The argument is the job. */
 void rq_job_run(void *arg);
 void rq_job_drop(void *arg);
 

@@ -1,11 +1,13 @@
 /* state.h - a dispatcher and its jobs.
  *
  * A waiting job is one task of the dispatcher's queue, which runs its steps until one fails or none
- * is left. A retry is a new, delayed task. Submits and look-ups use the front's lock; workers use
- * the ledger's, and come to the front only to offer room, or to forget jobs when submits do not.
+ * is left. A retry is a new, delayed task. The queue is destroyed only when no job is unfinished.
  *
- * Locks, outermost first: the front's, a job's, then the ledger's or the queue's.
- * Fields: [C] constant   [F] under the front's lock   [J] under the job's   [L] under the ledger's
+ * A dispatcher has two halves, each with its own lock and cache line. Submits and look-ups use
+ * .admission, and workers use .history, so the two seldom meet.
+ *
+ * Locks, outermost first: .admission's, a job's, .history's.
+ * Fields: [C] constant   [D] under .admission.lock   [J] under the job's   [H] under .history.lock
  *         [S] the running step's   [A] atomic */
 #ifndef RQ_JOB_STATE_H
 #define RQ_JOB_STATE_H
@@ -13,34 +15,40 @@
 #include "base/inbox.h"
 #include "job/id.h"
 #include "job/table.h"
-#include "queue/state.h"
 #include "sched/park.h"
 #include "sched/runtime.h"
 
 #include <ringq/memory.h>
+#include <string.h>
+
+/* The name of the task of a job with a delay. It tells that task from a retry, which has none. */
+#define RQ_DELAYED_JOB "delayed job"
 
 /*  WAITING <--a retry, or its task starts--> RUNNING --> COMPLETED, FAILED or CANCELLED
  *     +--> EXPIRED or CANCELLED
- * Whoever gives a job its outcome finishes it (job_finish.h). A cancel may leave the job's task in
- * the queue as a husk, which holds a reference and does nothing but give it up. */
+ * Whoever gives a job its outcome finishes it (finish.h). A cancel may leave the job's task in the
+ * queue as a tombstone, which holds a reference and does nothing but release it. */
 struct rq_job {
     rq_job_id id; /* [C] */
     struct rq_lock lock;
-    unsigned references;       /* [J] the table's, a husk's, and one for each waiter */
+    unsigned references;       /* [J] the table's, a tombstone's, and one for each caller */
     uint8_t state;             /* [J] */
     bool finished;             /* [J] its callbacks have returned */
-    atomic_bool cancel_wanted; /* [J] its step may peek */
-    bool forgoes_retries;      /* [S] */
-    uint16_t step;             /* [J] */
-    uint16_t step_count;       /* [C] */
-    unsigned failures;         /* [J] */
-    int error;                 /* [J] */
-    char *message;             /* [J] or NULL */
-    struct rq_list waiters;    /* [J] */
+    bool outcome_seen;         /* [J] `on_done`, a look-up or a wait tells the program of it */
+    atomic_bool cancel_wanted; /* [J] its step may read it without the lock */
+    bool retry_pending;     /* [J] it is RUNNING only until the task of its retry is in the queue */
+    bool forgoes_retries;   /* [S] */
+    bool pins_queue;        /* [S] from its first retry until it has finished */
+    uint16_t step;          /* [J] */
+    uint16_t step_count;    /* [C] */
+    unsigned failures;      /* [J] */
+    int error;              /* [J] */
+    char *message;          /* [J] or NULL */
+    struct rq_list waiters; /* [J] */
     union {
         rq_task *task;                 /* [J] while WAITING: its task's handle, or NULL */
         const struct rq_scope *runner; /* [J] while RUNNING */
-        struct rq_item item;           /* [L] once finished */
+        struct rq_item item;           /* [H] once finished */
     };
 
     char *next_message;        /* [S] from rq_job_fail() */
@@ -50,44 +58,38 @@ struct rq_job {
     rq_fn free_arg;
     uint64_t expires_at; /* no later than its task does; or RQ_FOREVER */
     uint64_t max_backoff_ns;
-    const rq_job *likely_next; /* for its worker to fetch ahead */
     rq_priority priority;
-    uint32_t size;
     rq_job_step steps[]; /* the name comes last */
 };
 
 struct rq_dispatcher {
-    rq_queue *queue; /* [C] as is all of this line */
-    size_t capacity; /* or SIZE_MAX */
-    size_t keep;
-    rq_overrun_fn on_overrun;
-    rq_fn on_destroyed;
-    void *context;
-    uint16_t generation; /* the runtime's, when it was made */
+    rq_queue *queue;
+    rq_dispatcher_opts opts; /* [C] with the defaults filled in, and no name */
+    uint16_t generation;     /* [C] the runtime's, when it was made */
 
-    RQ_OWN_LINE struct rq_job_front {
+    RQ_OWN_LINE struct rq_job_admission {
         struct rq_lock lock;
-        bool closed;                /* [F] */
-        _Atomic uint64_t accepted;  /* [F] the ledger's holder may read it */
-        _Atomic uint64_t returned;  /* [A] times that a job went back to waiting */
-        uint64_t departed_seen;     /* [F] at most .ledger.departed */
-        struct rq_job_table table;  /* [F] */
-        struct rq_chain stale;      /* [F] see job_records.h */
-        struct rq_list room_wanted; /* [F] */
-        atomic_size_t husks;        /* [A] */
-        atomic_size_t references;   /* [A] keep the memory: the queue's, and blocked calls */
-        struct rq_id_supply supply; /* [F] */
-    } front;
+        atomic_bool closed;          /* [D] a submit also reads it without the lock */
+        _Atomic uint64_t accepted;   /* [D] the holder of .history.lock may read it */
+        _Atomic uint64_t retried;    /* [A] times that a job went back to waiting */
+        uint64_t dequeued_seen;      /* [D] the last value read from .history.dequeued */
+        struct rq_job_table table;   /* [D] */
+        struct rq_list room_waiters; /* [D] */
+        atomic_size_t tombstones;    /* [A] */
+        atomic_size_t references;    /* [A] keep the memory: the queue's, and blocked calls */
+        struct rq_id_supply supply;  /* [D] */
+    } admission;
 
-    RQ_OWN_LINE struct rq_job_ledger {
+    RQ_OWN_LINE struct rq_job_history {
         struct rq_lock lock;
-        atomic_bool room_is_wanted; /* [A] written under the front's lock */
-        _Atomic uint64_t departed;  /* [A] times that a job stopped waiting */
-        struct rq_chain kept;       /* [L] finished jobs, oldest first */
-        struct rq_chain stale;      /* [L] */
-        struct rq_list drainers;    /* [L] */
-        uint64_t outcomes[RQ_JOB_CANCELLED - RQ_JOB_COMPLETED + 1]; /* [L] */
-    } ledger;
+        bool destroy_when_idle;       /* [H] the last job to finish destroys the queue */
+        atomic_bool room_is_wanted;   /* [A] written under .admission.lock */
+        _Atomic uint64_t dequeued;    /* [A] times that a job stopped waiting */
+        struct rq_chain recent;       /* [H] finished jobs, oldest first */
+        struct rq_chain old_failures; /* [H] failed and expired jobs that have left .recent */
+        struct rq_list drainers;      /* [H] */
+        uint64_t outcomes[RQ_JOB_CANCELLED - RQ_JOB_COMPLETED + 1]; /* [H] */
+    } history;
 };
 
 static inline int rq_dispatcher_check(const rq_dispatcher *dispatcher)
@@ -95,54 +97,39 @@ static inline int rq_dispatcher_check(const rq_dispatcher *dispatcher)
     return rq_check_object(dispatcher, generation, "dispatcher");
 }
 
-static inline void rq_dispatcher_hold(rq_dispatcher *dispatcher)
+static inline void rq_dispatcher_retain(rq_dispatcher *dispatcher)
 {
-    atomic_fetch_add_explicit(&dispatcher->front.references, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&dispatcher->admission.references, 1, memory_order_relaxed);
 }
 
-static inline void rq_dispatcher_let_go(rq_dispatcher *dispatcher)
+static inline void rq_dispatcher_release(rq_dispatcher *dispatcher)
 {
-    if (atomic_fetch_sub(&dispatcher->front.references, 1) == 1) /* pairs with itself */
+    if (atomic_fetch_sub(&dispatcher->admission.references, 1) == 1) /* pairs with itself */
         rq_free(dispatcher);
 }
 
-/* With the ledger's lock held. */
+/* With .admission.lock held. The jobs that left are read first, so the result is never too low.
+ * The queue's own count would not do, because it includes tombstones. */
+static inline uint64_t rq_jobs_waiting(rq_dispatcher *dispatcher)
+{
+    struct rq_job_admission *admission = &dispatcher->admission;
+    admission->dequeued_seen = atomic_load(&dispatcher->history.dequeued); /* rq_job_dequeued() */
+    return rq_load_relaxed(&admission->accepted) + atomic_load(&admission->retried) -
+           admission->dequeued_seen;
+}
+
+/* With .history.lock held. */
 static inline uint64_t rq_jobs_unfinished(rq_dispatcher *dispatcher)
 {
-    uint64_t count = rq_load_relaxed(&dispatcher->front.accepted);
-    for (size_t i = 0; i < RQ_COUNT(dispatcher->ledger.outcomes); i++)
-        count -= dispatcher->ledger.outcomes[i];
+    uint64_t count = rq_load_relaxed(&dispatcher->admission.accepted);
+    for (size_t i = 0; i < RQ_COUNT(dispatcher->history.outcomes); i++)
+        count -= dispatcher->history.outcomes[i];
     return count;
 }
 
 static inline char *rq_job_name(const rq_job *job)
 {
     return (char *)&job->steps[job->step_count];
-}
-
-/* Give up a reference and the job's lock. */
-static inline void rq_job_unlock_and_let_go(rq_job *job)
-{
-    bool last = --job->references == 0;
-    rq_unlock(&job->lock);
-    if (last) {
-        if (job->message)
-            rq_free(job->message);
-        rq_free(job);
-    }
-}
-
-/* With the job's lock held, by its task. Return: false for a husk; then the lock is released. */
-static inline bool rq_job_claim(rq_job *job)
-{
-    if (rq_unlikely(job->state != RQ_JOB_WAITING)) {
-        atomic_fetch_sub_explicit(&job->dispatcher->front.husks, 1, memory_order_relaxed);
-        rq_job_unlock_and_let_go(job);
-        return false;
-    }
-    if (job->task)
-        rq_task_release(job->task);
-    return true;
 }
 
 /* With the job's lock held, or by whoever gave it its outcome. */

@@ -2,17 +2,16 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "job/finish.h"
-#include "job/records.h"
-#include "job/room.h"
 #include "job/run.h"
+#include "queue/service.h"
 
 #define DEFAULT_MAX_BACKOFF_NS RQ_SEC(60)
 
-/* A plain post is cheapest, but a cancel cannot take it out of the queue. Beyond this many husks,
- * new jobs get handles, so that submits and cancels cannot fill the memory of a stuck dispatcher.
- */
+/* A plain post is cheapest, but a cancel cannot take it out of the queue. Beyond this many
+ * tombstones, new jobs get handles, so that submits and cancels cannot fill the memory of a stuck
+ * dispatcher. */
 enum {
-    HUSKS_TOLERATED = RQ_TUNED(1024, 2)
+    TOMBSTONES_TOLERATED = RQ_TUNED(1024, 2)
 };
 
 static int check_steps(const rq_job_opts *opts)
@@ -28,19 +27,16 @@ static int check_steps(const rq_job_opts *opts)
     return 0;
 }
 
-/* With the front's lock held, as for all up to admit(). */
-static rq_job *new_job(rq_dispatcher *dispatcher, const rq_job_opts *opts)
+static rq_job *new_job(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_t name_length)
 {
-    size_t name_length = opts->name ? strlen(opts->name) : 0;
     size_t steps_size = opts->step_count * sizeof *opts->steps;
-    rq_job *job = rq_job_record_new(dispatcher, sizeof *job + steps_size + name_length + 1);
+    rq_job *job = rq_alloc(sizeof *job + steps_size + name_length + 1);
     if (!job)
         return NULL;
-    struct rq_item *next = dispatcher->front.stale.first;
-    uint32_t size = job->size;
     *job = (rq_job){
         .references = 1,
         .state = RQ_JOB_WAITING,
+        .outcome_seen = opts->on_done != NULL,
         .step_count = (uint16_t)opts->step_count,
         .dispatcher = dispatcher,
         .arg = opts->arg,
@@ -48,9 +44,7 @@ static rq_job *new_job(rq_dispatcher *dispatcher, const rq_job_opts *opts)
         .free_arg = opts->free_arg,
         .expires_at = RQ_FOREVER,
         .max_backoff_ns = opts->max_backoff_ns ? opts->max_backoff_ns : DEFAULT_MAX_BACKOFF_NS,
-        .likely_next = next ? rq_container_of(next, rq_job, item) : NULL,
         .priority = opts->priority,
-        .size = size,
     };
     memcpy(job->steps, opts->steps, steps_size);
     if (name_length)
@@ -59,106 +53,161 @@ static rq_job *new_job(rq_dispatcher *dispatcher, const rq_job_opts *opts)
     return job;
 }
 
+/* With .admission.lock held. It reads the workers' cache line only when the answer is in doubt. */
+static bool has_room(rq_dispatcher *dispatcher)
+{
+    struct rq_job_admission *admission = &dispatcher->admission;
+    size_t capacity = dispatcher->opts.capacity;
+    uint64_t at_most = rq_load_relaxed(&admission->accepted) +
+                       rq_load_relaxed(&admission->retried) - admission->dequeued_seen;
+    return at_most < capacity || rq_jobs_waiting(dispatcher) < capacity;
+}
+
+/* @deadline is NULL for a submit that does not wait. Return: 0 if the caller should try again. */
+static int await_room(rq_dispatcher *dispatcher, const uint64_t *deadline)
+{
+    struct rq_job_admission *admission = &dispatcher->admission;
+    if (!deadline)
+        return rq_fail(EAGAIN, "the dispatcher is full");
+    if (rq_holds_up_jobs(dispatcher, NULL))
+        return rq_fail(EDEADLK, "the dispatcher is full, and the caller holds its jobs up");
+    rq_lock(&admission->lock);
+    /* Write the flag, then read the count; pairs with rq_job_dequeued(). */
+    atomic_store(&dispatcher->history.room_is_wanted, true);
+    if (has_room(dispatcher) || rq_load_relaxed(&admission->closed)) {
+        rq_unlock(&admission->lock);
+        return 0;
+    }
+    rq_label_wait("room for a job");
+    return rq_park(&(struct rq_waiter){0}, &admission->room_waiters, &admission->lock, *deadline,
+                   dispatcher->opts.qos);
+}
+
+/* What keeps a job from being admitted. Removing it takes a system call, and so not the lock. */
+enum obstacle {
+    NONE,
+    CLOSED,
+    NO_ROOM,
+    NO_ID,
+    TABLE_FULL
+};
+
+/* Give @job an id, enter it in the table and count it. */
+static inline enum obstacle try_to_admit(rq_dispatcher *dispatcher, rq_job *job)
+{
+    struct rq_job_admission *admission = &dispatcher->admission;
+    rq_lock(&admission->lock);
+    enum obstacle obstacle = rq_load_relaxed(&admission->closed)       ? CLOSED
+                             : !has_room(dispatcher)                   ? NO_ROOM
+                             : !admission->supply.left                 ? NO_ID
+                             : rq_job_table_is_full(&admission->table) ? TABLE_FULL
+                                                                       : NONE;
+    if (!obstacle) {
+        job->id = admission->supply.ids[--admission->supply.left];
+        rq_job_table_add(&admission->table, &job->id);
+        rq_add_relaxed(&admission->accepted, 1); /* the queue's lock publishes this to workers */
+    }
+    rq_unlock(&admission->lock);
+    return obstacle;
+}
+
+static int admit(rq_dispatcher *dispatcher, rq_job *job, const uint64_t *deadline)
+{
+    struct rq_job_admission *admission = &dispatcher->admission;
+    enum obstacle obstacle = try_to_admit(dispatcher, job);
+    if (rq_likely(!obstacle))
+        return 0;
+    int err = 0;
+    rq_dispatcher_retain(dispatcher); /* it may be destroyed during a wait for room */
+    do {
+        if (obstacle == CLOSED)
+            err = rq_fail(ESHUTDOWN, "the dispatcher is being destroyed");
+        else if (obstacle == NO_ROOM)
+            err = await_room(dispatcher, deadline);
+        else if (obstacle == NO_ID)
+            err = rq_id_supply_refill(&admission->supply, &admission->lock);
+        else if (!rq_job_table_fit(&admission->table, &admission->lock))
+            err = rq_fail(ENOMEM, "no memory for the job");
+    } while (!err && (obstacle = try_to_admit(dispatcher, job)));
+    if (err && obstacle != NO_ROOM)
+        rq_offer_room_for_job(dispatcher); /* this caller may have been woken for it */
+    rq_dispatcher_release(dispatcher);
+    return err;
+}
+
+/* Undo admit(), for a job that the queue has refused. */
+static void withdraw(rq_dispatcher *dispatcher, rq_job *job)
+{
+    struct rq_wakes wakes = {0};
+    rq_queue *queue = dispatcher->queue;
+    rq_queue_pin(queue); /* once the job is not counted, nothing else keeps the dispatcher */
+    rq_lock(&dispatcher->admission.lock);
+    rq_job_table_remove(&dispatcher->admission.table, &job->id);
+    rq_lock(&dispatcher->history.lock);
+    rq_add_relaxed(&dispatcher->admission.accepted, -1);
+    bool destroys = rq_dispatcher_note_if_idle(dispatcher, &wakes);
+    rq_unlock(&dispatcher->history.lock);
+    rq_unlock(&dispatcher->admission.lock);
+    rq_wake(&wakes);
+    rq_offer_room_for_job(dispatcher);
+    if (destroys)
+        rq_queue_destroy_later(queue);
+    rq_queue_unpin(queue);
+}
+
+/* Nobody else can name the job yet, so its fields need no lock. */
 static int enqueue(rq_dispatcher *dispatcher, rq_job *job, const rq_job_opts *opts)
 {
+    rq_queue *queue = dispatcher->queue;
     if (!opts->delay_ns && !opts->expire_ns && !opts->priority &&
-        rq_load_relaxed(&dispatcher->front.husks) < HUSKS_TOLERATED)
-        return rq_post(dispatcher->queue, rq_job_run, job);
+        rq_load_relaxed(&dispatcher->admission.tombstones) < TOMBSTONES_TOLERATED)
+        return rq_post(queue, rq_job_run, job);
     if (opts->expire_ns)
         job->expires_at = rq_after(rq_time_add(opts->delay_ns, opts->expire_ns));
     rq_task_opts task = {
         .priority = opts->priority, .delay_ns = opts->delay_ns, .expire_ns = opts->expire_ns};
-    return rq_submit(dispatcher->queue, rq_job_run, job, &task, &job->task);
-}
+    if (!opts->delay_ns)
+        return rq_submit(queue, rq_job_run, job, &task, &job->task);
 
-static RQ_NOINLINE void take_back(rq_dispatcher *dispatcher, rq_job *job)
-{
-    struct rq_wakes wakes = {0};
-    rq_job_table_remove(&dispatcher->front.table, job);
-    rq_lock(&dispatcher->ledger.lock);
-    rq_add_relaxed(&dispatcher->front.accepted, -1);
-    if (!rq_jobs_unfinished(dispatcher))
-        rq_pick_all(&dispatcher->ledger.drainers, &wakes);
-    rq_unlock(&dispatcher->ledger.lock);
-    rq_wake(&wakes);
-    rq_free(job);
-}
-
-static int accept_job(rq_dispatcher *dispatcher, const rq_job_opts *opts, rq_job_id *id)
-{
-    struct rq_job_front *front = &dispatcher->front;
-    struct rq_id_supply *supply = &front->supply;
-    int err = supply->left ? 0 : rq_id_supply_refill(supply);
-    if (err)
-        return err;
-    rq_job *job = new_job(dispatcher, opts);
-    if (job)
-        *id = job->id = supply->ids[--supply->left];
-    if (!job || !rq_job_table_add(&front->table, job)) {
-        rq_free(job);
-        return rq_fail(ENOMEM, "no memory for the job");
-    }
-    if (supply->left)
-        rq_job_table_prefetch(&front->table, &supply->ids[supply->left - 1]);
-    rq_add_relaxed(&front->accepted, 1); /* before it can finish; the queue's lock publishes this */
-    if ((err = enqueue(dispatcher, job, opts)))
-        take_back(dispatcher, job);
+    /* A destroy that began after admit() may have missed this task, and would wait out its delay.
+     * Submit, then read .closed; pairs with rq_dispatcher_destroy() through the queue's lock. */
+    task.name = RQ_DELAYED_JOB;
+    rq_queue_pin(queue);
+    int err = rq_submit(queue, rq_job_run, job, &task, &job->task);
+    if (rq_load_relaxed(&dispatcher->admission.closed))
+        rq_queue_cancel_delayed(queue, RQ_DELAYED_JOB);
+    rq_queue_unpin(queue);
     return err;
 }
 
-/* @deadline is NULL for a submit that does not wait. */
-static int find_room(rq_dispatcher *dispatcher, const uint64_t *deadline)
-{
-    for (;;) {
-        if (dispatcher->front.closed)
-            return rq_fail(ESHUTDOWN, "the dispatcher is being destroyed");
-        if (rq_likely(rq_has_room_for_job(dispatcher)))
-            return 0;
-        if (!deadline)
-            return rq_fail(EAGAIN, "the dispatcher is full");
-        if (rq_holds_up_jobs(dispatcher, NULL))
-            return rq_fail(EDEADLK, "the dispatcher is full, and the caller holds its jobs up");
-        int err = rq_await_room_for_job(dispatcher, *deadline);
-        if (err)
-            return err;
-    }
-}
-
-static int admit(rq_dispatcher *dispatcher, const rq_job_opts *opts, rq_job_id *id,
-                 const uint64_t *deadline)
-{
-    rq_lock(&dispatcher->front.lock);
-    if (rq_likely(!dispatcher->front.closed && rq_has_room_for_job(dispatcher))) {
-        int err = accept_job(dispatcher, opts, id);
-        rq_unlock(&dispatcher->front.lock);
-        return err;
-    }
-    rq_dispatcher_hold(dispatcher);
-    int err = find_room(dispatcher, deadline);
-    bool wastes_room = !err && (err = accept_job(dispatcher, opts, id));
-    rq_unlock(&dispatcher->front.lock);
-    if (wastes_room)
-        rq_offer_room_for_job(dispatcher);
-    rq_dispatcher_let_go(dispatcher);
-    return err;
-}
-
-static int check_and_admit(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_t opts_size,
-                           rq_job_id *id, const uint64_t *deadline)
+static int check_and_submit(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_t opts_size,
+                            rq_job_id *id, const uint64_t *deadline)
 {
     rq_job_opts copy;
     int err = rq_dispatcher_check(dispatcher);
     if (err || (err = rq_options_read(&opts, opts_size, &copy)) || (err = check_steps(opts)))
         return err;
     int name_length = rq_name_length(opts->name);
-    return name_length < 0 ? name_length : admit(dispatcher, opts, id, deadline);
+    if (name_length < 0)
+        return name_length;
+    rq_job *job = new_job(dispatcher, opts, (size_t)name_length);
+    if (!job)
+        return rq_fail(ENOMEM, "no memory for the job");
+    if (!(err = admit(dispatcher, job, deadline))) {
+        *id = job->id;
+        if ((err = enqueue(dispatcher, job, opts)))
+            withdraw(dispatcher, job);
+    }
+    if (err)
+        rq_free(job);
+    return err;
 }
 
 static int submit(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_t opts_size,
                   rq_job_id *id, const uint64_t *deadline)
 {
     rq_job_id unwanted;
-    int err = check_and_admit(dispatcher, opts, opts_size, id ? id : &unwanted, deadline);
+    int err = check_and_submit(dispatcher, opts, opts_size, id ? id : &unwanted, deadline);
     if (err && id)
         *id = (rq_job_id){0};
     return err;

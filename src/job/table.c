@@ -2,74 +2,100 @@
  * probe nor a resize touches other jobs, whose lines are in the workers' caches. */
 #include "job/table.h"
 
-#include "job/state.h"
+#include <ringq/memory.h>
+#include <string.h>
 
 enum {
     SMALLEST_SIZE = RQ_TUNED(64, 8)
 };
 
+struct rq_job_entry {
+    uint64_t hash;
+    rq_job_id *id; /* NULL in a free entry */
+};
+
+/* Ids are random and no caller chooses them, so they are their own hash. */
+static uint64_t hash_of(const rq_job_id *id)
+{
+    uint64_t hash;
+    memcpy(&hash, id->bytes, sizeof hash);
+    return hash;
+}
+
 static void place(struct rq_job_table *table, struct rq_job_entry entry)
 {
     size_t mask = table->size - 1, at = entry.hash & mask;
-    while (table->entries[at].job)
+    while (table->entries[at].id)
         at = (at + 1) & mask;
     table->entries[at] = entry;
-}
-
-static RQ_NOINLINE bool resize(struct rq_job_table *table, size_t size)
-{
-    struct rq_job_table resized = {rq_alloc(size * sizeof *table->entries), size, table->count};
-    if (!resized.entries)
-        return false;
-    memset(resized.entries, 0, size * sizeof *table->entries);
-    for (size_t i = 0; i < table->size; i++)
-        if (table->entries[i].job)
-            place(&resized, table->entries[i]);
-    rq_free(table->entries);
-    *table = resized;
-    return true;
-}
-
-bool rq_job_table_add(struct rq_job_table *table, rq_job *job)
-{
-    if (table->count == table->size / 2 && !resize(table, rq_max(2 * table->size, SMALLEST_SIZE)))
-        return false;
-    place(table, (struct rq_job_entry){rq_job_hash(&job->id), job});
     table->count++;
+}
+
+static size_t best_size(const struct rq_job_table *table)
+{
+    if (rq_job_table_is_full(table))
+        return rq_max(2 * table->size, SMALLEST_SIZE);
+    bool is_sparse = table->count < table->size / 16 && table->size > SMALLEST_SIZE;
+    return is_sparse ? table->size / 2 : table->size;
+}
+
+bool rq_job_table_fit(struct rq_job_table *table, struct rq_lock *lock)
+{
+    rq_lock(lock);
+    size_t size = best_size(table);
+    bool fits = size == table->size;
+    rq_unlock(lock);
+    if (fits)
+        return true;
+    struct rq_job_entry *spare = rq_alloc(size * sizeof *spare);
+    if (!spare)
+        return false;
+    memset(spare, 0, size * sizeof *spare);
+
+    rq_lock(lock);
+    struct rq_job_table old = *table;
+    if (size == best_size(&old)) { /* another thread may have changed it meanwhile */
+        *table = (struct rq_job_table){.entries = spare, .size = size};
+        for (size_t i = 0; i < old.size; i++)
+            if (old.entries[i].id)
+                place(table, old.entries[i]);
+        spare = old.entries;
+    }
+    rq_unlock(lock);
+    rq_free(spare);
     return true;
 }
 
-void rq_job_table_remove(struct rq_job_table *table, const rq_job *job)
+void rq_job_table_add(struct rq_job_table *table, rq_job_id *id)
+{
+    place(table, (struct rq_job_entry){hash_of(id), id});
+}
+
+void rq_job_table_remove(struct rq_job_table *table, const rq_job_id *id)
 {
     struct rq_job_entry *entries = table->entries;
-    size_t mask = table->size - 1, hole = rq_job_hash(&job->id) & mask;
-    while (entries[hole].job != job)
+    size_t mask = table->size - 1, hole = hash_of(id) & mask;
+    while (entries[hole].id != id)
         hole = (hole + 1) & mask;
     /* Move up each later entry whose probe passes through the hole. */
-    for (size_t at = (hole + 1) & mask; entries[at].job; at = (at + 1) & mask) {
+    for (size_t at = (hole + 1) & mask; entries[at].id; at = (at + 1) & mask) {
         if (((at - entries[at].hash) & mask) >= ((at - hole) & mask)) {
             entries[hole] = entries[at];
             hole = at;
         }
     }
-    entries[hole].job = NULL;
-    if (--table->count < table->size / 16 && table->size > SMALLEST_SIZE)
-        resize(table, table->size / 2); /* without memory it stays as large as it is */
+    entries[hole].id = NULL;
+    table->count--;
 }
 
-rq_job *rq_job_table_find(const struct rq_job_table *table, const rq_job_id *id)
+rq_job_id *rq_job_table_find(const struct rq_job_table *table, const rq_job_id *id)
 {
     if (!table->count)
         return NULL;
-    uint64_t hash = rq_job_hash(id);
+    uint64_t hash = hash_of(id);
     size_t mask = table->size - 1;
-    for (size_t at = hash & mask; table->entries[at].job; at = (at + 1) & mask) {
-        rq_job *job = table->entries[at].job;
-        if (table->entries[at].hash != hash)
-            continue;
-        rq_prefetch_for_write(job); /* the caller will lock it: fetch its line once, not twice */
-        if (memcmp(&job->id, id, sizeof *id) == 0)
-            return job;
-    }
+    for (size_t at = hash & mask; table->entries[at].id; at = (at + 1) & mask)
+        if (table->entries[at].hash == hash && memcmp(table->entries[at].id, id, sizeof *id) == 0)
+            return table->entries[at].id;
     return NULL;
 }

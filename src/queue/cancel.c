@@ -24,11 +24,11 @@ static void take_if_selected(struct rq_task *task, void *context)
         take_to_drop(task->queue, task, &selection->taken);
 }
 
-void rq_cancel_delayed(rq_queue *queue, struct rq_effects *effects)
+void rq_cancel_delayed(rq_queue *queue, const char *name, struct rq_effects *effects)
 {
-    struct selection all = {0};
-    rq_each_delayed(queue, take_if_selected, &all);
-    rq_drop(queue, all.taken, NULL, RQ_TASK_CANCELLED, effects);
+    struct selection selection = {.name = name};
+    rq_each_delayed(queue, take_if_selected, &selection);
+    rq_drop(queue, selection.taken, NULL, RQ_TASK_CANCELLED, effects);
 }
 
 /* Return: how many were named @name, or how many there were if that is NULL. */

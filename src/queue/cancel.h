@@ -4,7 +4,8 @@
 
 #include "queue/settle.h"
 
-/* Called with both locks held, and releases them as rq_drop() does. */
-void rq_cancel_delayed(rq_queue *queue, struct rq_effects *effects);
+/* Drop the delayed tasks named @name, or all if that is NULL.
+ * Called with both locks held, and releases them as rq_drop() does. */
+void rq_cancel_delayed(rq_queue *queue, const char *name, struct rq_effects *effects);
 
 #endif

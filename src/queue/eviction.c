@@ -12,16 +12,33 @@ enum {
     MOST_LOGGED = 20
 };
 
+static _Atomic uint64_t cut_off[RQ_CUT_OFF_KINDS];
+
+void rq_note_cut_off(enum rq_cut_off kind, uint64_t count)
+{
+    atomic_fetch_add(&cut_off[kind], count); /* pairs with rq_take_cut_off() */
+}
+
+uint64_t rq_take_cut_off(enum rq_cut_off kind)
+{
+    return atomic_exchange(&cut_off[kind], 0);
+}
+
+/* With both locks held. */
+static uint64_t count_due(rq_queue *queue)
+{
+    rq_catch_up(queue);
+    return queue->ready_records + rq_load_relaxed(&queue->tail.fifo.pushed) - queue->fifo.popped;
+}
+
 static int survey(rq_queue *queue, void *context)
 {
     struct rq_workload *workload = context;
     struct rq_effects effects;
     rq_lock_both(queue, &effects);
     rq_write_once(&queue->paused, false);
-    rq_catch_up(queue);
-    uint64_t pushed = rq_load_relaxed(&queue->tail.fifo.pushed);
     workload->busy |=
-        queue->started || queue->dropping || queue->ready_records || pushed != queue->fifo.popped;
+        count_due(queue) || queue->started || queue->dropping || atomic_load(&queue->pins);
     workload->submitted += rq_submitted_count(queue) + 1;
     rq_settle(queue, &effects);
     return 0;
@@ -34,9 +51,14 @@ struct rq_workload rq_queues_survey(void)
     return workload;
 }
 
-static int evict(rq_queue *queue, void *unused)
+struct eviction {
+    bool timed_out;
+    uint64_t queues_cut_off;
+};
+
+static int evict(rq_queue *queue, void *context)
 {
-    (void)unused;
+    struct eviction *eviction = context;
     struct rq_effects effects;
     rq_lock_both(queue, &effects);
     if (queue->tenancy == RQ_RESIDENT && queue->fate == RQ_OPEN)
@@ -45,30 +67,38 @@ static int evict(rq_queue *queue, void *unused)
         queue->tenancy = RQ_EVICTED;
     rq_write_once(&queue->closed, true);
     bool has_tasks = rq_waiting_count(queue);
+    uint64_t due = eviction->timed_out ? count_due(queue) : 0;
     rq_settle(queue, &effects);
-    if (has_tasks)
-        rq_queue_cancel_all(queue);
+    if (has_tasks) /* workers may start some of the due tasks first */
+    {
+        uint64_t dropped = (uint64_t)rq_queue_cancel_all(queue);
+        due = rq_min(due, dropped);
+    }
+    rq_note_cut_off(RQ_CUT_OFF_TASKS, due);
+    if (due && eviction->queues_cut_off++ < MOST_LOGGED)
+        rq_log("shutdown: queue \"%s\" (id %" PRIu64 ") dropped tasks that were due: %" PRIu64,
+               queue->name, queue->id, due);
     return 0;
 }
 
-void rq_queues_evict(void)
+void rq_queues_evict(bool timed_out)
 {
-    rq_registry_each(evict, NULL);
+    rq_registry_each(evict, &(struct eviction){.timed_out = timed_out});
 }
 
-struct tally {
+struct totals {
     uint64_t queues, tasks;
 };
 
 static int report(rq_queue *queue, void *context)
 {
-    struct tally *tally = context;
+    struct totals *totals = context;
     struct rq_effects effects;
     rq_lock_both(queue, &effects);
     uint32_t running = queue->started;
     rq_settle(queue, &effects);
-    tally->tasks += running;
-    if (running && tally->queues++ < MOST_LOGGED)
+    totals->tasks += running;
+    if (running && totals->queues++ < MOST_LOGGED)
         rq_log("shutdown: queue \"%s\" (id %" PRIu64 ") still has running tasks: %" PRIu32,
                queue->name, queue->id, running);
     return 0;
@@ -76,9 +106,9 @@ static int report(rq_queue *queue, void *context)
 
 uint64_t rq_queues_report_running(void)
 {
-    struct tally tally = {0};
-    rq_registry_each(report, &tally);
-    if (tally.queues > MOST_LOGGED)
-        rq_log("shutdown: so do %" PRIu64 " more queues", tally.queues - MOST_LOGGED);
-    return tally.tasks;
+    struct totals totals = {0};
+    rq_registry_each(report, &totals);
+    if (totals.queues > MOST_LOGGED)
+        rq_log("shutdown: so do %" PRIu64 " more queues", totals.queues - MOST_LOGGED);
+    return totals.tasks;
 }

@@ -126,7 +126,7 @@ int rq_queue_destroy(rq_queue *queue)
     rq_write_once(&queue->closed, true);
     rq_write_once(&queue->paused, false);
     rq_catch_up(queue);
-    rq_cancel_delayed(queue, &effects);
+    rq_cancel_delayed(queue, NULL, &effects);
 
     /* The reporter would wait for reports that only it can deliver. */
     bool may_wait = !rq_is_within(queue) && !rq_reporter_is_caller();

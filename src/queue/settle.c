@@ -94,9 +94,15 @@ static uint32_t calls_for_deadlines(rq_queue *queue)
     return calls;
 }
 
+/* rq_submit_past_capacity() can leave more tasks waiting than the capacity. */
+static size_t room_beside(const rq_queue *queue, size_t waiting)
+{
+    return queue->capacity - rq_min(waiting, queue->capacity);
+}
+
 static void offer_room(rq_queue *queue, struct rq_effects *effects)
 {
-    size_t room = queue->closed ? SIZE_MAX : queue->capacity - rq_waiting_count(queue);
+    size_t room = queue->closed ? SIZE_MAX : room_beside(queue, rq_waiting_count(queue));
     for (; room && queue->room_wanted.first; room--)
         rq_pick(rq_waiter_of(queue->room_wanted.first), &queue->room_wanted, &effects->wakes);
 }
@@ -128,7 +134,7 @@ static uint32_t plan(rq_queue *queue, struct rq_effects *effects)
     if (queue->room_wanted.first)
         offer_room(queue, effects);
 
-    uint64_t room = takes_plain_posts(queue) ? queue->capacity - rq_waiting_records(queue) : 0;
+    uint64_t room = takes_plain_posts(queue) ? room_beside(queue, rq_waiting_records(queue)) : 0;
     tail->limit = rq_time_add(queue->fifo.popped, room);
     if (!queue->started && !queue->dropping &&
         rq_load_relaxed(&tail->fifo.pushed) == queue->fifo.popped) {

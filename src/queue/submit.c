@@ -6,6 +6,7 @@
 #include "queue/order.h"
 #include "queue/probe.h"
 #include "queue/record.h"
+#include "queue/service.h"
 #include "queue/settle.h"
 #include "queue/tally.h"
 #include "sched/runtime.h"
@@ -23,6 +24,7 @@ struct submission {
     rq_task **handle;
     bool waits;
     uint64_t deadline;
+    bool past_capacity;
 };
 
 static RQ_ALWAYS_INLINE int check_target(const rq_queue *queue, rq_fn fn)
@@ -88,7 +90,7 @@ static int try_to_add(rq_queue *queue, const struct submission *task)
     if (err)
         return err;
     uint64_t now = rq_catch_up(queue);
-    if (rq_waiting_count(queue) >= queue->capacity)
+    if (rq_waiting_count(queue) >= queue->capacity && !task->past_capacity)
         return rq_fail(EAGAIN, "the queue is full");
     return add(queue, task, now);
 }
@@ -337,12 +339,21 @@ static RQ_ALWAYS_INLINE int submit(rq_queue *queue, struct submission task, size
 int rq_submit_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                     size_t opts_size, rq_task **handle)
 {
-    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, false, 0}, opts_size);
+    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, false, 0, false},
+                  opts_size);
 }
 
 int rq_submit_wait_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                          size_t opts_size, rq_task **handle, uint64_t deadline_ns)
 {
-    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, true, deadline_ns},
+    return submit(queue,
+                  (struct submission){{fn, arg}, NULL, opts, handle, true, deadline_ns, false},
                   opts_size);
+}
+
+int rq_submit_past_capacity(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
+                            rq_task **handle)
+{
+    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, false, 0, true},
+                  sizeof *opts);
 }

@@ -13,6 +13,7 @@
 /* Dropping and leaving need workers, so past the deadline they get this long for each step. */
 #define GRACE_NS RQ_MS(50)
 
+/* Return: 0 once nothing is left to do, -ETIMEDOUT, or the error of a driver. */
 static int drain(uint64_t deadline)
 {
     struct rq_workload before = {.busy = true};
@@ -20,9 +21,10 @@ static int drain(uint64_t deadline)
     for (unsigned round = 0;; rq_back_off(&round)) {
         struct rq_workload now = rq_queues_survey();
         now.busy |= rq_runtime_loose_tasks() > 0;
-        if (rq_has_passed(deadline) ||
-            (!before.busy && !now.busy && before.submitted == now.submitted))
+        if (!before.busy && !now.busy && before.submitted == now.submitted)
             return 0;
+        if (rq_has_passed(deadline))
+            return -ETIMEDOUT;
         int ran = now.busy ? rq_drivers_run_own(deadline) : 0;
         /* A thread that was handed a driver may be on its way from poll() to its first run. */
         if (ran >= 0)
@@ -35,6 +37,21 @@ static int drain(uint64_t deadline)
             round = 0;
         before = now;
     }
+}
+
+/* Log the work that was cut off. Return: 0 if there was none, else -ETIMEDOUT. */
+static int report_cut_off(void)
+{
+    uint64_t tasks = rq_take_cut_off(RQ_CUT_OFF_TASKS), units = rq_take_cut_off(RQ_CUT_OFF_UNITS),
+             jobs = rq_take_cut_off(RQ_CUT_OFF_JOBS);
+    if (!tasks && !units && !jobs)
+        return 0;
+    int err = rq_failf(ETIMEDOUT,
+                       "the deadline cut off %" PRIu64 " tasks, %" PRIu64
+                       " units of batches and %" PRIu64 " started jobs",
+                       tasks, units, jobs);
+    rq_log("shutdown: %s", rq_last_error());
+    return err;
 }
 
 static int give_up(void)
@@ -54,12 +71,16 @@ int rq_shutdown(uint64_t deadline_ns)
     int err = rq_runtime_check_may_stop();
     if (err || !rq_runtime_enter_phase(RQ_DRAINING))
         return err;
-    if ((err = drain(deadline_ns)))
+    bool is_repeat = atomic_load(&rq_runtime.phase) == RQ_DROPPING;
+    for (int kind = 0; !is_repeat && kind < RQ_CUT_OFF_KINDS; kind++)
+        (void)rq_take_cut_off(kind); /* left over from an earlier runtime */
+    err = drain(deadline_ns);
+    if (err && err != -ETIMEDOUT)
         return err;
 
     uint64_t fewest = UINT64_MAX, patience = 0;
     for (unsigned round = 0; rq_runtime_enter_phase(RQ_DROPPING); rq_back_off(&round)) {
-        rq_queues_evict();
+        rq_queues_evict(err == -ETIMEDOUT);
         rq_spawn_hasten_delays();
         if (rq_runtime_try_stop())
             break;
@@ -68,8 +89,11 @@ int rq_shutdown(uint64_t deadline_ns)
             fewest = left;
             patience = rq_after(GRACE_NS);
         }
-        if (rq_has_passed(rq_max(deadline_ns, patience)))
+        if (rq_has_passed(rq_max(deadline_ns, patience))) {
+            (void)report_cut_off();
             return give_up();
+        }
     }
-    return 0;
+    err = report_cut_off();
+    return is_repeat ? 0 : err; /* the call whose deadline it was has returned -ETIMEDOUT */
 }

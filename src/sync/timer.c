@@ -1,7 +1,8 @@
 /* timer.c - a timer is a chain of delayed tasks, its "ticks", each submitted by the one before. */
 #include "base/clock.h"
 #include "base/options.h"
-#include "queue/settle.h"
+#include "queue/service.h"
+#include "sched/runtime.h"
 #include "sync/caller.h"
 
 #include <ringq/memory.h>
@@ -16,7 +17,6 @@ struct rq_timer {
     uint64_t busy;           /* [L] whoever is in .fn, or has begun to end the timer; or 0 */
     rq_task *tick;           /* [L] the latest, or NULL */
     uint64_t due;            /* [T] */
-    rq_queue *waiting_room;  /* [T] the latest */
     _Atomic uint64_t missed; /* [A] written by the tick */
     atomic_uint references;  /* [A] the handle and the chain */
     rq_wait_group ended;
@@ -69,74 +69,26 @@ static void break_chain(void *arg)
     rq_timer_release(timer);
 }
 
-static rq_task_opts tick_opts(const rq_timer *timer, uint64_t delay_ns)
-{
-    return (rq_task_opts){.name = timer->opts.name,
-                          .priority = timer->opts.priority,
-                          .qos = timer->opts.qos,
-                          .delay_ns = delay_ns,
-                          .on_drop = break_chain};
-}
-
-/* With the lock held. */
+/* With the lock held. A running timer keeps its place in a full queue: its tick could not wait for
+ * room, because it may hold the queue's only slot. */
 static int submit_tick(rq_timer *timer, uint64_t now)
 {
-    rq_task_opts opts = tick_opts(timer, rq_time_until(timer->due, now));
+    rq_task_opts opts = {.name = timer->opts.name,
+                         .priority = timer->opts.priority,
+                         .qos = timer->opts.qos,
+                         .delay_ns = rq_time_until(timer->due, now),
+                         .on_drop = break_chain};
+    if (!timer->tick)
+        return rq_submit(timer->queue, run_tick, timer, &opts, &timer->tick);
     rq_task_release(timer->tick);
-    return rq_submit(timer->queue, run_tick, timer, &opts, &timer->tick);
+    return rq_submit_past_capacity(timer->queue, run_tick, timer, &opts, &timer->tick);
 }
 
-static void log_failure(const rq_timer *timer, int err)
+/* Periodic timers whose calls overlap would keep a shutdown's drain busy until its deadline. */
+static bool is_ended_by_shutdown(const rq_timer *timer)
 {
-    if (err != -ESHUTDOWN)
-        rq_log("timer \"%s\" has ended early: %s", timer->name, rq_last_error());
-}
-
-/* The only task of a queue made for it. Its tick has no delay, which would count from the end of
- * the wait; if that tick is early, it submits another. */
-static void submit_when_room(void *arg)
-{
-    rq_timer *timer = arg;
-    rq_queue *queue = timer->queue;
-    rq_task_opts opts = tick_opts(timer, 0);
-    rq_queue_destroy(timer->waiting_room);
-    int err;
-    do {
-        err = rq_submit_wait(queue, run_tick, timer, &opts, NULL, RQ_FOREVER);
-    } while (err == -EAGAIN);
-    if (err) {
-        log_failure(timer, err);
-        break_chain(timer);
-    }
-    rq_unpin(queue);
-}
-
-/* rq_shutdown() has dropped submit_when_room(). */
-static void give_up_on_room(void *arg)
-{
-    rq_timer *timer = arg;
-    rq_queue *queue = timer->queue;
-    rq_queue_destroy(timer->waiting_room);
-    break_chain(timer);
-    rq_unpin(queue);
-}
-
-/* A tick cannot wait for room itself: it may hold the queue's only slot. */
-static int await_room_elsewhere(rq_timer *timer)
-{
-    rq_queue_opts opts = {.name = "timer awaiting room",
-                          .qos = rq_current_qos(),
-                          .watchdog_ns = RQ_FOREVER,
-                          .on_drop = give_up_on_room};
-    int err = rq_queue_create(&timer->waiting_room, &opts);
-    if (err)
-        return err;
-    atomic_fetch_add(&timer->queue->pins, 1); /* this tick still keeps the queue from going quiet */
-    if ((err = rq_post(timer->waiting_room, submit_when_room, timer))) {
-        rq_unpin(timer->queue);
-        rq_queue_destroy(timer->waiting_room);
-    }
-    return err;
+    /* Pairs with rq_runtime_enter_phase(). */
+    return timer->opts.period_ns && atomic_load(&rq_runtime.phase) != RQ_SERVING;
 }
 
 static void advance(rq_timer *timer, uint64_t now)
@@ -167,10 +119,8 @@ static bool call(rq_timer *timer)
 static bool extend_chain(rq_timer *timer)
 {
     int err = submit_tick(timer, rq_now());
-    if (err == -EAGAIN)
-        err = await_room_elsewhere(timer);
-    if (err)
-        log_failure(timer, err);
+    if (err && err != -ESHUTDOWN)
+        rq_log("timer \"%s\" has ended early: %s", timer->name, rq_last_error());
     return !err;
 }
 
@@ -180,7 +130,7 @@ static void run_tick(void *arg)
     lock(timer);
     if (timer->stopped) {
         rq_mutex_unlock(&timer->lock);
-    } else if ((rq_has_passed(timer->due) && !call(timer)) || !extend_chain(timer)) {
+    } else if (is_ended_by_shutdown(timer) || !call(timer) || !extend_chain(timer)) {
         end(timer);
     } else {
         rq_mutex_unlock(&timer->lock); /* the next tick has the reference, and must lock first */

@@ -116,7 +116,8 @@ static void promise_1_delayed_spawns_and_their_dependents_are_dropped(void)
     assert_ok(rq_spawn_with(note_run, "a", &opts, NULL));
     opts.delay_ns = 0;
     assert_ok(rq_spawn_with(note_run, "b", &opts, &task));
-    shut_down_at_once();
+    assert_returns(rq_shutdown(0), -ETIMEDOUT);
+    assert_ok(rq_shutdown(patiently()));
     assert_string_equal(dropped(), "ab");
     assert_string_equal(ran(), "");
     assert_int_equal(outcome(task), RQ_TASK_CANCELLED);
@@ -129,37 +130,102 @@ static void a_repeating_timer_does_not_hold_it_up(void)
     struct gate calls = {0};
     rq_timer_opts opts = {.period_ns = AN_HOUR, .on_end = open_gate};
     assert_ok(rq_timer_start(queue, open_gate, &calls, &opts, NULL));
+    gate_wait(&calls);
     assert_ok(rq_shutdown(RQ_FOREVER));
     assert_int_equal(gate_count(&calls), 2);
     destroy(queue);
 }
 
-static void fill_own_queue(void *unused)
+static void a_periodic_timer_makes_no_new_call_but_a_due_single_call_is_made(void)
 {
-    (void)unused;
-    POST(rq_current_queue(), do_nothing, NULL, .delay_ns = AN_HOUR);
+    rq_queue *queue = new_queue(NULL);
+    assert_ok(rq_queue_pause(queue)); /* until the shutdown resumes it */
+    rq_timer_opts opts = {.period_ns = 1, .on_end = note_drop};
+    assert_ok(rq_timer_start(queue, note_run, "p", &opts, NULL));
+    assert_ok(rq_timer_start(queue, note_run, "s", NULL, NULL));
+    assert_ok(rq_shutdown(RQ_FOREVER));
+    assert_string_equal(ran(), "s");
+    assert_string_equal(dropped(), "p");
+    destroy(queue);
 }
 
-/* A driver makes the timer's call, so the one worker can be kept from the wait for room. */
-static void a_timer_that_has_yet_to_wait_for_room_ends(void)
+static int fail_until_shutdown(rq_job *job, void *queue)
 {
-    CONFIGURE(.cpus = 1, .max_threads = 1);
-    rq_queue *blocker = new_queue(NULL), *queue = QUEUE(.capacity = 1);
-    struct gate ended = {0};
-    occupy(blocker, &hold);
-    assert_ok(rq_driver_create(&driver, queue));
-    rq_timer_opts opts = {.period_ns = AN_HOUR, .on_end = open_gate};
-    assert_ok(rq_timer_start(queue, fill_own_queue, &ended, &opts, NULL));
-    assert_returns(rq_driver_run_next(driver), 1);
-    rq_driver_destroy(driver);
-    assert_false(gate_is_open(&ended));
+    (void)job;
+    rq_queue *paused = queue; /* only a shutdown resumes it */
+    return rq_queue_drain(paused, 0);
+}
 
-    assert_returns(rq_shutdown(0), -ETIMEDOUT);
-    gate_open(&hold.release);
+/* Return: once the job has failed, and waits for a retry. */
+static rq_job_id start_retrying_job(rq_dispatcher *dispatcher, rq_queue *paused,
+                                    uint64_t backoff_ns)
+{
+    rq_job_step step = {.fn = fail_until_shutdown, .retries = UINT32_MAX, .backoff_ns = backoff_ns};
+    rq_job_opts opts = {.name = "order",
+                        .steps = &step,
+                        .step_count = 1,
+                        .arg = paused,
+                        .max_backoff_ns = backoff_ns};
+    rq_job_id id;
+    rq_job_status status;
+    assert_ok(rq_queue_pause(paused));
+    post(paused, do_nothing, NULL);
+    assert_ok(rq_job_submit(dispatcher, &opts, &id));
+    WAIT_UNTIL(!rq_job_status_get(dispatcher, id, &status) && status.failures &&
+               status.state == RQ_JOB_WAITING);
+    return id;
+}
+
+static void a_job_that_backs_off_is_waited_for(void)
+{
+    rq_dispatcher *dispatcher;
+    rq_queue *queue = new_queue(NULL);
+    assert_ok(rq_dispatcher_create(&dispatcher, NULL));
+    rq_job_id id = start_retrying_job(dispatcher, queue, RQ_MS(100));
     assert_ok(rq_shutdown(patiently()));
-    assert_int_equal(gate_count(&ended), 1);
+    assert_ok(rq_job_wait(dispatcher, id, NULL, 0));
+    assert_ok(rq_dispatcher_destroy(dispatcher));
     destroy(queue);
-    destroy(blocker);
+}
+
+static void a_started_job_that_the_deadline_cuts_off_is_logged_and_shows_in_the_result(void)
+{
+    rq_dispatcher *dispatcher;
+    rq_queue *queue = new_queue(NULL);
+    assert_ok(rq_dispatcher_create(&dispatcher, NULL));
+    rq_job_id id = start_retrying_job(dispatcher, queue, AN_HOUR);
+    capture_begin();
+    int result = rq_shutdown(rq_after(RQ_MS(10))), again = rq_shutdown(patiently());
+    const char *log = capture_end();
+    assert_int_equal(result, -ETIMEDOUT);
+    assert_ok(again);
+    assert_contains(log, rq_job_id_format(id, (char[RQ_JOB_ID_TEXT_SIZE]){0}));
+    assert_contains(log, "1 started jobs");
+    assert_refused(rq_job_wait(dispatcher, id, NULL, 0), -ECANCELED, "cancelled");
+    assert_ok(rq_dispatcher_destroy(dispatcher));
+    destroy(queue);
+}
+
+static void release_hold(void *unused)
+{
+    (void)unused;
+    gate_open(&hold.release);
+}
+
+static void due_tasks_that_the_deadline_cuts_off_are_logged_and_show_in_the_result(void)
+{
+    rq_queue *queue = QUEUE(.name = "mail", .on_drop = release_hold);
+    occupy(queue, &hold);
+    post(queue, note_run, "a");
+    POST(queue, note_run, "z", .delay_ns = AN_HOUR);
+    capture_begin();
+    int result = rq_shutdown(0);
+    const char *log = capture_end();
+    assert_int_equal(result, -ETIMEDOUT);
+    assert_contains(log, "\"mail\"");
+    assert_contains(log, "cut off 1 tasks");
+    assert_ok(rq_shutdown(patiently()));
+    destroy(queue);
 }
 
 static void receive_until_the_end(void *fd)
@@ -420,7 +486,10 @@ int main(void)
         ringq_test(promise_1_at_the_deadline_the_rest_is_dropped_and_the_stuck_task_reported),
         ringq_test(promise_1_delayed_spawns_and_their_dependents_are_dropped),
         ringq_test(a_repeating_timer_does_not_hold_it_up),
-        ringq_test(a_timer_that_has_yet_to_wait_for_room_ends),
+        ringq_test(a_periodic_timer_makes_no_new_call_but_a_due_single_call_is_made),
+        ringq_test(a_job_that_backs_off_is_waited_for),
+        ringq_test(a_started_job_that_the_deadline_cuts_off_is_logged_and_shows_in_the_result),
+        ringq_test(due_tasks_that_the_deadline_cuts_off_are_logged_and_show_in_the_result),
         ringq_test(a_task_that_waits_for_a_socket_is_reported_and_not_interrupted),
         ringq_test(promise_8_a_drivers_own_thread_runs_its_tasks_while_it_drains),
         ringq_test(a_driven_task_can_submit_until_the_deadline),

@@ -10,7 +10,7 @@ struct books {
     rq_batch_opts opts;
     atomic_int running, set_up;
     _Atomic uint64_t accepted, ran;
-    uint64_t collected, unstarted; /* the waiter's */
+    uint64_t collected, unstarted, dropped, failed; /* the waiter's */
 };
 
 struct args {
@@ -51,10 +51,13 @@ static bool note_done(rq_batch *batch, const rq_unit_outcome *outcome, void *con
     struct books *books = context;
     bool has_run = ((struct args *)outcome->args)->has_run;
     if (has_run == outcome->dropped) /* it fails unstarted if no worker can be had */
-        CHECK(!has_run && outcome->status == -ENOMEM && peek(&shortages_are_arranged));
+        CHECK(!has_run && (outcome->status == -ENOMEM || outcome->status == -EAGAIN) &&
+              peek(&shortages_are_arranged));
     CHECK(outcome->status || *(const uint64_t *)outcome->result == outcome->index);
     CHECK(!books->opts.ordered || outcome->index == books->collected);
     books->collected++;
+    books->dropped += outcome->dropped;
+    books->failed += outcome->status && !outcome->dropped;
     books->unstarted += !has_run;
     return true;
 }
@@ -162,7 +165,12 @@ void play_batch(struct rng *rng, void *stage)
         for (rq_unit_outcome error = {0}; rq_batch_next_error(books.batch, &error);)
             CHECK(error.status < 0);
     }
-    MUST(rq_batch_destroy(books.batch));
+    rq_batch_progress before;
+    MUST(rq_batch_progress_get(books.batch, &before));
+    uint64_t failures_seen = books.failed;
+    int failures = rq_batch_destroy(books.batch);
+    CHECK(failures >= 0 && (uint64_t)failures == books.failed - failures_seen);
+    CHECK(books.opts.stop_on_error || books.dropped == before.dropped);
     CHECK(books.collected == peek(&books.accepted) && !peek(&books.set_up));
     CHECK(books.collected == peek(&books.ran) + books.unstarted);
     add(&tasks_done, books.collected);

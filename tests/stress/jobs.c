@@ -10,6 +10,7 @@ struct office {
     rq_dispatcher_opts opts;
     atomic_int running;
     _Atomic uint64_t accepted, freed;
+    atomic_bool is_closing; /* no cancel is under way, and none will come */
 };
 
 struct job {
@@ -17,7 +18,7 @@ struct job {
     struct rng rng;
     uint64_t due, expiry;
     unsigned steps_done;
-    bool in_step, is_done;
+    bool in_step, is_done, stepped_while_closing;
 };
 
 static int step(rq_job *handle, void *arg)
@@ -26,6 +27,7 @@ static int step(rq_job *handle, void *arg)
     CHECK(!job->in_step && !job->is_done && now_ns() >= job->due);
     CHECK(add(&job->office->running, 1) < job->office->opts.concurrency);
     job->in_step = true;
+    job->stepped_while_closing = peek(&job->office->is_closing) && !rq_job_is_asked_to_stop(handle);
     dawdle(&job->rng);
     job->in_step = false;
     add(&job->office->running, -1);
@@ -42,6 +44,7 @@ static void note_done(const rq_job_status *status, void *arg)
     CHECK(!job->in_step && !job->is_done && status->step == job->steps_done);
     CHECK(status->state >= RQ_JOB_COMPLETED);
     CHECK((status->state == RQ_JOB_COMPLETED) == (job->steps_done == STEPS));
+    CHECK(status->state != RQ_JOB_CANCELLED || !job->stepped_while_closing);
     if (status->state == RQ_JOB_EXPIRED)
         CHECK(job->expiry && now_ns() >= job->due + job->expiry && !job->steps_done);
     job->is_done = true;
@@ -137,6 +140,7 @@ void play_jobs(struct rng *rng, void *stage)
         CHECK(counts.completed + counts.failed + counts.expired + counts.cancelled ==
               peek(&office.accepted));
     }
+    atomic_store(&office.is_closing, true);
     MUST(rq_dispatcher_destroy(office.dispatcher));
     CHECK(peek(&office.freed) == peek(&office.accepted));
 }

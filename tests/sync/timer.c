@@ -172,23 +172,21 @@ static rq_queue *crowd_out_timer(rq_task **filler)
     gate_wait(&hold.started);
     *filler = SUBMIT(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
     gate_open(&hold.release);
-    sleep_ms(GRACE_MS);
-    assert_int_equal(gate_count(&hold.started), 1);
-    assert_false(gate_is_open(&ends));
     return queue;
 }
 
-static void a_full_queue_holds_it_up_until_there_is_room(void)
+static void it_keeps_its_place_in_a_full_queue(void)
 {
     rq_task *filler;
     rq_queue *queue = crowd_out_timer(&filler);
-    assert_ok(rq_task_cancel(filler));
     gate_wait_count(&hold.started, 3);
+    assert_returns(rq_post(queue, do_nothing, NULL), -EAGAIN);
+    assert_ok(rq_task_cancel(filler));
     rq_task_release(filler);
     finish(queue);
 }
 
-static void it_ends_with_a_queue_in_which_it_awaits_room(void)
+static void it_ends_with_a_full_queue(void)
 {
     rq_task *filler;
     finish(crowd_out_timer(&filler));
@@ -222,8 +220,8 @@ int main(void)
         ringq_test(a_task_of_the_same_queue_stops_it_and_frees_its_place),
         ringq_test(destroying_the_queue_ends_it),
         ringq_test(cancelling_its_task_ends_it),
-        ringq_test(a_full_queue_holds_it_up_until_there_is_room),
-        ringq_test(it_ends_with_a_queue_in_which_it_awaits_room),
+        ringq_test(it_keeps_its_place_in_a_full_queue),
+        ringq_test(it_ends_with_a_full_queue),
         ringq_test(a_refused_timer_calls_nothing),
     };
     return RUN_TESTS(tests);

@@ -244,14 +244,39 @@ static bool release_on_drop(rq_batch *batch, const rq_unit_outcome *outcome, voi
     return !count_outcome(batch, outcome, context);
 }
 
-static void destroy_drops_waiting_units_and_waits_for_running_ones(void)
+static void destroy_after_cancel_all_waits_only_for_running_units(void)
 {
     rq_batch *batch = BATCH(.concurrency = 1, .on_done = release_on_drop);
     hold_a_worker(batch);
     add_call(batch, note_run, "a");
+    assert_returns(rq_batch_cancel_all(batch), 1);
     assert_ok(rq_batch_destroy(batch));
     assert_int_equal(collected, 2);
     assert_string_equal(ran(), "");
+}
+
+static void destroy_runs_waiting_units_even_if_paused_and_counts_their_failures(void)
+{
+    for (int run_inline = 0; run_inline < 2; run_inline++) {
+        rq_batch *batch = BATCH(.concurrency = 1, .run_inline = run_inline);
+        add_number(batch, return_number, -EIO);
+        assert_returns(rq_batch_wait(batch, patiently()), 1);
+        assert_ok(rq_batch_pause(batch));
+        add_number(batch, return_number, -EIO);
+        add_number(batch, return_number, -ENOSPC);
+        add_call(batch, note_run, "a");
+        assert_refused(rq_batch_destroy(batch), 2, "No space");
+    }
+    assert_string_equal(ran(), "aa");
+}
+
+static void destroy_counts_failures_that_only_a_wait_for_room_collected(void)
+{
+    rq_batch *batch = BATCH(.capacity = 1, .run_inline = true);
+    add_number(batch, return_number, -EIO);
+    add_number(batch, return_number, 0);
+    assert_int_equal(progress_of(batch).failed, 1);
+    assert_returns(rq_batch_destroy(batch), 1);
 }
 
 static atomic_int set_ups, uses[3];
@@ -444,7 +469,9 @@ int main(void)
         ringq_test(an_inline_batch_runs_in_its_waiter),
         ringq_test(pause_holds_units_back_and_clear_drops_them),
         ringq_test(stop_on_error_drops_the_rest_and_refuses_more),
-        ringq_test(destroy_drops_waiting_units_and_waits_for_running_ones),
+        ringq_test(destroy_runs_waiting_units_even_if_paused_and_counts_their_failures),
+        ringq_test(destroy_counts_failures_that_only_a_wait_for_room_collected),
+        ringq_test(destroy_after_cancel_all_waits_only_for_running_units),
         ringq_test(each_worker_is_set_up_and_torn_down_once),
         ringq_test(the_watchdog_times_and_names_each_unit),
         ringq_test(a_token_is_good_for_one_attach),

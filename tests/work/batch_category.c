@@ -138,6 +138,7 @@ static void a_batch_that_waits_for_a_place_can_be_destroyed(void)
     add_call(holder, hold_blocked, &hold);
     gate_wait(&hold.started);
     add_call(doomed, note_run, "doomed");
+    assert_returns(rq_batch_cancel_all(doomed), 1);
     assert_ok(rq_batch_destroy(doomed));
     add_call(holder, note_run, "a");
     gate_open(&hold.release);

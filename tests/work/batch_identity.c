@@ -405,7 +405,7 @@ static int nest_during_a_drop(rq_unit *unit, void *args)
     outlast_the_start_of_a_drop(unit, args);
     add_number(inner, return_number, 0);
     int result = rq_batch_wait(inner, RQ_FOREVER);
-    assert_ok(rq_batch_destroy(inner));
+    assert_returns(rq_batch_destroy(inner), 1); /* no thread can start for its unit */
     return result;
 }
 

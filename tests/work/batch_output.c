@@ -1,6 +1,7 @@
 /* batch_output.c - what units print, and how progress is shown. */
 #include "batch_support.h"
 
+#include <fcntl.h>
 #include <pty.h>
 #include <stdio.h>
 #include <string.h>
@@ -51,6 +52,32 @@ static void ordered_output_goes_to_stdout_by_index(void)
     print_from_two_units(BATCH(.concurrency = 2, .ordered = true, .progress_bar = true));
     dup2(saved, STDOUT_FILENO);
     assert_string_equal(capture_end(), "0end1end"); /* and no bar, for want of a terminal */
+}
+
+static int print_spaces(rq_unit *unit, void *size)
+{
+    return rq_unit_printf(unit, "%*s\n", *(int *)size, "");
+}
+
+static void a_unit_whose_output_cannot_be_written_fails(void)
+{
+    rq_batch *batch = BATCH(.ordered = true);
+    add_number(batch, print_spaces, 1);
+    add_number(batch, return_number, 0);
+    add_number(batch, print_spaces, 100000);
+    assert_ok(fflush(stdout));
+    int saved = dup(STDOUT_FILENO), full = open("/dev/full", O_WRONLY | O_CLOEXEC);
+    dup2(full, STDOUT_FILENO);
+    int failed = rq_batch_wait(batch, patiently());
+    dup2(saved, STDOUT_FILENO);
+    clearerr(stdout);
+    close(full);
+    close(saved);
+    assert_refused(failed, 2, "could not be written");
+    assert_int_equal(progress_of(batch).failed, 2);
+    for (rq_unit_outcome error = {0}; rq_batch_next_error(batch, &error);)
+        assert_int_equal(error.status, -ENOSPC);
+    finish(batch, 2);
 }
 
 static int print_much(rq_unit *unit, void *args)
@@ -138,6 +165,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ringq_test(output_comes_whole_as_units_finish),
+        ringq_test(a_unit_whose_output_cannot_be_written_fails),
         ringq_test(ordered_output_goes_to_stdout_by_index),
         ringq_test(a_failed_units_long_output_is_complete),
         ringq_test(progress_is_reported_while_nothing_finishes_and_at_the_end),

@@ -101,7 +101,8 @@ static void promise_1_every_unit_has_one_outcome_whoever_meddles(void)
             }
             assert_int_equal(result, ledger.failures);
         }
-        assert_ok(rq_batch_destroy(batch));
+        int failures_seen = ledger.failures, result = rq_batch_destroy(batch);
+        assert_int_equal(result, ledger.failures - failures_seen);
         assert_int_equal(ledger.count, added);
     }
     destroy(threads);

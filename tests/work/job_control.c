@@ -1,6 +1,8 @@
 /* job_control.c - cancels, waits, callbacks, the two bounds, and destruction. */
 #include "job_fixture.h"
 
+#include <string.h>
+
 static rq_job_id subject;
 
 static void cancelling_a_waiting_job_calls_back_at_once_and_runs_nothing(void)
@@ -101,7 +103,7 @@ static void a_lookup_shows_the_outcome_before_the_callbacks_and_a_wait_after(voi
     destroy_dispatcher();
 }
 
-static void only_the_latest_finished_jobs_are_remembered(void)
+static void the_latest_finished_jobs_and_older_failures_are_remembered(void)
 {
     enum {
         KEEP = 400
@@ -110,19 +112,35 @@ static void only_the_latest_finished_jobs_are_remembered(void)
     DISPATCHER(.concurrency = 1, .keep = KEEP);
     rq_job_id unfinished = JOB(STEP(succeed), .delay_ns = AN_HOUR);
     for (size_t i = 0; i < COUNT(ids); i++)
-        ids[i] = i % 7 ? JOB(STEP(succeed)) : JOB(STEP(fail_with_eio));
+        ids[i] = i % 20 ? JOB(STEP(succeed)) : JOB(STEP(fail_with_eio));
     end_of(ids[COUNT(ids) - 1]);
     end_of(JOB(STEP(succeed))); /* the worker has by now done its forgetting for the others */
     for (size_t i = 0; i < COUNT(ids); i++) {
         size_t age = COUNT(ids) - i;
-        if (age < KEEP)
-            assert_int_equal(status_of(ids[i]).state, i % 7 ? RQ_JOB_COMPLETED : RQ_JOB_FAILED);
+        if (age < KEEP || i % 20 == 0)
+            assert_int_equal(status_of(ids[i]).state, i % 20 ? RQ_JOB_COMPLETED : RQ_JOB_FAILED);
         else if (age > KEEP + KEEP / 4)
             assert_int_equal(status_of(ids[i]).state, RQ_JOB_UNKNOWN);
     }
-    assert_returns(rq_job_wait(dispatcher, ids[0], NULL, RQ_FOREVER), -ENOENT);
+    assert_returns(rq_job_wait(dispatcher, ids[1], NULL, RQ_FOREVER), -ENOENT);
     assert_int_equal(status_of(unfinished).state, RQ_JOB_WAITING);
     destroy_dispatcher();
+}
+
+static void a_failure_that_nobody_has_seen_is_logged_before_it_is_forgotten(void)
+{
+    char text[RQ_JOB_ID_TEXT_SIZE];
+    DISPATCHER(.concurrency = 1, .keep = 1, .capacity = 10);
+    capture_begin();
+    rq_job_id unseen = JOB(STEP(fail_with_eio)), seen = JOB(STEP(fail_with_eio));
+    end_of(seen);
+    rq_job_id unseen_at_the_end = JOB(STEP(fail_with_eio));
+    end_of(JOB(STEP(succeed))); /* failures do not push a new success out */
+    WAIT_UNTIL(captured(rq_job_id_format(unseen, text)));
+    destroy_dispatcher();
+    const char *log = capture_end();
+    assert_contains(log, rq_job_id_format(unseen_at_the_end, text));
+    assert_null(strstr(log, rq_job_id_format(seen, text)));
 }
 
 static void the_bound_on_records_holds_after_every_job(void)
@@ -284,23 +302,23 @@ static void note_outcome(const rq_job_status *status, void *unused)
     note_run((void *)rq_job_state_name(status->state));
 }
 
-static void destroying_runs_due_jobs_and_cancels_those_that_would_wait_longer(void)
+static void destroying_finishes_due_and_started_jobs_and_cancels_delayed_ones(void)
 {
     struct hold hold = {0};
     struct user_thread submitter, destroyer;
-    DISPATCHER(.concurrency = 1, .capacity = 4, .on_destroyed = note_drop, .context = ".");
-    back_off_for_long("x");
+    DISPATCHER(.concurrency = 1, .capacity = 3, .on_destroyed = note_drop, .context = ".");
     occupy_dispatcher(&hold);
     JOB(STEP(note_step), .arg = "x", .free_arg = note_drop, .delay_ns = AN_HOUR);
     JOB(STEPS({.fn = note_step}, {.fn = note_step}), .arg = "a");
-    JOB(STEPS({.fn = fail_with_eio, .retries = 1}), .on_done = note_outcome);
+    JOB(STEPS({.fn = fail_with_eio, .retries = 2, .backoff_ns = RQ_MS(1)}),
+        .on_done = note_outcome);
     start_waiter(&submitter, submit_patiently, &(int){-ESHUTDOWN});
     start_waiter(&destroyer, destroy_from_thread, NULL);
     join_thread(&submitter);
     gate_open(&hold.release);
     join_thread(&destroyer);
-    assert_string_equal(ran(), "aacancelled");
-    assert_string_equal(dropped(), "xx.");
+    assert_string_equal(ran(), "aafailed");
+    assert_string_equal(dropped(), "x.");
 }
 
 static int destroy_in_step(rq_job *job, void *unused)
@@ -312,11 +330,19 @@ static int destroy_in_step(rq_job *job, void *unused)
     return 0;
 }
 
+static int fail_once(rq_job *job, void *unused)
+{
+    (void)unused;
+    return rq_job_attempt(job) == 1;
+}
+
 static void a_step_or_a_callback_may_destroy_its_dispatcher(void)
 {
     struct gate gone = {0};
     DISPATCHER(.on_destroyed = open_gate, .context = &gone);
-    JOB(STEPS({.fn = destroy_in_step}, {.fn = note_step}), .arg = "a");
+    JOB(STEPS({.fn = destroy_in_step}, {.fn = fail_once, .retries = 1, .backoff_ns = RQ_MS(1)},
+              {.fn = note_step}),
+        .arg = "a");
     gate_wait(&gone);
     assert_string_equal(ran(), "a");
 
@@ -334,7 +360,8 @@ int main(void)
         ringq_test(cancelling_all_waiting_jobs_spares_the_running),
         ringq_test(cancelled_jobs_do_not_pile_up_in_a_stuck_dispatcher),
         ringq_test(a_lookup_shows_the_outcome_before_the_callbacks_and_a_wait_after),
-        ringq_test(only_the_latest_finished_jobs_are_remembered),
+        ringq_test(the_latest_finished_jobs_and_older_failures_are_remembered),
+        ringq_test(a_failure_that_nobody_has_seen_is_logged_before_it_is_forgotten),
         ringq_test(the_bound_on_records_holds_after_every_job),
         ringq_test(a_forgotten_job_does_not_lend_its_place_in_line_to_a_new_one),
         ringq_test(a_waiter_gets_the_outcome_of_a_job_that_is_forgotten_meanwhile),
@@ -342,7 +369,7 @@ int main(void)
         ringq_test(the_only_running_step_may_not_wait_for_its_dispatcher),
         ringq_test(a_callback_may_not_wait_for_its_dispatcher),
         ringq_test(in_a_wider_dispatcher_a_step_may_wait_for_any_job_but_its_own),
-        ringq_test(destroying_runs_due_jobs_and_cancels_those_that_would_wait_longer),
+        ringq_test(destroying_finishes_due_and_started_jobs_and_cancels_delayed_ones),
         ringq_test(a_step_or_a_callback_may_destroy_its_dispatcher),
     };
     return RUN_TESTS(tests);

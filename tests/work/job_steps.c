@@ -166,6 +166,7 @@ static void a_job_that_backs_off_waits_and_holds_no_place(void)
     assert_int_equal(status_of(id).state, RQ_JOB_WAITING);
     assert_int_equal(status_of(id).error, -EIO);
     assert_int_equal(counts_now().waiting, 1);
+    assert_returns(rq_dispatcher_cancel_all(dispatcher), 1);
     destroy_dispatcher();
 }
 
