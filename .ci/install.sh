@@ -12,17 +12,22 @@ enter_user_project() {
     cd "$user_dir" || return
 }
 
-# check_exports PACKAGE HEADER NAME_PATTERN VERSION: the shared library exports exactly the
-# functions that the header declares, each with the version, and the static one defines no name
-# that could clash with a user's.
+# check_declared INCLUDE_DIR HEADER NAME_PATTERN LIBRARY: the shared library exports exactly the C
+# functions that the header declares. One that its symbols.map lacks is not exported.
+check_declared() {
+    gcc -fsyntax-only -aux-info prototypes -I "$1" -x c "$1/$2"
+    diff --label "declared by $2" --label "exported by ${4##*/}" -u \
+        <(grep -oP "^/\* \Q$1\E/.* extern .*?\K\b$3\w+(?= \()" prototypes | sort -u) \
+        <(nm --dynamic --defined-only --format=just-symbols "$4" |
+            sed '/^RINGQ_/d; s/@@RINGQ_.*//' | sort)
+}
+
+# check_exports PACKAGE HEADER NAME_PATTERN: as check_declared, and the static library defines no
+# name that could clash with a user's.
 check_exports() {
     local library
     library=$(pkg-config --variable libdir "$1")/lib$1
-    gcc -fsyntax-only -aux-info prototypes -I "$prefix/include" -x c "$prefix/include/$2"
-    diff --label "declared by $2" --label "exported by lib$1.so" -u \
-        <(grep -oP "^/\* \Q$prefix\E/.* extern .*?\K\b$3\w+(?= \()" prototypes |
-            sed "s/$/@@$4/" | sort -u) \
-        <(nm --dynamic --defined-only --format=just-symbols "$library.so" | grep -vx "$4" | sort)
+    check_declared "$prefix/include" "$2" "$3" "$library.so"
     nm --quiet --extern-only --defined-only --print-file-name "$library.a" |
         awk '$NF !~ /^(rq|ffrt)_|^_\.stapsdt/ { print "no prefix: " $0; bad = 1 } END { exit bad }'
 }
@@ -88,8 +93,8 @@ check_prefix() {
     local program
     export PKG_CONFIG_PATH=$prefix/$1/pkgconfig LD_LIBRARY_PATH=$prefix/$1
     diff <(ls "$prefix/include") <(printf '%s\n' ffrt ringq)
-    check_exports ringq ringq/ringq.h rq_ RINGQ_0
-    check_exports ringq-ffrt ffrt/ffrt_inner.h ffrt_ RINGQ_FFRT_0
+    check_exports ringq ringq/ringq.h rq_
+    check_exports ringq-ffrt ffrt/ffrt_inner.h ffrt_
 
     check_pkg_config ringq gcc hello.c
     check_pkg_config ringq-ffrt gcc bank.c

@@ -31,10 +31,11 @@ typedef struct rq_unit rq_unit;
 typedef int (*rq_unit_fn)(rq_unit *unit, void *args);
 
 typedef struct rq_unit_outcome {
-    uint64_t index;      /**< counted from 0, in the order of adding */
-    const char *name;    /**< "" if it has none */
-    int status;          /**< -ECANCELED if it was dropped */
-    bool dropped;        /**< it never started, and does not count as failed */
+    uint64_t index;   /**< counted from 0, in the order of adding */
+    const char *name; /**< "" if it has none */
+    int status;       /**< -ECANCELED if it was dropped */
+    bool dropped;     /**< it never started, and does not count as failed */
+    RQ_PADDING(3);
     const char *message; /**< from rq_unit_fail(); else what a negative errno means, or "" */
     void *args;          /**< as the unit left them */
     size_t args_size;
@@ -77,6 +78,7 @@ typedef struct rq_batch_opts {
     /** For debugging: the waiter runs the units, with no worker, watchdog or category limit. */
     bool run_inline;
     bool progress_bar; /**< the waiter draws one on standard error, if that is a terminal */
+    RQ_PADDING(4);
 
     void *context;           /**< for every callback */
     rq_unit_done_fn on_done; /**< for units that have none of their own; dropped ones too */

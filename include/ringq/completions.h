@@ -10,6 +10,7 @@ typedef struct rq_completion {
     void *arg; /**< the task's argument; a dropped task's `on_drop` has already had it */
     uint64_t task_id;
     rq_task_state outcome; /**< RQ_TASK_DONE, RQ_TASK_CANCELLED or RQ_TASK_EXPIRED */
+    RQ_PADDING(4);
 } rq_completion;
 
 /** Create a set. Any number of queues may feed it. Return: 0, -EINVAL, -ENOMEM or -EMFILE. */

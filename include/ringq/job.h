@@ -54,6 +54,7 @@ typedef struct rq_job_step {
     const char *name; /**< for the watchdog; not copied, so it must last as long as the job */
     int (*fn)(rq_job *job, void *arg); /**< returns 0, or any other number as its error */
     unsigned retries;                  /**< how often to run it again after it fails */
+    RQ_PADDING(4);
     /**
      * The pause before its first retry, during which the job holds no worker and no slot.
      * It doubles with each retry, up to `max_backoff_ns`. Each pause is lengthened at random
@@ -78,6 +79,7 @@ typedef struct rq_job_opts {
     uint64_t expire_ns;      /**< it expires if it has not started this long after it was due */
     uint64_t max_backoff_ns; /**< where doubling stops; default: one minute */
     rq_priority priority;    /**< its rank among the waiting jobs */
+    RQ_PADDING(4);
 } rq_job_opts;
 
 typedef struct rq_dispatcher_opts {
@@ -100,6 +102,7 @@ typedef struct rq_dispatcher_opts {
     rq_fn on_destroyed; /**< called with `context` once destroyed, after every other callback */
     /** Run steps on fibers; see fiber.h. A suspended job keeps its slot. */
     bool fibers;
+    RQ_PADDING(7);
     size_t stack_size; /**< with `fibers`: of each job, up to RQ_STACK_MAX */
 } rq_dispatcher_opts;
 

@@ -38,6 +38,7 @@ typedef struct rq_queue_opts {
     bool eager;
     /** Run tasks on guarded stacks of their own, so that a wait holds no thread; see fiber.h. */
     bool fibers;
+    RQ_PADDING(6);
     size_t stack_size;           /**< with `fibers`: of each task, up to RQ_STACK_MAX */
     uint64_t start_limit_ns;     /**< how long each task may wait once due; see watchdog.h */
     rq_overrun_fn on_late_start; /**< called with `context` for a task that waits longer */

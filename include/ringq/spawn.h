@@ -32,6 +32,7 @@ typedef enum rq_dep_kind {
 
 typedef struct rq_dep {
     rq_dep_kind kind;
+    RQ_PADDING(4);
     const void *on;
 } rq_dep;
 
@@ -39,9 +40,10 @@ typedef struct rq_dep {
 typedef struct rq_spawn_opts {
     const rq_dep *deps;
     size_t dep_count;
-    const char *name;     /**< at most RQ_NAME_MAX bytes; for reports */
-    rq_qos qos;           /**< default: the calling task's class, else RQ_QOS_DEFAULT */
-    bool fibers;          /**< (i) a wait suspends it and holds no thread; see fiber.h */
+    const char *name; /**< at most RQ_NAME_MAX bytes; for reports */
+    rq_qos qos;       /**< default: the calling task's class, else RQ_QOS_DEFAULT */
+    bool fibers;      /**< (i) a wait suspends it and holds no thread; see fiber.h */
+    RQ_PADDING(3);
     size_t stack_size;    /**< (i) with `fibers`: at least this much, up to RQ_STACK_MAX / 2 */
     uint64_t delay_ns;    /**< it starts no earlier than this after the spawn */
     uint64_t watchdog_ns; /**< its own limit; see watchdog.h. RQ_FOREVER is inherited. */

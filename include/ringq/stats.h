@@ -41,6 +41,7 @@ typedef struct rq_queue_stats {
     rq_qos qos;
     int concurrency; /**< 0 for a serial queue */
     bool paused, closed;
+    RQ_PADDING(6);
     rq_task_stats tasks;
 } rq_queue_stats;
 

@@ -18,7 +18,8 @@ typedef enum rq_cpu_source {
 } rq_cpu_source;
 
 typedef struct rq_class_status {
-    bool in_use;       /**< it has had a worker */
+    bool in_use; /**< it has had a worker */
+    RQ_PADDING(3);
     int nice;          /**< its workers' nice value; if not in use, what they would get now */
     int wanted_nice;   /**< the process's own plus the class's step, within -20 to 19 */
     int weight;        /**< its cgroup's weight, read from the kernel; 0 without cgroup weights */
@@ -34,6 +35,7 @@ typedef struct rq_status {
     int cpus; /**< as rq_cpu_budget() */
     rq_cpu_source cpu_source;
     int affinity_cpus;
+    RQ_PADDING(4);
     double quota_cpus; /**< the tightest quota of the process's cgroup and those above; 0 if none */
     char cpus_note[RQ_STATUS_NOTE_SIZE];
 
@@ -50,6 +52,7 @@ typedef struct rq_status {
     int cgroup_error;
     int program_weight; /**< that of the program's own threads together; 0 without weights */
     char cgroup_note[RQ_STATUS_NOTE_SIZE];
+    RQ_PADDING(4);
 
     rq_class_status classes[RQ_QOS_END];
 } rq_status;

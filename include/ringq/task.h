@@ -41,6 +41,7 @@ typedef struct rq_task_opts {
     rq_completions *completions; /**< announce its outcome there; see completions.h */
     size_t stack_size; /**< in a queue of fibers: at least this much, if more than the queue's */
     bool at_head;      /**< once due, go before every waiting task of its priority */
+    RQ_PADDING(7);
     uint64_t start_limit_ns;     /**< its own limit on waiting, or RQ_FOREVER; see watchdog.h */
     rq_overrun_fn on_late_start; /**< its own callback for that, which gets `context` */
 } rq_task_opts;

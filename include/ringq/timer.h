@@ -22,8 +22,10 @@ typedef struct rq_timer_opts {
      */
     uint64_t period_ns;
     bool from_return; /**< count each period from the previous call's return instead */
+    RQ_PADDING(3);
     rq_priority priority;
     rq_qos qos;
+    RQ_PADDING(4);
     /**
      * Called once with the timer's argument when it ends, after the last call has returned. The
      * queue's `on_drop` is not. It runs on a worker, or on the thread that ends the timer.

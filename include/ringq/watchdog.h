@@ -45,6 +45,7 @@ typedef struct rq_overrun {
     int thread_id;       /**< as gettid() gives it */
     rq_qos qos;          /**< the class that it is running in */
     rq_doing doing;
+    RQ_PADDING(4);
     const char *waits_on;      /**< a system call ("read"), a ringq wait ("a mutex"), or "" */
     rq_fn function;            /**< the task's, or NULL */
     const char *function_name; /**< its symbol; in a stripped program, its address */

@@ -18,7 +18,8 @@ TOKEN = re.compile(r"""
            | ^(?:typedef\ )?(?:struct|enum|union)[^;{]*\{.*?^\}[^;]*;\n
            | ^(?:typedef|RQ_API|FFRT_C_API)\ [^;]*;[^\n]*\n)
   | ^[^\n]*\n""", re.DOTALL | re.MULTILINE | re.VERBOSE)
-PLUMBING = re.compile(r"RINGQ_\w+_H|\w+_API|errno|rq_errno_location|RQ_SCALED\w*|\w+_sized")
+PLUMBING = re.compile(r"RINGQ_\w+_H|\w+_API|errno|rq_errno_location|RQ_PADDING|RQ_SCALED\w*"
+                      r"|\w+_sized")
 
 
 @dataclass(frozen=True)

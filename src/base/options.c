@@ -1,4 +1,12 @@
 /* options.c - copies structs between programs and libraries of any versions, and checks values. */
+/* A public struct may have no hidden padding. A later field could land in it, and would then be
+ * read from programs that never set it. If this fails, reorder or widen the new fields, or add a
+ * `reserved` one. RQ_PADDING() is only for the gaps that were released. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+#include <ringq/ringq.h>
+#pragma GCC diagnostic pop
+
 #include "base/options.h"
 
 #include "base/error.h"
