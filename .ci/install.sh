@@ -19,7 +19,7 @@ check_declared() {
     diff --label "declared by $2" --label "exported by ${4##*/}" -u \
         <(grep -oP "^/\* \Q$1\E/.* extern .*?\K\b$3\w+(?= \()" prototypes | sort -u) \
         <(nm --dynamic --defined-only --format=just-symbols "$4" |
-            sed '/^RINGQ_/d; s/@@RINGQ_.*//' | sort)
+            sed '/^RINGQ_/d; /^_ZN4ffrt/d; s/@@RINGQ_.*//' | sort)
 }
 
 # check_exports PACKAGE HEADER NAME_PATTERN: as check_declared, and the static library defines no
@@ -29,7 +29,7 @@ check_exports() {
     library=$(pkg-config --variable libdir "$1")/lib$1
     check_declared "$prefix/include" "$2" "$3" "$library.so"
     nm --quiet --extern-only --defined-only --print-file-name "$library.a" |
-        awk '$NF !~ /^(rq|ffrt)_|^_\.stapsdt/ { print "no prefix: " $0; bad = 1 } END { exit bad }'
+        awk '$NF !~ /^(rq|ffrt)_|^_ZN4ffrt|^_\.stapsdt/ { print "no prefix: " $0; bad = 1 } END { exit bad }'
 }
 
 # check_includes PACKAGE PATH...: each path compiles alone, as strict C (unless in cpp/) and as C++.
@@ -135,7 +135,7 @@ step_install() {
         {ffrt,c}/{mutex,shared_mutex,condition_variable,sleep,timer,loop,fiber}.h \
         c/{queue_ext,task_ext,type_def_ext,ffrt_dump}.h
     check_includes ringq-ffrt {ffrt/,}cpp/{task,queue,mutex,shared_mutex,condition_variable,sleep}.h
-    cxx_standard=17 check_includes ringq-ffrt cpp/{task_ext,thread,future}.h
+    cxx_standard=17 check_includes ringq-ffrt cpp/{task_ext,thread,future,fast_mutex,qos_convert}.h
     check_cxx_standards
 }
 

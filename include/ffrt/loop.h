@@ -31,14 +31,14 @@ FFRT_C_API void ffrt_loop_stop(ffrt_loop_t loop);
 FFRT_C_API int ffrt_loop_epoll_ctl(ffrt_loop_t loop, int op, int fd, uint32_t events, void *data,
                                    ffrt_poller_cb callback);
 
-/** As ffrt_timer_start(). Each loop counts its handles from 0, and keeps each until it is stopped.
- */
+/** As ffrt_timer_start(). Each loop counts its handles from 0. */
 FFRT_C_API ffrt_timer_t ffrt_loop_timer_start(ffrt_loop_t loop, uint64_t timeout_ms, void *data,
                                               ffrt_timer_cb callback, bool repeat);
 
 /**
  * Blocking: until a call in progress has returned, unless it is the caller.
- * Return: 0 the first time, also if the timer has expired; else -1.
+ * Return: 0 the first time, also if the timer has expired and is among the loop's latest 65,536;
+ *         else -1.
  */
 FFRT_C_API int ffrt_loop_timer_stop(ffrt_loop_t loop, ffrt_timer_t handle);
 

@@ -1,4 +1,8 @@
-/* FFRT's extensions to queues. "Waiting" includes delayed tasks. Names are compared exactly. */
+/* FFRT's extensions to queues. "Waiting" includes delayed tasks.
+ *
+ * A name finds the tasks of that name. It is also an ECMAScript regular expression, without
+ * lookahead and of up to 1,024 bytes, that finds a task by covering whole `_`-separated fields of
+ * its name: "a" and "a_." both find "a_b". Nothing finds a task that has no name. */
 #ifndef RINGQ_FFRT_QUEUE_EXT_H
 #define RINGQ_FFRT_QUEUE_EXT_H
 
@@ -10,10 +14,11 @@ typedef enum {
     ffrt_queue_eventhandler_adapter = 4,
 } ffrt_inner_queue_type_t;
 
-/** Whether a waiting task has this name; false for NULL. */
+/** Whether a waiting task is found by @p name; false for NULL. */
 FFRT_C_API bool ffrt_queue_has_task(ffrt_queue_t queue, const char *name);
 
-/** Cancel every waiting task of this name. Return: 0 if there was any, 1 if none, -1 for NULL. */
+/** Cancel every waiting task that @p name finds. Return: 0 if there was any, 1 if none, -1 for
+ * NULL. */
 FFRT_C_API int ffrt_queue_cancel_by_name(ffrt_queue_t queue, const char *name);
 
 /** Cancel every waiting task. Running ones are not waited for, and the queue stays usable. */

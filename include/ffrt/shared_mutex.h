@@ -10,8 +10,8 @@ FFRT_C_API int ffrt_rwlock_init(ffrt_rwlock_t *rwlock, const ffrt_rwlockattr_t *
 FFRT_C_API int ffrt_rwlock_destroy(ffrt_rwlock_t *rwlock);
 
 /**
+ * The lock has no owner: a writer that locks again waits until anyone unlocks.
  * Blocking: until the caller has the lock.
- * Return: EDEADLK, which is also logged, if the caller holds it for writing.
  */
 FFRT_C_API int ffrt_rwlock_rdlock(ffrt_rwlock_t *rwlock);
 FFRT_C_API int ffrt_rwlock_wrlock(ffrt_rwlock_t *rwlock);

@@ -70,7 +70,8 @@ FFRT_C_API void *ffrt_alloc_auto_managed_function_storage_base(ffrt_function_kin
  * its delay is over and its dependences are met: @p in lists the keys that it reads and the tasks
  * that it follows, @p out the keys that it writes. <ringq/spawn.h> has the rules for keys. All
  * three pointers may be NULL.
- * A task that cannot be accepted, such as one with a handle in @p out, is logged and destroyed.
+ * A general task's handle is also a key that the task writes, so it may have either tag in @p in.
+ * A task that cannot be accepted, such as one with the task tag in @p out, is logged and destroyed.
  * Return: the `h` forms give a handle for ffrt_task_handle_destroy(); NULL if there is no task.
  */
 FFRT_C_API void ffrt_submit_base(ffrt_function_header_t *function, const ffrt_deps_t *in,

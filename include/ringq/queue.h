@@ -161,6 +161,12 @@ RQ_API int64_t rq_queue_cancel_named(rq_queue *queue, const char *name);
 RQ_API int64_t rq_queue_count(rq_queue *queue);
 RQ_API int64_t rq_queue_count_named(rq_queue *queue, const char *name);
 
+/**
+ * Copy the names of the waiting tasks that have one, delayed ones included, each with its NUL.
+ * Return: the bytes that they take, or a negative errno. If that is over @p size, some are missing.
+ */
+RQ_API int64_t rq_queue_list_names(rq_queue *queue, char *names, size_t size);
+
 /** The queue's number, counted from 1 in order of creation; 0 for NULL. */
 RQ_API uint64_t rq_queue_id(const rq_queue *queue);
 

@@ -104,6 +104,9 @@ RQ_API int rq_rwlock_write_until(rq_rwlock *lock, uint64_t deadline_ns);
 RQ_API int rq_rwlock_try_read(rq_rwlock *lock);
 RQ_API int rq_rwlock_try_write(rq_rwlock *lock);
 
+/** Lock for writing so that anyone may unlock. A second lock by the same caller therefore waits. */
+RQ_API int rq_rwlock_write_unowned_until(rq_rwlock *lock, uint64_t deadline_ns);
+
 /** As rq_rwlock_read_until(), with no deadline. */
 static inline int rq_rwlock_read(rq_rwlock *lock)
 {

@@ -1,5 +1,6 @@
 /* apply.c - calls one function many times, from as many tasks as a queue runs at once. */
 #include "queue_state.h"
+#include "retry.h"
 
 #include <ffrt/ffrt.h>
 #include <stdatomic.h>
@@ -26,8 +27,8 @@ static void work(void *arg)
 /* The job is on the caller's stack, so there is no giving up. */
 static void await_and_release(rq_task *task)
 {
-    while (task && rq_task_wait(task, RQ_FOREVER) == -EAGAIN) {
-    }
+    if (task)
+        (void)RQ_FFRT_RETRY(rq_task_wait(task, RQ_FOREVER));
     rq_task_release(task);
 }
 

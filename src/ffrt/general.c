@@ -1,18 +1,23 @@
 /* general.c - general tasks, which are spawned ones: submitting, waiting and skipping. */
 #include "attr.h"
 #include "convert.h"
+#include "exit.h"
 #include "function.h"
+#include "handle_keys.h"
+#include "retry.h"
 
 #include <ffrt/task_ext.h>
 
 enum {
-    ORDINARY_DEP_COUNT = 32
+    ORDINARY_DEP_COUNT = 64
 };
 
-/* Both of a task's lists as one native list. */
+/* Both of a task's lists as one native list. A handle, with either tag, gives two items: its task,
+ * to which the list has a reference, and its address as a key, which later tasks may write. */
 struct deps {
     rq_dep *items; /* .ordinary, or from rq_alloc() */
     size_t count;
+    bool has_tasks;
     rq_dep ordinary[ORDINARY_DEP_COUNT];
 };
 
@@ -28,30 +33,46 @@ static inline size_t length_of(const ffrt_deps_t *list)
     return list && list->items ? list->len : 0;
 }
 
-/* Return: NULL, or why it failed. Either way, call discard() afterwards. */
-static inline const char *translate(struct deps *deps, const ffrt_deps_t *in,
-                                    const ffrt_deps_t *out)
+static inline void add(struct deps *deps, ffrt_dependence_t item, rq_dep_kind access)
 {
-    size_t reads = length_of(in), writes = length_of(out);
-    deps->count = reads + writes;
-    deps->items =
-        deps->count <= ORDINARY_DEP_COUNT ? deps->ordinary : rq_alloc(deps->count * sizeof(rq_dep));
-    if (!deps->items)
-        return "out of memory";
-    for (size_t i = 0; i < reads; i++) {
-        bool is_task = in->items[i].type == ffrt_dependence_task;
-        deps->items[i] = (rq_dep){is_task ? RQ_DEP_TASK : RQ_DEP_READ, in->items[i].ptr};
+    rq_task *task = (rq_task *)item.ptr;
+    if (item.type != ffrt_dependence_task)
+        task = rq_ffrt_task_of_key(item.ptr);
+    else if (task)
+        rq_task_retain(task);
+    else
+        return;
+    deps->items[deps->count++] = (rq_dep){access, item.ptr};
+    if (task) {
+        deps->items[deps->count++] = (rq_dep){RQ_DEP_TASK, task};
+        deps->has_tasks = true;
     }
+}
+
+/* Return: 0, -ENOMEM, or -EINVAL for a task tag in @out. Either way, call discard() afterwards. */
+static inline int translate(struct deps *deps, const ffrt_deps_t *in, const ffrt_deps_t *out)
+{
+    size_t reads = length_of(in), writes = length_of(out), most = 2 * (reads + writes);
+    deps->count = 0;
+    deps->has_tasks = false;
+    deps->items = most <= ORDINARY_DEP_COUNT ? deps->ordinary : rq_alloc(most * sizeof(rq_dep));
+    if (!deps->items)
+        return -ENOMEM;
+    for (size_t i = 0; i < reads; i++)
+        add(deps, in->items[i], RQ_DEP_READ);
     for (size_t i = 0; i < writes; i++) {
         if (out->items[i].type == ffrt_dependence_task)
-            return "a task handle is among its outputs";
-        deps->items[reads + i] = (rq_dep){RQ_DEP_WRITE, out->items[i].ptr};
+            return -EINVAL;
+        add(deps, out->items[i], RQ_DEP_WRITE);
     }
-    return NULL;
+    return 0;
 }
 
 static inline void discard(struct deps *deps)
 {
+    for (size_t i = 0; deps->has_tasks && i < deps->count; i++)
+        if (deps->items[i].kind == RQ_DEP_TASK)
+            rq_task_release((rq_task *)deps->items[i].on);
     if (deps->items != deps->ordinary)
         rq_free(deps->items);
 }
@@ -83,23 +104,26 @@ __attribute__((noinline)) static void spawn_with_options(rq_fn fn, void *arg, co
     if (attr)
         apply_attr(&opts, rq_ffrt_task_attr(attr), &room);
     struct deps deps;
-    const char *failure = translate(&deps, in, out);
+    int err = translate(&deps, in, out);
+    const char *failure = err == -EINVAL ? "a task handle is among its outputs" : NULL;
     opts.deps = deps.items;
     opts.dep_count = deps.count;
-    if (!failure && rq_spawn_with(fn, arg, &opts, handle))
-        failure = rq_last_error();
+    if (!err)
+        err = handle || deps.has_tasks ? rq_ffrt_spawn_with_handles(fn, arg, &opts, in, handle)
+                                       : rq_spawn_with(fn, arg, &opts, NULL);
+    if (err)
+        refuse(fn, arg, failure ? failure : err == -ENOMEM ? "out of memory" : rq_last_error());
     discard(&deps);
-    if (failure)
-        refuse(fn, arg, failure);
 }
 
 __attribute__((always_inline)) static inline void
 spawn(rq_fn fn, void *arg, const rq_spawn_opts *defaults, const ffrt_deps_t *in,
       const ffrt_deps_t *out, const ffrt_task_attr_t *attr, rq_task **handle)
 {
-    if (attr || length_of(in) || length_of(out))
+    rq_ffrt_watch_exit();
+    if (attr || handle || length_of(in) || length_of(out))
         spawn_with_options(fn, arg, in, out, attr, handle);
-    else if (rq_spawn_with(fn, arg, defaults, handle))
+    else if (rq_spawn_with(fn, arg, defaults, NULL))
         refuse(fn, arg, rq_last_error());
 }
 
@@ -133,28 +157,31 @@ ffrt_task_handle_t ffrt_submit_h_f(ffrt_function_t func, void *arg, const ffrt_d
     return handle;
 }
 
-/* The caller cannot be told, and its children may be using its stack: go on while there is hope. */
 void ffrt_wait(void)
 {
-    int err;
-    while ((err = rq_join(RQ_FOREVER)) == -EAGAIN) {
-    }
-    if (err)
+    if (RQ_FFRT_RETRY(rq_join(RQ_FOREVER)))
         rq_log("ffrt_wait did not wait: %s", rq_last_error());
 }
 
+static int wait_for(const ffrt_deps_t *list)
+{
+    struct deps deps;
+    int err = translate(&deps, list, NULL);
+    if (!err)
+        err = rq_wait_for(deps.items, deps.count, RQ_FOREVER);
+    discard(&deps);
+    return err;
+}
+
+/* A list of any length is waited for, in parts that ringq accepts. */
 void ffrt_wait_deps(const ffrt_deps_t *list)
 {
-    if (!length_of(list))
-        return;
-    struct deps deps;
-    const char *failure = translate(&deps, list, NULL);
-    int err = 0;
-    while (!failure && (err = rq_wait_for(deps.items, deps.count, RQ_FOREVER)) == -EAGAIN) {
+    for (size_t done = 0; done < length_of(list); done += RQ_DEPS_MAX / 2) {
+        size_t left = list->len - done;
+        ffrt_deps_t part = {left < RQ_DEPS_MAX / 2 ? left : RQ_DEPS_MAX / 2, list->items + done};
+        if (RQ_FFRT_RETRY(wait_for(&part)))
+            rq_log("ffrt_wait_deps did not wait: %s", rq_last_error());
     }
-    if (failure || err)
-        rq_log("ffrt_wait_deps did not wait: %s", failure ? failure : rq_last_error());
-    discard(&deps);
 }
 
 int ffrt_skip(ffrt_task_handle_t handle)

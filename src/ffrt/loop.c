@@ -34,7 +34,7 @@ static void free_loop(struct loop *loop)
         rq_driver_destroy(loop->drivers[source]);
     }
     rq_queue_destroy(loop->queues[TIMERS]);
-    rq_ffrt_table_destroy(&loop->timers, rq_ffrt_loop_timer_free);
+    rq_ffrt_table_destroy(&loop->timers, rq_free);
     rq_ffrt_table_destroy(&loop->watches, rq_free);
     if (loop->epoll_fd >= 0)
         close(loop->epoll_fd);

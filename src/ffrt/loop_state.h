@@ -14,6 +14,10 @@ enum source {
     STOP,
 };
 
+enum {
+    REMEMBERED_TIMERS = 1 << 16
+};
+
 struct loop {
     rq_queue *queues[STOP];
     rq_driver *drivers[STOP];
@@ -22,11 +26,11 @@ struct loop {
 
     rq_mutex lock; /* guards the rest */
     struct rq_ffrt_table watches, timers;
+    /* A bit for each of the latest timers that has not been stopped. An expired one leaves .timers,
+     * but its first stop must still succeed. */
+    uint64_t unstopped[REMEMBERED_TIMERS / 64];
     uint32_t watches_made;
     bool running, destroyed;
 };
-
-/* For an entry of .timers. */
-void rq_ffrt_loop_timer_free(void *timer);
 
 #endif

@@ -3,17 +3,45 @@
 #include "convert.h"
 #include "lock.h"
 #include "loop_state.h"
+#include "retry.h"
 
 #include <ffrt/loop.h>
+#include <limits.h>
 
 struct timer {
     ffrt_timer_t id;
-    rq_timer *native;
+    rq_timer *native; /* NULL once a stop has taken it, and taken the timer out of the table */
+    struct loop *loop;
+    ffrt_timer_cb callback;
+    void *data;
 };
 
-void rq_ffrt_loop_timer_free(void *timer)
+/* With the lock held. Return: whether it was unstopped; false if @id is too old to tell. */
+static bool set_unstopped(struct loop *loop, ffrt_timer_t id, bool unstopped)
 {
-    rq_timer_release(((struct timer *)timer)->native);
+    uint64_t later = (loop->timers.issued - 1 - (uint64_t)id) & INT_MAX;
+    if (id < 0 || later >= REMEMBERED_TIMERS)
+        return false;
+    uint64_t *word = &loop->unstopped[id % REMEMBERED_TIMERS / 64], bit = UINT64_C(1) << id % 64;
+    bool was = *word & bit;
+    *word = unstopped ? *word | bit : *word & ~bit;
+    return was;
+}
+
+static void fire(void *arg)
+{
+    struct timer *timer = arg;
+    timer->callback(timer->data);
+}
+
+static void on_end(void *arg)
+{
+    struct timer *timer = arg;
+    rq_ffrt_lock(&timer->loop->lock);
+    if (timer->native)
+        rq_ffrt_table_remove(&timer->loop->timers, timer);
+    rq_mutex_unlock(&timer->loop->lock);
+    rq_timer_release(timer->native);
     rq_free(timer);
 }
 
@@ -21,9 +49,13 @@ void rq_ffrt_loop_timer_free(void *timer)
 static const char *enter_timer(struct loop *loop, struct timer *timer, ffrt_timer_cb callback,
                                void *data, rq_timer_opts opts)
 {
+    *timer = (struct timer){.loop = loop, .callback = callback, .data = data};
+    opts.on_end = on_end;
     if (!rq_ffrt_table_issue(&loop->timers, timer))
         return "out of memory";
-    if (rq_timer_start(loop->queues[TIMERS], callback, data, &opts, &timer->native) == 0)
+    int err = rq_timer_start(loop->queues[TIMERS], fire, timer, &opts, &timer->native);
+    set_unstopped(loop, timer->id, !err);
+    if (!err)
         return NULL;
     rq_ffrt_table_remove(&loop->timers, timer);
     return rq_last_error();
@@ -56,13 +88,15 @@ int ffrt_loop_timer_stop(ffrt_loop_t handle, ffrt_timer_t id)
         return ffrt_error;
     rq_ffrt_lock(&loop->lock);
     struct timer *timer = rq_ffrt_table_find(&loop->timers, id);
-    if (timer)
+    rq_timer *native = timer ? timer->native : NULL;
+    if (timer) {
+        timer->native = NULL;
         rq_ffrt_table_remove(&loop->timers, timer);
-    rq_mutex_unlock(&loop->lock);
-    if (!timer)
-        return ffrt_error;
-    while (rq_timer_stop(timer->native, RQ_FOREVER) == -EAGAIN) {
     }
-    rq_ffrt_loop_timer_free(timer);
-    return ffrt_success;
+    bool is_first = set_unstopped(loop, id, false) || native;
+    rq_mutex_unlock(&loop->lock);
+    if (native)
+        (void)RQ_FFRT_RETRY(rq_timer_stop(native, RQ_FOREVER));
+    rq_timer_release(native);
+    return is_first ? ffrt_success : ffrt_error;
 }

@@ -1,8 +1,10 @@
 /* queue.c - creates and destroys queues, and acts on all of a queue's tasks. */
 #include "attr.h"
 #include "convert.h"
+#include "exit.h"
 #include "function.h"
 #include "queue_state.h"
+#include "retry.h"
 
 #include <ffrt/queue_ext.h>
 
@@ -36,6 +38,7 @@ ffrt_queue_t ffrt_queue_create(ffrt_queue_type_t type, const char *name,
         rq_log("ffrt_queue_create: type %d is neither serial nor concurrent", (int)type);
         return NULL;
     }
+    rq_ffrt_watch_exit();
     struct rq_ffrt_queue *state = rq_alloc(sizeof *state);
     if (!state) {
         rq_log("ffrt_queue_create: out of memory");
@@ -82,6 +85,9 @@ void ffrt_queue_destroy(ffrt_queue_t queue)
     if (!queue)
         return;
     close_and_cancel(queue);
+    /* In a task, the destroy's own wait may fail for lack of threads, and cannot be repeated. */
+    if (rq_current_task_id() && !rq_queue_is_driven(queue))
+        (void)RQ_FFRT_RETRY(rq_queue_drain(queue, RQ_FOREVER));
     if (rq_queue_destroy(queue))
         rq_log("ffrt_queue_destroy did not wait: %s", rq_last_error());
 }
@@ -91,7 +97,7 @@ void ffrt_queue_cancel_and_wait(ffrt_queue_t queue)
     if (!queue)
         return;
     close_and_cancel(queue);
-    if (rq_queue_drain(queue, RQ_FOREVER))
+    if (RQ_FFRT_RETRY(rq_queue_drain(queue, RQ_FOREVER)))
         rq_log("ffrt_queue_cancel_and_wait did not wait: %s", rq_last_error());
 }
 
@@ -100,7 +106,7 @@ int ffrt_concurrent_queue_wait_all(ffrt_queue_t queue)
     const struct rq_ffrt_queue *state = rq_queue_context(queue);
     if (!state || !state->concurrent || rq_queue_is_driven(queue))
         return ffrt_error;
-    int err = rq_queue_barrier(queue, RQ_FOREVER);
+    int err = RQ_FFRT_RETRY(rq_queue_barrier(queue, RQ_FOREVER));
     if (err == -EBUSY)
         return 1;
     if (err)
@@ -112,20 +118,6 @@ void ffrt_queue_cancel_all(ffrt_queue_t queue)
 {
     if (queue)
         rq_queue_cancel_all(queue);
-}
-
-int ffrt_queue_cancel_by_name(ffrt_queue_t queue, const char *name)
-{
-    if (!queue || !name)
-        return ffrt_error;
-    struct rq_ffrt_name room;
-    return rq_queue_cancel_named(queue, rq_ffrt_native_name(name, &room)) > 0 ? 0 : 1;
-}
-
-bool ffrt_queue_has_task(ffrt_queue_t queue, const char *name)
-{
-    struct rq_ffrt_name room;
-    return queue && name && rq_queue_count_named(queue, rq_ffrt_native_name(name, &room)) > 0;
 }
 
 uint64_t ffrt_queue_get_task_cnt(ffrt_queue_t queue)

@@ -174,13 +174,9 @@ static inline int hold(ffrt_rwlock_t *rwlock, int (*take)(rq_rwlock *, uint64_t)
 {
     if (!rwlock)
         return ffrt_error_inval;
-    int err;
-    do {
-        err = take(native(rwlock), RQ_FOREVER);
-    } while (err == -EAGAIN);
-    if (err)
-        rq_log("an ffrt_rwlock was not locked: %s", rq_last_error());
-    return -err;
+    while (take(native(rwlock), RQ_FOREVER)) {
+    }
+    return ffrt_success;
 }
 
 int ffrt_rwlock_rdlock(ffrt_rwlock_t *rwlock)
@@ -190,7 +186,7 @@ int ffrt_rwlock_rdlock(ffrt_rwlock_t *rwlock)
 
 int ffrt_rwlock_wrlock(ffrt_rwlock_t *rwlock)
 {
-    return hold(rwlock, rq_rwlock_write_until);
+    return hold(rwlock, rq_rwlock_write_unowned_until);
 }
 
 int ffrt_rwlock_tryrdlock(ffrt_rwlock_t *rwlock)
@@ -200,7 +196,8 @@ int ffrt_rwlock_tryrdlock(ffrt_rwlock_t *rwlock)
 
 int ffrt_rwlock_trywrlock(ffrt_rwlock_t *rwlock)
 {
-    return rwlock ? -rq_rwlock_try_write(native(rwlock)) : ffrt_error_inval;
+    return rwlock && rq_rwlock_write_unowned_until(native(rwlock), 0) ? ffrt_error_busy
+                                                                      : require(rwlock);
 }
 
 int ffrt_rwlock_unlock(ffrt_rwlock_t *rwlock)

@@ -1,13 +1,14 @@
 /* task.c - calls on one task: through its handle, which is the native one, or from inside it. */
 #include "convert.h"
 #include "queue_state.h"
+#include "retry.h"
 
 #include <ffrt/queue.h>
 #include <ffrt/task_ext.h>
 
 void ffrt_queue_wait(ffrt_task_handle_t handle)
 {
-    int err = handle ? rq_task_wait(handle, RQ_FOREVER) : 0;
+    int err = handle ? RQ_FFRT_RETRY(rq_task_wait(handle, RQ_FOREVER)) : 0;
     if (err && err != -ECANCELED)
         rq_log("ffrt_queue_wait did not wait: %s", rq_last_error());
 }

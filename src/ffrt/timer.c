@@ -5,6 +5,7 @@
 #include "convert.h"
 #include "lock.h"
 #include "queue_state.h"
+#include "retry.h"
 #include "table.h"
 
 #include <ffrt/timer.h>
@@ -135,8 +136,7 @@ int ffrt_timer_stop(ffrt_qos_t qos, ffrt_timer_t handle)
         timer->references++;
     rq_mutex_unlock(&table.lock);
     if (timer) {
-        while (rq_timer_stop(timer->native, RQ_FOREVER)) {
-        }
+        (void)RQ_FFRT_RETRY(rq_timer_stop(timer->native, RQ_FOREVER));
         rq_ffrt_lock(&table.lock);
         let_go(timer);
     }

@@ -196,6 +196,14 @@ int rq_rwlock_write_until(rq_rwlock *lock, uint64_t deadline_ns)
     return take(lock, WRITER, true, deadline_ns);
 }
 
+int rq_rwlock_write_unowned_until(rq_rwlock *lock, uint64_t deadline_ns)
+{
+    int err = rq_rwlock_write_until(lock, deadline_ns);
+    if (!err)
+        rq_store_relaxed(&((struct rwlock *)lock)->writer, 0);
+    return err;
+}
+
 int rq_rwlock_try_read(rq_rwlock *lock)
 {
     return take(lock, READER, false, 0);

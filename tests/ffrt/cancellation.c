@@ -120,7 +120,60 @@ static void m2_a_destroy_function_may_submit_during_cancel_all(void)
     assert_calls(&other, 1, 1);
 }
 
-static void m8_names_are_compared_exactly(void)
+/* The answers are those of std::regex_match() for ".*_PATTERN_.*" and "_NAME_". */
+static void a_pattern_covers_whole_fields_of_a_name(void)
+{
+    static const struct {
+        const char *name, *pattern;
+        bool finds;
+    } rows[] = {
+        {"own9-tick", "own9-.*", true},
+        {"own9-tick", "own\\d-tick", true},
+        {"own9-tick", "(x|own9-tick)", true},
+        {"own9-tick", "(?:x|own)[\\d\\-]+?\\w{4}", true},
+        {"own9-tick", "own9", false},
+        {"own9-tick", "tick", false},
+        {"own9-tick", "^own9-tick$", false},
+        {"own9-tick", "x|own9-tick", false},
+        {"own9-tick", "own\\D-tick", false},
+        {"own9-tick", "own9-tickx+?", false},
+        {"a_b", "a", true},
+        {"a_b", "b", true},
+        {"a_b", "a.b", true},
+        {"a<]", "a\\<[\\]]", true},
+    };
+    ffrt_queue_t queue = serial_queue();
+    occupy(queue, &hold);
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        submit_named(queue, &task, rows[i].name);
+        submit_named(queue, &other, "bystander");
+        submit_named(queue, &task, rows[i].name);
+        if (ffrt_queue_has_task(queue, rows[i].pattern) != rows[i].finds)
+            give_up("wrong answer for %s", rows[i].pattern);
+        assert_int_equal(ffrt_queue_cancel_by_name(queue, rows[i].pattern), !rows[i].finds);
+        assert_int_equal(ffrt_queue_get_task_cnt(queue), rows[i].finds ? 1 : 3);
+        ffrt_queue_cancel_all(queue);
+    }
+    gate_open(&hold.release);
+    finish(queue);
+}
+
+static void m3_destroy_during_the_second_of_five_tasks_cancels_the_rest(void)
+{
+    static struct hold second;
+    task = (struct probe){.on_destroy = open_gate, .arg = &second.release};
+    ffrt_queue_t queue = serial_queue();
+    occupy(queue, &hold);
+    ffrt_queue_submit_f(queue, hold_blocked, &second, NULL);
+    for (int i = 0; i < 3; i++)
+        ffrt_queue_submit(queue, function_for(&task), NULL);
+    gate_open(&hold.release);
+    gate_wait(&second.started);
+    ffrt_queue_destroy(queue);
+    assert_calls(&task, 0, 3);
+}
+
+static void m8_only_the_tasks_name_counts_and_it_always_finds_itself(void)
 {
     ffrt_queue_t queue = serial_queue();
     occupy(queue, &hold);
@@ -130,7 +183,7 @@ static void m8_names_are_compared_exactly(void)
     ffrt_task_attr_set_name(&distant, "f(");
     ffrt_queue_submit(queue, function_for(&task), &distant);
 
-    static const char *const strangers[] = {"a", "a.b", ".*", "A_B", "serial"};
+    static const char *const strangers[] = {"A_B", "serial", "sq", "\\d+", "g(", "[", "\\"};
     for (size_t i = 0; i < COUNT(strangers); i++) {
         assert_false(ffrt_queue_has_task(queue, strangers[i]));
         assert_int_equal(ffrt_queue_cancel_by_name(queue, strangers[i]), 1);
@@ -303,7 +356,9 @@ int main(void)
         isolated_test(a_dropped_plain_argument_is_not_taken_for_a_header),
         isolated_test(m3_tasks_behind_a_running_one_are_counted_and_cancelled),
         isolated_test(m2_a_destroy_function_may_submit_during_cancel_all),
-        isolated_test(m8_names_are_compared_exactly),
+        isolated_test(a_pattern_covers_whole_fields_of_a_name),
+        isolated_test(m3_destroy_during_the_second_of_five_tasks_cancels_the_rest),
+        isolated_test(m8_only_the_tasks_name_counts_and_it_always_finds_itself),
         isolated_test(long_names_that_differ_only_at_the_end_stay_apart),
         isolated_test(destroy_drops_waiting_tasks_and_waits_for_running_ones),
         isolated_test(cancel_and_wait_drops_waiting_tasks_and_waits_for_running_ones),

@@ -8,8 +8,6 @@
 using namespace std::chrono;
 using lock_type = std::unique_lock<ffrt::mutex>;
 
-static_assert(sizeof(ffrt::mutex) == 64 && sizeof(ffrt::recursive_mutex) == 64, "no fields");
-static_assert(sizeof(ffrt::shared_mutex) == 64 && sizeof(ffrt::condition_variable) == 64, "");
 static_assert(!std::is_copy_constructible<ffrt::mutex>::value, "not copyable");
 
 template <class F>

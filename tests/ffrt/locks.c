@@ -218,13 +218,34 @@ static void a_waiting_writer_holds_off_new_readers(void)
     assert_int_equal(ffrt_rwlock_destroy(&rwlock), 0);
 }
 
-static void a_writer_that_locks_again_is_told_so(void)
+static struct gate first_hold, second_hold;
+
+static void lock_twice(void *as_writer)
 {
-    ffrt_rwlock_wrlock(&rwlock);
-    capture_begin();
-    int result = ffrt_rwlock_rdlock(&rwlock);
-    assert_contains(capture_end(), "for writing");
-    assert_int_equal(result, EDEADLK);
+    assert_int_equal(as_writer ? ffrt_rwlock_trywrlock(&rwlock) : ffrt_rwlock_wrlock(&rwlock), 0);
+    assert_int_equal(ffrt_rwlock_trywrlock(&rwlock), EBUSY);
+    assert_int_equal(ffrt_rwlock_tryrdlock(&rwlock), EBUSY);
+    gate_open(&first_hold);
+    assert_int_equal(as_writer ? ffrt_rwlock_wrlock(&rwlock) : ffrt_rwlock_rdlock(&rwlock), 0);
+    gate_open(&second_hold);
+}
+
+static void a_writer_that_locks_again_waits_until_anyone_unlocks(void)
+{
+    ffrt_queue_attr_t attr;
+    ffrt_queue_attr_init(&attr);
+    for (unsigned round = 0; round < 4; round++) {
+        ffrt_queue_attr_set_thread_mode(&attr, round >= 2);
+        ffrt_queue_t queue = ffrt_queue_create(ffrt_queue_serial, "writer", &attr);
+        ffrt_queue_submit_f(queue, lock_twice, round % 2 ? &rwlock : NULL, NULL);
+        WAIT_UNTIL(gate_count(&first_hold) == round + 1);
+        dawdle(NULL);
+        assert_int_equal(gate_count(&second_hold), round);
+        ffrt_rwlock_unlock(&rwlock);
+        finish(queue);
+        assert_int_equal(ffrt_rwlock_trywrlock(&rwlock), EBUSY);
+        ffrt_rwlock_unlock(&rwlock);
+    }
 }
 
 int main(void)
@@ -239,7 +260,7 @@ int main(void)
         isolated_test(signal_and_broadcast_end_waits),
         isolated_test(a_wait_without_a_locked_normal_mutex_is_refused),
         isolated_test(a_waiting_writer_holds_off_new_readers),
-        isolated_test(a_writer_that_locks_again_is_told_so),
+        isolated_test(a_writer_that_locks_again_waits_until_anyone_unlocks),
     };
     return RUN_TESTS(tests);
 }

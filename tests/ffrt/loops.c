@@ -142,6 +142,27 @@ static void m14_a_delayed_task_is_counted_cancelled_and_never_early(void)
     assert_calls(&never, 0, 1);
 }
 
+static void expired_timers_keep_no_memory(void)
+{
+    static struct gate fired;
+    skip_under_asan("freed memory stays resident");
+    skip_under_tsan("shadow memory is resident too");
+    set_up();
+    pthread_t runner = run_on_a_thread();
+    size_t before = process_bytes("VmRSS");
+    ffrt_timer_t last = -1;
+    for (unsigned started = 1; started <= 100000; started++) {
+        last = ffrt_loop_timer_start(loop, 0, &fired, open_gate, false);
+        if (started % 1000 == 0)
+            WAIT_UNTIL(gate_count(&fired) == started);
+    }
+    assert_true(process_bytes("VmRSS") < before + (6 << 20));
+    assert_int_equal(ffrt_loop_timer_stop(loop, last - 1), 0);
+    assert_int_equal(ffrt_loop_timer_stop(loop, last - 1), -1);
+    assert_int_equal(ffrt_loop_timer_stop(loop, last + 1), -1);
+    stop_and_tear_down(runner);
+}
+
 static void m5_a_stop_is_final_and_what_is_left_or_comes_later_is_cancelled(void)
 {
     static struct probe left;
@@ -328,6 +349,7 @@ int main(void)
         isolated_test(tasks_wait_for_run_and_go_by_priority_on_its_thread),
         isolated_test(m13_a_loop_task_has_its_own_id),
         isolated_test(m14_a_delayed_task_is_counted_cancelled_and_never_early),
+        isolated_test(expired_timers_keep_no_memory),
         isolated_test(m5_a_stop_is_final_and_what_is_left_or_comes_later_is_cancelled),
         isolated_test(a_task_can_destroy_its_loop_and_queue_and_no_descriptor_is_left),
         isolated_test(m14_descriptors_are_level_triggered_and_can_be_modified),

@@ -3,7 +3,8 @@ ffrt_fixture = static_library('ffrt_fixture', 'fixture.c',
 
 # Tests named mN_... show that ringq lacks the defect of that number in docs/ffrt.md.
 foreach name : ['attributes', 'cancellation', 'dependences', 'extensions', 'fibers', 'general',
-                'handles', 'locks', 'loops', 'ordering', 'process', 'timeouts', 'timers']
+                'handle_keys', 'handles', 'locks', 'loops', 'ordering', 'process', 'timeouts',
+                'timers']
   test('ffrt/' + name,
     executable(name, name + '.c',
       link_with: ffrt_fixture,
@@ -12,7 +13,8 @@ foreach name : ['attributes', 'cancellation', 'dependences', 'extensions', 'fibe
 endforeach
 
 # Each with the oldest standard that its headers promise.
-foreach name, standard : {'cpp_future': '17', 'cpp_queue': '14', 'cpp_sync': '14', 'cpp_tasks': '14'}
+foreach name, standard : {'cpp_future': '17', 'cpp_layout': '17', 'cpp_queue': '14',
+                          'cpp_sync': '14', 'cpp_tasks': '14'}
   test('ffrt/' + name,
     executable(name, name + '.cpp',
       override_options: 'cpp_std=c++' + standard,

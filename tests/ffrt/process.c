@@ -114,7 +114,46 @@ static void exit_with_work_pending(void *unused)
     exit(0);
 }
 
-static void m16_exit_waits_for_no_task_delay_or_timer_and_destroys_none(void)
+static struct gate exiting, finished;
+
+static void finish_during_exit(void *unused)
+{
+    gate_open(&hold.started);
+    gate_wait(&exiting);
+    dawdle(unused);
+    gate_open(&finished);
+}
+
+static void announce_exit(void)
+{
+    gate_open(&exiting);
+}
+
+static void require_finished(void)
+{
+    if (!gate_count(&finished))
+        _exit(1);
+}
+
+static void exit_with_a_task_running(void *on_queue)
+{
+    assert_int_equal(atexit(require_finished), 0); /* runs after the face's handler */
+    if (on_queue)
+        ffrt_queue_submit_f(serial_queue(), finish_during_exit, NULL, NULL);
+    else
+        ffrt_submit_f(finish_during_exit, NULL, NULL, NULL, NULL);
+    assert_int_equal(atexit(announce_exit), 0); /* and this before it */
+    gate_wait(&hold.started);
+    exit(0);
+}
+
+static void exit_waits_for_a_task_that_is_on_a_thread(void)
+{
+    run_in_child(exit_with_a_task_running, NULL);
+    run_in_child(exit_with_a_task_running, &hold);
+}
+
+static void m16_exit_gives_up_on_a_stuck_task_and_destroys_no_pending_one(void)
 {
     run_in_child(exit_with_work_pending, NULL);
 }
@@ -141,7 +180,8 @@ int main(void)
         isolated_test(a_general_task_gets_a_mebibyte_or_what_it_asks_for),
         isolated_test(m15_an_overflow_faults),
         isolated_test(m15_a_delayed_general_task_has_no_stack),
-        isolated_test(m16_exit_waits_for_no_task_delay_or_timer_and_destroys_none),
+        isolated_test(exit_waits_for_a_task_that_is_on_a_thread),
+        isolated_test(m16_exit_gives_up_on_a_stuck_task_and_destroys_no_pending_one),
         isolated_test(m16_errors_go_to_standard_error_only),
     };
     return RUN_TESTS(tests);

@@ -1,4 +1,8 @@
-/* What FFRT's C++ headers share. Nothing in ffrt::detail is for programs to use. */
+/* What FFRT's C++ headers share. Nothing in ffrt::detail is for programs to use.
+ *
+ * One program may hold objects built with these headers and with FFRT's, and the linker keeps
+ * either copy of an inline member. So every class has FFRT's members, at the same offsets and with
+ * the same meaning. */
 #ifndef RINGQ_FFRT_CPP_BASE_H
 #define RINGQ_FFRT_CPP_BASE_H
 

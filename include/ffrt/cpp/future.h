@@ -17,30 +17,42 @@ enum class future_status {
     deferred
 };
 
+struct non_copyable {
+    non_copyable(const non_copyable &) = delete;
+    non_copyable &operator=(const non_copyable &) = delete;
+
+protected:
+    non_copyable() = default;
+    ~non_copyable() = default;
+};
+
 namespace detail
 {
 
 template <class R>
 struct kept_result {
-    using type = R;
+    using type = std::optional<R>;
 };
 
 template <class R>
 struct kept_result<R &> {
-    using type = std::reference_wrapper<R>;
+    using type = std::optional<std::reference_wrapper<R>>;
 };
 
 template <>
 struct kept_result<void> {
     struct type {
+        bool is_set = false;
+        void emplace() { is_set = true; }
+        bool has_value() const { return is_set; }
     };
 };
 
 template <class R>
-struct shared_result {
+struct shared_state {
     mutex lock;
     condition_variable was_set;
-    std::optional<typename kept_result<R>::type> value;
+    typename kept_result<R>::type value;
 
     template <class... Value>
     void set(Value &&...given)
@@ -72,16 +84,20 @@ struct shared_result {
 } // namespace detail
 
 template <class R>
-class future
+class future : private non_copyable
 {
 public:
     future() noexcept = default;
-    explicit future(std::shared_ptr<detail::shared_result<R>> result) noexcept
+    explicit future(std::shared_ptr<detail::shared_state<R>> result) noexcept
         : result_(std::move(result))
     {
     }
-    future(future &&) noexcept = default;
-    future &operator=(future &&) noexcept = default;
+    future(future &&other) noexcept : result_(std::move(other.result_)) {}
+    future &operator=(future &&other) noexcept
+    {
+        result_ = std::move(other.result_);
+        return *this;
+    }
 
     bool valid() const noexcept { return result_ != nullptr; }
     void swap(future &other) noexcept { result_.swap(other.result_); }
@@ -113,19 +129,23 @@ public:
     }
 
 private:
-    std::shared_ptr<detail::shared_result<R>> result_;
+    std::shared_ptr<detail::shared_state<R>> result_;
 };
 
 namespace detail
 {
 
 template <class R>
-class promise_base
+class promise_base : private non_copyable
 {
 public:
     promise_base() = default;
-    promise_base(promise_base &&) noexcept = default;
-    promise_base &operator=(promise_base &&) noexcept = default;
+    promise_base(promise_base &&other) noexcept : result_(std::move(other.result_)) {}
+    promise_base &operator=(promise_base &&other) noexcept
+    {
+        result_ = std::move(other.result_);
+        return *this;
+    }
 
     future<R> get_future() { return future<R>(result_); }
     void swap(promise_base &other) noexcept { result_.swap(other.result_); }
@@ -135,65 +155,63 @@ protected:
     template <class... Value>
     void set(Value &&...given)
     {
-        std::shared_ptr<shared_result<R>>(result_)->set(std::forward<Value>(given)...);
+        std::shared_ptr<shared_state<R>>(result_)->set(std::forward<Value>(given)...);
     }
 
 private:
-    std::shared_ptr<shared_result<R>> result_ = std::make_shared<shared_result<R>>();
+    std::shared_ptr<shared_state<R>> result_ = std::make_shared<shared_state<R>>();
 };
 
 } // namespace detail
 
 /** A second value replaces the first. */
 template <class R>
-class promise : public detail::promise_base<R>
-{
-public:
+struct promise : detail::promise_base<R> {
     void set_value(const R &value) { this->set(value); }
     void set_value(R &&value) { this->set(std::move(value)); }
 };
 
 template <>
-class promise<void> : public detail::promise_base<void>
-{
-public:
+struct promise<void> : detail::promise_base<void> {
     void set_value() { set(); }
 };
 
 template <class Signature>
-class packaged_task;
+struct packaged_task;
 
 /** Copies share the callable and the result. */
 template <class R, class... Args>
-class packaged_task<R(Args...)>
-{
-    struct job : detail::shared_result<R> {
-        virtual ~job() = default;
-        virtual void run(Args &&...args) = 0;
-    };
-
-    template <class F>
-    struct job_of : job {
-        explicit job_of(F given) : callable(std::move(given)) {}
-        void run(Args &&...args) override { this->set_from(callable, std::forward<Args>(args)...); }
-        F callable;
-    };
-
-public:
+struct packaged_task<R(Args...)> {
     packaged_task() noexcept = default;
 
+    /* The box lets a std::function hold a callable that cannot be copied. */
     template <class F, class = std::enable_if_t<!std::is_same_v<F, packaged_task>>>
-    explicit packaged_task(F callable) : job_(std::make_shared<job_of<F>>(std::move(callable)))
+    explicit packaged_task(F callable)
+        : call_([box = std::make_shared<F>(std::move(callable))](Args... args) -> R {
+              return static_cast<R>(std::invoke(*box, std::forward<Args>(args)...));
+          }),
+          result_(std::make_shared<detail::shared_state<R>>())
     {
     }
 
-    bool valid() const noexcept { return job_ != nullptr; }
-    void swap(packaged_task &other) noexcept { job_.swap(other.job_); }
-    future<R> get_future() { return future<R>(job_); }
-    void operator()(Args... args) { std::shared_ptr<job>(job_)->run(std::forward<Args>(args)...); }
+    bool valid() const noexcept { return call_ && result_; }
+    void swap(packaged_task &other) noexcept
+    {
+        call_.swap(other.call_);
+        result_.swap(other.result_);
+    }
+    future<R> get_future() { return future<R>(result_); }
+
+    /* Through a copy, since whoever gets the value may destroy this task at once. */
+    void operator()(Args... args)
+    {
+        auto result = result_;
+        result->set_from(call_, std::forward<Args>(args)...);
+    }
 
 private:
-    std::shared_ptr<job> job_;
+    std::function<R(Args...)> call_;
+    std::shared_ptr<detail::shared_state<R>> result_;
 };
 
 /**
@@ -204,7 +222,7 @@ template <class F, class... Args>
 future<detail::result_of_copies<F, Args...>> async(F &&callable, Args &&...args)
 {
     using R = detail::result_of_copies<F, Args...>;
-    auto result = std::make_shared<detail::shared_result<R>>();
+    auto result = std::make_shared<detail::shared_state<R>>();
     auto call = detail::bind_copies(std::forward<F>(callable), std::forward<Args>(args)...);
     detail::start([result, call = std::move(call)]() mutable { result->set_from(call); }, "");
     return future<R>(std::move(result));

@@ -71,7 +71,11 @@ public:
     {
     }
     /** Cancels the waiting tasks, and waits for the started ones. */
-    ~queue() { ffrt_queue_destroy(queue_); }
+    ~queue()
+    {
+        if (destroy_)
+            destroy_(queue_);
+    }
     queue(const queue &) = delete;
     queue &operator=(const queue &) = delete;
 
@@ -172,6 +176,7 @@ private:
     }
 
     ffrt_queue_t queue_;
+    void (*destroy_)(ffrt_queue_t) = ffrt_queue_destroy;
 };
 
 } // namespace ffrt

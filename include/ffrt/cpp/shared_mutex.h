@@ -12,6 +12,7 @@ class shared_mutex : public ffrt_rwlock_t
 {
 public:
     constexpr shared_mutex() noexcept : ffrt_rwlock_t() {}
+    ~shared_mutex() { ffrt_rwlock_destroy(this); }
     shared_mutex(const shared_mutex &) = delete;
     shared_mutex &operator=(const shared_mutex &) = delete;
 

@@ -106,9 +106,7 @@ private:
 };
 
 /** A key, or a task to which it holds a reference. */
-class dependence : public ffrt_dependence_t
-{
-public:
+struct dependence : ffrt_dependence_t {
     dependence(const void *key) noexcept : ffrt_dependence_t{ffrt_dependence_data, key} {}
     dependence(const task_handle &task) noexcept
         : ffrt_dependence_t{ffrt_dependence_task, static_cast<void *>(task)}

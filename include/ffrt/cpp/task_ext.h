@@ -23,6 +23,13 @@ inline int set_cgroup_attr(qos level, ffrt_os_sched_attr *attr)
     return ffrt_set_cgroup_attr(level, attr);
 }
 
+/** Wait until @p fd is readable or hung up. A bad descriptor or a regular file returns at once. */
+void sync_io(int fd);
+
+/** As in FFRT, these do nothing. */
+void set_trace_tag(const char *tag);
+void clear_trace_tag();
+
 inline int64_t get_queue_id()
 {
     return ffrt_this_queue_get_id();

@@ -65,10 +65,11 @@ public:
 
     template <class F, class... Args, class = detail::result_of_copies<F, Args...>>
     explicit thread(const char *name, qos level, F &&callable, Args &&...args)
-        : task_(detail::start(
-              detail::bind_copies(std::forward<F>(callable), std::forward<Args>(args)...),
-              task_attr(name).qos(level)))
+        : task_(std::make_unique<task_handle>())
     {
+        *task_ = detail::start(
+            detail::bind_copies(std::forward<F>(callable), std::forward<Args>(args)...),
+            task_attr(name).qos(level));
     }
 
     thread(thread &&) noexcept = default;
@@ -87,18 +88,19 @@ public:
             std::terminate();
     }
 
-    bool joinable() const noexcept { return task_ != nullptr; }
-    void detach() noexcept { task_ = task_handle(); }
+    bool joinable() const noexcept { return task_ && *task_ != nullptr; }
+    void detach() noexcept { task_.reset(); }
 
     /** It does nothing unless the thread is joinable. */
     void join()
     {
-        ffrt::wait({task_});
+        if (task_)
+            ffrt::wait({*task_});
         detach();
     }
 
 private:
-    task_handle task_;
+    std::unique_ptr<task_handle> task_;
 };
 
 } // namespace ffrt
