@@ -82,7 +82,9 @@ static inline bool rq_batch_has_work_for_waiter(const rq_batch *batch)
 /* One must be waiting. */
 static inline struct rq_unit_record *rq_batch_start_unit(rq_batch *batch)
 {
-    struct rq_item *item = rq_chain_pop(&batch->waiting);
+    struct rq_item *item = batch->waiting.first;
+    batch->waiting.first = item->next;
+    batch->waiting.count--;
     batch->running++;
     if (batch->opts.ordered)
         rq_chain_append(&batch->started, rq_chain_of(item));
