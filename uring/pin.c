@@ -1,6 +1,7 @@
 /* pin.c - hands out slots of fixed-file tables, and makes requests on them. */
 #include "uring/pin.h"
 
+#include "base/tuning.h"
 #include "os/descriptor.h"
 #include "uring/ring.h"
 

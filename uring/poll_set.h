@@ -5,6 +5,7 @@
 #define RQ_URING_POLL_SET_H
 
 #include "base/list.h"
+#include "base/tuning.h"
 
 enum {
     RQ_EVENTS_PER_POLL = RQ_TUNED(128, 2)

@@ -21,7 +21,6 @@ foreach name : ['ringq-config.cmake', 'ringq-config-version.cmake']
       'MAJOR': meson.project_version().split('.')[0],
       'POINTER_SIZE': cc.sizeof('void *'),
       'INCLUDE_DIR': include_dir,
-      'ARCHIVE_LINK_ARG': archive_link_arg,
       'PRIVATE_PACKAGES': ' '.join(private_packages),
     })
 endforeach

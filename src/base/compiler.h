@@ -19,13 +19,6 @@
 /* One instruction to reach. dlopen() must find room for all of these, so keep them small. */
 #define RQ_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
 
-/* A capacity or a period. -Dhostile=true takes the second, so that tests often get past it. */
-#ifdef RQ_HOSTILE
-#define RQ_TUNED(usual, tiny) (tiny)
-#else
-#define RQ_TUNED(usual, tiny) (usual)
-#endif
-
 #define RQ_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define rq_container_of(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

@@ -1,109 +1,119 @@
-/* heap.c - a four-way heap in an array: half as deep as a binary one, with siblings adjacent. */
+/* heap.c - a pairing heap: a tree in which no child is earlier than its parent.
+ *
+ * It sorts only as much as it must. Most timeouts are cancelled before they come near the root, and
+ * then both adding and removing them take constant time. */
 #include "base/heap.h"
 
-#include <ringq/memory.h>
-#include <string.h>
+#include "base/assert.h"
 
-enum {
-    WAYS = 4,
-    FIRST_CAPACITY = 4,
-    GROWTH = 4,
-    SPARSE = 64
-};
-
-static inline bool is_before(struct rq_heap_entry a, struct rq_heap_entry b)
+static inline bool is_before(const struct rq_heap_node *a, const struct rq_heap_node *b)
 {
-    return rq_likely(a.time != b.time) ? a.time < b.time : a.node->order < b.node->order;
+    return rq_likely(a->time != b->time) ? a->time < b->time : a->order < b->order;
 }
 
-static inline void put(struct rq_heap *heap, size_t index, struct rq_heap_entry entry)
+static inline void set_next(struct rq_heap_node *node, struct rq_heap_node *next)
 {
-    heap->entries[index] = entry;
-    entry.node->place = index + 1;
+    node->next = next;
+    if (next)
+        next->prev = node;
 }
 
-/* Fill the hole at @index with @entry, moving the hole up or down as far as needed. */
-static void sift(struct rq_heap *heap, size_t index, struct rq_heap_entry entry)
+static inline void adopt(struct rq_heap_node *parent, struct rq_heap_node *child)
 {
-    const struct rq_heap_entry *entries = heap->entries;
-    for (; index > 0 && is_before(entry, entries[(index - 1) / WAYS]); index = (index - 1) / WAYS)
-        put(heap, index, entries[(index - 1) / WAYS]);
-    for (size_t first; (first = index * WAYS + 1) < heap->count;) {
-        size_t best = first;
-        for (size_t child = first + 1; child < rq_min(first + WAYS, heap->count); child++)
-            if (is_before(entries[child], entries[best]))
-                best = child;
-        if (!is_before(entries[best], entry))
-            break;
-        put(heap, index, entries[best]);
-        index = best;
+    set_next(child, parent->child);
+    child->prev = parent;
+    parent->child = child;
+}
+
+/* Make one tree of two. Return: its root, whose own links are for the caller to set. */
+static inline struct rq_heap_node *meld(struct rq_heap_node *a, struct rq_heap_node *b)
+{
+    struct rq_heap_node *first = is_before(b, a) ? b : a;
+    adopt(first, first == a ? b : a);
+    return first;
+}
+
+/* The same for a row of siblings: in pairs, and then the pairs from last to first. */
+static struct rq_heap_node *meld_all(struct rq_heap_node *node)
+{
+    struct rq_heap_node *pairs = NULL;
+    for (struct rq_heap_node *rest; node; node = rest) {
+        rest = node->next ? node->next->next : NULL;
+        node = node->next ? meld(node, node->next) : node;
+        node->next = pairs;
+        pairs = node;
     }
-    put(heap, index, entry);
+    for (struct rq_heap_node *rest; pairs; pairs = rest) {
+        rest = pairs->next;
+        node = node ? meld(node, pairs) : pairs;
+    }
+    return node;
 }
 
-static RQ_NOINLINE int resize(struct rq_heap *heap, size_t capacity)
+static inline void set_root(struct rq_heap *heap, struct rq_heap_node *root)
 {
-    struct rq_heap_entry *entries = rq_alloc(capacity * sizeof *entries);
-    if (!entries)
-        return -ENOMEM;
-    if (heap->count)
-        memcpy(entries, heap->entries, heap->count * sizeof *entries);
-    rq_free(heap->entries);
-    heap->entries = entries;
-    heap->capacity = capacity;
-    return 0;
-}
-
-int rq_heap_reserve(struct rq_heap *heap)
-{
-    if (heap->count + heap->reserved == heap->capacity &&
-        resize(heap, heap->capacity ? heap->capacity * GROWTH : FIRST_CAPACITY))
-        return -ENOMEM;
-    heap->reserved++;
-    return 0;
-}
-
-void rq_heap_add_reserved(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time)
-{
-    heap->reserved--;
-    sift(heap, heap->count++, (struct rq_heap_entry){time, node});
-}
-
-int rq_heap_add(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time)
-{
-    if (rq_heap_reserve(heap))
-        return -ENOMEM;
-    rq_heap_add_reserved(heap, node, time);
-    return 0;
-}
-
-static inline void trim(struct rq_heap *heap)
-{
-    size_t needed = heap->count + heap->reserved;
-    if (!needed) {
-        rq_free(heap->entries);
-        *heap = (struct rq_heap){0};
-    } else if (needed < heap->capacity / SPARSE) {
-        (void)resize(heap, needed * GROWTH); /* on failure it just stays large */
+    heap->root = root;
+    if (root) {
+        root->next = NULL;
+        root->prev = root;
     }
 }
 
-void rq_heap_unreserve(struct rq_heap *heap)
+/* Removing the root melds all its children, so a million of them would be a long pause. Melding as
+ * a binary counter carries keeps their number logarithmic, and touches only recent nodes. */
+static inline void add_to_root(struct rq_heap *heap, struct rq_heap_node *node)
 {
-    heap->reserved--;
-    trim(heap);
+    struct rq_heap_node *root = heap->root;
+    for (size_t count = ++heap->added_to_root; count % 2 == 0 && root->child; count /= 2) {
+        struct rq_heap_node *first = root->child;
+        root->child = first->next;
+        node = meld(first, node);
+    }
+    adopt(root, node);
 }
 
-void rq_heap_move(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time)
+void rq_heap_add(struct rq_heap *heap, struct rq_heap_node *node)
 {
-    sift(heap, node->place - 1, (struct rq_heap_entry){time, node});
+    rq_assert(!rq_heap_has(node));
+    node->child = NULL;
+    /* Timeouts of one length come in order. They form a chain, which needs no sorting at all. */
+    if (heap->latest && !is_before(node, heap->latest))
+        adopt(heap->latest, node);
+    else if (heap->root && !is_before(node, heap->root))
+        add_to_root(heap, node);
+    else
+        set_root(heap, heap->root ? meld(heap->root, node) : node);
+    heap->latest = node;
 }
 
 void rq_heap_remove(struct rq_heap *heap, struct rq_heap_node *node)
 {
-    size_t index = node->place - 1;
-    node->place = 0;
-    if (index < --heap->count)
-        sift(heap, index, heap->entries[heap->count]);
-    trim(heap);
+    rq_assert(rq_heap_has(node));
+    struct rq_heap_node *prev = node->prev, *heir = meld_all(node->child);
+    if (node == heap->root) {
+        set_root(heap, heir);
+    } else {
+        if (heir)
+            set_next(heir, node->next);
+        else
+            heir = node->next;
+        *(prev->child == node ? &prev->child : &prev->next) = heir;
+        if (heir)
+            heir->prev = prev;
+    }
+    if (heap->latest == node)
+        heap->latest = NULL;
+    node->prev = NULL;
+}
+
+struct rq_heap_node *rq_heap_walk(struct rq_heap_node *node)
+{
+    if (node->child)
+        return node->child;
+    while (!node->next && node->prev != node) {
+        while (node->prev->child != node)
+            node = node->prev;
+        node = node->prev;
+    }
+    return node->next;
 }

@@ -1,4 +1,4 @@
-/* heap.h - things ordered by time, earliest first, any of which can be removed. Zero is empty. */
+/* heap.h - things ordered by time, earliest first. It never allocates, and zero is empty. */
 #ifndef RQ_BASE_HEAP_H
 #define RQ_BASE_HEAP_H
 
@@ -6,38 +6,30 @@
 #include "base/compiler.h"
 
 struct rq_heap_node {
-    uint64_t order; /* of equal times, the lower comes first; the owner sets it */
-    size_t place;   /* its index plus one, or 0 outside a heap */
-};
-
-struct rq_heap_entry {
-    uint64_t time; /* here and not in the node, so that sifting reads only the array */
-    struct rq_heap_node *node;
+    struct rq_heap_node *child, *next; /* its first child, and its next sibling */
+    struct rq_heap_node *prev; /* the sibling before it, else its parent; NULL outside a heap */
+    uint64_t time, order; /* the owner sets these first; of equal times, the lower order wins */
 };
 
 struct rq_heap {
-    struct rq_heap_entry *entries;
-    size_t count, capacity;
-    size_t reserved; /* room that is kept for nodes yet to come */
+    struct rq_heap_node *root, *latest;
+    size_t added_to_root;
 };
 
 static inline uint64_t rq_heap_earliest(const struct rq_heap *heap)
 {
-    return heap->count ? heap->entries[0].time : RQ_FOREVER;
+    return heap->root ? heap->root->time : RQ_FOREVER;
 }
 
-/* Return: 0 or -ENOMEM. */
-int rq_heap_add(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time);
+static inline bool rq_heap_has(const struct rq_heap_node *node)
+{
+    return node->prev != NULL;
+}
 
-/* Keep room for one more node, so that adding it later cannot fail. Return: 0 or -ENOMEM. */
-int rq_heap_reserve(struct rq_heap *heap);
-void rq_heap_add_reserved(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time);
-void rq_heap_unreserve(struct rq_heap *heap);
-
-/* Give a node that is in the heap another time. */
-void rq_heap_move(struct rq_heap *heap, struct rq_heap_node *node, uint64_t time);
-
-/* An empty heap with no room reserved holds no memory. */
+void rq_heap_add(struct rq_heap *heap, struct rq_heap_node *node);
 void rq_heap_remove(struct rq_heap *heap, struct rq_heap_node *node);
+
+/* Walks an unchanging heap from its root, parents before children. Return: NULL after the last. */
+struct rq_heap_node *rq_heap_walk(struct rq_heap_node *node);
 
 #endif

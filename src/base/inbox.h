@@ -19,7 +19,8 @@ struct rq_inbox {
     _Atomic(struct rq_item *) newest;
 };
 
-/* All three are seq_cst, because callers pair them with flags that say who is asleep. */
+/* An inbox's operations are seq_cst, because callers pair them with flags that say who is asleep.
+ */
 static inline void rq_inbox_add(struct rq_inbox *inbox, struct rq_item *item)
 {
     item->next = NULL; /* a guess; a failed exchange corrects it */
@@ -32,17 +33,22 @@ static inline bool rq_inbox_has_items(struct rq_inbox *inbox)
     return atomic_load(&inbox->newest) != NULL;
 }
 
-/* Return: the items, oldest first. */
-static inline struct rq_chain rq_inbox_take(struct rq_inbox *inbox)
+/* Return: the items that are linked from @newest on, oldest first. */
+static inline struct rq_chain rq_items_reverse(struct rq_item *newest)
 {
-    struct rq_chain chain = {.last = atomic_exchange(&inbox->newest, NULL)};
-    for (struct rq_item *item = chain.last, *older; item; item = older) {
+    struct rq_chain chain = {.last = newest};
+    for (struct rq_item *item = newest, *older; item; item = older) {
         older = item->next;
         item->next = chain.first;
         chain.first = item;
         chain.count++;
     }
     return chain;
+}
+
+static inline struct rq_chain rq_inbox_take(struct rq_inbox *inbox)
+{
+    return rq_items_reverse(atomic_exchange(&inbox->newest, NULL));
 }
 
 static inline struct rq_chain rq_chain_of(struct rq_item *item)

@@ -1,27 +1,69 @@
-/* lock.c - how a thread waits for a lock. */
+/* lock.c - how a thread waits for a lock: it spins for 10 us, and then sleeps on a futex.
+ *
+ * Its pauses double, so under contention each thread gets a long run with the data in its own
+ * cache. Sleepers leave their mark in a table, because an unlock may not touch the lock again. */
 #include "base/lock.h"
 
 #include "base/clock.h"
+#include "base/futex.h"
 
 enum {
     SPIN_ROUNDS = 8,
-    NAP_DOUBLINGS = 5
+    NAP_DOUBLINGS = 5,
+    MARK_BITS = 10
 };
+
+RQ_OWN_LINE atomic_uint rq_lock_sleepers;
+RQ_THREAD_LOCAL unsigned rq_locks_held;
+
+static RQ_OWN_LINE atomic_uint marks[1 << MARK_BITS];
+
+static atomic_uint *mark_of(const struct rq_lock *lock)
+{
+    return &marks[(uintptr_t)lock * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MARK_BITS)];
+}
 
 void rq_back_off(unsigned *round)
 {
     if (*round < SPIN_ROUNDS)
-        rq_busy_wait(UINT64_C(40) << *round); /* 10 us in all */
+        rq_busy_wait(UINT64_C(40) << *round);
     else
         rq_nap(RQ_US(20) << (*round - SPIN_ROUNDS));
     if (*round < SPIN_ROUNDS + NAP_DOUBLINGS)
         ++*round;
 }
 
-void rq_lock_contended(struct rq_lock *lock)
+/* Write the count and the mark, then read the lock; pairs with rq_unlock(). That has no fence, so
+ * its store may still be on its way for a few cycles after it has missed the count. The pause
+ * outlasts that, and the timeout makes even a missed wake-up harmless. */
+static void sleep_for(struct rq_lock *lock)
 {
-    unsigned round = 0;
-    do {
-        rq_back_off(&round);
-    } while (rq_load_relaxed(&lock->held) || !rq_try_lock(lock));
+    atomic_fetch_add(&rq_lock_sleepers, 1);
+    atomic_store(mark_of(lock), 1);
+    rq_busy_wait(300);
+    if (atomic_load(&lock->held))
+        rq_futex_wait(mark_of(lock), 1, rq_after(RQ_MS(10)));
+    atomic_fetch_sub(&rq_lock_sleepers, 1);
+}
+
+void rq_lock_wake(const struct rq_lock *lock)
+{
+    atomic_uint *mark = mark_of(lock);
+    if (rq_load_relaxed(mark) && atomic_exchange(mark, 0))
+        rq_futex_wake(mark);
+}
+
+void rq_lock_contended(struct rq_lock *lock, int tries)
+{
+    for (unsigned round = 0;;) {
+        if (round < SPIN_ROUNDS) {
+            rq_back_off(&round);
+        } else {
+            sleep_for(lock);
+            round = 0;
+        }
+        for (int i = 0; i < tries; i++, rq_cpu_relax())
+            if ((i || !rq_load_relaxed(&lock->held)) && rq_try_lock(lock))
+                return;
+    }
 }

@@ -1,37 +1,52 @@
-/* lock.h - a lock for short sections, which costs one atomic exchange. Zero is unlocked.
+/* lock.h - a lock for short sections that make no system call. Zero is unlocked.
  *
- * Unlocking is a plain store and wakes nobody: a waiter backs off, then naps. Under contention
- * each thread therefore gets a long undisturbed run, with the data in its own cache, and a
- * preempted holder gets the waiter's CPU. The store is the holder's last touch of the lock, so the
- * next holder may free it. */
+ * It costs one atomic exchange, and unlocking is a plain store. That store is the holder's last
+ * touch of the lock, so the next holder may free it. */
 #ifndef RQ_BASE_LOCK_H
 #define RQ_BASE_LOCK_H
 
-#include "base/compiler.h"
+#include "base/assert.h"
 
 struct rq_lock {
     atomic_uint held;
 };
 
-/* One step of waiting for another thread, each longer than the last. Start *round at 0. */
-void rq_back_off(unsigned *round);
+/* How many threads sleep for any lock. It is nearly always 0. */
+extern RQ_HIDDEN atomic_uint rq_lock_sleepers;
 
-void rq_lock_contended(struct rq_lock *lock);
+/* How many locks the calling thread holds, counted only for assertions. */
+extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_locks_held;
+
+/* Wait for a lock, and try to take it @tries times in a row after each pause. */
+void rq_lock_contended(struct rq_lock *lock, int tries);
+void rq_lock_wake(const struct rq_lock *lock);
+
+/* One step of polling for what another thread will soon do. Start *@round at 0. */
+void rq_back_off(unsigned *round);
 
 static inline bool rq_try_lock(struct rq_lock *lock)
 {
-    return !atomic_exchange(&lock->held, 1); /* pairs with rq_unlock() */
+    bool taken = !atomic_exchange(&lock->held, 1); /* pairs with rq_unlock() */
+    if (RQ_ASSERTS)
+        rq_locks_held += taken;
+    return taken;
 }
 
 static inline void rq_lock(struct rq_lock *lock)
 {
     if (rq_unlikely(!rq_try_lock(lock)))
-        rq_lock_contended(lock);
+        rq_lock_contended(lock, 1);
 }
 
 static inline void rq_unlock(struct rq_lock *lock)
 {
+    rq_assert(rq_load_relaxed(&lock->held));
+    if (RQ_ASSERTS)
+        rq_locks_held--;
     rq_store_release(&lock->held, 0);
+    atomic_signal_fence(memory_order_seq_cst); /* write, then read; pairs with sleep_for() */
+    if (rq_unlikely(rq_load_relaxed(&rq_lock_sleepers)))
+        rq_lock_wake(lock);
 }
 
 /* Makes the rq_lock() just before it a full fence, which on x86 it already is. */

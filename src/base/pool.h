@@ -5,6 +5,13 @@
 
 #include <ringq/memory.h>
 
+/* Before taking a lock under which a block of @size may be allocated: see that the calling thread
+ * has one at hand, so that the allocation makes no system call. */
+static inline void rq_alloc_ahead(size_t size)
+{
+    rq_free(rq_alloc(size));
+}
+
 /* Have @alarm called, from any thread, when a sweep becomes worth while. */
 void rq_pool_set_alarm(void (*alarm)(void));
 bool rq_pool_needs_sweep(void);

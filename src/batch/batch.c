@@ -2,8 +2,8 @@
 #include "base/options.h"
 #include "batch/waiter.h"
 #include "batch/workers.h"
-#include "sched/reporter.h"
-#include "sched/runtime.h"
+#include "sched/core/config.h"
+#include "sched/monitor/reporter.h"
 
 #include <ringq/clock.h>
 #include <ringq/queue.h>

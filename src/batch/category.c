@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/options.h"
-#include "sched/runtime.h"
-#include "sched/state.h"
+#include "batch/fork.h"
+#include "sched/core/config.h"
 
 #include <limits.h>
 #include <ringq/memory.h>
@@ -14,16 +14,14 @@
 static _Atomic(struct rq_category *) categories;
 
 /* The definitions stay; the parent's workers do not. */
-static void empty_permits_in_child(void)
+void rq_categories_forget(void)
 {
     for (struct rq_category *each = rq_load_relaxed(&categories); each; each = each->next) {
-        rq_unlock(&each->lock);
+        rq_store_relaxed(&each->lock.held, 0);
         each->permits_held = 0;
         each->wait_queue.first = NULL;
     }
 }
-
-static struct rq_fork_hook fork_hook = {.in_child = empty_permits_in_child};
 
 static struct rq_category *find_from(struct rq_category *category, const char *name)
 {
@@ -73,7 +71,6 @@ int rq_category_define_sized(const char *name, const rq_category_opts *opts, siz
         return rq_fail(ENOMEM, "no memory for the category");
     *new = (struct rq_category){.opts = *opts};
     memcpy(new->name, name, (size_t)length + 1);
-    rq_runtime_add_fork_hook(&fork_hook);
     struct rq_category *known = publish(new);
     if (!known)
         return 0;

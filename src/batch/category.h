@@ -5,7 +5,7 @@
 #ifndef RQ_BATCH_CATEGORY_H
 #define RQ_BATCH_CATEGORY_H
 
-#include "sched/park.h"
+#include "sched/task/wait.h"
 
 #include <ringq/batch.h>
 

@@ -80,7 +80,7 @@ static struct rq_permit *pass_on(struct rq_category *category, uint64_t now)
         dequeue(taker);
         grant(taker, now);
         if (taker->returning) {
-            rq_pick_all(&taker->returner, &wakes);
+            rq_waiters_claim(&taker->returner, SIZE_MAX, &wakes);
             taker = NULL;
         }
     }
@@ -146,7 +146,6 @@ void rq_permit_regain(struct rq_permit *permit, uint64_t deadline)
         int err;
         do {
             err = rq_unit_park(&permit->returner, &category->lock, deadline, category->opts.qos);
-            rq_lock(&category->lock);
         } while (!err && !permit->held);
         permit->returning = false;
         if (!permit->held) {

@@ -90,13 +90,11 @@ void rq_batch_unlock_and_wake(rq_batch *batch)
         (batch->fd >= 0 &&
          (batch->notifiers || batch->signalled != rq_batch_has_work_for_waiter(batch))))
         notify(batch);
-    struct rq_wakes wakes;
-    wakes.count = 0;
-    rq_pick_all(&batch->prompt_waiters, &wakes);
-    rq_pick_all(&batch->batching_waiters, &wakes);
+    struct rq_wakes wakes = {0};
+    rq_waiters_claim(&batch->prompt_waiters, SIZE_MAX, &wakes);
+    rq_waiters_claim(&batch->batching_waiters, SIZE_MAX, &wakes);
     rq_unlock(&batch->lock);
-    if (wakes.count)
-        rq_wake(&wakes);
+    rq_wake(&wakes);
 }
 
 void rq_batch_count(const rq_batch *batch, rq_batch_progress *progress)

@@ -11,7 +11,7 @@
 #include "batch/category.h"
 #include "batch/progress_bar.h"
 #include "batch/unit.h"
-#include "sched/runtime.h"
+#include "sched/core/lifecycle.h"
 
 #include <pthread.h>
 

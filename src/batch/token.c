@@ -1,26 +1,19 @@
 /* token.c - keeps detached batches by their tokens. These are random, so that a server can
  * give one to a client without letting it guess another's. */
+#include "batch/fork.h"
 #include "batch/waiter.h"
 #include "os/random.h"
-#include "sched/runtime.h"
+#include "sched/core/lifecycle.h"
 
 #include <search.h>
 
 static pthread_mutex_t tokens_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *tokens; /* a tree of the batches' .token fields */
 
-static void forget_in_child(void)
+void rq_batch_tokens_forget(void)
 {
     tokens_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     tokens = NULL;
-}
-
-static struct rq_fork_hook fork_hook = {.in_child = forget_in_child};
-
-static void lock_tokens(void)
-{
-    rq_runtime_add_fork_hook(&fork_hook);
-    pthread_mutex_lock(&tokens_lock);
 }
 
 static int compare(const void *a, const void *b)
@@ -59,7 +52,7 @@ int rq_batch_detach(rq_batch *batch, uint64_t *token)
     if (err)
         return err;
 
-    lock_tokens();
+    pthread_mutex_lock(&tokens_lock);
     err = issue(&batch->token);
     *token = err ? 0 : batch->token;
     pthread_mutex_unlock(&tokens_lock);
@@ -72,7 +65,7 @@ int rq_batch_attach(uint64_t token, rq_batch **out)
 {
     if (!out)
         return rq_fail(EINVAL, "the pointer for the batch is NULL");
-    lock_tokens();
+    pthread_mutex_lock(&tokens_lock);
     uint64_t **found = tfind(&token, &tokens, compare);
     *out = found ? rq_container_of(*found, rq_batch, token) : NULL;
     tdelete(&token, &tokens, compare);

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "batch/unit_park.h"
 #include "batch/workers.h"
-#include "sched/fiber.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -17,17 +16,10 @@
 /* Waking the waiter costs a worker about 10 us, so busy workers do not do it for each unit. */
 #define GATHER_NS RQ_MS(4)
 
-/* Never inlined: a fiber may change threads in a wait, so a cached thread-local would be wrong. */
-static RQ_NOINLINE const void *caller(void)
-{
-    __asm__ volatile("");
-    const void *fiber = rq_this_fiber();
-    return fiber ? fiber : &errno; /* each thread has its own */
-}
-
 bool rq_batch_is_caller_within(const rq_batch *batch)
 {
-    return (batch->collector && batch->collector == caller()) || rq_current_batch() == batch;
+    return (batch->collector && batch->collector == rq_current_strand()) ||
+           rq_current_batch() == batch;
 }
 
 int rq_batch_check_waiter(const rq_batch *batch)
@@ -207,7 +199,7 @@ static bool do_round(rq_batch *batch, struct rq_batch_wait *wait)
     if (batch->collector || !(is_due || rq_batch_has_work_for_waiter(batch)))
         return false;
     bool had_bar = batch->bar.shown;
-    batch->collector = caller();
+    batch->collector = rq_current_strand();
     if (!batch->ready.count && rq_batch_has_work_for_waiter(batch))
         rq_batch_run_inline(batch);
     if (batch->ready.count)
@@ -235,7 +227,6 @@ static int sleep_once(rq_batch *batch, const struct rq_batch_wait *wait, bool ga
         until = rq_min(until, rq_after(GATHER_NS));
     int err = rq_unit_park(gathers ? &batch->batching_waiters : &batch->prompt_waiters,
                            &batch->lock, until, batch->opts.qos);
-    rq_lock(&batch->lock);
     if (err != -EAGAIN)
         return 0;
     if (!is_destroy(wait))
@@ -283,7 +274,7 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait)
     int err = reach(batch, wait);
     while (!err && wait->goal == RQ_AWAIT_ALL && reports_progress(batch)) {
         uint64_t added = batch->added;
-        batch->collector = caller();
+        batch->collector = rq_current_strand();
         report_progress(batch, true, true);
         stop_collecting(batch);
         if (added == batch->added)

@@ -9,25 +9,25 @@
  *      +-------------------------------no unit waits-------------------------------+ */
 #include "batch/workers.h"
 
-#include "queue/scope.h"
 #include "queue/service.h"
-#include "sched/fiber.h"
-#include "sched/worker.h"
+#include "sched/core/turn.h"
+#include "sched/task/context.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 struct batch_worker {
     RQ_OWN_LINE struct rq_unit unit;
-    struct rq_subject subject;
-    struct rq_scope *scope; /* of the task that it is now */
-    struct rq_item item;    /* while it rests */
+    struct rq_item item; /* while it rests */
     struct rq_permit permit;
     char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
 };
 
-/* Batch workers are never fibers, so a thread-local stays with its unit. */
-static RQ_THREAD_LOCAL struct batch_worker *this_batch_worker;
+/* The context in which a batch worker runs its units. */
+struct unit_context {
+    struct rq_context context;
+    struct batch_worker *worker;
+};
 
 static void work(void *arg);
 
@@ -36,25 +36,24 @@ static struct batch_worker *worker_of(struct rq_permit *permit)
     return permit ? rq_container_of(permit, struct batch_worker, permit) : NULL;
 }
 
-static void describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
+static void describe(struct rq_context *context, bool is_overrun, struct rq_description *out)
 {
-    struct batch_worker *worker = rq_container_of(subject, struct batch_worker, subject);
-    rq_scope_hooks.describe(&worker->scope->subject, callback_wanted, out);
+    (void)is_overrun;
+    struct batch_worker *worker = rq_container_of(context, struct unit_context, context)->worker;
     (void)snprintf(worker->label, sizeof worker->label, "unit %" PRIu64,
                    worker->unit.record->index);
     const char *name = rq_unit_name(worker->unit.record);
     out->task_name = *name ? name : worker->label;
-    out->function = NULL; /* the queue's task is the batch's own loop */
 }
 
-static const struct rq_subject_hooks unit_hooks = {.describe = describe};
+static const struct rq_context_ops unit_ops = {.describe = describe};
 
 /* Return: 0, or the status of a unit that must not run. */
 static int impersonate(rq_unit *unit, const struct rq_credentials *credentials,
-                       struct rq_loan *saved)
+                       struct rq_impersonation *saved)
 {
     int err = rq_credentials_borrow(credentials, saved);
-    if (!err && saved->own && rq_this_fiber()) { /* it could leave the thread at any wait */
+    if (!err && saved->own && rq_on_fiber()) { /* it could leave the thread at any wait */
         rq_credentials_return(saved);
         return rq_unit_fail(unit, -EPERM, "a fiber cannot take on the identity of user %u",
                             credentials->user.filesystem);
@@ -67,7 +66,7 @@ static int impersonate(rq_unit *unit, const struct rq_credentials *credentials,
 static RQ_NOINLINE int set_up(rq_unit *unit)
 {
     const rq_batch *batch = unit->batch;
-    struct rq_loan saved;
+    struct rq_impersonation saved;
     int status = batch->opts.set_up ? impersonate(unit, batch->creator, &saved) : 0;
     if (batch->opts.set_up && !status) {
         if ((status = batch->opts.set_up(&unit->state, batch->opts.context)))
@@ -81,7 +80,7 @@ static RQ_NOINLINE int set_up(rq_unit *unit)
 /* It releases @credentials. Return: the unit's status. */
 static RQ_NOINLINE int call_as(rq_unit *unit, rq_unit_fn fn, struct rq_credentials *credentials)
 {
-    struct rq_loan saved;
+    struct rq_impersonation saved;
     int status = unit->is_set_up ? 0 : set_up(unit);
     if (!status)
         status = impersonate(unit, credentials, &saved);
@@ -93,8 +92,9 @@ static RQ_NOINLINE int call_as(rq_unit *unit, rq_unit_fn fn, struct rq_credentia
     return status;
 }
 
-static inline void run_unit(rq_unit *unit)
+static inline void run_unit(void *argument)
 {
+    rq_unit *unit = argument;
     struct rq_unit_record *record = unit->record;
     rq_unit_fn fn = record->fn;
     struct rq_credentials *credentials = record->credentials;
@@ -119,8 +119,7 @@ static struct batch_worker *engage(rq_batch *batch)
     rq_unlock(&batch->lock);
     struct batch_worker *worker = rq_alloc(sizeof *worker);
     if (worker)
-        *worker = (struct batch_worker){
-            .unit.batch = batch, .subject.hooks = &unit_hooks, .permit.share = &batch->share};
+        *worker = (struct batch_worker){.unit.batch = batch, .permit.share = &batch->share};
     rq_lock(&batch->lock);
     if (worker)
         batch->assigned++;
@@ -149,10 +148,10 @@ static void fail_if_no_worker(rq_batch *batch)
  * each unit under that unit's own identity. */
 static RQ_NOINLINE bool post(struct batch_worker *worker)
 {
-    unsigned impersonations = rq_open_loans;
-    rq_open_loans = 0;
+    unsigned impersonations = rq_impersonations;
+    rq_impersonations = 0;
     int err = rq_post(worker->unit.batch->queue, work, worker);
-    rq_open_loans = impersonations;
+    rq_impersonations = impersonations;
     return !err;
 }
 
@@ -244,16 +243,14 @@ static inline uint64_t limit_of(const rq_batch *batch, const struct rq_unit_reco
 
 /* Called with the lock held, and returns with it. */
 static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct batch_worker *worker,
-                                      struct rq_worker *thread)
+                                      struct rq_context *context)
 {
     struct rq_unit_record *record = worker->unit.record = rq_batch_start_unit(batch);
     unlock_and_wake_if_needed(batch);
-    rq_store_relaxed(&worker->scope->post_id, 0);
-    rq_task_begin(thread, &worker->subject, limit_of(batch, record));
-    run_unit(&worker->unit);
-    rq_task_end(thread);
+    rq_context_run(context, (struct rq_task_info){.limit_ns = limit_of(batch, record)}, run_unit,
+                   &worker->unit);
     rq_lock(&batch->lock);
-    rq_task_forget(thread);
+    rq_context_forget(context);
     rq_batch_finish_unit(batch, record);
 }
 
@@ -283,7 +280,7 @@ static bool finds_more(rq_batch *batch, struct batch_worker *worker)
 }
 
 /* Called with the lock held, and releases it. On return, @worker may be another thread's. */
-static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_worker *thread)
+static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_context *context)
 {
     const struct rq_category *category = batch->share.category;
     for (unsigned units = 0;;) {
@@ -291,12 +288,12 @@ static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_wo
             rq_batch_skip_waiting(batch, -ESHUTDOWN);
         bool ran = rq_batch_can_start(batch);
         if (rq_likely(ran)) {
-            run_next(batch, worker, thread);
+            run_next(batch, worker, context);
             units++;
         }
         if (!rq_batch_can_start(batch) && !finds_more(batch, worker))
             return;
-        bool slice_is_over = ran && rq_turn_is_over(thread, units);
+        bool slice_is_over = ran && rq_turn_is_over(rq_worker_of(context->strand), units);
         if (rq_unlikely(slice_is_over || (category && (!worker->permit.held ||
                                                        rq_load_relaxed(&category->contended))))) {
             unlock_and_wake_if_needed(batch);
@@ -309,16 +306,14 @@ static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_wo
 
 static void work(void *arg)
 {
-    struct batch_worker *worker = this_batch_worker = arg;
+    struct batch_worker *worker = arg;
     rq_batch *batch = worker->unit.batch;
-    struct rq_worker *thread = worker->subject.worker = rq_this_worker;
-    struct rq_scope *scope = worker->scope = thread->locals;
-    rq_task_end(thread);
+    struct unit_context units = {{.ops = &unit_ops, .queue = batch->queue, .is_watched = true},
+                                 worker};
+    rq_context_enter(&units.context, rq_current_strand());
     rq_lock(&batch->lock);
-    rq_task_forget(thread);
-    run_units(batch, worker, thread);
-    this_batch_worker = NULL;
-    rq_task_begin(thread, &scope->subject, 0); /* for the queue to end */
+    run_units(batch, worker, &units.context);
+    rq_context_leave(&units.context);
 }
 
 void rq_batch_cancel_workers(rq_batch *batch)
@@ -339,11 +334,15 @@ void rq_batch_free_workers(rq_batch *batch)
     }
 }
 
-/* Never inlined: a fiber may change threads in a wait, so a cached thread-local would be wrong. */
-static RQ_NOINLINE struct batch_worker *current_batch_worker(void)
+static struct batch_worker *current_batch_worker(void)
 {
-    __asm__ volatile("");
-    return rq_this_worker ? this_batch_worker : NULL; /* a forked child is no worker */
+    rq_each_context(context,
+                    rq_current_strand()) if (context->ops ==
+                                             &unit_ops) return rq_container_of(context,
+                                                                               struct unit_context,
+                                                                               context)
+        ->worker;
+    return NULL;
 }
 
 rq_batch *rq_current_batch(void)

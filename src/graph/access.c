@@ -6,20 +6,16 @@
  * digital search tree, so the table never needs to grow. */
 #include "graph/access.h"
 
+#include "base/pool.h"
+#include "base/tuning.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     BUCKET_BITS = RQ_TUNED(15, 6),
     WRITER = -1,
-    FEW = 8,
-    /* Blocks are allocated in address order, and graphs are spawned in loops. So what lies this
-     * many bytes beyond the one at hand is likely to be needed soon. */
-    GATE_MADE_SOON = 256,
-    GATE_LEFT_SOON = 384,
-    NODE_READY_SOON = 1152,
-    KEY_NAMED_SOON = 128,
-    BUCKET_LEFT_SOON = 12 /* in buckets */
+    FEW = 8
 };
 
 struct rq_gate {
@@ -104,8 +100,6 @@ void rq_accesses_fill(struct rq_node *node, const rq_dep *deps, size_t dep_count
         uint16_t bucket = bucket_index((uintptr_t)dep->on);
         uint32_t at = count++;
         rq_prefetch_for_write(&buckets[bucket]);
-        if (dep->kind == RQ_DEP_WRITE) /* outputs are the keys that no recent spawn has named */
-            rq_prefetch_for_write(&buckets[bucket_index((uintptr_t)dep->on + KEY_NAMED_SOON)]);
         /* For a few, qsort() would double a spawn's cost. */
         for (; dep_count <= FEW && at && compare(&all[at - 1], bucket, dep->on) > 0; at--)
             all[at] = all[at - 1];
@@ -146,9 +140,8 @@ static struct rq_gate *open_gate(const struct rq_access *access, struct rq_acces
     struct rq_gate **place = owner ? &owner->inner : find(&buckets[access->bucket], key);
     if (!*place && (*place = rq_alloc(sizeof **place))) {
         **place = (struct rq_gate){.key = key, .owner = owner};
-        rq_prefetch_for_write((const char *)*place + GATE_MADE_SOON);
         if (owner)
-            atomic_fetch_add(&node_of(owner)->holds, 1);
+            atomic_fetch_add(&node_of(owner)->references, 1);
     }
     return *place;
 }
@@ -198,7 +191,7 @@ static void undo_opening(struct rq_node *node, uint32_t opened)
         struct rq_access *owner =
             access->gate->holders ? NULL : close_gate(&buckets[access->bucket], access->gate);
         if (owner)
-            rq_node_let_go(node_of(owner));
+            rq_node_release(node_of(owner));
     }
     unlock_buckets(node);
 }
@@ -234,23 +227,11 @@ int rq_accesses_enter(struct rq_node *node, struct rq_node *parent, bool *waits_
     return !pending;
 }
 
-/* Most of a node that has a few accesses, without the miss that finding its start would take. */
-static void prefetch_around(const void *access)
-{
-    for (ptrdiff_t offset = -128; offset <= 64; offset += 64)
-        rq_prefetch_for_write((const char *)access + offset);
-}
-
 /* Return: the owner of the gate if that closed it, as close_gate() does; else NULL. */
 static struct rq_access *leave_gate(const struct rq_access *access, struct rq_list *ready)
 {
     struct rq_gate *gate = access->gate;
     gate->holders = gate->holders == WRITER ? 0 : gate->holders - 1;
-    if (!gate->holders && gate->first) {
-        prefetch_around(gate->first);
-        prefetch_around(gate->last);
-        prefetch_around((const char *)gate->last + NODE_READY_SOON);
-    }
     for (struct rq_access *next; (next = gate->first) && try_to_pass(gate, next);) {
         gate->first = next->next;
         next->inner = NULL;
@@ -266,11 +247,6 @@ void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
     for (uint32_t i = 0; i < node->access_count; i++) { /* each lock would wait for one miss */
         rq_prefetch_for_write(&buckets[node->accesses[i].bucket]);
         rq_prefetch_for_write(node->accesses[i].gate);
-        if (node->accesses[i].writes) {
-            rq_prefetch_for_write((const char *)node->accesses[i].gate + GATE_LEFT_SOON);
-            rq_prefetch_for_write(
-                &buckets[(node->accesses[i].bucket + BUCKET_LEFT_SOON) % RQ_COUNT(buckets)]);
-        }
     }
     for (uint32_t i = 0; i < node->access_count; i++) {
         struct rq_access *access = &node->accesses[i];
@@ -280,7 +256,7 @@ void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
         struct rq_access *owner = access->inner ? NULL : leave_gate(access, ready);
         while (owner) { /* the last child ends the turns that it prolonged */
             struct rq_access *outer = owner->ended ? leave_gate(owner, ready) : NULL;
-            rq_node_let_go(node_of(owner));
+            rq_node_release(node_of(owner));
             owner = outer;
         }
         rq_unlock(lock);

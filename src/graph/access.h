@@ -2,7 +2,7 @@
 #ifndef RQ_GRAPH_ACCESS_H
 #define RQ_GRAPH_ACCESS_H
 
-#include "graph/node.h"
+#include "graph/internal.h"
 
 #include <ringq/spawn.h>
 

@@ -6,62 +6,62 @@
 
 #include <ringq/memory.h>
 
-struct task_stand_in {
-    struct rq_keepsake keepsake;
-    struct rq_node *node;
+struct parent_hook {
+    struct rq_task_exit_hook hook;
+    struct rq_context *context;
 };
 
-static RQ_THREAD_LOCAL struct rq_node *thread_stand_in;
+static RQ_THREAD_LOCAL struct rq_node *thread_implicit_parent;
 
 struct rq_node *rq_bare_parent_new(void)
 {
     struct rq_node *node = rq_alloc(sizeof *node);
     if (node)
-        *node = (struct rq_node){.holds = 1};
+        *node = (struct rq_node){.references = 1};
     return node;
 }
 
 static void end_thread(void *unused)
 {
     (void)unused;
-    if (thread_stand_in)
-        rq_family_end(thread_stand_in);
-    thread_stand_in = NULL;
+    if (thread_implicit_parent)
+        rq_family_end(thread_implicit_parent);
+    thread_implicit_parent = NULL;
 }
 
-static struct rq_node *stand_in_for_thread(void)
+static struct rq_node *implicit_parent_for_thread(void)
 {
     static struct rq_exit_hook hook = {.on_exit = end_thread};
-    return thread_stand_in = rq_at_thread_exit(&hook) ? rq_bare_parent_new() : NULL;
+    return thread_implicit_parent = rq_at_thread_exit(&hook) ? rq_bare_parent_new() : NULL;
 }
 
-static void end_task(struct rq_keepsake *keepsake)
+static void end_task(struct rq_task_exit_hook *hook)
 {
-    struct task_stand_in *stand_in = rq_container_of(keepsake, struct task_stand_in, keepsake);
-    rq_family_end(stand_in->node);
-    rq_free(stand_in);
+    struct rq_context *context = rq_container_of(hook, struct parent_hook, hook)->context;
+    rq_family_end(context->node);
+    context->node = NULL;
+    rq_free(hook);
 }
 
-static struct rq_node *stand_in_for_task(struct rq_worker *worker)
+static struct rq_node *implicit_parent_for_task(struct rq_context *context)
 {
-    struct task_stand_in *stand_in = rq_alloc(sizeof *stand_in);
-    struct rq_node *node = stand_in ? rq_bare_parent_new() : NULL;
-    if (!node) {
-        rq_free(stand_in);
+    struct parent_hook *hook = rq_alloc(sizeof *hook);
+    if (!hook || !(context->node = rq_bare_parent_new())) {
+        rq_free(hook);
         return NULL;
     }
-    *stand_in = (struct task_stand_in){{end_task}, node};
-    worker->keepsake = &stand_in->keepsake;
-    return node;
+    *hook = (struct parent_hook){{context->exit_hooks, end_task}, context};
+    context->exit_hooks = &hook->hook;
+    return context->node;
 }
 
-struct rq_node *rq_stand_in(struct rq_worker *worker, bool create)
+struct rq_node *rq_implicit_parent(struct rq_strand *strand, bool create)
 {
-    if (!worker || !rq_worker_is_in_task(worker))
-        return thread_stand_in || !create ? thread_stand_in : stand_in_for_thread();
-    if (worker->keepsake)
-        return rq_container_of(worker->keepsake, struct task_stand_in, keepsake)->node;
-    return create ? stand_in_for_task(worker) : NULL;
+    struct rq_context *context = rq_task_context(strand);
+    if (!context)
+        return thread_implicit_parent || !create ? thread_implicit_parent
+                                                 : implicit_parent_for_thread();
+    return context->node || !create ? context->node : implicit_parent_for_task(context);
 }
 
 void rq_family_credit(struct rq_node *parent, size_t count)
@@ -73,23 +73,24 @@ void rq_family_credit(struct rq_node *parent, size_t count)
     bool all_done = family->is_awaited && family->ended_elsewhere == family->outstanding;
     bool orphans_done = all_done && family->has_ended;
     if (all_done)
-        rq_pick_all(&family->joiner, &wakes);
+        rq_waiters_claim(&family->joiner, 1, &wakes);
     rq_unlock(&family->lock);
     rq_wake(&wakes);
     if (orphans_done)
-        rq_node_let_go(parent);
+        rq_node_release(parent);
 }
 
-int rq_family_wait(struct rq_node *parent, uint64_t deadline, rq_qos waker)
+int rq_family_wait(struct rq_node *parent, uint64_t deadline)
 {
     struct rq_family *family = &parent->family;
     int err = 0;
     rq_lock(&family->lock);
     if (family->ended_elsewhere != family->outstanding) {
         family->is_awaited = true;
-        rq_label_wait("its children");
-        err = rq_park(&(struct rq_waiter){0}, &family->joiner, &family->lock, deadline, waker);
-        rq_lock(&family->lock); /* also outlasts the waker, after which the node can be freed */
+        struct rq_wait wait = {.what = "its children",
+                               .flags = RQ_WAIT_MAY_FAIL,
+                               .waker = rq_worker_class() ? rq_worker_class() : RQ_QOS_DEFAULT};
+        err = rq_wait_in(&family->joiner, &family->lock, wait, deadline);
     }
     family->outstanding -= family->ended_elsewhere;
     family->ended_elsewhere = 0;
@@ -106,10 +107,10 @@ void rq_family_leave_children(struct rq_node *parent)
     bool done = family->ended_elsewhere == family->outstanding;
     rq_unlock(&family->lock);
     if (done)
-        rq_node_let_go(parent);
+        rq_node_release(parent);
 }
 
 void rq_family_forget(void)
 {
-    thread_stand_in = NULL;
+    thread_implicit_parent = NULL;
 }

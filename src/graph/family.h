@@ -2,11 +2,11 @@
 #ifndef RQ_GRAPH_FAMILY_H
 #define RQ_GRAPH_FAMILY_H
 
-#include "graph/node.h"
+#include "graph/internal.h"
 
 /* The node that stands as parent for the calling thread, or for a task that was not spawned.
  * Return: NULL if it has none and @create is false, or when out of memory. */
-struct rq_node *rq_stand_in(struct rq_worker *worker, bool create);
+struct rq_node *rq_implicit_parent(struct rq_strand *strand, bool create);
 
 /* Return: a node that only serves as a parent, or NULL when out of memory. */
 struct rq_node *rq_bare_parent_new(void);
@@ -14,8 +14,8 @@ struct rq_node *rq_bare_parent_new(void);
 /* @count of @parent's children have ended, and it did not run them itself. */
 void rq_family_credit(struct rq_node *parent, size_t count);
 
-/* The parent's wait for such children. Return: as rq_park(). */
-int rq_family_wait(struct rq_node *parent, uint64_t deadline, rq_qos waker);
+/* The parent's wait for such children. Return: as rq_wait_sleep(). */
+int rq_family_wait(struct rq_node *parent, uint64_t deadline);
 
 void rq_family_leave_children(struct rq_node *parent);
 
@@ -25,7 +25,7 @@ static inline void rq_family_end(struct rq_node *parent)
     if (rq_unlikely(parent->family.outstanding))
         rq_family_leave_children(parent);
     else
-        rq_node_let_go(parent);
+        rq_node_release(parent);
 }
 
 /* In a forked child. */

@@ -7,6 +7,7 @@
 #include "graph/run.h"
 #include "graph/spawn.h"
 
+#include <ringq/runtime.h>
 #include <sched.h>
 
 enum {
@@ -94,7 +95,7 @@ int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn fn, void
     if (parent->family.outstanding)
         err = 0; /* one task is enough to do it all */
     /* They use this frame, so even a wait that is given up must be repeated. */
-    while (rq_join_children(parent, rq_current_worker(), RQ_FOREVER)) {
+    while (rq_join_children(parent, RQ_FOREVER)) {
     }
     rq_family_end(parent);
     if (!err && !rq_load_relaxed(&loop.shares[0].next)) /* a shutdown has dropped the tasks */

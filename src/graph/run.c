@@ -1,34 +1,37 @@
-/* run.c - a worker's visit to its class's crew. */
+/* run.c - a worker runs the nodes of its class's steal pool, and a joiner runs its own children. */
 #include "graph/run.h"
 
-#include "graph/family.h"
 #include "graph/node_run.h"
 #include "graph/steal_pool.h"
-#include "sched/fiber.h"
-#include "sched/runtime.h"
-#include "sched/worker.h"
+#include "os/cpu_context.h"
+#include "os/credentials.h"
+#include "sched/core/config.h"
+#include "sched/core/turn.h"
 
 #include <ringq/spawn.h>
 
-/* A worker that is on a spawner's heels takes the cache lines that it is still writing, which slows
- * both severalfold. So one that runs dry after a streak lets the spawner get ahead. */
-#define HANG_BACK_NS_PER_TASK RQ_US(1)
-#define HASTY_SPAWN_NS 500
-
-enum {
-    SHORTEST_STREAK = 5, /* of tasks from within the class; from outside, two are enough */
-    STREAK_PER_STEP = 20,
-    LONGEST_STREAK = 120
-};
-
-struct visit {
-    struct rq_spawn_scope spawn;
+struct turn {
+    struct rq_context context;
     rq_qos qos;
+
     /* Children that have ended and are yet to be counted. Their parent cannot notice as long as
      * another of its children follows. */
     struct rq_node *parent;
     size_t ended;
 };
+
+static void describe(struct rq_context *context, bool is_overrun, struct rq_description *out)
+{
+    (void)is_overrun;
+    out->task_name = rq_handle_name(context->handle);
+}
+
+static void on_suspension(struct rq_context *context)
+{
+    rq_steal_pool_update(rq_container_of(context, struct turn, context)->qos, -RQ_ONE_RUNNER);
+}
+
+static const struct rq_context_ops ops = {describe, on_suspension};
 
 /* A fiber is twice as large as its first task needs, so that there is room to run children. */
 static uint8_t fiber_order_for(const struct rq_node *node)
@@ -36,181 +39,170 @@ static uint8_t fiber_order_for(const struct rq_node *node)
     return node->stack_order ? node->stack_order + 1 : 0;
 }
 
-static void count_ended(struct visit *visit)
+static bool suits(const struct rq_strand *strand, const struct rq_node *node)
 {
-    if (visit->ended && visit->parent)
-        rq_family_credit(visit->parent, visit->ended);
-    visit->ended = 0;
+    return strand->is_fiber ? node->stack_order && fiber_order_for(node) <= strand->stack_order
+                            : !node->stack_order;
 }
 
-static RQ_ALWAYS_INLINE void end_watch(struct rq_worker *worker)
+static void count_ended(struct turn *turn)
 {
-    rq_task_end(worker);
+    if (turn->ended && turn->parent)
+        rq_family_credit(turn->parent, turn->ended);
+    turn->ended = 0;
+}
+
+/* End a task that has changed its class, and take the fiber back to its own. The way back counts as
+ * a loose task, or a shutdown would free the fiber on it. */
+static RQ_NOINLINE void end_in_other_class(struct turn *turn, struct rq_node *node,
+                                           rq_task_state outcome)
+{
+    struct rq_strand *strand = turn->context.strand;
+    rq_runtime_loose_begin(rq_worker_of(strand));
+    rq_node_end(node, outcome, rq_worker_of(strand), NULL);
+    count_ended(turn);
+    rq_yield_to_class(turn->qos);
+    rq_runtime_loose_end(rq_worker_of(strand));
+}
+
+/* Return: a dependent that the caller must run or add, or NULL. */
+static struct rq_node *run_node(struct turn *turn, struct rq_node *node)
+{
+    struct rq_context *context = &turn->context;
+    if (node->parent != turn->parent)
+        count_ended(turn);
+    turn->parent = node->parent;
+    rq_task_state outcome = rq_node_call(context, node);
     rq_fence();
-    rq_watch_forget(&worker->watch);
-}
+    rq_context_forget(context);
+    turn->ended++;
 
-/* End a task that changed its class, and take the fiber back to its own. The way back counts as a
- * loose task, or a shutdown would free the fiber on it. Return: the worker there. */
-static RQ_NOINLINE struct rq_worker *end_abroad(struct visit *visit, struct rq_node *node,
-                                                rq_task_state outcome)
-{
-    struct rq_subject *subject = &visit->spawn.scope.subject;
-    rq_runtime_loose_begin(subject->worker);
-    rq_node_end(node, outcome, subject->worker, NULL);
-    count_ended(visit);
-    visit->spawn.scope.task = NULL;
-    rq_task_begin(subject->worker, subject, RQ_FOREVER);
-    rq_fiber_move(subject->worker->fiber, visit->qos);
-    end_watch(subject->worker);
-    rq_runtime_loose_end(subject->worker);
-    return subject->worker;
-}
-
-/* Return: the worker that it ended on, which must run or add the *@heir that it may leave. */
-static struct rq_worker *run_node(struct visit *visit, struct rq_node *node, struct rq_node **heir)
-{
-    struct rq_subject *subject = &visit->spawn.scope.subject;
-    if (node->parent != visit->parent)
-        count_ended(visit);
-    visit->parent = node->parent;
-    rq_scope_point_at(&visit->spawn, node);
-    rq_task_begin(subject->worker, subject, rq_node_limit(node));
-    rq_task_state outcome = rq_node_call(node);
-    struct rq_worker *worker = subject->worker;
-    end_watch(worker);
-    visit->ended++;
-    if (rq_unlikely(worker->qos != visit->qos))
-        return end_abroad(visit, node, outcome);
-    rq_node_end(node, outcome, worker, heir);
-    return worker;
-}
-
-static uint64_t spawns_so_far(struct rq_class *cls)
-{
-    uint64_t count = 0;
-    rq_each_worker (peer, cls)
-        count += rq_load_relaxed(&peer->loose_begun);
-    return count;
-}
-
-/* It takes a further step only while the class spawns about as fast as it can. */
-static void hang_back(struct rq_worker *worker, unsigned streak)
-{
-    for (uint64_t before = streak > STREAK_PER_STEP ? spawns_so_far(worker->cls) : 0;;) {
-        unsigned step = rq_min(streak, STREAK_PER_STEP);
-        rq_busy_wait(HANG_BACK_NS_PER_TASK * step);
-        if (!(streak -= step) || rq_worker_has_other_work(worker))
-            return;
-        uint64_t after = spawns_so_far(worker->cls);
-        if ((after - before) * HASTY_SPAWN_NS < HANG_BACK_NS_PER_TASK * step)
-            return;
-        before = after;
-    }
-}
-
-static struct rq_runnable *answer_node(struct rq_runnable *runnable, struct rq_worker *worker);
-
-static bool suits(const struct rq_worker *worker, const struct rq_node *node)
-{
-    return worker->fiber ? node->stack_order && fiber_order_for(node) <= worker->fiber->order
-                         : !node->stack_order;
+    struct rq_node *heir = NULL;
+    if (rq_unlikely(context->strand->qos != turn->qos))
+        end_in_other_class(turn, node, outcome);
+    else
+        rq_node_end(node, outcome, rq_worker_of(context->strand), &heir);
+    if (context->was_suspended)
+        rq_steal_pool_update(turn->qos, RQ_ONE_RUNNER);
+    context->was_suspended = false;
+    return heir;
 }
 
 /* The worker counts as a runner. Return: a node that needs another kind of stack, as a runnable; or
- * NULL. It stays a runner on its way to that stack, or the crew would call for a first worker. */
-static struct rq_runnable *pay_visit(struct rq_worker *worker, struct rq_node *node, bool arrived)
+ * NULL. It stays a runner on its way to that stack, or the pool would call for a first worker. */
+static struct rq_runnable *run_nodes(struct rq_runnable *first)
 {
-    struct visit visit = {.spawn.scope.subject = {&rq_spawn_hooks, worker}, .qos = worker->qos};
-    worker->locals = &visit.spawn.scope;
-    for (unsigned tasks = 1; node && suits(worker, node); tasks++) {
-        struct rq_node *heir = NULL;
-        worker = run_node(&visit, node, &heir);
-        node = NULL;
-        if (visit.spawn.scope.was_suspended)
-            rq_crew_update(visit.qos, RQ_ONE_RUNNER);
-        visit.spawn.scope.was_suspended = false;
+    struct rq_node *node = rq_container_of(first, struct rq_node, runnable);
+    struct rq_strand *strand = rq_current_strand();
+    struct turn turn = {.context = {.ops = &ops, .is_watched = true}, .qos = strand->qos};
+    rq_context_enter(&turn.context, strand);
+    for (unsigned tasks = 1; node && suits(strand, node); tasks++) {
+        struct rq_node *heir = run_node(&turn, node);
+        struct rq_worker *worker = rq_worker_of(strand);
         bool is_over = rq_turn_is_over(worker, tasks),
              fair = tasks % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
         if (heir && (is_over || fair))
-            rq_crew_add(worker, heir);
-        if (is_over)
-            break;
-        node = heir && !fair ? heir : rq_crew_take(worker, fair, &arrived);
-        if (!node && tasks >= (arrived ? 2 : SHORTEST_STREAK) &&
-            !rq_worker_has_other_work(worker)) {
-            count_ended(&visit);
-            hang_back(worker, rq_min(tasks, LONGEST_STREAK));
-            arrived = false;
-            node = rq_crew_take(worker, false, &arrived);
-        }
+            rq_steal_pool_add(worker, heir);
+        node = is_over ? NULL : heir && !fair ? heir : rq_steal_pool_take(worker, fair);
     }
-    count_ended(&visit);
-    worker->locals = NULL;
+    count_ended(&turn);
+    rq_context_leave(&turn.context);
     if (!node) {
-        if (worker->deque)
-            rq_spare_nodes_free(&worker->deque->spares);
-        rq_crew_update(visit.qos, -RQ_ONE_RUNNER);
+        rq_steal_pool_update(turn.qos, -RQ_ONE_RUNNER);
         return NULL;
     }
-    node->runnable = (struct rq_runnable){.run = answer_node, .stack_order = fiber_order_for(node)};
+    node->runnable = (struct rq_runnable){.run = run_nodes, .stack_order = fiber_order_for(node)};
     return &node->runnable;
 }
 
-static struct rq_runnable *answer_node(struct rq_runnable *runnable, struct rq_worker *worker)
+struct rq_runnable *rq_steal_pool_activate(struct rq_runnable *runnable)
 {
-    return pay_visit(worker, rq_container_of(runnable, struct rq_node, runnable), false);
+    struct rq_worker *worker = rq_current_worker();
+    int bit = runnable == &rq_steal_pool_of(worker->qos)->turn ? RQ_TURN_IS_PENDING
+                                                               : RQ_HELPER_IS_PENDING;
+    struct rq_node *node = rq_steal_pool_take(worker, true);
+    rq_steal_pool_update(worker->qos, (node ? RQ_ONE_RUNNER : 0) - bit);
+    return node ? run_nodes(&node->runnable) : NULL;
 }
 
-static struct rq_runnable *answer_call(struct rq_worker *worker, int call_bit)
+/* Whether the caller's stack is of the kind that @child asks for, with all the room that it asks.
+ */
+static inline bool has_room_for(const struct rq_strand *strand, struct rq_node *child)
 {
-    bool arrived = false;
-    struct rq_node *node = rq_crew_take(worker, true, &arrived);
-    rq_crew_update(worker->qos, (node ? RQ_ONE_RUNNER : 0) - call_bit);
-    return node ? pay_visit(worker, node, arrived) : NULL;
+    const struct rq_cpu_context *stack = strand->stack;
+    size_t room = (size_t)((char *)__builtin_frame_address(0) - stack->bottom);
+    size_t needed = child->stack_order ? (size_t)1 << child->stack_order : stack->size / 2;
+    return !strand->is_fiber == !child->stack_order && room <= stack->size && room >= needed;
 }
 
-struct rq_runnable *rq_answer_crew_turn(struct rq_runnable *runnable, struct rq_worker *worker)
+static inline struct rq_node *take_own_child(struct rq_strand *strand, const struct rq_node *parent)
 {
-    (void)runnable;
-    return answer_call(worker, RQ_TURN_IS_OUT);
+    struct rq_deque *deque = rq_worker_of(strand)->deque;
+    if (!deque || !rq_load_relaxed(&deque->count))
+        return NULL;
+    rq_lock(&deque->lock);
+    struct rq_node *child = rq_deque_newest(deque);
+    /* One with a limit of its own must be watched by itself. */
+    if (child && child->parent == parent && has_room_for(strand, child) &&
+        (child->exempt || !rq_node_limit(child)))
+        rq_deque_remove(deque, child);
+    else
+        child = NULL;
+    rq_unlock(&deque->lock);
+    return child;
 }
 
-struct rq_runnable *rq_answer_crew_helper(struct rq_runnable *runnable, struct rq_worker *worker)
+/* The watchdog counts their time as the joiner's. */
+static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_strand *strand)
 {
-    (void)runnable;
-    return answer_call(worker, RQ_HELPER_IS_OUT);
+    rq_qos qos = strand->qos;
+    struct rq_context context = {0};
+    rq_context_enter(&context, strand);
+    for (struct rq_node *child;
+         parent->family.outstanding && (child = take_own_child(strand, parent));) {
+        rq_task_state outcome = rq_node_call(&context, child);
+        rq_node_end(child, outcome, rq_worker_of(strand), NULL);
+        parent->family.outstanding--;
+        if (rq_unlikely(strand->qos != qos))
+            rq_yield_to_class(qos);
+    }
+    rq_context_leave(&context);
+}
+
+static RQ_ALWAYS_INLINE int join(struct rq_node *parent, struct rq_strand *strand,
+                                 uint64_t deadline)
+{
+    if (rq_unlikely(rq_load_relaxed(&parent->family.deadlocks)))
+        return rq_fail(EDEADLK, "a child cannot start before the caller has ended");
+    /* The children were spawned under the process's identity, and must not run under another. */
+    if (deadline == RQ_FOREVER && strand->watch && rq_load_relaxed(&strand->watch->progress) % 2 &&
+        !rq_impersonations)
+        run_own_children(parent, strand);
+    return rq_likely(!parent->family.outstanding) ? 0 : rq_family_wait(parent, deadline);
+}
+
+int rq_join_children(struct rq_node *parent, uint64_t deadline)
+{
+    return join(parent, rq_current_strand(), deadline);
+}
+
+int rq_join(uint64_t deadline_ns)
+{
+    struct rq_strand *strand = rq_current_strand();
+    struct rq_node *parent = rq_running_node(strand);
+    if (!parent && !(parent = rq_implicit_parent(strand, false)))
+        return 0;
+    return join(parent, strand, deadline_ns);
 }
 
 int rq_current_set_qos(rq_qos qos)
 {
     if (rq_check_class(qos))
         return -EINVAL;
-    struct rq_worker *worker = rq_this_worker;
-    if (!rq_running_node(worker) || !worker->fiber)
+    struct rq_strand *strand = rq_current_strand();
+    if (!rq_running_node(strand) || !strand->is_fiber)
         return rq_fail(ENOTSUP, "only a spawned task on a fiber can change its class");
-    if (qos != worker->qos)
-        rq_fiber_move(worker->fiber, qos);
+    if (qos != strand->qos)
+        rq_yield_to_class(qos);
     return 0;
 }
-
-static void describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
-{
-    (void)callback_wanted;
-    struct rq_scope *scope = rq_container_of(subject, struct rq_scope, subject);
-    out->queue_name = "";
-    out->task_name = scope->task ? rq_task_name(scope->task) : "";
-    out->task_id = rq_scope_task_id(scope);
-    out->function = rq_load_relaxed(&scope->function);
-}
-
-static void on_first_suspension(struct rq_subject *subject)
-{
-    struct visit *visit = rq_container_of(subject, struct visit, spawn.scope.subject);
-    if (!visit->spawn.scope.was_suspended)
-        rq_crew_update(visit->qos, -RQ_ONE_RUNNER);
-    visit->spawn.scope.was_suspended = true;
-}
-
-const struct rq_subject_hooks rq_spawn_hooks = {.describe = describe,
-                                                .on_first_suspension = on_first_suspension};

@@ -2,13 +2,12 @@
 #ifndef RQ_GRAPH_RUN_H
 #define RQ_GRAPH_RUN_H
 
-#include "graph/node.h"
+#include "graph/internal.h"
 
-/* A crew's two calls. */
-struct rq_runnable *rq_answer_crew_turn(struct rq_runnable *runnable, struct rq_worker *worker);
-struct rq_runnable *rq_answer_crew_helper(struct rq_runnable *runnable, struct rq_worker *worker);
+/* The function of a steal pool's two activations. */
+struct rq_runnable *rq_steal_pool_activate(struct rq_runnable *runnable);
 
-/* Wait for @parent's children; it stands for the caller, which is on @worker or NULL. */
-int rq_join_children(struct rq_node *parent, struct rq_worker *worker, uint64_t deadline);
+/* Wait for the children of @parent, which stands for the caller. */
+int rq_join_children(struct rq_node *parent, uint64_t deadline);
 
 #endif

@@ -6,17 +6,19 @@
 #include "graph/dependency_wait.h"
 #include "graph/family.h"
 #include "graph/node_run.h"
+#include "graph/run.h"
 #include "graph/steal_pool.h"
 #include "os/credentials.h"
-#include "sched/runtime.h"
+#include "sched/core/config.h"
 
 #include <ringq/spawn.h>
 
 /* One spawn. */
 struct request {
-    struct rq_post post; /* with no function, a marker: see rq_wait_for() */
+    rq_fn fn; /* NULL for a marker: see rq_wait_for() */
+    void *arg;
     struct rq_worker *worker;
-    struct rq_node *spawner;   /* the caller's node or stand-in */
+    struct rq_node *spawner;   /* the caller's node or implicit parent */
     struct rq_node *parent;    /* the same, as a rule; NULL if no join is to wait for it */
     const rq_spawn_opts *opts; /* or NULL */
     rq_task **handle;
@@ -24,30 +26,15 @@ struct request {
     int name_length;
 };
 
-static void start_afresh_in_child(void)
-{
-    rq_accesses_forget();
-    rq_crew_forget();
-    rq_family_forget();
-}
-
-static struct rq_fork_hook fork_hook = {.in_child = start_afresh_in_child};
-
 static int no_memory(void)
 {
     return rq_fail(ENOMEM, "no memory for the task");
 }
 
-static RQ_NOINLINE struct rq_node *find_stand_in(struct rq_worker *worker)
+static RQ_NOINLINE struct rq_node *find_implicit_parent(struct rq_strand *strand)
 {
-    rq_runtime_add_fork_hook(&fork_hook);
-    return rq_stand_in(worker, true);
-}
-
-static inline struct rq_node *find_spawner(struct rq_worker *worker)
-{
-    struct rq_node *running = rq_running_node(worker);
-    return rq_likely(running) ? running : find_stand_in(worker);
+    rq_steal_pools_prepare(rq_steal_pool_activate);
+    return rq_implicit_parent(strand, true);
 }
 
 static RQ_ALWAYS_INLINE void apply_options(struct rq_node *node, const rq_spawn_opts *opts)
@@ -67,11 +54,12 @@ static int no_function(void)
     return rq_fail(EINVAL, "the task's function is NULL");
 }
 
-/* Fill in what differs between spawns, and count it in with its parent. A stand-in has nothing to
- * pass on: its stack order is 0, and it is not exempt. */
+/* Fill in what differs between spawns, and count it in with its parent. A implicit parent has
+ * nothing to pass on: its stack order is 0, and it is not exempt. */
 static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *request)
 {
-    node->post = request->post;
+    node->fn = request->fn;
+    node->arg = request->arg;
     node->on_drop = NULL;
     node->parent = request->parent;
     node->qos = request->worker ? request->worker->qos : RQ_QOS_DEFAULT;
@@ -87,8 +75,8 @@ static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *
 static RQ_ALWAYS_INLINE int new_node(const struct request *request, size_t extra,
                                      struct rq_node **out)
 {
-    int err = request->post.fn ? rq_credentials_check_own() : 0;
-    if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase)) && request->post.fn && !err)
+    int err = request->fn ? rq_credentials_check_own() : 0;
+    if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase)) && request->fn && !err)
         err = rq_runtime_check_serving();
     if (rq_unlikely(err))
         return err;
@@ -99,12 +87,12 @@ static RQ_ALWAYS_INLINE int new_node(const struct request *request, size_t extra
         rq_free(node);
         return err;
     }
-    node->latch = NULL;
+    node->handle = NULL;
     node->family = (struct rq_family){.outstanding = 0};
     rq_store_relaxed(&node->pending, 0);
-    rq_store_relaxed(&node->holds, 1);
+    rq_store_relaxed(&node->references, 1);
     node->access_count = 0;
-    node->has_annex = false;
+    node->has_extension = false;
     assign(node, request);
     *out = node;
     return 0;
@@ -116,47 +104,32 @@ static RQ_ALWAYS_INLINE int spawn_at_once(const struct request *request)
     struct rq_node *node = NULL;
     int err = new_node(request, 0, &node);
     if (rq_likely(node))
-        rq_crew_add(request->worker, node);
+        rq_steal_pool_add(request->worker, node);
     return err;
 }
 
 /* Return: false when out of memory. */
 static RQ_ALWAYS_INLINE bool begin_request(struct request *request, rq_fn fn, void *arg)
 {
-    struct rq_worker *worker = rq_this_worker;
-    struct rq_node *spawner = find_spawner(worker);
-    *request = (struct request){
-        .post = {fn, arg}, .worker = worker, .spawner = spawner, .parent = spawner};
+    struct rq_strand *strand = rq_current_strand();
+    struct rq_node *spawner = rq_running_node(strand);
+    if (rq_unlikely(!spawner))
+        spawner = find_implicit_parent(strand);
+    *request = (struct request){.fn = fn,
+                                .arg = arg,
+                                .worker = rq_worker_of(strand),
+                                .spawner = spawner,
+                                .parent = spawner};
     return spawner;
 }
 
-static RQ_NOINLINE int spawn_in_new_node(rq_fn fn, void *arg, const rq_spawn_opts *opts)
+static RQ_ALWAYS_INLINE int spawn_plainly(rq_fn fn, void *arg, const rq_spawn_opts *opts)
 {
     struct request request;
     if (rq_unlikely(!begin_request(&request, fn, arg)))
         return no_memory();
     request.opts = opts;
     return spawn_at_once(&request);
-}
-
-/* As spawn_at_once(). In a recursion the last join has left a node, and nothing can go wrong. */
-static RQ_ALWAYS_INLINE int spawn_plainly(rq_fn fn, void *arg, const rq_spawn_opts *opts)
-{
-    struct rq_worker *worker = rq_this_worker;
-    struct rq_node *spawner = rq_running_node(worker);
-    struct rq_deque *deque = spawner ? worker->deque : NULL;
-    if (rq_unlikely(!deque || !deque->spares.count ||
-                    (rq_open_loans | rq_load_relaxed(&rq_runtime.phase))))
-        return spawn_in_new_node(fn, arg, opts);
-    struct rq_node *node = rq_spare_nodes_take(&deque->spares);
-    rq_runtime_loose_begin(worker);
-    assign(node, &(struct request){.post = {fn, arg},
-                                   .worker = worker,
-                                   .spawner = spawner,
-                                   .parent = spawner,
-                                   .opts = opts});
-    rq_crew_add(worker, node);
-    return 0;
 }
 
 int rq_spawn(rq_fn fn, void *arg)
@@ -187,11 +160,10 @@ static int check_deps(struct request *request)
             return rq_failf(EINVAL, "dependence %zu has kind %d, which is no RQ_DEP_*", i,
                             (int)dep.kind);
         request->keys += dep.kind != RQ_DEP_TASK;
-        if (dep.kind != RQ_DEP_TASK || !dep.on || rq_task_outcome(dep.on))
-            continue;
-        if (!rq_lock_of((rq_task *)dep.on))
-            return -ESTALE;
-        request->tasks++;
+        int unfinished = dep.kind == RQ_DEP_TASK && dep.on ? rq_handle_check((rq_task *)dep.on) : 0;
+        if (unfinished < 0)
+            return unfinished;
+        request->tasks += (uint32_t)unfinished;
     }
     return 0;
 }
@@ -215,17 +187,17 @@ static void disown(struct rq_node *node, const struct request *request)
     if (request->handle)
         *request->handle = NULL;
     rq_runtime_loose_end(request->worker);
-    rq_free(node->latch);
+    rq_free(node->handle);
     rq_free(node);
 }
 
-static bool needs_annex(const struct request *request)
+static bool needs_extension(const struct request *request)
 {
     uint64_t limit = request->opts->watchdog_ns;
     return request->tasks || request->opts->delay_ns || (limit && limit != RQ_FOREVER);
 }
 
-static bool needs_latch(const struct request *request)
+static bool needs_handle(const struct request *request)
 {
     return request->handle || request->name_length;
 }
@@ -235,42 +207,40 @@ static bool needs_latch(const struct request *request)
 static RQ_NOINLINE int spawn_carefully(const struct request *request)
 {
     const rq_spawn_opts *opts = request->opts;
-    bool has_annex = needs_annex(request), waits_for_caller = false;
+    bool has_extension = needs_extension(request), waits_for_caller = false;
     size_t extra = request->keys * sizeof(struct rq_access);
-    if (has_annex)
-        extra += sizeof(struct rq_node_annex) + request->tasks * sizeof(struct rq_node_follower);
+    if (has_extension)
+        extra +=
+            sizeof(struct rq_node_extension) + request->tasks * sizeof(struct rq_node_follower);
     struct rq_node *node = NULL;
     int err = new_node(request, extra, &node);
     if (!node)
         return err;
-    /* The allocator goes in address order. */
-    for (ptrdiff_t ahead = 1024; ahead < 1216; ahead += 64)
-        rq_prefetch_for_write((const char *)node + ahead);
     if (request->keys)
         rq_accesses_fill(node, opts->deps, opts->dep_count);
-    if (has_annex)
-        rq_holdback_prepare(node, opts, request->tasks);
+    if (has_extension)
+        rq_dependency_wait_prepare(node, opts, request->tasks);
 
     int ready = true;
-    if (needs_latch(request)) {
-        node->latch =
-            rq_latch_new(node->qos, opts->name, (size_t)request->name_length, request->handle);
-        ready = node->latch ? true : -ENOMEM;
+    if (needs_handle(request)) {
+        node->handle =
+            rq_handle_new(node->qos, opts->name, (size_t)request->name_length, request->handle);
+        ready = node->handle ? true : -ENOMEM;
     }
     if (request->handle)
-        *request->handle = node->latch;
+        *request->handle = node->handle;
     if (ready > 0 && request->keys)
         ready = rq_accesses_enter(node, request->spawner, &waits_for_caller);
     if (ready < 0) {
         disown(node, request);
         return no_memory();
     }
-    if (has_annex) {
-        rq_holdback_begin(node, opts, request->tasks);
+    if (has_extension) {
+        rq_dependency_wait_begin(node, opts, request->tasks);
         ready = rq_node_unblock(node);
     }
-    if (ready && request->post.fn)
-        rq_crew_add(request->worker, node);
+    if (ready && request->fn)
+        rq_steal_pool_add(request->worker, node);
     else if (ready)
         rq_marker_end(node, request->worker);
     return waits_for_caller;
@@ -326,7 +296,8 @@ static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
 }
 
 /* A marker stands in line for the keys in the caller's place. Whoever lets it pass ends it, so the
- * wait needs no free worker. The caller waits for handles itself, which lends them its class. */
+ * wait needs no free worker. The caller waits for handles itself, which boosts them to its class.
+ */
 int rq_wait_for(const rq_dep *deps, size_t count, uint64_t deadline_ns)
 {
     rq_task *marker = NULL;

@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "io/bridge.h"
 #include "io/open_file.h"
 #include "io/transfer.h"
+#include "sched/task/wait.h"
 
 #include <sys/ioctl.h>
 
@@ -169,7 +169,7 @@ static ssize_t run(struct call *call, int saved_errno)
         result = perform(call);
     rq_open_file_release(file);
     if (!call->waits)
-        rq_io_give_way(); /* or a task whose data is always there would keep its worker for good */
+        rq_yield_if_due(); /* or a task whose data is always there would keep its worker for good */
     errno = saved_errno;
     return explain(result);
 }
@@ -199,7 +199,7 @@ static ssize_t use_socket(struct call *call, int flags, int saved_errno)
     call->transfer.flags = (flags & ~MSG_WAITALL) | MSG_DONTWAIT | (sends ? MSG_NOSIGNAL : 0);
     if (never_waits) {
         int result = rq_transfer_try(&call->transfer, fd);
-        rq_io_give_way();
+        rq_yield_if_due();
         errno = saved_errno;
         return explain(result);
     }

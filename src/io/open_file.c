@@ -6,8 +6,10 @@
 #include "io/open_file.h"
 
 #include "base/clock.h"
-#include "io/bridge.h"
 #include "io/transfer.h"
+#include "sched/core/config.h"
+#include "sched/core/poller.h"
+#include "sched/task/wait.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -83,9 +85,9 @@ static bool is_at_its_number(struct rq_open_file *file)
         return false;
     if (S_ISSOCK(file->type))
         return true;
-    struct rq_io_wakes wakes = {0};
+    struct rq_wakes wakes = {0};
     bool stands = file->is_watched && rq_poll_set_verify(file->set, &file->watch, &wakes);
-    rq_io_wake(&wakes);
+    rq_wake(&wakes);
     return stands || (!file->is_watched && file->type);
 }
 
@@ -107,11 +109,11 @@ static int copy_of(int fd)
 
 static void stop_watching(struct rq_open_file *file)
 {
-    struct rq_io_wakes wakes = {0};
+    struct rq_wakes wakes = {0};
     if (file->is_watched)
         rq_poll_set_remove(file->set, &file->watch, &wakes);
     file->is_watched = false;
-    rq_io_wake(&wakes);
+    rq_wake(&wakes);
 }
 
 static void let_go(struct rq_open_file *file)
@@ -129,7 +131,7 @@ static int hold(struct rq_open_file *file)
 {
     bool was_identified = file->type;
     file->is_held = true;
-    if (file->qos && rq_io_has_ring())
+    if (file->qos && rq_settings.use_uring)
         file->pin = rq_pin_take(rq_poll_set_pins(file->set), file->fd);
     /* Of the calls that get here unidentified, only a poll can be on anything but a socket. */
     bool needs_identity = !file->pin.table || file->watch.kind == RQ_WATCH_EVERY;
@@ -188,14 +190,14 @@ static void note_events(struct rq_poll_watch *watch, unsigned events, void *wake
     struct rq_open_file *file = rq_container_of(watch, struct rq_open_file, watch);
     rq_lock(&file->lock);
     file->events |= events;
-    rq_io_claim_first(&file->waiters, wakes);
+    rq_waiters_claim(&file->waiters, 1, wakes);
     rq_unlock(&file->lock);
 }
 
 /* Fibers watch the program's number, so that those of one descriptor stand in one line. */
 static int watch(struct rq_open_file *file)
 {
-    struct rq_io_wakes wakes = {0};
+    struct rq_wakes wakes = {0};
     int err;
     if (file->is_watched) {
         err = rq_poll_set_renew(file->set, &file->watch, &wakes) ? 0 : -EBADF;
@@ -208,7 +210,7 @@ static int watch(struct rq_open_file *file)
             err = -EBADF;
         }
     }
-    rq_io_wake(&wakes);
+    rq_wake(&wakes);
     return err;
 }
 
@@ -234,12 +236,11 @@ static int poll_cancellably(struct rq_open_file *file, int fd, int events, uint6
 
 static int block_thread(struct rq_open_file *file, int fd, int events, uint64_t deadline)
 {
-    rq_io_label_wait();
-    bool stepped_aside = rq_io_step_aside();
+    struct rq_wait wait;
+    rq_wait_begin_in_kernel(&wait, "a descriptor", RQ_WAIT_FOR_INPUT);
     int result = poll_cancellably(file, fd, events,
                                   file->copy ? deadline : rq_min(deadline, rq_after(RECHECK_NS)));
-    if (stepped_aside)
-        rq_io_step_back();
+    rq_wait_end_in_kernel(&wait);
     return result == -EBADF ? POLLNVAL : result;
 }
 
@@ -261,7 +262,8 @@ static int wait_in_set(struct rq_open_file *file, uint64_t deadline)
     }
     rq_lock(&file->lock);
     if (file->qos && !file->events)
-        rq_io_sleep(&file->waiters, &file->lock, deadline);
+        rq_wait_in(&file->waiters, &file->lock,
+                   (struct rq_wait){.what = "a descriptor", .flags = RQ_WAIT_FOR_INPUT}, deadline);
     int events = (int)file->events;
     file->events = 0;
     rq_unlock(&file->lock);
@@ -282,8 +284,8 @@ static int wait_on_thread(struct rq_open_file *file, uint64_t deadline)
 
 int rq_open_file_wait(struct rq_open_file *file, uint64_t deadline)
 {
-    if (!file->set && rq_io_on_fiber() && !rq_poller_enter(rq_io_class(), &file->set))
-        file->qos = rq_io_class();
+    if (!file->set && rq_on_fiber() && !rq_poller_enter(rq_worker_class(), &file->set))
+        file->qos = rq_worker_class();
     int result = file->is_held ? 0 : hold(file);
     if (!result)
         result = file->qos ? wait_in_set(file, deadline) : wait_on_thread(file, deadline);

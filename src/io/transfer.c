@@ -2,7 +2,7 @@
 #include "io/transfer.h"
 
 #include "base/clock.h"
-#include "io/bridge.h"
+#include "sched/task/wait.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,11 +40,11 @@ static int read_or_write(const struct rq_transfer *transfer, int fd, size_t most
 
 static int call_aside(const struct rq_transfer *transfer, int fd, size_t most)
 {
-    bool stepped_aside = rq_io_step_aside();
+    struct rq_wait wait;
+    rq_wait_begin_in_kernel(&wait, "a read or write", 0);
     int result =
         transfer->kind == RQ_FSYNC ? result_of(fsync(fd)) : read_or_write(transfer, fd, most, 0);
-    if (stepped_aside)
-        rq_io_step_back();
+    rq_wait_end_in_kernel(&wait);
     return result;
 }
 

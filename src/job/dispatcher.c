@@ -2,8 +2,8 @@
 #include "base/options.h"
 #include "job/finish.h"
 #include "job/run.h"
-#include "queue/scope.h"
 #include "queue/service.h"
+#include "sched/task/context.h"
 
 #include <ringq/runtime.h>
 
@@ -81,7 +81,7 @@ int rq_dispatcher_destroy(rq_dispatcher *dispatcher)
     rq_lock(&dispatcher->admission.lock);
     bool was_closed = rq_load_relaxed(&dispatcher->admission.closed);
     rq_store_relaxed(&dispatcher->admission.closed, true); /* pairs with enqueue() */
-    rq_pick_all(&dispatcher->admission.room_waiters, &wakes);
+    rq_waiters_claim(&dispatcher->admission.room_waiters, SIZE_MAX, &wakes);
     rq_unlock(&dispatcher->admission.lock);
     rq_wake(&wakes);
     if (was_closed)
@@ -113,9 +113,9 @@ int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns)
         return 0;
     }
     rq_dispatcher_retain(dispatcher);
-    rq_label_wait("a dispatcher to drain");
-    err = rq_park(&(struct rq_waiter){0}, &history->drainers, &history->lock, deadline_ns,
-                  dispatcher->opts.qos);
+    err = rq_dispatcher_wait(dispatcher, &history->drainers, &history->lock,
+                             "a dispatcher to drain", deadline_ns);
+    rq_unlock(&history->lock);
     rq_dispatcher_release(dispatcher);
     return err;
 }

@@ -8,8 +8,8 @@
 
 #include "base/log.h"
 #include "queue/eviction.h"
-#include "queue/scope.h"
 #include "queue/service.h"
+#include "sched/task/context.h"
 
 /* Jobs are forgotten in groups of up to this many, because that takes the submitters' lock. */
 enum {
@@ -84,7 +84,7 @@ bool rq_dispatcher_note_if_idle(rq_dispatcher *dispatcher, struct rq_wakes *wake
     struct rq_job_history *history = &dispatcher->history;
     if ((!history->drainers.first && !history->destroy_when_idle) || rq_jobs_unfinished(dispatcher))
         return false;
-    rq_pick_all(&history->drainers, wakes);
+    rq_waiters_claim(&history->drainers, SIZE_MAX, wakes);
     return history->destroy_when_idle;
 }
 
@@ -98,19 +98,17 @@ void rq_job_retire(rq_job *job)
         log_job(job, "had started, and the shutdown's deadline cut it off");
     }
 
-    struct rq_wakes wakes;
-    wakes.count = 0;
+    struct rq_wakes wakes = {0};
     rq_lock(&job->lock);
     rq_lock(&dispatcher->history.lock);
     struct rq_chain excess = remember(&dispatcher->history, job, dispatcher->opts.keep);
     bool destroys = rq_dispatcher_note_if_idle(dispatcher, &wakes);
     rq_unlock(&dispatcher->history.lock);
     job->finished = true;
-    rq_pick_all(&job->waiters, &wakes);
+    rq_waiters_claim(&job->waiters, SIZE_MAX, &wakes);
     rq_unlock(&job->lock);
 
-    if (wakes.count)
-        rq_wake(&wakes);
+    rq_wake(&wakes);
     if (excess.first)
         rq_jobs_forget(dispatcher, excess);
     if (pins_queue)
@@ -121,8 +119,8 @@ void rq_job_retire(rq_job *job)
 
 void rq_job_call_back(rq_job *job)
 {
-    struct rq_scope scope;
-    rq_scope_enter_drop(&scope, job->dispatcher->queue);
+    struct rq_context context;
+    rq_context_enter_callback(&context, job->dispatcher->queue);
     if (job->on_done) {
         rq_job_status status;
         rq_job_read_status(job, &status);
@@ -130,7 +128,7 @@ void rq_job_call_back(rq_job *job)
     }
     if (job->free_arg)
         job->free_arg(job->arg);
-    rq_scope_leave_drop(&scope);
+    rq_context_leave(&context);
 }
 
 void rq_job_finish_waiting(rq_job *job)
@@ -145,8 +143,7 @@ void rq_offer_room_for_job(rq_dispatcher *dispatcher)
     struct rq_list *waiters = &dispatcher->admission.room_waiters;
     struct rq_wakes wakes = {0};
     rq_lock(&dispatcher->admission.lock);
-    if (waiters->first)
-        rq_pick(rq_waiter_of(waiters->first), waiters, &wakes);
+    rq_waiters_claim(waiters, 1, &wakes);
     atomic_store(&dispatcher->history.room_is_wanted, waiters->first != NULL);
     rq_unlock(&dispatcher->admission.lock);
     rq_wake(&wakes);
@@ -156,11 +153,11 @@ void rq_offer_room_for_job(rq_dispatcher *dispatcher)
  * end would depend on timing. It is always refused. */
 bool rq_holds_up_jobs(const rq_dispatcher *dispatcher, const rq_job *job)
 {
-    const struct rq_scope *runner = job && job->state == RQ_JOB_RUNNING ? job->runner : NULL;
-    for (const struct rq_scope *scope = rq_innermost_scope(); scope; scope = scope->outer)
-        if (scope->queue == dispatcher->queue &&
-            (scope->drops || scope == runner || dispatcher->opts.concurrency == 1))
-            return true;
+    const struct rq_context *runner = job && job->state == RQ_JOB_RUNNING ? job->runner : NULL;
+    rq_each_context(context,
+                    rq_current_strand()) if (context->queue == dispatcher->queue &&
+                                             (context->is_callback || context == runner ||
+                                              dispatcher->opts.concurrency == 1)) return true;
     return false;
 }
 

@@ -53,10 +53,7 @@ static int await_finish(rq_job *job, uint64_t deadline)
     if (!job->finished) {
         if (rq_holds_up_jobs(job->dispatcher, job))
             return rq_fail(EDEADLK, "the job may be unable to finish before the caller does");
-        rq_label_wait("a job");
-        int err = rq_park(&(struct rq_waiter){0}, &job->waiters, &job->lock, deadline,
-                          job->dispatcher->opts.qos);
-        rq_lock(&job->lock);
+        int err = rq_dispatcher_wait(job->dispatcher, &job->waiters, &job->lock, "a job", deadline);
         if (!job->finished)
             return err;
     }

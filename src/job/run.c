@@ -2,26 +2,26 @@
 #include "job/run.h"
 
 #include "job/finish.h"
-#include "queue/scope.h"
 #include "queue/service.h"
-#include "sched/worker.h"
+#include "sched/core/turn.h"
+#include "sched/task/context.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-/* To the watchdog each step is a task of its own, which stands in for the queue's task. */
+/* Each step is a task of its own, within the queue's task. */
 struct run {
-    struct rq_subject subject;
-    struct rq_scope *scope; /* the queue's task */
+    struct rq_context context;
+    int error; /* what the latest step returned */
     rq_job *job;
     const rq_job_step *step;           /* NULL during the callbacks */
     char description[RQ_NAME_MAX + 1]; /* the supervisor's */
 };
 
-static void describe(struct rq_subject *subject, bool callback_wanted, struct rq_description *out)
+static void describe(struct rq_context *context, bool is_overrun, struct rq_description *out)
 {
-    struct run *run = rq_container_of(subject, struct run, subject);
-    rq_scope_hooks.describe(&run->scope->subject, callback_wanted, out);
+    (void)is_overrun;
+    struct run *run = rq_container_of(context, struct run, context);
 
     char id[RQ_JOB_ID_TEXT_SIZE], step[112] = "callbacks";
     const char *name = rq_job_name(run->job), *step_name = run->step ? run->step->name : NULL;
@@ -31,36 +31,27 @@ static void describe(struct rq_subject *subject, bool callback_wanted, struct rq
     (void)snprintf(run->description, sizeof run->description, "%s%s%.100s: %s",
                    rq_job_id_format(run->job->id, id), *name ? " " : "", name, step);
     out->task_name = run->description;
-    out->function = run->step ? (rq_fn)(void (*)(void))run->step->fn : NULL;
 }
 
-static void on_first_suspension(struct rq_subject *subject)
+static const struct rq_context_ops step_ops = {.describe = describe};
+
+static inline void call_step(void *argument)
 {
-    struct rq_scope *scope = rq_container_of(subject, struct run, subject)->scope;
-    if (!scope->was_suspended) /* in an earlier step */
-        rq_scope_hooks.on_first_suspension(&scope->subject);
+    struct run *run = argument;
+    if (run->step)
+        run->error = run->step->fn(run->job, run->job->arg);
+    else
+        rq_job_call_back(run->job);
 }
 
-static const struct rq_subject_hooks hooks = {describe, on_first_suspension};
-
-/* End what the watchdog is timing, and take the job's lock. */
-static inline void stop_watch_and_lock(struct run *run)
+/* Run @step, or the callbacks if that is NULL. They all keep one id, so a lock can span steps. */
+static inline void run_step(struct run *run, const rq_job_step *step)
 {
-    rq_task_end(run->subject.worker);
-    rq_lock(&run->job->lock);
-    rq_task_forget(run->subject.worker);
-}
-
-static inline void start_watch(struct run *run, const rq_job_step *step)
-{
+    struct rq_task_info info = {.id = rq_load_relaxed(&run->context.id),
+                                .function = step ? (rq_fn)(void (*)(void))step->fn : NULL,
+                                .limit_ns = run->job->dispatcher->opts.watchdog_ns};
     run->step = step;
-    rq_task_begin(run->subject.worker, &run->subject, run->job->dispatcher->opts.watchdog_ns);
-}
-
-static inline void hand_watch_back(struct run *run)
-{
-    run->scope->subject.worker = run->subject.worker;
-    rq_task_begin(run->subject.worker, &run->scope->subject, 0);
+    rq_context_run(&run->context, info, call_step, run);
 }
 
 static uint64_t backoff_of(const rq_job *job)
@@ -86,7 +77,7 @@ static inline void begin_back_off(rq_job *job)
 
 /* The job's task has left the queue, so give the job @state. Called with the job's lock held, and
  * releases it. Return: the job's new state, or RQ_JOB_UNKNOWN if the task is a tombstone. */
-static inline rq_job_state claim(rq_job *job, rq_job_state state, const struct rq_scope *runner)
+static inline rq_job_state claim(rq_job *job, rq_job_state state, const struct rq_context *runner)
 {
     begin_back_off(job);
     if (rq_unlikely(job->state != RQ_JOB_WAITING)) {
@@ -132,9 +123,10 @@ static RQ_NOINLINE void submit_retry(rq_job *job)
     rq_job_release(job);
 }
 
-/* End the timing of a step that returned @error. Return: the job's next state. */
-static inline rq_job_state after_step(struct run *run, int error)
+/* Return: the job's next state. */
+static inline rq_job_state after_step(struct run *run)
 {
+    int error = run->error;
     rq_job *job = run->job;
     bool retries = error && !job->forgoes_retries && job->failures < run->step->retries;
     job->forgoes_retries = false;
@@ -147,7 +139,8 @@ static inline rq_job_state after_step(struct run *run, int error)
         rq_queue_pin(job->dispatcher->queue);
     }
 
-    stop_watch_and_lock(run);
+    rq_lock(&job->lock);
+    rq_context_forget(&run->context);
     char *old_message = job->message;
     job->message = job->next_message;
     job->next_message = NULL;
@@ -174,28 +167,25 @@ void rq_job_run(void *arg)
 {
     rq_job *job = arg;
     struct run run; /* no initializer, which would clear .description for every job */
-    run.subject = (struct rq_subject){&hooks, rq_this_worker};
-    run.scope = run.subject.worker->locals;
     run.job = job;
-
-    stop_watch_and_lock(&run);
-    rq_job_state state = claim(job, RQ_JOB_RUNNING, run.scope);
-    if (!state) {
-        hand_watch_back(&run);
+    rq_lock(&job->lock);
+    rq_job_state state = claim(job, RQ_JOB_RUNNING, &run.context);
+    if (!state)
         return;
-    }
     rq_job_dequeued(job->dispatcher);
+    run.context =
+        (struct rq_context){.ops = &step_ops, .queue = job->dispatcher->queue, .is_watched = true};
+    rq_context_enter(&run.context, rq_current_strand());
     while (state == RQ_JOB_RUNNING) {
-        start_watch(&run, &job->steps[job->step]);
-        state = after_step(&run, run.step->fn(job, job->arg));
+        run_step(&run, &job->steps[job->step]);
+        state = after_step(&run);
     }
     if (state != RQ_JOB_WAITING && (job->on_done || job->free_arg)) {
-        start_watch(&run, NULL);
-        rq_job_call_back(job);
-        stop_watch_and_lock(&run);
-        rq_unlock(&job->lock);
+        run_step(&run, NULL);
+        rq_fence();
+        rq_context_forget(&run.context);
     }
-    hand_watch_back(&run);
+    rq_context_leave(&run.context);
     if (state == RQ_JOB_WAITING)
         submit_retry(job);
     else
@@ -204,13 +194,13 @@ void rq_job_run(void *arg)
 
 /* rq_dispatcher_cancel_all() counts the jobs that it drops, since the queue's count would include
  * tombstones. The queue drops them on the caller's stack, so each drop finds this counter in the
- * scope just outside the queue's. */
+ * context just outside the queue's. */
 struct drop_counter {
-    struct rq_scope scope;
+    struct rq_context context;
     int64_t dropped;
 };
 
-static const struct rq_subject_hooks drop_counter_mark;
+static const struct rq_context_ops drop_counter_mark;
 
 int64_t rq_dispatcher_cancel_all(rq_dispatcher *dispatcher)
 {
@@ -218,10 +208,10 @@ int64_t rq_dispatcher_cancel_all(rq_dispatcher *dispatcher)
     if (err)
         return err;
     struct drop_counter counter = {0};
-    rq_scope_enter_drop(&counter.scope, NULL);
-    counter.scope.subject.hooks = &drop_counter_mark;
+    rq_context_enter_callback(&counter.context, NULL);
+    counter.context.ops = &drop_counter_mark;
     int64_t result = rq_queue_cancel_all(dispatcher->queue);
-    rq_scope_leave_drop(&counter.scope);
+    rq_context_leave(&counter.context);
     return result < 0 ? result : counter.dropped;
 }
 
@@ -232,9 +222,9 @@ void rq_job_drop(void *arg)
     rq_lock(&job->lock);
     if (!claim(job, has_expired ? RQ_JOB_EXPIRED : RQ_JOB_CANCELLED, NULL))
         return;
-    struct rq_scope *cause = rq_innermost_scope()->outer;
-    if (cause && cause->subject.hooks == &drop_counter_mark)
-        rq_container_of(cause, struct drop_counter, scope)->dropped++;
+    struct rq_context *cause = rq_current_strand()->context->outer;
+    if (cause && cause->ops == &drop_counter_mark)
+        rq_container_of(cause, struct drop_counter, context)->dropped++;
     rq_job_finish_waiting(job);
 }
 

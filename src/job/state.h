@@ -15,8 +15,8 @@
 #include "base/inbox.h"
 #include "job/id.h"
 #include "job/table.h"
-#include "sched/park.h"
-#include "sched/runtime.h"
+#include "sched/core/lifecycle.h"
+#include "sched/task/wait.h"
 
 #include <ringq/memory.h>
 #include <string.h>
@@ -46,9 +46,9 @@ struct rq_job {
     char *message;          /* [J] or NULL */
     struct rq_list waiters; /* [J] */
     union {
-        rq_task *task;                 /* [J] while WAITING: its task's handle, or NULL */
-        const struct rq_scope *runner; /* [J] while RUNNING */
-        struct rq_item item;           /* [H] once finished */
+        rq_task *task;                   /* [J] while WAITING: its task's handle, or NULL */
+        const struct rq_context *runner; /* [J] while RUNNING */
+        struct rq_item item;             /* [H] once finished */
     };
 
     char *next_message;        /* [S] from rq_job_fail() */
@@ -91,6 +91,14 @@ struct rq_dispatcher {
         uint64_t outcomes[RQ_JOB_CANCELLED - RQ_JOB_COMPLETED + 1]; /* [H] */
     } history;
 };
+
+/* As rq_wait_in(). The dispatcher is read only before the wait. */
+static inline int rq_dispatcher_wait(const rq_dispatcher *dispatcher, struct rq_list *queue,
+                                     struct rq_lock *lock, const char *what, uint64_t deadline)
+{
+    struct rq_wait wait = {.what = what, .flags = RQ_WAIT_MAY_FAIL, .waker = dispatcher->opts.qos};
+    return rq_wait_in(queue, lock, wait, deadline);
+}
 
 static inline int rq_dispatcher_check(const rq_dispatcher *dispatcher)
 {

@@ -1,6 +1,7 @@
 /* submit.c - accepts or refuses jobs. */
 #include "base/clock.h"
 #include "base/options.h"
+#include "base/tuning.h"
 #include "job/finish.h"
 #include "job/run.h"
 #include "queue/service.h"
@@ -74,13 +75,12 @@ static int await_room(rq_dispatcher *dispatcher, const uint64_t *deadline)
     rq_lock(&admission->lock);
     /* Write the flag, then read the count; pairs with rq_job_dequeued(). */
     atomic_store(&dispatcher->history.room_is_wanted, true);
-    if (has_room(dispatcher) || rq_load_relaxed(&admission->closed)) {
-        rq_unlock(&admission->lock);
-        return 0;
-    }
-    rq_label_wait("room for a job");
-    return rq_park(&(struct rq_waiter){0}, &admission->room_waiters, &admission->lock, *deadline,
-                   dispatcher->opts.qos);
+    int err = has_room(dispatcher) || rq_load_relaxed(&admission->closed)
+                  ? 0
+                  : rq_dispatcher_wait(dispatcher, &admission->room_waiters, &admission->lock,
+                                       "room for a job", *deadline);
+    rq_unlock(&admission->lock);
+    return err;
 }
 
 /* What keeps a job from being admitted. Removing it takes a system call, and so not the lock. */

@@ -2,6 +2,8 @@
  * probe nor a resize touches other jobs, whose lines are in the workers' caches. */
 #include "job/table.h"
 
+#include "base/tuning.h"
+
 #include <ringq/memory.h>
 #include <string.h>
 

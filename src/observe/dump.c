@@ -1,8 +1,8 @@
 /* dump.c - the classes, queues and live tasks, for a person to read. */
 #include "base/text.h"
+#include "observe/format.h"
 #include "observe/render.h"
-#include "sched/roll_call.h"
-#include "sched/words.h"
+#include "sched/monitor/task_list.h"
 
 #include <inttypes.h>
 #include <ringq/memory.h>
@@ -41,18 +41,18 @@ static void write_queue(FILE *out, const rq_queue_stats *queue)
 
 static void write_tasks(FILE *out)
 {
-    struct rq_roll roll = rq_roll_call();
-    struct rq_unwinder *unwinder = roll.entries.count ? rq_unwinder_new() : NULL;
-    for (struct rq_item *item; (item = rq_chain_pop(&roll.entries));) {
-        struct rq_roll_entry *entry = rq_container_of(item, struct rq_roll_entry, item);
-        struct rq_words words;
-        rq_facts_complete(&entry->facts, &words, unwinder);
-        fprintf(out, "  %s\n", words.message);
-        rq_free(entry);
+    struct rq_task_list list = rq_task_list_get();
+    struct rq_unwinder *unwinder = list.tasks.count ? rq_unwinder_new() : NULL;
+    for (struct rq_item *item; (item = rq_chain_pop(&list.tasks));) {
+        struct rq_listed_task *task = rq_container_of(item, struct rq_listed_task, item);
+        struct rq_report_text text;
+        rq_format_snapshot(&task->snapshot, &text, unwinder);
+        fprintf(out, "  %s\n", text.message);
+        rq_free(task);
     }
     rq_unwinder_free(unwinder);
-    if (roll.left_out)
-        fprintf(out, "  and %zu more\n", roll.left_out);
+    if (list.left_out)
+        fprintf(out, "  and %zu more\n", list.left_out);
 }
 
 static void write_dump(FILE *out, const rq_snapshot *snapshot)

@@ -2,8 +2,12 @@
 #include <ringq/stats.h>
 
 #include "base/options.h"
-#include "queue/class_tally.h"
-#include "queue/registry.h"
+#include "queue/stats.h"
+#include "sched/core/config.h"
+#include "sched/core/pool.h"
+#include "sched/core/ticker.h"
+#include "sched/monitor/pool_sizing.h"
+#include "uring/sleeper.h"
 
 #include <ringq/watchdog.h>
 #include <stdlib.h>
@@ -19,7 +23,6 @@ struct snapshot {
     rq_class_stats classes[RQ_QOS_END];
     rq_queue_stats **queues;
     size_t room;
-    bool lists_queues;
 };
 
 static void add_wakeups(rq_wakeups *sum, struct rq_sleeper *sleeper)
@@ -31,39 +34,27 @@ static void add_wakeups(rq_wakeups *sum, struct rq_sleeper *sleeper)
 rq_wakeups rq_supervisor_wakeups(void)
 {
     rq_wakeups wakeups = {0};
-    if (atomic_load(&rq_runtime.supervisor.is_open))
-        add_wakeups(&wakeups, &rq_runtime.supervisor.sleeper);
+    add_wakeups(&wakeups, rq_supervisor_sleeper());
     return wakeups;
 }
 
-static rq_class_stats workers_of(struct rq_class *cls)
+static rq_class_stats workers_of(rq_qos qos)
 {
-    rq_class_stats stats = {.threads = rq_load_relaxed(&cls->threads),
-                            .parked = rq_load_relaxed(&cls->parked),
-                            .blocked = rq_load_relaxed(&cls->blocked)};
-    rq_each_worker (worker, cls) {
+    struct rq_pool_counts pool = rq_pool_counts(qos, false);
+    rq_class_stats stats = {.threads = pool.threads,
+                            .parked = pool.parked,
+                            .blocked = pool.threads ? rq_pool_blocked(qos) : 0};
+    rq_each_worker (worker, qos) {
         stats.idle += rq_load_relaxed(&worker->activity) == RQ_IDLE;
         stats.spawned_ended += rq_load_relaxed(&worker->spawned_ended);
-        add_wakeups(&stats.wakeups, &worker->sleeper);
+        add_wakeups(&stats.wakeups, rq_worker_sleeper(worker));
     }
     return stats;
 }
 
-static rq_queue_stats stats_of(rq_queue *queue)
+static int list_queue(const rq_queue_stats *queue, void *context)
 {
-    rq_queue_stats stats = {
-        .name = queue->name,
-        .id = queue->id,
-        .qos = queue->usual_qos,
-        .concurrency = queue->serial ? 0 : (int)rq_max(rq_read_once(&queue->concurrency), 1),
-        .paused = rq_read_once(&queue->paused),
-        .closed = rq_read_once(&queue->closed)};
-    rq_tally_read(queue, &stats.tasks);
-    return stats;
-}
-
-static int list_queue(struct snapshot *snapshot, rq_queue *queue)
-{
+    struct snapshot *snapshot = context;
     if (snapshot->shown.queue_count == snapshot->room) {
         size_t room = 2 * snapshot->room + 16;
         rq_queue_stats **queues = reallocarray(snapshot->queues, room, sizeof(rq_queue_stats *));
@@ -76,31 +67,19 @@ static int list_queue(struct snapshot *snapshot, rq_queue *queue)
     struct queue_entry *entry = malloc(sizeof *entry + name_size);
     if (!entry)
         return -ENOMEM;
-    entry->stats = stats_of(queue);
+    entry->stats = *queue;
     entry->stats.name = memcpy(entry->name, queue->name, name_size);
     snapshot->queues[snapshot->shown.queue_count++] = &entry->stats;
     return 0;
 }
 
-static int add_queue(rq_queue *queue, void *context)
+static int fill(struct snapshot *snapshot, bool lists_queues)
 {
-    struct snapshot *snapshot = context;
-    rq_tally_read(queue, &snapshot->classes[queue->usual_qos].tasks);
-    bool is_gone = rq_read_once(&queue->fate) >= RQ_FINALIZING;
-    return snapshot->lists_queues && !is_gone ? list_queue(snapshot, queue) : 0;
-}
-
-static int fill(struct snapshot *snapshot)
-{
-    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
-        snapshot->classes[qos] = workers_of(rq_class_of(qos));
+    rq_each_class (qos) {
+        snapshot->classes[qos] = workers_of(qos);
         snapshot->shown.classes[qos] = &snapshot->classes[qos];
-        rq_class_tally_read(qos, &snapshot->classes[qos].tasks);
     }
-    int err = rq_registry_each(add_queue, snapshot);
-    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
-        rq_class_tally_keep_rising(qos, &snapshot->classes[qos].tasks);
-    return err;
+    return rq_queue_stats_collect(snapshot->classes, lists_queues ? list_queue : NULL, snapshot);
 }
 
 int rq_class_stats_get_sized(rq_qos qos, rq_class_stats *stats, size_t stats_size)
@@ -110,18 +89,8 @@ int rq_class_stats_get_sized(rq_qos qos, rq_class_stats *stats, size_t stats_siz
     if (!stats)
         return rq_fail(EINVAL, "stats is NULL");
     struct snapshot snapshot = {0};
-    (void)fill(&snapshot);
+    (void)fill(&snapshot, false);
     rq_results_write(stats, stats_size, &snapshot.classes[qos], sizeof *stats);
-    return 0;
-}
-
-int rq_queue_stats_get_sized(rq_queue *queue, rq_queue_stats *stats, size_t stats_size)
-{
-    int err = rq_queue_check(queue);
-    if (err || !stats)
-        return err ? err : rq_fail(EINVAL, "stats is NULL");
-    rq_queue_stats now = stats_of(queue);
-    rq_results_write(stats, stats_size, &now, sizeof now);
     return 0;
 }
 
@@ -137,9 +106,7 @@ int rq_snapshot_create(rq_snapshot **out)
         return rq_fail(EINVAL, "the pointer for the snapshot is NULL");
     *out = NULL;
     struct snapshot *snapshot = calloc(1, sizeof *snapshot);
-    if (snapshot)
-        snapshot->lists_queues = true;
-    if (!snapshot || fill(snapshot)) {
+    if (!snapshot || fill(snapshot, true)) {
         rq_snapshot_destroy((rq_snapshot *)snapshot);
         return rq_fail(ENOMEM, "no memory for the snapshot");
     }

@@ -4,9 +4,13 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "os/nice.h"
-#include "sched/priority.h"
-#include "sched/runtime.h"
-#include "sched/weights.h"
+#include "sched/core/config.h"
+#include "sched/core/lifecycle.h"
+#include "sched/core/pool.h"
+#include "sched/core/priority.h"
+#include "sched/core/ticker.h"
+#include "sched/core/weights.h"
+#include "uring/sleeper.h"
 
 #include <stdio.h>
 
@@ -15,24 +19,24 @@
 static int workers_on_poll(void)
 {
     int count = 0;
-    rq_each_class (cls)
-        rq_each_worker (worker, cls)
-            count += atomic_load(&worker->tid) && worker->index < rq_runtime.config.cpus &&
-                     !rq_sleeper_has_ring(&worker->sleeper) &&
+    rq_each_class (qos)
+        rq_each_worker (worker, qos)
+            count += atomic_load(&worker->tid) && worker->index < rq_settings.config.cpus &&
+                     !rq_sleeper_has_ring(rq_worker_sleeper(worker)) &&
                      atomic_load(&worker->tid); /* not one that has just ended */
     return count;
 }
 
 static void describe_backend(rq_status *status)
 {
-    bool has_uring = rq_sleeper_has_ring(&rq_runtime.supervisor.sleeper);
+    bool has_uring = rq_sleeper_has_ring(rq_supervisor_sleeper());
     int on_poll = workers_on_poll();
     status->backend = has_uring ? RQ_BACKEND_IO_URING : RQ_BACKEND_POLL;
-    status->uring_error = -rq_runtime.uring_refusal;
+    status->uring_error = -rq_settings.uring_refusal;
     if (status->uring_error)
         NOTE(status->backend_note, "the kernel refuses io_uring: %s",
              rq_errno_text(status->uring_error));
-    else if (!rq_runtime.use_uring)
+    else if (!rq_settings.use_uring)
         NOTE(status->backend_note, "RINGQ_BACKEND is \"poll\"");
     else if (!has_uring)
         NOTE(status->backend_note, "the kernel began to refuse io_uring after the start");
@@ -43,9 +47,9 @@ static void describe_backend(rq_status *status)
 
 static void describe_cpus(rq_status *status)
 {
-    bool configured;
-    struct rq_budget budget = rq_runtime_budget(&configured);
-    status->cpus = rq_runtime.config.cpus;
+    bool configured = rq_settings.cpus_are_configured;
+    struct rq_budget budget = rq_settings.budget;
+    status->cpus = rq_settings.config.cpus;
     status->affinity_cpus = budget.affinity;
     status->quota_cpus = budget.quota;
     bool throttled = budget.quota > 0 && budget.quota < budget.affinity;

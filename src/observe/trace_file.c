@@ -1,5 +1,5 @@
 /* trace_file.c - writes the recorded events in the JSON of the Trace Event Format. */
-#include <ringq/trace.h>
+#include "observe/trace_file.h"
 
 #include "base/clock.h"
 #include "base/env.h"
@@ -8,11 +8,11 @@
 #include "base/text.h"
 #include "os/output_file.h"
 #include "os/unwind.h"
-#include "sched/runtime.h"
-#include "sched/trace.h"
+#include "sched/task/trace.h"
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <ringq/trace.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -126,13 +126,11 @@ static void print_trace(FILE *out)
     rq_unwinder_free(writer.unwinder);
 }
 
-static void stop_in_child(void)
+void rq_trace_forget(void)
 {
     if (atomic_exchange(&rq_tracing, false))
         rq_output_file_close(&file);
 }
-
-static struct rq_fork_hook fork_hook = {.in_child = stop_in_child};
 
 static int open_file(const char *path)
 {
@@ -149,11 +147,13 @@ static int open_file(const char *path)
     return err;
 }
 
-static int start_tracing(const char *path)
+int rq_trace_start(void)
 {
-    if (has_started)
-        return 0;
-    int err = open_file(path);
+    char path[RQ_ENV_SIZE] = "";
+    int err = rq_env_path("RINGQ_TRACE", path);
+    if (err || !*path || has_started)
+        return err;
+    err = open_file(path);
     if (err)
         return rq_failf(-err, "RINGQ_TRACE: cannot write \"%.100s\": %s", path,
                         rq_errno_text(-err));
@@ -161,16 +161,9 @@ static int start_tracing(const char *path)
         rq_output_file_close(&file);
         return rq_fail(ENOMEM, "RINGQ_TRACE: no memory for the events");
     }
-    rq_runtime_add_fork_hook(&fork_hook);
     has_started = true;
     atomic_store(&rq_tracing, true);
     return 0;
-}
-
-/* Before any constructor of the program's can start the runtime. */
-__attribute__((constructor(101))) static void offer_to_trace(void)
-{
-    rq_trace_start_hook = start_tracing;
 }
 
 int rq_trace_write(void)

@@ -41,8 +41,8 @@ static inline void rq_cpu_context_arrive(struct rq_cpu_context *context)
 }
 
 /* A switch, short of the arrival that must follow when it returns. */
-static RQ_ALWAYS_INLINE void rq_context_leave(struct rq_cpu_context *from,
-                                              struct rq_cpu_context *to)
+static RQ_ALWAYS_INLINE void rq_cpu_context_leave(struct rq_cpu_context *from,
+                                                  struct rq_cpu_context *to)
 {
     void *sp = to->sp;
 #if RQ_ASAN
@@ -57,7 +57,7 @@ static RQ_ALWAYS_INLINE void rq_context_leave(struct rq_cpu_context *from,
 static RQ_ALWAYS_INLINE void rq_cpu_context_switch(struct rq_cpu_context *from,
                                                    struct rq_cpu_context *to)
 {
-    rq_context_leave(from, to);
+    rq_cpu_context_leave(from, to);
     rq_cpu_context_arrive(from);
 }
 

@@ -27,7 +27,7 @@ enum {
 };
 
 RQ_THREAD_LOCAL struct rq_credentials *rq_fixed_credentials;
-RQ_THREAD_LOCAL unsigned rq_open_loans;
+RQ_THREAD_LOCAL unsigned rq_impersonations;
 
 static _Atomic(struct rq_credentials *) all_fixed;
 
@@ -187,16 +187,16 @@ static void mask_signals(int how, const uint64_t *mask, uint64_t *old)
     syscall(SYS_rt_sigprocmask, how, mask, old, sizeof *mask);
 }
 
-static void end_loan(struct rq_loan *loan)
+static void end_loan(struct rq_impersonation *loan)
 {
     rq_free(loan->own);
     loan->own = NULL;
-    rq_open_loans--;
+    rq_impersonations--;
     if (!(loan->signal_mask & setxid_signal))
         mask_signals(SIG_UNBLOCK, &setxid_signal, NULL);
 }
 
-int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *loan)
+int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_impersonation *loan)
 {
     loan->own = NULL;
     struct rq_credentials *own;
@@ -210,7 +210,7 @@ int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *l
 
     /* Read them again: only now can they not change. */
     mask_signals(SIG_BLOCK, &setxid_signal, &loan->signal_mask);
-    rq_open_loans++;
+    rq_impersonations++;
     loan->own = read_own();
     err = !loan->own ? -errno : can_return(loan->own, wanted) ? 0 : -EPERM;
     if (err)
@@ -220,9 +220,9 @@ int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *l
     return err;
 }
 
-void rq_credentials_return(struct rq_loan *loan)
+void rq_credentials_return(struct rq_impersonation *loan)
 {
-    if (!loan->own || !rq_open_loans) /* the latter in a forked child */
+    if (!loan->own || !rq_impersonations) /* the latter in a forked child */
         return;
     int err;
     for (unsigned round = 0; (err = become(loan->own)) == -ENOMEM;)
@@ -247,9 +247,9 @@ bool rq_credentials_change_is_waiting(void)
  * capabilities after all. */
 static void start_afresh_in_child(void)
 {
-    if (rq_open_loans)
+    if (rq_impersonations)
         mask_signals(SIG_UNBLOCK, &setxid_signal, NULL);
-    rq_open_loans = 0;
+    rq_impersonations = 0;
     rq_fixed_credentials = NULL;
 }
 

@@ -22,7 +22,7 @@ struct rq_credentials {
 };
 
 /* What a borrower must go back to. */
-struct rq_loan {
+struct rq_impersonation {
     struct rq_credentials *own; /* NULL if nothing had to change */
     uint64_t signal_mask;
 };
@@ -31,7 +31,7 @@ struct rq_loan {
 extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_credentials *rq_fixed_credentials;
 
 /* How many loans the calling thread has open. */
-extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_open_loans;
+extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_impersonations;
 
 /* Note the calling thread's. Fixed ones cost no system call.
  * Return: 0, or a negative errno with its cause recorded and *@out NULL. */
@@ -46,10 +46,10 @@ static inline void rq_credentials_release(struct rq_credentials *credentials)
 /* Give the calling thread all of @wanted but its saved ids and its other capability sets, which
  * are the way back. Until the return, set*id() on any other thread waits.
  * Return: 0, or a negative errno with nothing changed. */
-int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_loan *loan);
+int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_impersonation *loan);
 
 /* On the same thread. It aborts if the borrower has destroyed the way back. */
-void rq_credentials_return(struct rq_loan *loan);
+void rq_credentials_return(struct rq_impersonation *loan);
 
 /* Whether another thread's set*id() is waiting for the caller's loan to end. Meanwhile glibc lets
  * no thread start. */
@@ -58,7 +58,7 @@ bool rq_credentials_change_is_waiting(void);
 /* For every call that has work run later, under the process's identity. */
 static inline int rq_credentials_check_own(void)
 {
-    if (rq_unlikely(rq_open_loans))
+    if (rq_unlikely(rq_impersonations))
         return rq_fail(EPERM, "this unit runs under a borrowed identity, which only a nested batch "
                               "would carry");
     return 0;

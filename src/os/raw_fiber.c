@@ -30,7 +30,7 @@ static RQ_ALWAYS_INLINE void switch_to(struct raw_fiber *from, struct raw_fiber 
 #if RQ_TSAN
     from->context.sanitizer = __tsan_get_current_fiber();
 #endif
-    rq_context_leave(&from->context, &to->context);
+    rq_cpu_context_leave(&from->context, &to->context);
     arrive(from);
 }
 

@@ -5,14 +5,14 @@
 #include "queue/completions.h"
 
 #include "os/descriptor.h"
-#include "queue/state.h"
+#include "queue/internal.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 struct rq_completions {
     struct rq_inbox inbox;
-    atomic_size_t holds; /* the program's, and one for each unfinished task */
+    atomic_size_t references; /* the program's, and one for each unfinished task */
     atomic_uint round, signalled_round;
     int fd;
     struct rq_lock lock; /* between collectors */
@@ -35,8 +35,10 @@ int rq_completions_create(rq_completions **out)
     rq_completions *completions = rq_alloc(sizeof *completions);
     if (!completions)
         return rq_fail(ENOMEM, "no memory for the set");
-    *completions = (rq_completions){
-        .holds = 1, .round = 1, .fd = rq_descriptor_keep(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))};
+    *completions =
+        (rq_completions){.references = 1,
+                         .round = 1,
+                         .fd = rq_descriptor_keep(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))};
     if (completions->fd < 0) {
         int code = errno;
         rq_free(completions);
@@ -48,8 +50,8 @@ int rq_completions_create(rq_completions **out)
 
 void rq_completions_destroy(rq_completions *completions)
 {
-    if (!completions ||
-        atomic_fetch_sub(&completions->holds, 1) > 1) /* pairs with itself: all use comes first */
+    if (!completions || atomic_fetch_sub(&completions->references, 1) >
+                            1) /* pairs with itself: all use comes first */
         return;
     for (struct rq_task *task; (task = pop_task(completions));)
         rq_task_release(task);
@@ -62,9 +64,9 @@ int rq_completions_fd(const rq_completions *completions)
     return completions ? completions->fd : rq_fail(EINVAL, "the set of completions is NULL");
 }
 
-void rq_completions_hold(rq_completions *completions)
+void rq_completions_retain(rq_completions *completions)
 {
-    atomic_fetch_add_explicit(&completions->holds, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&completions->references, 1, memory_order_relaxed);
 }
 
 void rq_completions_add(rq_completions *completions, rq_task *task)
@@ -101,7 +103,7 @@ int rq_completions_collect(rq_completions *completions, rq_completion *out, int 
 
     rq_lock(&completions->lock);
     for (struct rq_task *task; count < max && (task = pop_task(completions)); count++) {
-        out[count] = (rq_completion){task->post.arg, task->id, rq_task_outcome(task)};
+        out[count] = (rq_completion){task->post.arg, task->id, outcome_of(task)};
         rq_task_release(task);
     }
     bool more =

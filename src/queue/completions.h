@@ -5,7 +5,7 @@
 #include <ringq/completions.h>
 
 /* An accepted task names the set. */
-void rq_completions_hold(rq_completions *completions);
+void rq_completions_retain(rq_completions *completions);
 
 /* It has its outcome. The set takes over the queue's reference to it. */
 void rq_completions_add(rq_completions *completions, rq_task *task);

@@ -1,94 +1,148 @@
-/* drop.c - calls on_drop, with no lock held, for tasks that have been taken out of their queue. */
+/* drop.c - cancels tasks, and calls `on_drop` with no lock held for those that are dropped. */
 #include "queue/drop.h"
 
-#include "queue/order.h"
+#include "queue/counters.h"
 #include "queue/outcome.h"
-#include "queue/probe.h"
-#include "queue/tally.h"
+#include "queue/registry.h"
+#include "queue/sample.h"
+#include "queue/schedule.h"
 
-static bool has_on_drop(const rq_queue *queue, rq_fn own)
+static void call_on_drop(rq_queue *queue, struct rq_post post, struct rq_task *record)
 {
-    return own || queue->on_drop;
-}
-
-static void call_on_drop(const rq_queue *queue, struct rq_post post, rq_fn own)
-{
-    if (own)
-        own(post.arg);
+    if (is_sampled(post))
+        post = rq_sample_detach(post, record);
+    if (record && record->on_drop)
+        record->on_drop(post.arg);
     else if (queue->drops_with_fn)
         queue->on_drop_with_fn(post.fn, post.arg);
     else if (queue->on_drop)
         queue->on_drop(post.arg);
 }
 
-static void drop_posts(rq_queue *queue, struct rq_fifo_reader posts, struct rq_effects *effects)
+void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome)
 {
-    uint64_t first = posts.popped, count = posts.seen - first;
-    rq_unlock_head(queue, effects);
-    while (posts.popped < posts.seen) {
-        struct rq_post post = rq_fifo_pop(&posts, NULL);
-        call_on_drop(queue, rq_is_probed(post) ? rq_probe_detach(post, NULL) : post, NULL);
+    struct rq_context context;
+    rq_context_enter_callback(&context, queue);
+    rq_list_each (link, &records)
+        task_of(link)->dropper = &context;
+    rq_list_each (link, &records) {
+        struct rq_task *task = task_of(link);
+        if (task->on_drop || queue->on_drop || is_sampled(task->post) ||
+            queue->deferred.completions) {
+            rq_queue_unlock(queue);
+            call_on_drop(queue, task->post, task);
+            rq_queue_lock(queue);
+        }
+        queue->dropping--;
+        count_drop(queue);
+        rq_conclude(queue, task, outcome);
     }
-    rq_lock(&queue->lock);
-    rq_tally_drops(queue, count);
-    queue->dropping -= count;
-    rq_tell_drainers(queue, RQ_TICKET(RQ_BY_FIFO, first), count, effects);
+    rq_context_leave(&context);
+}
+
+static void drop_posts(rq_queue *queue, struct rq_fifo_reader posts)
+{
+    uint64_t first = posts.popped;
+    struct rq_context context;
+    rq_queue_unlock(queue);
+    rq_context_enter_callback(&context, queue);
+    while (posts.popped < posts.seen)
+        call_on_drop(queue, rq_fifo_pop(&posts, NULL), NULL);
+    rq_context_leave(&context);
     rq_fifo_discard(&posts);
-}
-
-/* Drop one TAKEN record, up to its outcome. The head's lock is held before and after. */
-static RQ_ALWAYS_INLINE void drop_record(rq_queue *queue, struct rq_task *task,
-                                         rq_task_state outcome, struct rq_effects *effects)
-{
-    if (rq_is_probed(task->post))
-        rq_probe_detach(task->post, task);
-    if (has_on_drop(queue, task->on_drop)) {
-        rq_unlock_head(queue, effects);
-        call_on_drop(queue, task->post, task->on_drop);
-        rq_lock(&queue->lock);
+    rq_queue_lock(queue);
+    for (; first < posts.seen; first++) {
+        queue->dropping--;
+        count_drop(queue);
+        if (queue->drainers.first)
+            rq_tell_drainers(queue, POST_TICKET(first));
     }
-    queue->dropping--;
-    rq_tally_drops(queue, 1);
-    rq_conclude(queue, task, outcome, effects);
 }
 
-void rq_drop(rq_queue *queue, struct rq_list records, const struct rq_fifo_reader *posts,
-             rq_task_state outcome, struct rq_effects *effects)
+struct selection {
+    const char *name; /* NULL for all */
+    size_t count;
+    struct rq_list taken;
+};
+
+static void select_if_named(struct rq_task *task, void *context)
 {
-    if (!records.first && !posts) {
-        rq_settle(queue, effects);
+    struct selection *selection = context;
+    if (selection->name && !is_named(task, selection->name))
         return;
-    }
-    struct rq_scope scope;
-    rq_scope_enter_drop(&scope, queue);
-    rq_list_each (link, &records)
-        rq_task_of(link)->dropper = &scope;
-    rq_settle_keeping_head(queue, effects); /* the tasks behind them need not wait for on_drop */
-    rq_list_each (link, &records)
-        drop_record(queue, rq_task_of(link), outcome, effects);
-    if (posts)
-        drop_posts(queue, *posts, effects);
-    rq_lock_tail(queue);
-    rq_scope_leave_drop(&scope);
-    rq_settle(queue, effects);
+    selection->count++;
+    rq_take(task->queue, task);
+    task->queue->dropping++;
+    rq_list_append(&selection->taken, &task->link);
 }
 
-void rq_drop_routine_delay(rq_queue *queue, struct rq_task *task, struct rq_effects *effects)
+size_t rq_cancel_waiting(rq_queue *queue, const char *name, bool only_delayed)
 {
-    struct rq_scope scope;
-    bool needs_scope = has_on_drop(queue, task->on_drop);
-    rq_take(queue, task);
-    task->dropper = &scope;
-    queue->dropping++;
-    if (needs_scope)
-        rq_scope_enter_drop(&scope, queue);
-    drop_record(queue, task, RQ_TASK_CANCELLED, effects);
-    if (needs_scope)
-        rq_scope_leave_drop(&scope);
-    if (rq_delays_are_routine(queue)) {
-        rq_unlock_head(queue, effects);
-    } else {
-        rq_lock_tail(queue);
-        rq_settle(queue, effects);
+    struct selection selection = {.name = name};
+    catch_up(queue);
+    if (!only_delayed)
+        rq_each_ready(queue, select_if_named, &selection);
+    rq_each_delayed(queue, select_if_named, &selection);
+    size_t post_count = name || only_delayed ? 0 : waiting_count(queue);
+    struct rq_fifo_reader posts = {0};
+    if (post_count)
+        posts = rq_fifo_detach(&queue->fifo, &queue->tail.fifo);
+    queue->dropping += post_count;
+    rq_drop(queue, selection.taken, RQ_TASK_CANCELLED);
+    if (post_count)
+        drop_posts(queue, posts);
+    return selection.count + post_count;
+}
+
+static int64_t cancel(rq_queue *queue, const char *name)
+{
+    int err = rq_queue_check(queue);
+    if (err)
+        return err;
+    rq_queue_lock(queue);
+    size_t count = rq_cancel_waiting(queue, name, false);
+    rq_queue_unlock(queue);
+    return (int64_t)count;
+}
+
+int64_t rq_queue_cancel_all(rq_queue *queue)
+{
+    return cancel(queue, NULL);
+}
+
+int64_t rq_queue_cancel_named(rq_queue *queue, const char *name)
+{
+    return name ? cancel(queue, name) : rq_fail(EINVAL, "the name is NULL");
+}
+
+/* Return: 0, -EBUSY or -EALREADY. */
+static int cancel_task(rq_queue *queue, struct rq_task *task)
+{
+    int err = 0;
+    rq_queue_lock(queue);
+    fill_slots_if_eager(queue);
+    if (state_of(task) != TAKEN) {
+        struct selection selection = {0};
+        select_if_named(task, &selection);
+        rq_drop(queue, selection.taken, RQ_TASK_CANCELLED);
+    } else if ((err = outcome_of(task) || task->dropper ? -EALREADY : -EBUSY) == -EBUSY) {
+        atomic_fetch_or(&task->status,
+                        ASKED_TO_STOP); /* pairs with rq_current_is_asked_to_stop() */
     }
+    rq_queue_unlock(queue);
+    return err;
+}
+
+int rq_task_cancel(rq_task *task)
+{
+    if (!task)
+        return rq_fail(EINVAL, "the task is NULL");
+    if (!task->queue)
+        return rq_fail(ENOTSUP, "a spawned task cannot be cancelled; use rq_task_skip()");
+    int err = outcome_of(task) ? -EALREADY : rq_queue_check(task->queue);
+    if (!err)
+        err = cancel_task(task->queue, task);
+    if (err == -EALREADY)
+        return rq_fail(EALREADY, "the task has run, or has been dropped");
+    return err == -EBUSY ? rq_fail(EBUSY, "the task has started") : err;
 }

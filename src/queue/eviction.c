@@ -3,8 +3,8 @@
 
 #include "queue/order.h"
 #include "queue/registry.h"
-#include "queue/settle.h"
-#include "sched/runtime.h"
+#include "queue/schedule.h"
+#include "sched/core/lifecycle.h"
 
 #include <inttypes.h>
 
@@ -27,20 +27,19 @@ uint64_t rq_take_cut_off(enum rq_cut_off kind)
 /* With both locks held. */
 static uint64_t count_due(rq_queue *queue)
 {
-    rq_catch_up(queue);
+    catch_up(queue);
     return queue->ready_records + rq_load_relaxed(&queue->tail.fifo.pushed) - queue->fifo.popped;
 }
 
 static int survey(rq_queue *queue, void *context)
 {
     struct rq_workload *workload = context;
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
+    rq_queue_lock(queue);
     rq_write_once(&queue->paused, false);
     workload->busy |=
         count_due(queue) || queue->started || queue->dropping || atomic_load(&queue->pins);
-    workload->submitted += rq_submitted_count(queue) + 1;
-    rq_settle(queue, &effects);
+    workload->submitted += submitted_count(queue) + 1;
+    rq_queue_unlock(queue);
     return 0;
 }
 
@@ -59,16 +58,15 @@ struct eviction {
 static int evict(rq_queue *queue, void *context)
 {
     struct eviction *eviction = context;
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
-    if (queue->tenancy == RQ_RESIDENT && queue->fate == RQ_OPEN)
+    rq_queue_lock(queue);
+    if (queue->residence == RESIDENT && queue->lifecycle == OPEN)
         rq_runtime_wind_down();
-    if (queue->tenancy == RQ_RESIDENT)
-        queue->tenancy = RQ_EVICTED;
+    if (queue->residence == RESIDENT)
+        queue->residence = EVICTED;
     rq_write_once(&queue->closed, true);
-    bool has_tasks = rq_waiting_count(queue);
+    bool has_tasks = waiting_count(queue);
     uint64_t due = eviction->timed_out ? count_due(queue) : 0;
-    rq_settle(queue, &effects);
+    rq_queue_unlock(queue);
     if (has_tasks) /* workers may start some of the due tasks first */
     {
         uint64_t dropped = (uint64_t)rq_queue_cancel_all(queue);
@@ -93,10 +91,9 @@ struct totals {
 static int report(rq_queue *queue, void *context)
 {
     struct totals *totals = context;
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
+    rq_queue_lock(queue);
     uint32_t running = queue->started;
-    rq_settle(queue, &effects);
+    rq_queue_unlock(queue);
     totals->tasks += running;
     if (running && totals->queues++ < MOST_LOGGED)
         rq_log("shutdown: queue \"%s\" (id %" PRIu64 ") still has running tasks: %" PRIu32,

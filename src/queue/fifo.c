@@ -4,14 +4,13 @@
 
 enum {
     SMALLEST_CHUNK = RQ_TUNED(256, 96),
-    LARGEST_CHUNK = RQ_TUNED(4096, 128),
     STRETCH = RQ_TUNED(64, 3) /* posts; fetching many more lines at once stalls the writer */
 };
 
 static bool add_chunk(struct rq_fifo_writer *writer)
 {
     size_t last = sizeof(struct rq_chunk) + writer->size * sizeof(struct rq_post);
-    size_t bytes = rq_min(rq_max(2 * last, SMALLEST_CHUNK), LARGEST_CHUNK);
+    size_t bytes = rq_min(rq_max(2 * last, SMALLEST_CHUNK), RQ_LARGEST_CHUNK);
     struct rq_chunk *chunk = rq_alloc(bytes);
     if (!chunk)
         return false;

@@ -4,6 +4,7 @@
 #define RQ_QUEUE_FIFO_H
 
 #include "base/compiler.h"
+#include "base/tuning.h"
 
 #include <ringq/memory.h>
 
@@ -20,7 +21,8 @@ struct rq_chunk {
 
 /* A first chunk that is part of the queue, so that a short backlog allocates nothing. */
 enum {
-    RQ_BUILT_IN_POSTS = 2
+    RQ_BUILT_IN_POSTS = 2,
+    RQ_LARGEST_CHUNK = RQ_TUNED(4096, 128)
 };
 struct rq_built_in_chunk {
     struct rq_chunk chunk;

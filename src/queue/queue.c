@@ -1,17 +1,16 @@
 /* queue.c - creates, pauses, closes and destroys queues. */
 #include "base/options.h"
-#include "queue/cancel.h"
-#include "queue/class_tally.h"
-#include "queue/order.h"
-#include "queue/probe.h"
+#include "queue/counters.h"
+#include "queue/drop.h"
 #include "queue/registry.h"
-#include "queue/turn.h"
-#include "sched/reporter.h"
-#include "sched/runtime.h"
+#include "queue/run.h"
+#include "queue/sample.h"
+#include "queue/schedule.h"
+#include "queue/wait.h"
+#include "sched/core/config.h"
+#include "sched/monitor/reporter.h"
 
-#include <string.h>
-
-_Static_assert(sizeof(struct rq_tail) == 64, "a post must touch one line of the queue");
+_Static_assert(sizeof(struct queue_tail) == 64, "a post must touch one line of the queue");
 
 static int check_opts(const rq_queue_opts *opts)
 {
@@ -23,22 +22,22 @@ static int check_opts(const rq_queue_opts *opts)
     return rq_check_stack_option(opts->stack_size, RQ_STACK_MAX, opts->fibers);
 }
 
-static bool needs_tally(const rq_queue_opts *opts)
+static bool needs_counters(const rq_queue_opts *opts)
 {
     return opts->start_limit_ns || opts->on_late_start || opts->on_overrun_end;
 }
 
 static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length,
-                 struct rq_tally *tally)
+                 struct counters *counters)
 {
     static _Atomic uint64_t created;
     uint8_t qos = opts->qos ? opts->qos : RQ_QOS_DEFAULT;
     size_t stack_size = opts->stack_size ? opts->stack_size : RQ_STACK_DEFAULT;
-    uint8_t stack_order = opts->fibers ? (uint8_t)rq_stack_order_of(stack_size) : 0;
+    uint8_t stack_order = opts->fibers ? rq_stack_order_of(stack_size) : 0;
     *queue = (rq_queue){
         .tail = {.generation = rq_runtime.generation,
-                 .die_mask = opts->start_limit_ns ? 0 : UINT32_MAX},
-        .tally = tally,
+                 .sample_mask = opts->start_limit_ns ? 0 : UINT32_MAX},
+        .counters = counters,
         .usual_qos = qos,
         .concurrency = opts->concurrency ? (uint32_t)opts->concurrency : 1,
         .qos = qos,
@@ -47,8 +46,8 @@ static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length,
         .serial = !opts->concurrency,
         .eager = opts->eager,
         .stack_order = stack_order,
-        .turn = {.run = rq_answer_turn},
-        .helper = {.run = rq_answer_helper},
+        .turn = {{.run = rq_queue_activate}, queue, TURN, !opts->concurrency},
+        .helper = {{.run = rq_queue_activate}, queue, HELPER, false},
         .on_drop = opts->on_drop,
         .drops_with_fn = opts->on_drop_with_fn != NULL,
         .on_overrun = opts->on_overrun,
@@ -59,15 +58,13 @@ static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length,
     };
     if (queue->drops_with_fn)
         queue->on_drop_with_fn = opts->on_drop_with_fn;
-    if (tally)
-        *tally = (struct rq_tally){.start_limit_ns = opts->start_limit_ns,
-                                   .on_late_start = opts->on_late_start,
-                                   .on_overrun_end = opts->on_overrun_end};
+    if (counters)
+        *counters = (struct counters){.start_limit_ns = opts->start_limit_ns,
+                                      .on_late_start = opts->on_late_start,
+                                      .on_overrun_end = opts->on_overrun_end};
     memcpy(queue->name, opts->name ? opts->name : "", name_length + 1);
-
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
-    rq_settle(queue, &effects);
+    rq_queue_lock(queue); /* to prepare the tail for the first post */
+    rq_queue_unlock(queue);
 }
 
 int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts_size)
@@ -85,28 +82,21 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
 
     size_t lines = (offsetof(rq_queue, name) + (size_t)name_length + 64) / 64;
     rq_queue *queue = rq_alloc(lines * 64);
-    struct rq_tally *tally = needs_tally(opts) ? rq_alloc(sizeof *tally) : NULL;
-    uint32_t place = queue && (tally || !needs_tally(opts)) ? rq_registry_reserve() : 0;
+    struct counters *counters = needs_counters(opts) ? rq_alloc(sizeof *counters) : NULL;
+    uint32_t place = queue && (counters || !needs_counters(opts)) ? rq_registry_reserve() : 0;
     if ((err = place ? rq_runtime_join() : rq_fail(ENOMEM, "no memory for the queue"))) {
         if (place)
             rq_registry_unreserve(place);
-        rq_free(tally);
+        rq_free(counters);
         rq_free(queue);
         return err;
     }
-    rq_probes_prepare();
-    rq_class_tallies_prepare();
-    init(queue, opts, (size_t)name_length, tally);
+    rq_samples_prepare();
+    init(queue, opts, (size_t)name_length, counters);
     queue->place = place;
     rq_registry_enter(queue);
     *out = queue;
     return 0;
-}
-
-void rq_queue_free(rq_queue *queue)
-{
-    rq_tally_free(atomic_load(&queue->tally));
-    rq_free(queue);
 }
 
 int rq_queue_destroy(rq_queue *queue)
@@ -114,31 +104,25 @@ int rq_queue_destroy(rq_queue *queue)
     int err = queue ? rq_queue_check(queue) : 0;
     if (!queue || err)
         return err;
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
-    if (queue->fate != RQ_OPEN) {
-        rq_settle(queue, &effects);
+    rq_queue_lock(queue);
+    if (queue->lifecycle != OPEN) {
+        rq_queue_unlock(queue);
         return rq_fail(EINVAL, "the queue is already being destroyed");
     }
-    if (queue->tenancy == RQ_RESIDENT)
+    if (queue->residence == RESIDENT)
         rq_runtime_wind_down();
-    rq_write_once(&queue->fate, RQ_DESTROYING);
+    rq_write_once(&queue->lifecycle, DESTROYING);
     rq_write_once(&queue->closed, true);
     rq_write_once(&queue->paused, false);
-    rq_catch_up(queue);
-    rq_cancel_delayed(queue, NULL, &effects);
+    rq_cancel_waiting(queue, NULL, true);
 
     /* The reporter would wait for reports that only it can deliver. */
-    bool may_wait = !rq_is_within(queue) && !rq_reporter_is_caller();
-    rq_lock_both(queue, &effects);
-    if (may_wait && !rq_is_quiet(queue)) {
-        rq_label_wait("a queue to end");
-        err = rq_settle_and_park(queue, &effects, &(struct rq_waiter){0}, &queue->destroyer,
-                                 RQ_FOREVER);
-        rq_lock_both(queue, &effects);
-    }
-    rq_write_once(&queue->fate, RQ_ABANDONED);
-    rq_settle(queue, &effects);
+    struct rq_waiter waiter;
+    if (!rq_is_within(queue) && !rq_reporter_is_caller() && !rq_is_quiet(queue) &&
+        (err = rq_queue_wait(queue, &waiter, &queue->destroyer, "a queue to end", RQ_FOREVER)))
+        rq_list_remove(&queue->destroyer, &waiter.link);
+    rq_write_once(&queue->lifecycle, ABANDONED);
+    rq_queue_unlock(queue);
     return err;
 }
 
@@ -153,15 +137,14 @@ static int set_gate(rq_queue *queue, enum gate gate)
     int err = rq_queue_check(queue);
     if (err)
         return err;
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
-    rq_catch_up(queue);
+    rq_queue_lock(queue);
+    catch_up(queue);
     if (gate == CLOSE)
         rq_write_once(&queue->closed, true);
     else
-        rq_write_once(&queue->paused, gate == PAUSE && queue->fate == RQ_OPEN);
-    rq_claim(queue);
-    rq_settle(queue, &effects);
+        rq_write_once(&queue->paused, gate == PAUSE && queue->lifecycle == OPEN);
+    fill_slots_if_eager(queue);
+    rq_queue_unlock(queue);
     return 0;
 }
 

@@ -1,90 +1,123 @@
-/* record.c - task records, their ids and their reference counts. */
+/* record.c - task records, and their reference counts. */
 #include "queue/record.h"
 
-#include "queue/latch.h"
-#include "queue/references.h"
-
-#include <string.h>
-
-enum {
-    IDS_PER_BLOCK = 1024
-};
-
-uint64_t rq_new_task_id(void)
-{
-    static _Atomic uint64_t issued; /* threads take blocks, so that they do not share this line */
-    static RQ_THREAD_LOCAL uint64_t latest;
-    if (latest % IDS_PER_BLOCK == 0)
-        latest = atomic_fetch_add_explicit(&issued, IDS_PER_BLOCK, memory_order_relaxed);
-    return ++latest;
-}
-
-uint64_t rq_thread_id(void)
-{
-    static RQ_THREAD_LOCAL uint64_t id;
-    return id ? id : (id = rq_new_task_id());
-}
+#include "queue/follower.h"
+#include "queue/registry.h"
+#include "sched/core/config.h"
+#include "sched/task/context.h"
 
 struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_task_opts *opts,
                               size_t name_length, bool has_handle)
 {
-    bool has_annex = opts->expire_ns || opts->watchdog_ns || opts->on_overrun ||
-                     opts->completions || opts->stack_size;
-    struct rq_task *task = rq_alloc(sizeof *task + has_annex * sizeof *task->annex +
+    bool has_extension = opts->expire_ns || opts->watchdog_ns || opts->on_overrun ||
+                         opts->completions || opts->stack_size;
+    struct rq_task *task = rq_alloc(sizeof *task + has_extension * sizeof *task->extension +
                                     (name_length ? name_length + 1 : 0));
     if (!task)
         return NULL;
+
     /* Field by field: gcc clears a struct this large with an instruction that takes 10 ns. */
-    task->node.place = 0;
+    task->node.prev = NULL;
     task->waiters.first = NULL;
     task->queue = queue;
     task->post = post;
     task->on_drop = opts->on_drop;
     task->id = rq_new_task_id();
-    rq_store_relaxed(&task->life, RQ_REFERENCE * (1 + has_handle));
-    rq_store_relaxed(&task->place, RQ_DELAYED);
-    task->qos = opts->qos ? opts->qos : queue->usual_qos;
+    rq_store_relaxed(&task->status, ONE_REFERENCE * (1 + has_handle));
+    rq_store_relaxed(&task->state, DELAYED);
+    task->qos = opts->qos || !queue ? opts->qos : queue->usual_qos;
     task->boost = 0;
-    task->claimed = false;
-    task->lane = queue->serial ? RQ_LANE_NORMAL : RQ_LANE_NORMAL - opts->priority;
+    task->has_slot = false;
+    task->lane = queue && queue->serial ? LANE_NORMAL : LANE_NORMAL - opts->priority;
     task->at_head = opts->at_head;
     task->has_handle = has_handle;
-    task->has_annex = has_annex;
+    task->has_extension = has_extension;
     task->has_name = name_length > 0;
-    if (has_annex)
-        *task->annex = (struct rq_task_annex){
+    if (has_extension)
+        *task->extension = (struct task_extension){
             RQ_FOREVER,    opts->watchdog_ns, opts->on_overrun,
-            opts->context, opts->completions, (uint8_t)rq_stack_order_of(opts->stack_size)};
+            opts->context, opts->completions, rq_stack_order_of(opts->stack_size)};
     if (name_length)
-        memcpy(&task->annex[has_annex], opts->name, name_length + 1);
-    if (has_handle)
-        rq_queue_hold_for_handle(queue);
+        memcpy(&task->extension[has_extension], opts->name, name_length + 1);
+    if (has_handle && queue)
+        rq_queue_retain(queue);
     return task;
+}
+
+struct rq_lock *rq_lock_of(struct rq_task *task)
+{
+    if (task->queue)
+        return rq_queue_check(task->queue) ? NULL : &task->queue->lock;
+    if (task->own.generation == rq_runtime.generation)
+        return &task->own.lock;
+    rq_set_error("the task belongs to the process that forked this one");
+    return NULL;
 }
 
 void rq_record_free(struct rq_task *task)
 {
-    if (task->has_handle)
-        rq_queue_let_go_for_handle(task->queue);
-    else if (!task->queue && rq_lock_of(task))
-        rq_lock(&task->latch.lock); /* outlast rq_latch_finish() */
+    if (!task->queue && rq_lock_of(task)) { /* outlast rq_handle_finish() */
+        rq_lock(&task->own.lock);
+        rq_unlock(&task->own.lock);
+    } else if (task->queue && task->has_handle) {
+        rq_queue_release(task->queue);
+    }
+    rq_store_relaxed(&task->status, 0); /* for rq_task_release() to find, until it is reused */
     rq_free(task);
+}
+
+bool rq_is_behind_caller(const struct rq_task *task)
+{
+    if (state_of(task) != TAKEN)
+        return task->queue && holds_only_slot(task->queue);
+    rq_each_context(context,
+                    rq_current_strand()) if (context->handle == task ||
+                                             (task->queue && task->dropper == context)) return true;
+    return false;
+}
+
+void rq_release_waiters(struct rq_task *task, struct deferred *deferred)
+{
+    rq_list_each (link, &task->waiters) {
+        if (rq_waiter_of(link)->strand) {
+            rq_waiter_claim(rq_waiter_of(link), &task->waiters, &deferred->wakes);
+        } else {
+            rq_list_remove(&task->waiters, link);
+            rq_list_append(&deferred->followers, link);
+        }
+    }
+}
+
+void rq_tell_waiters(struct deferred *deferred)
+{
+    rq_wake(&deferred->wakes);
+    rq_list_each (link, &deferred->followers) {
+        struct rq_follower *follower = rq_container_of(link, struct rq_follower, waiter.link);
+        follower->notify(follower);
+    }
 }
 
 unsigned rq_task_retain(rq_task *task)
 {
-    return task ? atomic_fetch_add(&task->life, RQ_REFERENCE) / RQ_REFERENCE : 0;
+    return task ? atomic_fetch_add(&task->status, ONE_REFERENCE) / ONE_REFERENCE : 0;
 }
 
 unsigned rq_task_release(rq_task *task)
 {
     if (!task)
         return 0;
-    /* Both pair with the subtraction and with rq_conclude(): all use comes before the free. Nobody
-     * can add to the only reference, so that one need not be subtracted. */
-    unsigned before = rq_load_acquire(&task->life) / RQ_REFERENCE;
+
+    /* The load and the subtraction pair with each other and with rq_conclude(), so that all use
+     * comes before the free. Nobody can add to the only reference, so that need not be subtracted.
+     */
+    unsigned status = rq_load_acquire(&task->status), before = status / ONE_REFERENCE;
+    if (rq_unlikely(before <= (status % ASKED_TO_STOP == 0))) {
+        rq_set_error("the task's handle has been released more often than it was retained");
+        rq_log("rq_task_release(): %s", rq_last_error());
+        return 0;
+    }
     if (before > 1)
-        before = atomic_fetch_sub(&task->life, RQ_REFERENCE) / RQ_REFERENCE;
+        before = atomic_fetch_sub(&task->status, ONE_REFERENCE) / ONE_REFERENCE;
     if (before == 1)
         rq_record_free(task);
     return before;
@@ -93,4 +126,17 @@ unsigned rq_task_release(rq_task *task)
 uint64_t rq_task_id(const rq_task *task)
 {
     return task ? task->id : 0;
+}
+
+bool rq_task_is_late(const rq_task *task)
+{
+    return task && (rq_load_acquire(&task->status) & FOUND_LATE); /* pairs with describe_late() */
+}
+
+bool rq_current_is_asked_to_stop(void)
+{
+    struct rq_context *context = rq_task_context(rq_current_strand());
+    return context &&
+           ((context->queue && rq_load_acquire(&context->queue->asked_to_stop)) ||
+            (context->handle && (rq_load_acquire(&context->handle->status) & ASKED_TO_STOP)));
 }

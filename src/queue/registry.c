@@ -3,7 +3,7 @@
 #include "queue/registry.h"
 
 #include "base/id_stack.h"
-#include "queue/class_tally.h"
+#include "queue/counters.h"
 
 #include <sys/mman.h>
 
@@ -71,6 +71,14 @@ void rq_registry_unreserve(uint32_t place)
     rq_id_stack_push(&vacant, link_of, place);
 }
 
+void rq_queue_release(rq_queue *queue)
+{
+    if (atomic_fetch_sub(&queue->references, 1) > 1) /* pairs with itself: all use comes first */
+        return;
+    rq_counters_free(queue);
+    rq_free(queue);
+}
+
 void rq_registry_enter(rq_queue *queue)
 {
     struct entry *entry = entry_at(queue->place);
@@ -83,8 +91,8 @@ void rq_registry_leave(rq_queue *queue)
     if (atomic_fetch_sub(&entry_at(queue->place)->holds, 1) > 1) /* pairs with itself */
         return;
     rq_registry_unreserve(queue->place);
-    rq_class_tally_retire(queue);
-    rq_queue_let_go(queue);
+    rq_counters_retire(queue);
+    rq_queue_release(queue);
 }
 
 static rq_queue *hold(struct entry *entry)

@@ -3,7 +3,15 @@
 #ifndef RQ_QUEUE_REGISTRY_H
 #define RQ_QUEUE_REGISTRY_H
 
-#include <ringq/types.h>
+#include "queue/internal.h"
+
+/* Keep a queue's memory, and no more than that. */
+static inline void rq_queue_retain(rq_queue *queue)
+{
+    atomic_fetch_add_explicit(&queue->references, 1, memory_order_relaxed);
+}
+
+void rq_queue_release(rq_queue *queue);
 
 /* Return: a place for rq_registry_enter() or rq_registry_unreserve(), or 0 when out of memory. */
 uint32_t rq_registry_reserve(void);
@@ -16,8 +24,9 @@ void rq_registry_enter(rq_queue *queue);
 void rq_registry_leave(rq_queue *queue);
 
 /* Call @visit, in no order, for each queue that exists throughout, and maybe for others that come
- * or go meanwhile. It may block, and may lock and settle the queue, whose memory is held; but the
- * queue may have any .fate. Return: 0, or the first other result of @visit, which ends the walk. */
+ * or go meanwhile. It may block, and may lock the queue, whose memory is held; but the
+ * queue may have any .lifecycle. Return: 0, or the first other result of @visit, which ends the
+ * walk. */
 int rq_registry_each(int (*visit)(rq_queue *queue, void *context), void *context);
 
 #endif

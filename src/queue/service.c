@@ -1,21 +1,21 @@
 /* service.c - the queue's side of service.h, so that its users need not know its locks. */
 #include "queue/service.h"
 
-#include "queue/cancel.h"
-#include "queue/scope.h"
-#include "sched/reporter.h"
+#include "queue/drop.h"
+#include "queue/schedule.h"
+#include "sched/monitor/reporter.h"
+#include "sched/task/context.h"
 
 void rq_queue_pin(rq_queue *queue)
 {
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
+    rq_queue_lock(queue);
     atomic_fetch_add(&queue->pins, 1); /* pairs with rq_is_quiet() */
-    rq_settle(queue, &effects);
+    rq_queue_unlock(queue);
 }
 
 void rq_queue_unpin(rq_queue *queue)
 {
-    rq_unpin(queue);
+    rq_queue_drop_pin(queue);
 }
 
 bool rq_queue_is_closed(const rq_queue *queue)
@@ -30,16 +30,15 @@ bool rq_queue_depends_on_caller(const rq_queue *queue)
 
 void rq_queue_destroy_later(rq_queue *queue)
 {
-    struct rq_scope scope; /* a destroy from one of the queue's own callbacks does not wait */
-    rq_scope_enter_drop(&scope, queue);
+    struct rq_context context; /* a destroy from one of the queue's own callbacks does not wait */
+    rq_context_enter_callback(&context, queue);
     (void)rq_queue_destroy(queue);
-    rq_scope_leave_drop(&scope);
+    rq_context_leave(&context);
 }
 
 void rq_queue_cancel_delayed(rq_queue *queue, const char *name)
 {
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
-    rq_catch_up(queue);
-    rq_cancel_delayed(queue, name, &effects);
+    rq_queue_lock(queue);
+    rq_cancel_waiting(queue, name, true);
+    rq_queue_unlock(queue);
 }

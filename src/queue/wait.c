@@ -1,14 +1,36 @@
 /* wait.c - asks after or waits for one task, or waits for all that a queue has. */
 #include "queue/wait.h"
 
-#include "queue/latch.h"
-#include "queue/order.h"
 #include "queue/outcome.h"
-#include "queue/scope.h"
+#include "queue/record.h"
+#include "queue/registry.h"
+#include "queue/schedule.h"
+#include "sched/task/context.h"
 
-bool rq_task_is_late(const rq_task *task)
+static void count_boost(rq_queue *queue, rq_qos qos, int change)
 {
-    return task && (rq_load_acquire(&task->life) & RQ_LATE); /* pairs with describe_late() */
+    queue->extension->users += (size_t)change;
+    part_of(queue, qos)->boosts += (size_t)change;
+}
+
+int rq_queue_wait(rq_queue *queue, struct rq_waiter *waiter, struct rq_list *list, const char *what,
+                  uint64_t deadline)
+{
+    rq_qos qos = rq_current_qos();
+    bool boosts =
+        is_worth_boosting(queue, qos) && !rq_has_passed(deadline) && rq_queue_extend(queue);
+    if (boosts)
+        count_boost(queue, qos, 1);
+    struct rq_wait wait;
+    rq_wait_begin(&wait, what, RQ_WAIT_MAY_FAIL);
+    wait.waker = boosts ? qos : queue->qos;
+    rq_wait_join(&wait, waiter, list);
+    rq_queue_unlock(queue);
+    int err = rq_wait_sleep(&wait, deadline);
+    rq_queue_lock(queue);
+    if (boosts)
+        count_boost(queue, qos, -1);
+    return err;
 }
 
 rq_task_state rq_task_state_get(const rq_task *task)
@@ -16,30 +38,16 @@ rq_task_state rq_task_state_get(const rq_task *task)
     if (!task)
         return RQ_TASK_CANCELLED;
     rq_queue *queue = task->queue;
-    if (rq_load_relaxed(&task->place) == RQ_READY && queue && queue->eager &&
+    if (state_of(task) == READY && queue && queue->eager &&
         queue->tail.generation == rq_runtime.generation) {
-        struct rq_effects effects;
-        rq_lock_both(queue, &effects);
-        rq_claim(queue);
-        rq_settle(queue, &effects);
+        rq_queue_lock(queue);
+        fill_slots_if_eager(queue);
+        rq_queue_unlock(queue);
     }
-    rq_task_state outcome = rq_task_outcome(task);
+    rq_task_state outcome = outcome_of(task);
     if (outcome)
         return outcome;
-    return rq_load_relaxed(&task->place) == RQ_TAKEN ? RQ_TASK_RUNNING : RQ_TASK_WAITING;
-}
-
-/* A waiting task lends its class, or it would wait for a worker that anyone can preempt. */
-static void lend_class(rq_queue *queue, struct rq_task *task)
-{
-    rq_qos qos = rq_current_qos();
-    if (!rq_class_is_worth_lending(queue, qos))
-        return;
-    struct rq_effects effects;
-    rq_effects_init(&effects);
-    rq_lock_tail(queue);
-    rq_boost(queue, task, qos);
-    rq_settle_keeping_head(queue, &effects);
+    return state_of(task) == TAKEN ? RQ_TASK_RUNNING : RQ_TASK_WAITING;
 }
 
 /* Return: 0 once @task has its outcome. */
@@ -50,62 +58,99 @@ static int await_outcome(struct rq_task *task, uint64_t deadline)
     if (!lock)
         return -ESTALE;
     rq_lock(lock);
-    bool finished = rq_task_outcome(task);
+    bool finished = outcome_of(task);
     if (finished || rq_is_behind_caller(task)) {
         rq_unlock(lock);
         return finished ? 0 : rq_fail(EDEADLK, "the task cannot finish before the caller does");
     }
-    if (queue && !rq_has_passed(deadline))
-        lend_class(queue, task);
-    rq_label_wait("another task");
-    return rq_park(&(struct rq_waiter){0}, &task->waiters, lock, deadline,
-                   rq_max(task->qos, task->boost));
+
+    struct rq_wait wait;
+    struct rq_waiter waiter;
+    rq_wait_begin(&wait, "another task", RQ_WAIT_MAY_FAIL);
+    rq_wait_join(&wait, &waiter, &task->waiters);
+    /* Without a boost, the caller would wait for a worker that anyone can preempt. */
+    bool boosts = queue && is_worth_boosting(queue, rq_current_qos()) && !rq_has_passed(deadline);
+    wait.waker = rq_max(task->qos, boosts ? wait.strand->qos : task->boost);
+    if (boosts) {
+        lock_tail(queue);
+        rq_boost(queue, task, wait.strand->qos);
+        rq_queue_unlock(queue);
+    } else {
+        rq_unlock(lock);
+    }
+    int err = rq_wait_sleep(&wait, deadline);
+    if (err) {
+        rq_lock(lock);
+        rq_list_remove(&task->waiters, &waiter.link);
+        rq_unlock(lock);
+    }
+    return err;
 }
 
 int rq_task_wait(rq_task *task, uint64_t deadline_ns)
 {
     if (!task)
         return rq_fail(EINVAL, "the task is NULL");
-    int err = rq_task_outcome(task) ? 0 : await_outcome(task, deadline_ns);
-    if (err || rq_task_outcome(task) == RQ_TASK_DONE)
+    int err = outcome_of(task) ? 0 : await_outcome(task, deadline_ns);
+    if (err || outcome_of(task) == RQ_TASK_DONE)
         return err;
-    return rq_fail(ECANCELED, rq_task_outcome(task) == RQ_TASK_EXPIRED
+    return rq_fail(ECANCELED, outcome_of(task) == RQ_TASK_EXPIRED
                                   ? "the task expired before it could start"
                                   : "the task was cancelled");
 }
 
-int rq_queue_check_may_drain(const rq_queue *queue)
+/* With both locks held. */
+static int await_earlier_tasks(rq_queue *queue, uint64_t deadline)
 {
-    int err = rq_queue_check(queue);
-    if (!err && rq_is_within(queue))
-        return rq_fail(EDEADLK, "a queue cannot be drained from its own task or on_drop");
+    size_t unfinished = waiting_count(queue) + queue->started + queue->dropping;
+    if (!unfinished)
+        return 0;
+    struct drainer drainer = {.ends = {POST_TICKET(rq_load_relaxed(&queue->tail.fifo.pushed)),
+                                       RECORD_TICKET(queue->records_submitted)},
+                              .remaining = unfinished - queue->drained};
+    queue->drained = unfinished;
+    int err = rq_queue_wait(queue, &drainer.waiter, &queue->drainers, "a queue to drain", deadline);
+    if (err)
+        rq_withdraw_drainer(queue, &drainer);
     return err;
 }
 
-int rq_settle_and_drain(rq_queue *queue, struct rq_effects *effects, uint64_t deadline)
+/* Likewise. Tasks that are submitted meanwhile are held; see rq_enqueue(). */
+static int await_behind_barrier(rq_queue *queue, uint64_t deadline)
 {
-    struct rq_drainer drainer = {.ends = {[RQ_BY_HEAD] = queue->records_submitted,
-                                          [RQ_BY_FIFO] = rq_load_relaxed(&queue->tail.fifo.pushed),
-                                          [RQ_BY_ARRIVAL] = rq_load_relaxed(&queue->arrived)},
-                                 .remaining =
-                                     rq_waiting_count(queue) + queue->started + queue->dropping};
-    if (!drainer.remaining) {
-        rq_settle(queue, effects);
-        return 0;
-    }
-    rq_queue_hold(queue);
-    rq_label_wait("a queue to drain");
-    int err = rq_settle_and_park(queue, effects, &drainer.waiter, &queue->drainers, deadline);
-    rq_queue_let_go(queue);
+    if (has_barrier(queue))
+        return rq_fail(EBUSY, "another caller is waiting at a barrier of the queue");
+    if (!rq_queue_extend(queue))
+        return rq_fail(ENOMEM, "no memory for the barrier");
+    queue->extension->has_barrier = true;
+    queue->extension->users++;
+    int err = await_earlier_tasks(queue, deadline);
+    rq_lift_barrier(queue);
+    queue->extension->users--;
+    return err;
+}
+
+static int drain(rq_queue *queue, int (*await)(rq_queue *, uint64_t), uint64_t deadline)
+{
+    int err = rq_queue_check(queue);
+    if (err)
+        return err;
+    if (rq_is_within(queue))
+        return rq_fail(EDEADLK, "a queue cannot be drained from its own task or on_drop");
+    rq_queue_retain(queue);
+    rq_queue_lock(queue);
+    err = await(queue, deadline);
+    rq_queue_unlock(queue);
+    rq_queue_release(queue);
     return err;
 }
 
 int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns)
 {
-    int err = rq_queue_check_may_drain(queue);
-    if (err)
-        return err;
-    struct rq_effects effects;
-    rq_lock_both(queue, &effects);
-    return rq_settle_and_drain(queue, &effects, deadline_ns);
+    return drain(queue, await_earlier_tasks, deadline_ns);
+}
+
+int rq_queue_barrier(rq_queue *queue, uint64_t deadline_ns)
+{
+    return drain(queue, await_behind_barrier, deadline_ns);
 }

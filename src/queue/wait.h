@@ -1,13 +1,13 @@
-/* wait.h - the two halves of a drain. */
+/* wait.h - waits on a queue. */
 #ifndef RQ_QUEUE_WAIT_H
 #define RQ_QUEUE_WAIT_H
 
-#include "queue/settle.h"
+#include "queue/internal.h"
 
-/* Return: as rq_queue_check(), or -EDEADLK. */
-int rq_queue_check_may_drain(const rq_queue *queue);
-
-/* Called with both locks held, and releases them. Return: as rq_queue_drain(). */
-int rq_settle_and_drain(rq_queue *queue, struct rq_effects *effects, uint64_t deadline);
+/* It needs both locks, and releases them meanwhile. The caller keeps the queue's memory. Wait in
+ * @list, one of the queue's; its tasks run in the caller's class meanwhile, if that is better.
+ * Return: as rq_wait_sleep(). After a failure @waiter is still in @list. */
+int rq_queue_wait(rq_queue *queue, struct rq_waiter *waiter, struct rq_list *list, const char *what,
+                  uint64_t deadline);
 
 #endif

@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 #include "base/lock.h"
-#include "graph/spawn.h"
+#include "graph/shutdown.h"
 #include "queue/driver.h"
 #include "queue/eviction.h"
-#include "sched/runtime.h"
+#include "runtime/runtime.h"
 
 #include <inttypes.h>
 

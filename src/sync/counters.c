@@ -1,14 +1,12 @@
-/* counters.c - semaphores and wait groups. Each keeps a count above RQ_QUEUED in its state. */
-#include "sync/line.h"
-
-#include <limits.h>
+/* counters.c - semaphores and wait groups. Each keeps a count above QUEUED in its state. */
+#include "sync/wait_queue.h"
 
 enum {
     ONE = 2
 };
 
-_Static_assert(sizeof(struct rq_line) <= sizeof(rq_sem), "it must fit");
-_Static_assert(sizeof(struct rq_line) <= sizeof(rq_wait_group), "it must fit");
+_Static_assert(sizeof(struct wait_queue) <= sizeof(rq_sem), "it must fit");
+_Static_assert(sizeof(struct wait_queue) <= sizeof(rq_wait_group), "it must fit");
 
 static int null_sem(void)
 {
@@ -27,10 +25,28 @@ static int check_sum(unsigned state, unsigned count)
     return 0;
 }
 
-static bool take_permit(struct rq_line *line)
+/* Wait to be claimed, unless the state is no longer @state.
+ * Return: as rq_wait_sleep(), or 1 if it has not waited. */
+static int wait_if_unchanged(struct wait_queue *queue, unsigned state, const char *what,
+                             uint64_t deadline)
 {
-    for (unsigned state = rq_load_relaxed(&line->state); state >= ONE;)
-        if (rq_line_change(line, &state, state - ONE))
+    struct rq_wait wait;
+    struct rq_waiter waiter;
+    rq_lock(&queue->guard);
+    bool waits = change_state(queue, &state, state | QUEUED);
+    if (waits) {
+        rq_wait_begin(&wait, what, 0);
+        join_queue(queue, &wait, &waiter, false);
+    }
+    rq_unlock(&queue->guard);
+    return waits ? sleep_in_queue(queue, &wait, &waiter, deadline) : 1;
+}
+
+/* On failure *@state is what it has seen. */
+static bool take_permit(struct wait_queue *queue, unsigned *state)
+{
+    for (*state = rq_load_relaxed(&queue->state); *state >= ONE;)
+        if (change_state(queue, state, *state - ONE))
             return true;
     return false;
 }
@@ -39,117 +55,109 @@ int rq_sem_try_acquire(rq_sem *sem)
 {
     if (!sem)
         return null_sem();
-    return take_permit((struct rq_line *)sem) ? 0 : rq_fail(EBUSY, "the semaphore has no permit");
+    return take_permit((struct wait_queue *)sem, &(unsigned){0})
+               ? 0
+               : rq_fail(EBUSY, "the semaphore has no permit");
 }
 
 int rq_sem_acquire_until(rq_sem *sem, uint64_t deadline_ns)
 {
-    struct rq_line *line = (struct rq_line *)sem;
-    if (!line)
+    struct wait_queue *queue = (struct wait_queue *)sem;
+    if (!queue)
         return null_sem();
-    while (!take_permit(line)) {
-        rq_label_wait("a semaphore");
-        rq_lock(&line->guard);
-        unsigned state = rq_load_relaxed(&line->state);
-        if (state < ONE && rq_line_change(line, &state, RQ_QUEUED))
-            return rq_line_join(line, deadline_ns);
-        rq_unlock(&line->guard);
-    }
-    return 0;
+    int result = 1;
+    for (unsigned state; result > 0 && !take_permit(queue, &state);)
+        result = wait_if_unchanged(queue, state, "a semaphore", deadline_ns);
+    return rq_min(result, 0);
 }
 
-/* With the guard held; releases it. Permits go straight to waiters, so none is overtaken. The rest
- * are counted before the last waiter is called, as from then on others may add theirs. */
-static int release_to_waiters(struct rq_line *line, unsigned permits)
+/* With the guard held. Permits go straight to waiters, so none is overtaken. While QUEUED is set
+ * nobody else adds any, so the rest cannot overflow. */
+static int release_to_waiters(struct wait_queue *queue, unsigned permits, struct rq_wakes *wakes)
 {
-    struct rq_list called = {0};
-    int err = check_sum(rq_load_relaxed(&line->state), permits);
-    rq_list_each (link, &line->seats) {
-        if (err || !permits)
-            break;
-        unsigned rest = link->next ? 0 : permits - 1;
-        if (rest)
-            atomic_fetch_add(&line->state, rest * ONE);
-        permits -= rest + rq_line_call(line, rq_seat_of(link), &called);
+    int err = check_sum(rq_load_relaxed(&queue->state), permits);
+    if (!err) {
+        permits -= (unsigned)rq_waiters_claim(&queue->waiters, permits, wakes);
+        atomic_fetch_add(&queue->state, permits * ONE - (queue->waiters.first ? 0 : QUEUED));
     }
-    if (!err && permits)
-        atomic_fetch_add(&line->state, permits * ONE);
-    rq_line_unlock_and_wake(line, called);
     return err;
 }
 
 int rq_sem_release(rq_sem *sem, unsigned permits)
 {
-    struct rq_line *line = (struct rq_line *)sem;
-    if (!line)
+    struct wait_queue *queue = (struct wait_queue *)sem;
+    if (!queue)
         return null_sem();
-    for (;;) {
-        unsigned state = rq_load_relaxed(&line->state);
-        if (!(state & RQ_QUEUED)) {
-            int err = check_sum(state, permits);
-            if (err || rq_line_change(line, &state, state + permits * ONE))
-                return err;
-        } else if (rq_line_lock_if_queued(line)) {
-            return release_to_waiters(line, permits);
+    struct rq_wakes wakes = {0};
+    int err = 0;
+    for (bool done = false; !done;) {
+        unsigned state = rq_load_relaxed(&queue->state);
+        if (!(state & QUEUED)) {
+            done = (err = check_sum(state, permits)) ||
+                   change_state(queue, &state, state + permits * ONE);
+            continue;
         }
+        rq_lock(&queue->guard);
+        if ((done = queue->waiters.first))
+            err = release_to_waiters(queue, permits, &wakes);
+        rq_unlock(&queue->guard);
     }
+    rq_wake(&wakes);
+    return err;
 }
 
 int rq_wait_group_add(rq_wait_group *group, unsigned count)
 {
-    struct rq_line *line = (struct rq_line *)group;
-    if (!line)
+    struct wait_queue *queue = (struct wait_queue *)group;
+    if (!queue)
         return null_group();
-    for (unsigned state = rq_load_relaxed(&line->state);;) {
+    for (unsigned state = rq_load_relaxed(&queue->state);;) {
         int err = check_sum(state, count);
-        if (err || rq_line_change(line, &state, state + count * ONE))
+        if (err || change_state(queue, &state, state + count * ONE))
             return err;
     }
 }
 
 int rq_wait_group_done(rq_wait_group *group)
 {
-    struct rq_line *line = (struct rq_line *)group;
-    if (!line)
+    struct wait_queue *queue = (struct wait_queue *)group;
+    if (!queue)
         return null_group();
-    for (;;) {
-        unsigned state = rq_load_relaxed(&line->state);
+    struct rq_wakes wakes = {0};
+    for (bool done = false; !done;) {
+        unsigned state = rq_load_relaxed(&queue->state);
         if (state < ONE)
             return rq_fail(ERANGE, "the wait group's count is zero");
-        if (state != (ONE | RQ_QUEUED)) {
-            if (rq_line_change(line, &state, state - ONE))
-                return 0;
-        } else if (rq_line_lock_if_queued(line)) {
-            struct rq_list called = {0};
-            bool last = rq_line_change(line, &state, RQ_QUEUED);
-            if (last)
-                rq_line_call_oldest(line, UINT_MAX, &called);
-            rq_line_unlock_and_wake(line, called);
-            if (last)
-                return 0;
+        if (state != (ONE | QUEUED)) {
+            done = change_state(queue, &state, state - ONE);
+            continue;
         }
+        rq_lock(&queue->guard);
+        if ((done = change_state(queue, &state, QUEUED))) {
+            rq_waiters_claim(&queue->waiters, SIZE_MAX, &wakes);
+            clear_queued_if_empty(queue);
+        }
+        rq_unlock(&queue->guard);
     }
+    rq_wake(&wakes);
+    return 0;
 }
 
 int rq_wait_group_try_wait(rq_wait_group *group)
 {
     if (!group)
         return null_group();
-    bool done = atomic_load(&((struct rq_line *)group)->state) < ONE;
+    bool done = atomic_load(&((struct wait_queue *)group)->state) < ONE;
     return done ? 0 : rq_fail(EBUSY, "the wait group's count is above zero");
 }
 
 int rq_wait_group_wait_until(rq_wait_group *group, uint64_t deadline_ns)
 {
-    struct rq_line *line = (struct rq_line *)group;
-    if (!line)
+    struct wait_queue *queue = (struct wait_queue *)group;
+    if (!queue)
         return null_group();
-    for (unsigned state; (state = atomic_load(&line->state)) >= ONE;) {
-        rq_label_wait("a wait group");
-        rq_lock(&line->guard);
-        if (rq_line_change(line, &state, state | RQ_QUEUED))
-            return rq_line_join(line, deadline_ns);
-        rq_unlock(&line->guard);
-    }
-    return 0;
+    int result = 1;
+    for (unsigned state; result > 0 && (state = atomic_load(&queue->state)) >= ONE;)
+        result = wait_if_unchanged(queue, state, "a wait group", deadline_ns);
+    return rq_min(result, 0);
 }

@@ -5,125 +5,103 @@
  * waiter that has kept losing for a while is handed the mutex all the same. */
 #include "sync/mutex.h"
 
-#include "base/clock.h"
-#include "sync/caller.h"
+#include "sched/task/context.h"
 
-struct RQ_OVERLAY recursive_state {
-    struct rq_mutex_state mutex;
+struct RQ_OVERLAY recursive_mutex {
+    struct mutex mutex;
     uint64_t relocks; /* the holder's */
 };
 
-_Static_assert(sizeof(struct rq_mutex_state) <= sizeof(rq_mutex), "it must fit");
-_Static_assert(sizeof(struct recursive_state) <= sizeof(rq_recursive_mutex), "it must fit");
+_Static_assert(sizeof(struct mutex) <= sizeof(rq_mutex), "it must fit");
+_Static_assert(sizeof(struct recursive_mutex) <= sizeof(rq_recursive_mutex), "it must fit");
 
-/* @woken is RQ_WAKING for a waiter that has been woken to try again, else 0. */
-static bool take_soon(struct rq_line *line, unsigned woken)
+/* @retrying is RETRYING for a waiter that has been woken to try again, else 0. */
+static bool take_soon(struct wait_queue *queue, unsigned retrying)
 {
     unsigned round = 0;
     do {
-        for (unsigned state = rq_load_relaxed(&line->state); !(state & RQ_LOCKED);)
-            if (rq_line_change(line, &state, (state | RQ_LOCKED) & ~woken))
+        for (unsigned state = rq_load_relaxed(&queue->state); !(state & LOCKED);)
+            if (change_state(queue, &state, (state | LOCKED) & ~retrying))
                 return true;
-    } while (rq_line_linger(line, &round));
+    } while (linger(queue, &round));
     return false;
 }
 
-/* Return: true with the guard held, if the mutex is locked and its unlock will wake a waiter. */
-static bool announce_waiter(struct rq_line *line)
+/* With the guard held. Return: whether the mutex is locked, and its unlock will wake a waiter. */
+static bool announce_waiter(struct wait_queue *queue)
 {
-    rq_lock(&line->guard);
-    for (unsigned state = rq_load_relaxed(&line->state); state & RQ_LOCKED;)
-        if (rq_line_change(line, &state, (state | RQ_QUEUED) & ~(unsigned)RQ_WAKING))
+    for (unsigned state = rq_load_relaxed(&queue->state); state & LOCKED;)
+        if (change_state(queue, &state, (state | QUEUED) & ~(unsigned)RETRYING))
             return true;
-    rq_unlock(&line->guard);
     return false;
 }
 
-int rq_mutex_contend(struct rq_mutex_state *mutex, uint64_t holder, uint64_t deadline)
+int rq_mutex_contend(struct mutex *mutex, uint64_t holder, uint64_t deadline)
 {
-    struct rq_line *line = &mutex->line;
-    if (!(holder & RQ_UNOWNED) && rq_load_relaxed(&mutex->holder) == holder)
+    struct wait_queue *queue = &mutex->queue;
+    if (holder != UNOWNED && rq_load_relaxed(&mutex->holder) == holder)
         return rq_fail(EDEADLK, "the caller already holds the mutex");
     uint64_t start = rq_now();
     if (deadline <= start)
         return rq_fail(ETIMEDOUT, "the deadline passed");
 
-    for (unsigned woken = 0; !take_soon(line, woken);) {
-        struct rq_seat seat;
-        rq_seat_init(&seat, woken && rq_now() - start >= RQ_STARVING_NS);
-        if (!announce_waiter(line))
-            continue;
-        rq_label_wait("a mutex");
-        int err = rq_line_wait(line, &seat, woken, deadline);
-        if (err) {
-            rq_unlock(&line->guard);
-            return err;
+    for (unsigned retrying = 0; !take_soon(queue, retrying);) {
+        struct rq_wait wait;
+        struct lock_waiter self = {.is_exclusive = retrying && rq_now() - start >= RQ_STARVING_NS};
+        rq_lock(&queue->guard);
+        bool waits = announce_waiter(queue);
+        if (waits) {
+            rq_wait_begin(&wait, "a mutex", 0);
+            join_queue(queue, &wait, &self.waiter, retrying);
         }
-        if (seat.exclusive)
+        rq_unlock(&queue->guard);
+        if (!waits)
+            continue;
+        int err = sleep_in_queue(queue, &wait, &self.waiter, deadline);
+        if (err)
+            return err;
+        if (self.is_exclusive)
             break;
-        woken = RQ_WAKING;
+        retrying = RETRYING;
     }
     rq_store_relaxed(&mutex->holder, holder);
     return 0;
 }
 
-static RQ_NOINLINE void release_to_oldest(struct rq_line *line)
+/* With the guard held, so that nobody can join the queue and count on this unlock. */
+static void release_to_oldest(struct wait_queue *queue, struct rq_wakes *wakes)
 {
-    struct rq_list called = {0};
-    bool found = rq_line_call_oldest(line, 1, &called);
-    if (!found || !rq_seat_of(called.first)->exclusive) {
-        /* Under the guard, nobody can join the line and so count on this unlock. */
-        unsigned state = rq_load_relaxed(&line->state), waking = found ? RQ_WAKING : 0;
-        while (!rq_line_change(line, &state, (state & ~(unsigned)RQ_LOCKED) | waking)) {
+    bool hands_over = false;
+    rq_list_each (link, &queue->waiters) {
+        if (rq_waiter_claim(rq_waiter_of(link), &queue->waiters, wakes)) {
+            hands_over = lock_waiter_of(link)->is_exclusive;
+            break;
         }
     }
-    rq_line_unlock_and_wake(line, called);
+    unsigned clear = (hands_over ? 0 : LOCKED) | (queue->waiters.first ? 0 : QUEUED);
+    unsigned set = wakes->claimed && !hands_over ? RETRYING : 0;
+    for (unsigned state = rq_load_relaxed(&queue->state);
+         !change_state(queue, &state, (state & ~clear) | set);) {
+    }
 }
 
-/* @state is a guess, which costs less than a look when it is right. */
-static inline void release(struct rq_line *line, unsigned state)
+void rq_mutex_release_slowly(struct mutex *mutex)
 {
-    for (;;) {
-        if ((state & (RQ_QUEUED | RQ_WAKING)) != RQ_QUEUED) {
-            if (rq_line_change(line, &state, state & ~(unsigned)RQ_LOCKED))
-                return;
-        } else if (rq_line_lock_if_queued(line)) {
-            release_to_oldest(line);
-            return;
-        } else {
-            state = RQ_LOCKED;
+    struct wait_queue *queue = &mutex->queue;
+    struct rq_wakes wakes = {0};
+    for (bool done = false; !done;) {
+        unsigned state = rq_load_relaxed(&queue->state);
+        rq_assert(state & LOCKED);
+        if ((state & (QUEUED | RETRYING)) != QUEUED) {
+            done = change_state(queue, &state, state & ~(unsigned)LOCKED);
+            continue;
         }
+        rq_lock(&queue->guard);
+        if ((done = queue->waiters.first))
+            release_to_oldest(queue, &wakes);
+        rq_unlock(&queue->guard);
     }
-}
-
-void rq_mutex_release_slowly(struct rq_mutex_state *mutex)
-{
-    /* Their waiters cannot return without the mutex, so the seats last until they are locked. */
-    struct rq_list signalled = mutex->signalled;
-    mutex->signalled.first = NULL;
-    rq_list_each (link, &signalled) {
-        rq_lock(&rq_seat_of(link)->lock);
-        rq_seat_of(link)->called = true;
-    }
-    release(&mutex->line, signalled.first ? RQ_LOCKED : rq_load_relaxed(&mutex->line.state));
-    rq_seats_wake(signalled);
-}
-
-static inline int unlock(struct rq_mutex_state *mutex)
-{
-    if (!rq_mutex_release_quickly(mutex))
-        rq_mutex_release_slowly(mutex);
-    return 0;
-}
-
-bool rq_mutex_adopt(struct rq_mutex_state *mutex, uint64_t holder)
-{
-    rq_lock(&mutex->line.guard); /* whoever locked it may be adding to .signalled */
-    uint64_t earlier = rq_load_relaxed(&mutex->holder);
-    bool adopted =
-        earlier & RQ_UNOWNED && atomic_compare_exchange_strong(&mutex->holder, &earlier, holder);
-    rq_unlock(&mutex->line.guard);
-    return adopted;
+    rq_wake(&wakes);
 }
 
 static int null_mutex(void)
@@ -136,50 +114,46 @@ static int not_held(void)
     return rq_fail(EPERM, "the caller does not hold the mutex");
 }
 
-static int try_lock(struct rq_mutex_state *mutex, uint64_t holder)
+static int try_lock(struct mutex *mutex, uint64_t holder)
 {
-    return rq_mutex_grab(mutex, holder) ? 0 : rq_fail(EBUSY, "the mutex is locked");
+    return try_to_acquire(mutex, holder) ? 0 : rq_fail(EBUSY, "the mutex is locked");
 }
 
 int rq_mutex_lock_until(rq_mutex *mutex, uint64_t deadline_ns)
 {
-    if (!mutex)
-        return null_mutex();
-    return rq_mutex_acquire(rq_mutex_state(mutex), rq_caller_id(), deadline_ns);
+    return mutex ? acquire((struct mutex *)mutex, rq_caller_id(), deadline_ns) : null_mutex();
 }
 
 int rq_mutex_try_lock(rq_mutex *mutex)
 {
-    return mutex ? try_lock(rq_mutex_state(mutex), rq_caller_id()) : null_mutex();
+    return mutex ? try_lock((struct mutex *)mutex, rq_caller_id()) : null_mutex();
 }
 
 int rq_mutex_unlock(rq_mutex *mutex)
 {
-    if (!mutex)
+    struct mutex *state = (struct mutex *)mutex;
+    if (!state)
         return null_mutex();
-    struct rq_mutex_state *state = rq_mutex_state(mutex);
-    return rq_load_relaxed(&state->holder) == rq_caller_id() ? unlock(state) : not_held();
+    return rq_load_relaxed(&state->holder) == rq_caller_id() ? release(state) : not_held();
 }
 
 int rq_mutex_lock_unowned_until(rq_mutex *mutex, uint64_t deadline_ns)
 {
-    if (!mutex)
-        return null_mutex();
-    return rq_mutex_acquire(rq_mutex_state(mutex), rq_caller_id() | RQ_UNOWNED, deadline_ns);
+    return mutex ? acquire((struct mutex *)mutex, UNOWNED, deadline_ns) : null_mutex();
 }
 
 int rq_mutex_unlock_unowned(rq_mutex *mutex)
 {
-    if (!mutex)
+    struct mutex *state = (struct mutex *)mutex;
+    if (!state)
         return null_mutex();
-    struct rq_mutex_state *state = rq_mutex_state(mutex);
-    if (rq_load_relaxed(&state->holder) == (rq_caller_id() | RQ_UNOWNED) ||
-        rq_mutex_adopt(state, 0))
-        return unlock(state);
-    return rq_fail(EPERM, "the mutex is not locked, or has an owner");
+    /* Of two that unlock at once, one must fail. The exchange pairs with itself. */
+    if (!atomic_compare_exchange_strong(&state->holder, &(uint64_t){UNOWNED}, 0))
+        return rq_fail(EPERM, "the mutex is not locked, or has an owner");
+    return release(state);
 }
 
-static bool relock(struct recursive_state *state, uint64_t caller)
+static bool relock(struct recursive_mutex *state, uint64_t caller)
 {
     if (rq_load_relaxed(&state->mutex.holder) != caller)
         return false;
@@ -189,16 +163,16 @@ static bool relock(struct recursive_state *state, uint64_t caller)
 
 int rq_recursive_mutex_lock_until(rq_recursive_mutex *mutex, uint64_t deadline_ns)
 {
-    struct recursive_state *state = (struct recursive_state *)mutex;
+    struct recursive_mutex *state = (struct recursive_mutex *)mutex;
     if (!state)
         return null_mutex();
     uint64_t caller = rq_caller_id();
-    return relock(state, caller) ? 0 : rq_mutex_acquire(&state->mutex, caller, deadline_ns);
+    return relock(state, caller) ? 0 : acquire(&state->mutex, caller, deadline_ns);
 }
 
 int rq_recursive_mutex_try_lock(rq_recursive_mutex *mutex)
 {
-    struct recursive_state *state = (struct recursive_state *)mutex;
+    struct recursive_mutex *state = (struct recursive_mutex *)mutex;
     if (!state)
         return null_mutex();
     uint64_t caller = rq_caller_id();
@@ -207,13 +181,13 @@ int rq_recursive_mutex_try_lock(rq_recursive_mutex *mutex)
 
 int rq_recursive_mutex_unlock(rq_recursive_mutex *mutex)
 {
-    struct recursive_state *state = (struct recursive_state *)mutex;
+    struct recursive_mutex *state = (struct recursive_mutex *)mutex;
     if (!state)
         return null_mutex();
     if (rq_load_relaxed(&state->mutex.holder) != rq_caller_id())
         return not_held();
     if (!state->relocks)
-        return unlock(&state->mutex);
+        return release(&state->mutex);
     state->relocks--;
     return 0;
 }

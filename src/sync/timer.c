@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "queue/service.h"
-#include "sched/runtime.h"
-#include "sync/caller.h"
+#include "sched/core/lifecycle.h"
+#include "sched/task/context.h"
 
 #include <ringq/memory.h>
 #include <ringq/sync.h>
@@ -47,7 +47,7 @@ static void end(rq_timer *timer)
     rq_task *tick = timer->tick;
     timer->tick = NULL;
     timer->stopped = true;
-    timer->busy = rq_caller_id_anew();
+    timer->busy = rq_caller_id();
     rq_mutex_unlock(&timer->lock);
     if (tick)
         rq_task_cancel(tick);
@@ -104,7 +104,7 @@ static void advance(rq_timer *timer, uint64_t now)
 /* With the lock held, which it releases meanwhile. Return: whether the timer goes on. */
 static bool call(rq_timer *timer)
 {
-    timer->busy = rq_caller_id_anew();
+    timer->busy = rq_caller_id();
     rq_mutex_unlock(&timer->lock);
     timer->fn(timer->arg);
     lock(timer);
@@ -177,7 +177,7 @@ int rq_timer_stop(rq_timer *timer, uint64_t deadline_ns)
 {
     if (!timer)
         return rq_fail(EINVAL, "the timer is NULL");
-    uint64_t caller = rq_caller_id_anew();
+    uint64_t caller = rq_caller_id();
     atomic_fetch_add(&timer->references, 1); /* `on_end` may release the caller's handle */
     lock(timer);
     uint64_t busy = timer->busy;

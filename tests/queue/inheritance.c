@@ -371,10 +371,13 @@ static void a_loan_outlasts_a_wait_that_times_out_but_not_the_task(void)
     waiter.target = PROBE(queue, 1, 0);
     post_probe(queue, 2);
     /* On a slow machine a short wait is over before it has begun. */
-    for (waiter.patience_ns = RQ_MS(20); !stats_of(HIGH).wakeups.timeouts;
-         waiter.patience_ns *= 2) {
+    bool has_waited = false;
+    for (waiter.patience_ns = RQ_MS(20); !has_waited; waiter.patience_ns *= 2) {
+        uint64_t finished = stats_of(HIGH).tasks.finished;
         rq_task_retain(waiter.target);
         start_waiting(&waiter);
+        WAIT_UNTIL((has_waited = stats_of(HIGH).parked) ||
+                   stats_of(HIGH).tasks.finished > finished);
         assert_returns(result_of(&waiter), -ETIMEDOUT);
     }
     rq_task_release(waiter.target);

@@ -171,25 +171,6 @@ static void later_deadlines_cost_no_sqe(void)
     destroy(queue);
 }
 
-static void a_wait_inside_a_task_ends_through_the_ring(void)
-{
-    require_io_uring();
-    int worker;
-    rq_queue *queue = queue_with_one_worker(&worker), *other = QUEUE(.qos = RQ_QOS_USER_INITIATED);
-    assert_ok(rq_queue_pause(other));
-    post(queue, await_cancellation, submit(other, do_nothing, NULL, NULL));
-    WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).parked == 1);
-    await_sleep_in_ring(worker);
-    WAIT_UNTIL(thread_is_asleep(worker));
-
-    uint64_t doorbells = stats_of(RQ_QOS_DEFAULT).wakeups.doorbells;
-    assert_returns(rq_queue_cancel_all(other), 1);
-    drain(queue);
-    assert_true(stats_of(RQ_QOS_DEFAULT).wakeups.doorbells > doorbells);
-    destroy(queue);
-    destroy(other);
-}
-
 static void the_watchdog_is_fired_by_a_timeout_completion(void)
 {
     require_io_uring();
@@ -307,7 +288,6 @@ int main(void)
         ringq_test(a_post_wakes_a_sleeping_worker_by_its_doorbell),
         ringq_test(a_delay_is_fired_by_a_timeout_completion),
         ringq_test(later_deadlines_cost_no_sqe),
-        ringq_test(a_wait_inside_a_task_ends_through_the_ring),
         ringq_test(the_watchdog_is_fired_by_a_timeout_completion),
         ringq_test(a_timeout_left_in_a_workers_ring_does_not_interrupt_its_task),
         ringq_test(a_watched_task_costs_no_system_call),

@@ -3,7 +3,7 @@
 #define TESTS_SYNC_ACTORS_H
 
 #include "support/native.h"
-#include "sync/line.h"
+#include "sync/wait_queue.h"
 
 #include <sched.h>
 
@@ -46,14 +46,14 @@ static inline void start(struct actor *actor, enum kind kind, rq_fn body, void *
  * moment, so this looks inside. */
 static inline int waiters_of(void *object)
 {
-    struct rq_line *line = object;
+    struct wait_queue *queue = object;
     int count = 0;
-    while (!rq_try_lock(&line->guard))
+    while (atomic_exchange(&queue->guard.held, 1))
         sched_yield();
-    if (atomic_load(&line->state) & RQ_QUEUED)
-        rq_list_each (link, &line->seats)
+    if (atomic_load(&queue->state) & QUEUED)
+        rq_list_each (link, &queue->waiters)
             count++;
-    rq_unlock(&line->guard);
+    atomic_store(&queue->guard.held, 0);
     return count;
 }
 

@@ -46,19 +46,6 @@ static void a_broadcast_ends_every_wait_with_or_without_the_mutex(void)
     }
 }
 
-static void the_holders_signal_wakes_nobody_to_wait_for_the_mutex(void)
-{
-    struct actor actors[KINDS];
-    start_waiters(actors);
-    assert_ok(rq_mutex_lock(&mutex));
-    assert_ok(rq_cond_broadcast(&cond));
-    sleep_ms(GRACE_MS);
-    assert_int_equal(waiters_of(&mutex), 0);
-    assert_ok(rq_mutex_unlock(&mutex));
-    each_kind (kind)
-        join(&actors[kind]);
-}
-
 static void time_out(void *unused)
 {
     (void)unused;
@@ -77,40 +64,36 @@ static void a_wait_times_out_with_the_mutex_held_and_no_earlier_signal_counts(vo
 }
 
 static struct gate has_mutex;
+static atomic_bool may_leave;
 
-static void outwait_deadline(void *unused)
+static void time_out_until_told(void *unused)
 {
     (void)unused;
     assert_ok(rq_mutex_lock(&mutex));
     gate_open(&has_mutex);
-    while (rq_cond_wait_until(&cond, &mutex, rq_after(RQ_MS(2)))) {
-    }
+    while (!may_leave)
+        assert_returns(rq_cond_wait_until(&cond, &mutex, rq_after(RQ_MS(2))), -ETIMEDOUT);
     assert_ok(rq_mutex_unlock(&mutex));
 }
 
-static void signal_once_it_has_timed_out(void *unused)
+static void a_wait_that_has_timed_out_but_not_returned_takes_no_signal(void)
 {
-    (void)unused;
-    assert_ok(rq_mutex_lock(&mutex));
-    WAIT_UNTIL(waiters_of(&mutex) == 1);
-    sleep_ms(GRACE_MS); /* so that a fiber is off its stack */
-    assert_ok(rq_cond_signal(&cond));
-    assert_ok(rq_mutex_unlock(&mutex));
-}
-
-static void a_signal_that_comes_after_the_deadline_but_before_the_return_is_not_lost(void)
-{
-    unsigned rounds = 0;
     each_kind (kind) {
-        each_kind (signaller) {
-            struct actor actor;
-            start(&actor, kind, outwait_deadline, NULL);
-            gate_wait_count(&has_mutex, ++rounds);
-            run_as(signaller, signal_once_it_has_timed_out, NULL);
-            join(&actor);
-            assert_int_equal(waiters_of(&mutex), 0);
-        }
+        struct actor hasty, patient;
+        may_leave = false;
+        start_waiting(&patient, kind, wait_and_note, "a", &cond);
+        start(&hasty, kind, time_out_until_told, NULL);
+        gate_wait_count(&has_mutex, kind + 1);
+        assert_ok(rq_mutex_lock(&mutex));
+        WAIT_UNTIL(waiters_of(&mutex) == 1);
+        may_leave = true;
+        assert_ok(rq_cond_broadcast(&cond));
+        assert_ok(rq_cond_destroy(&cond));
+        assert_ok(rq_mutex_unlock(&mutex));
+        join(&hasty);
+        join(&patient);
     }
+    assert_string_equal(ran(), "aaa");
 }
 
 static void it_can_be_destroyed_once_every_waiter_is_signalled(void)
@@ -157,9 +140,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(a_signal_ends_only_the_oldest_wait),
         ringq_test(a_broadcast_ends_every_wait_with_or_without_the_mutex),
-        ringq_test(the_holders_signal_wakes_nobody_to_wait_for_the_mutex),
         ringq_test(a_wait_times_out_with_the_mutex_held_and_no_earlier_signal_counts),
-        ringq_test(a_signal_that_comes_after_the_deadline_but_before_the_return_is_not_lost),
+        ringq_test(a_wait_that_has_timed_out_but_not_returned_takes_no_signal),
         ringq_test(it_can_be_destroyed_once_every_waiter_is_signalled),
         ringq_test(anothers_unlock_delivers_the_signal_of_an_unowned_mutexs_locker),
         ringq_test(null_is_refused),

@@ -1,0 +1,69 @@
+/* tuning.h - every constant that trades one cost against another, with its reason.
+ * docs/design.md has the measurements behind the shortcuts that use them. */
+#ifndef RQ_BASE_TUNING_H
+#define RQ_BASE_TUNING_H
+
+#include <ringq/clock.h>
+
+/* -Dhostile=true takes the second value, so that tests often get past a capacity or a period. */
+#ifdef RQ_HOSTILE
+#define RQ_TUNED(usual, tiny) (tiny)
+#else
+#define RQ_TUNED(usual, tiny) (usual)
+#endif
+
+/* Fairness. A worker looks for other work this often, which costs about as much as one task. */
+#define RQ_TASKS_PER_SLICE RQ_TUNED(256, 4)
+#define RQ_TURNS_BETWEEN_FAIR_ONES RQ_TUNED(64, 4)
+
+/* The most that is done under one hold of a lock, so that nobody waits long for it. */
+#define RQ_ALARMS_AT_ONCE RQ_TUNED(64, 2)
+#define RQ_STEAL_AT_ONCE RQ_TUNED(32, 2)
+
+/* Each look at another worker's run queue costs that worker a cache miss. */
+#define RQ_STEAL_INTERVAL_NS RQ_US(3)
+
+/* Spinning (see spin.c). A sleep and its wake-up cost two threads about RQ_WAKE_COST_NS of CPU
+ * time. The long spin outlasts a wake-up in a virtual machine, so that two threads that take turns
+ * can both stop sleeping. */
+#define RQ_WAKE_COST_NS RQ_US(5)
+#define RQ_SHORT_SPIN_NS RQ_US(1)
+#define RQ_LONG_SPIN_NS RQ_US(60)
+
+/* A worker that has caught up with a busy poster waits this long for a batch to build up. */
+#define RQ_HANG_BACK_NS 1500
+
+/* The supervisor's ticks. It first sees a task up to one tick after the start, so with this many
+ * ticks to a limit the report is within 5%. */
+#define RQ_FINE_TICK_NS RQ_MS(1)
+#define RQ_BRISK_TICK_NS RQ_MS(4)
+#define RQ_SLOW_TICK_NS RQ_MS(100)
+#define RQ_TICKS_PER_LIMIT 25
+
+/* Waking the supervisor costs a system call, so a trickle of tasks should not let it go dormant. */
+#define RQ_DORMANT_AFTER_NS RQ_TUNED(RQ_MS(15), RQ_US(100))
+
+/* Busy workers usually see to a deadline within this time. After it the supervisor steps in. */
+#define RQ_ALARM_GRACE_NS RQ_MS(1)
+
+/* A supervisor that wakes this late takes it that the whole process was stopped. */
+#define RQ_STANDSTILL_NS RQ_MS(10)
+
+/* A task that has used this much CPU time may be joined by another worker. */
+#define RQ_LONG_TASK_NS RQ_MS(6)
+
+/* How long a class may lack any thread or stack before one of its waits is made to fail. */
+#define RQ_GIVE_UP_AFTER_NS RQ_MS(500)
+
+/* Spare workers, stacks and memory are kept this long, in case the burst comes again. */
+#define RQ_KEEP_SPARES_NS RQ_TUNED(RQ_SEC(1), RQ_MS(3))
+
+/* Most timeouts are cancelled. A queue's alarm stays armed this long after the last one, which
+ * spares the next a worker's wake-up, yet soon leaves an idle runtime with nothing armed. */
+#define RQ_ALARM_LINGER_NS RQ_TUNED(RQ_MS(50), RQ_US(300))
+
+/* A lock's waiter lets running callers go first for this long, because handing a lock to a sleeper
+ * makes everyone behind it sleep too. */
+#define RQ_STARVING_NS RQ_MS(1)
+
+#endif

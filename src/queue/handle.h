@@ -1,0 +1,27 @@
+/* handle.h - for spawned tasks: handles that belong to no queue, and following any handle. */
+#ifndef RQ_QUEUE_HANDLE_H
+#define RQ_QUEUE_HANDLE_H
+
+#include "queue/follower.h"
+
+#include <ringq/task.h>
+
+/* Return: 1 if @task is unfinished, 0 if it has its outcome, or -ESTALE. */
+int rq_handle_check(rq_task *task);
+
+/* Have @follower told of @task's outcome. Return: false if it has one already. */
+bool rq_follow(rq_task *task, struct rq_follower *follower);
+
+/* Return: a handle with its owner's reference and perhaps the program's, or NULL. */
+rq_task *rq_handle_new(rq_qos qos, const char *name, size_t name_length, bool is_shared);
+
+/* "" for NULL. */
+const char *rq_handle_name(const rq_task *task);
+
+/* Return: false if it has been skipped. */
+bool rq_handle_start(rq_task *task);
+
+/* Give it its outcome, and give up the owner's reference. */
+void rq_handle_finish(rq_task *task, rq_task_state outcome);
+
+#endif

@@ -1,0 +1,13 @@
+/* hooks.c - hands the lower layers their few ways up. */
+#include "sched/core/hooks.h"
+
+#include "observe/report.h"
+#include "runtime/runtime.h"
+#include "sched/monitor/watchdog.h"
+
+const struct rq_hooks rq_hooks = {
+    .start_runtime = rq_runtime_start_and_join,
+    .end_overrun = rq_watchdog_end_overrun,
+    .deliver_report = rq_report_deliver,
+    .end_reports = rq_reports_end,
+};

@@ -1,0 +1,28 @@
+/* hooks.h - the calls that go up the table of layers. src/runtime/hooks.c fills them in.
+ *
+ * Two more are handed to src/base as the supervisor starts: rq_pool_set_alarm() and
+ * rq_log_avoid_sink(). Runnables, alarms and task contexts carry their own functions. */
+#ifndef RQ_SCHED_CORE_HOOKS_H
+#define RQ_SCHED_CORE_HOOKS_H
+
+#include "base/compiler.h"
+
+#include <ringq/watchdog.h>
+
+struct rq_report;
+struct rq_watch;
+
+struct rq_hooks {
+    /* Start the runtime unless it runs, and count one more user. Return: as rq_runtime_join(). */
+    int (*start_runtime)(void);
+    /* A task that was reported as overdue has ended, or has reset its limit. */
+    void (*end_overrun)(struct rq_watch *watch, rq_doing how);
+    /* On the reporter's thread: put a report into words and pass it on; and, before that thread
+     * ends, free what that needed. */
+    void (*deliver_report)(struct rq_report *report);
+    void (*end_reports)(void);
+};
+
+extern RQ_HIDDEN const struct rq_hooks rq_hooks;
+
+#endif

@@ -1,0 +1,203 @@
+/* idle.c - searches for work, sleeps, and retires spare workers.
+ *
+ * A worker marks itself idle, leaves .awake and .searching, and only then looks for work one last
+ * time. A pusher publishes work and then reads those three; see dispatch.c. All are seq_cst.
+ * No waker changes a count on the sleeper's behalf, so a preempted waker holds nobody up. */
+#include "sched/core/idle.h"
+
+#include "sched/core/config.h"
+#include "sched/core/deadline.h"
+#include "sched/core/dispatch.h"
+#include "sched/core/lifecycle.h"
+#include "sched/core/poller.h"
+#include "sched/core/turn.h"
+
+#include <sched.h>
+
+/* A lone runnable is best run by the worker that pushed it, which has its data. So a thief watches
+ * that worker from one look to the next, and takes it only if the worker has not moved. */
+struct search {
+    uint64_t next_look;
+    struct worker *suspect;
+    uint64_t suspect_turns;
+    unsigned lone_sightings;
+};
+
+static bool may_steal_lone(struct search *search, struct worker *peer)
+{
+    uint64_t turns = rq_load_relaxed(&peer->shown.turns);
+    if (rq_load_relaxed(&peer->stalled) ||
+        (search->suspect == peer && search->suspect_turns == turns))
+        return true;
+    /* Follow one peer at a time, and move on from one that is getting on by itself. */
+    if (!search->suspect || search->suspect == peer)
+        search->suspect = search->suspect ? NULL : peer;
+    if (search->suspect == peer)
+        search->suspect_turns = turns;
+    search->lone_sightings++;
+    return false;
+}
+
+static struct rq_runnable *steal(struct worker *self, struct search *search)
+{
+    struct class *cls = self->cls;
+    if (search->suspect && !rq_run_queue_count(&search->suspect->queue))
+        search->suspect = NULL;
+    for (int i = 1, slots = slots_of(cls); i < slots; i++) {
+        struct worker *peer = cls->workers[(self->shown.index + i) % slots];
+        size_t count = rq_run_queue_count(&peer->queue);
+        if (!count || (count == 1 && !may_steal_lone(search, peer)))
+            continue;
+        struct rq_chain loot = rq_run_queue_steal(&peer->queue, RQ_STEAL_AT_ONCE);
+        struct rq_item *first = rq_chain_pop(&loot);
+        if (loot.count)
+            rq_run_queue_add(&self->queue, loot, false);
+        if (first)
+            return rq_runnable_of(first);
+    }
+    return NULL;
+}
+
+static bool keep_looking(const struct search *search, struct rq_spin *spin)
+{
+    if (rq_spin_on(spin))
+        return true;
+    if (!search->suspect || search->lone_sightings > 4)
+        return false;
+    rq_cpu_relax();
+    spin->now = rq_now();
+    return true;
+}
+
+static struct rq_runnable *search_for_work(struct worker *self, struct rq_spin *spin)
+{
+    struct class *cls = self->cls;
+    struct search search = {0};
+    if (self->polls_first)
+        self->polls_first = rq_poller_poll(cls->qos) > 1;
+    while (!is_over(cls, &cls->max_active)) {
+        struct rq_runnable *runnable = rq_worker_next(&self->shown);
+        if (!runnable && spin->now >= search.next_look) {
+            search.next_look = spin->now + RQ_STEAL_INTERVAL_NS;
+            runnable = steal(self, &search);
+        }
+        if (runnable)
+            return runnable;
+        if (!keep_looking(&search, spin))
+            break;
+    }
+    if (search.lone_sightings) { /* see rq_sched_push() */
+        rq_store_relaxed(&cls->futile_tick, rq_load_relaxed(&rq_ticker.tick));
+        rq_supervisor_ask(RQ_PACE_BRISK);
+    }
+    return NULL;
+}
+
+static bool is_needed(struct class *cls)
+{
+    bool count_lone = rq_load_relaxed(&cls->futile_tick) != rq_load_relaxed(&rq_ticker.tick);
+    enum backlog backlog = rq_class_backlog(cls, count_lone);
+    bool needed = rq_class_has_room(cls, backlog);
+    if (backlog && !needed)
+        rq_supervisor_ask(RQ_PACE_BRISK); /* as the pusher would have, but for this searcher */
+    return needed;
+}
+
+/* Return: the class's next deadline if the caller is now the timer owner, else RQ_FOREVER. */
+static uint64_t own_timer(struct worker *self)
+{
+    struct class *cls = self->cls;
+    if (rq_deadline_has_owner(cls->qos))
+        return RQ_FOREVER;
+    if (!rq_class_has_room(cls, WORK_WAITS)) { /* so it could not fire the alarm */
+        rq_deadline_cover(cls->qos);
+        return RQ_FOREVER;
+    }
+    uint64_t deadline = atomic_load(&cls->alarms.next);
+    rq_store_relaxed(&self->wakes_at, deadline);
+    atomic_store(&cls->timer_owner, self); /* pairs with rq_deadline_has_owner() */
+    return deadline;
+}
+
+static void leave_search(struct worker *self)
+{
+    rq_worker_abandon_queue(self);
+    atomic_fetch_sub(&self->cls->awake, 1);
+    atomic_fetch_sub(&self->cls->searching, 1);
+}
+
+static void fall_asleep(struct worker *self, uint64_t retire_at)
+{
+    struct class *cls = self->cls;
+    _Atomic uint64_t *idle = &cls->idle[self->shown.index / 64];
+    uint64_t bit = UINT64_C(1) << self->shown.index % 64;
+
+    rq_store_relaxed(&cls->pusher_cpu,
+                     -1); /* or it would go on yielding to a pusher that has left */
+    rq_sleeper_announce(&self->sleeper);
+    atomic_store(&self->shown.activity, RQ_IDLE);
+    atomic_fetch_or(idle, bit);
+    leave_search(self);
+
+    if (!is_needed(cls) && !atomic_load(&rq_runtime.stopping)) {
+        uint64_t deadline = own_timer(self);
+        self->polls_first = rq_poller_sleep(&self->shown, rq_min(deadline, retire_at));
+        atomic_compare_exchange_strong(&cls->timer_owner, &(struct worker *){self}, NULL);
+    }
+
+    atomic_fetch_add(&cls->searching, 1);
+    atomic_fetch_add(&cls->awake, 1);
+    atomic_fetch_and(idle, ~bit);
+    atomic_store(&self->shown.activity, RQ_AWAKE);
+    rq_sleeper_rise(&self->sleeper);
+}
+
+/* The first workers have the rings, so they are the ones that stay. */
+static bool is_spare(struct worker *self)
+{
+    int cpus = rq_settings.config.cpus;
+    return self->shown.index >= cpus &&
+           rq_load_relaxed(&self->cls->threads) - rq_load_relaxed(&self->cls->parked) > cpus;
+}
+
+static void retire(struct worker *self)
+{
+    atomic_fetch_sub(&self->cls->threads, 1);
+    leave_search(self);
+    rq_class_notify(self->cls, rq_class_backlog(self->cls, true)); /* a pusher may count on it */
+    rq_deadline_announce(self->cls->qos);
+}
+
+struct rq_runnable *rq_worker_await_work(struct worker *self)
+{
+    struct class *cls = self->cls;
+    /* A spin does not see descriptors. */
+    uint64_t deadline = rq_poller_is_unwatched(cls->qos) ? 0 : rq_load_relaxed(&cls->alarms.next);
+    struct rq_spin spin = rq_spin_begin(&self->spin, &cls->pusher_cpu, deadline);
+    uint64_t retire_at = spin.start + RQ_KEEP_SPARES_NS;
+    struct rq_runnable *runnable;
+    while (!(runnable = search_for_work(self, &spin))) {
+        rq_spin_end(&spin, false);
+        if (atomic_load(&rq_runtime.stopping)) {
+            leave_search(self);
+            return NULL;
+        }
+        if (spin.now >= retire_at) {
+            if (is_spare(self) && !rq_run_queue_count(&self->queue)) {
+                retire(self);
+                return NULL;
+            }
+            retire_at = spin.now + RQ_KEEP_SPARES_NS;
+        }
+        fall_asleep(self, is_spare(self) ? retire_at : RQ_FOREVER);
+        spin.now = rq_now();
+    }
+    rq_spin_end(&spin, true);
+    rq_store_relaxed(&cls->worker_cpu, sched_getcpu());
+
+    /* Pushers have been counting on the searchers. The last one passes that duty on. */
+    if (atomic_fetch_sub(&cls->searching, 1) == 1)
+        rq_class_notify(cls, rq_class_backlog(cls, true));
+    rq_supervisor_rouse();
+    return runnable;
+}

@@ -1,0 +1,105 @@
+/* park.c - a fiber that waits is suspended, and a thread sleeps on a futex. */
+#include "sched/core/park.h"
+
+#include "base/futex.h"
+#include "sched/core/dispatch.h"
+#include "sched/core/fiber.h"
+#include "sched/core/ticker.h"
+
+void rq_worker_step_aside(struct rq_strand *strand)
+{
+    struct worker *self = worker_of(rq_worker_of(strand));
+    if (!self)
+        return;
+    atomic_store(&self->shown.activity, RQ_PARKED);
+    atomic_fetch_add(&self->cls->parked, 1);
+    atomic_fetch_sub(&self->cls->awake, 1); /* then read the backlog; pairs with dispatch.c */
+    rq_worker_abandon_queue(self);
+    rq_class_notify(self->cls, rq_class_backlog(self->cls, true));
+}
+
+void rq_worker_step_back(struct rq_strand *strand)
+{
+    struct worker *self = worker_of(rq_worker_of(strand));
+    if (!self)
+        return;
+    atomic_fetch_add(&self->cls->awake, 1);
+    atomic_fetch_sub(&self->cls->parked, 1);
+    atomic_store(&self->shown.activity, RQ_AWAKE);
+    rq_supervisor_rouse();
+}
+
+static int cause_of(struct rq_strand *strand)
+{
+    return -(int)(rq_load_relaxed(&strand->park) / RQ_PARK_CAUSE);
+}
+
+static bool is_woken(struct rq_strand *strand)
+{
+    return atomic_load(&strand->park) & RQ_PARK_WOKEN;
+}
+
+static RQ_NOINLINE void park_thread(struct rq_strand *strand, uint64_t deadline, rq_qos waker)
+{
+    static RQ_THREAD_LOCAL struct rq_spin_budget budget;
+    struct rq_spin spin =
+        rq_spin_begin(&budget, waker ? &class_of(waker)->worker_cpu : NULL, deadline);
+    while (!is_woken(strand) && rq_spin_on(&spin)) {
+    }
+    bool sleeps = !is_woken(strand);
+    rq_spin_end(&spin, !sleeps);
+    if (!sleeps)
+        return;
+
+    rq_worker_step_aside(strand);
+    unsigned word = atomic_fetch_add(&strand->park, RQ_PARK_PARKED) + RQ_PARK_PARKED;
+    for (; !(word & RQ_PARK_WOKEN); word = atomic_load(&strand->park)) {
+        if (!rq_has_passed(deadline))
+            rq_futex_wait(&strand->park, word, deadline);
+        else if (rq_park_claim(strand, 0, ETIMEDOUT))
+            break;
+        else
+            deadline = RQ_FOREVER; /* the winner is about to wake it */
+    }
+    rq_worker_step_back(strand);
+}
+
+static struct rq_runnable *time_out(struct rq_alarm *alarm)
+{
+    struct rq_strand *strand = &rq_container_of(alarm, struct fiber, timeout)->strand;
+    return rq_park_claim(strand, 0, ETIMEDOUT) && rq_park_release(strand) ? &strand->resume : NULL;
+}
+
+static RQ_NOINLINE void park_fiber_until(struct fiber *fiber, uint64_t deadline)
+{
+    struct class *cls = class_of(fiber->strand.qos);
+    fiber->timeout.fire = time_out;
+    rq_alarm_arm(&cls->alarms, &fiber->timeout, deadline);
+    rq_fiber_suspend(fiber, TO_PARK);
+    if (cause_of(&fiber->strand) == -ETIMEDOUT)
+        return;
+    rq_alarm_cancel(&cls->alarms, &fiber->timeout);
+    /* A timer owner that would now wake for nothing, perhaps hours from now, thinks again. */
+    struct worker *owner = atomic_load(&cls->timer_owner);
+    if (owner && rq_load_relaxed(&cls->alarms.next) == RQ_FOREVER)
+        rq_sleeper_wake(&owner->sleeper);
+}
+
+int rq_park(struct rq_strand *strand, uint64_t deadline, rq_qos waker)
+{
+    rq_assert(!rq_locks_held);
+    if (!strand->is_fiber)
+        park_thread(strand, deadline, waker);
+    else if (deadline == RQ_FOREVER)
+        rq_fiber_suspend(fiber_of(strand), TO_PARK);
+    else
+        park_fiber_until(fiber_of(strand), deadline);
+    rq_assert(!(rq_load_relaxed(&strand->park) & RQ_PARK_OPEN));
+    return cause_of(strand);
+}
+
+void rq_park_requeue(struct rq_strand *fiber, rq_qos qos)
+{
+    fiber->qos = (uint8_t)qos;
+    rq_fiber_suspend(fiber_of(fiber), TO_YIELD);
+}

@@ -1,0 +1,126 @@
+/* poller.c - one idle worker, the poll owner, watches the class's poll set as it sleeps. Busy
+ * workers read the set between turns. If for a whole tick nobody does either, the supervisor pushes
+ * a runnable that does, so no wait depends on a thread that is running user code. */
+#include "sched/core/poller.h"
+
+#include "sched/core/dispatch.h"
+#include "sched/core/ticker.h"
+#include "sched/core/wake.h"
+#include "uring/poll_set.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* Once tasks have been seen to run long, each worker wakes another poll owner for this long. */
+#define HAND_OVER_NS RQ_MS(250)
+
+static struct rq_poll_set *set_of(struct poller *poller)
+{
+    return rq_load_acquire(&poller->set); /* pairs with open_set() */
+}
+
+static RQ_NOINLINE int open_set(struct poller *poller)
+{
+    int doorbell = rq_doorbell_open();
+    if (doorbell < 0)
+        return doorbell;
+    if (!atomic_compare_exchange_strong(&poller->doorbell, &(int){0}, doorbell))
+        close(doorbell);
+    struct rq_poll_set *set;
+    int err = rq_poll_set_open(&set);
+    if (!err && !atomic_compare_exchange_strong(&poller->set, &(struct rq_poll_set *){NULL}, set))
+        rq_poll_set_close(set);
+    return err;
+}
+
+int rq_poller_enter(rq_qos qos, struct rq_poll_set **set)
+{
+    struct poller *poller = &class_of(qos)->poller;
+    int err = set_of(poller) ? 0 : open_set(poller);
+    if (err)
+        return err;
+    *set = set_of(poller);
+    atomic_fetch_add(&poller->waiting, 1); /* then read .owner; pairs with rq_poller_sleep() */
+    if (!atomic_load(&poller->owner))
+        rq_supervisor_ask(RQ_PACE_BRISK);
+    return 0;
+}
+
+void rq_poller_leave(rq_qos qos)
+{
+    atomic_fetch_sub(&class_of(qos)->poller.waiting, 1);
+}
+
+bool rq_poller_is_unwatched(rq_qos qos)
+{
+    struct poller *poller = &class_of(qos)->poller;
+    return rq_load_relaxed(&poller->waiting) && !atomic_load(&poller->owner);
+}
+
+int rq_poller_poll(rq_qos qos)
+{
+    struct poller *poller = &class_of(qos)->poller;
+    struct rq_wakes wakes = {0};
+    rq_store_relaxed(&poller->was_polled, true);
+    int count = rq_poll_set_collect(set_of(poller), &wakes);
+    rq_wake(&wakes);
+    return count;
+}
+
+bool rq_poller_sleep(struct rq_worker *worker, uint64_t deadline)
+{
+    struct worker *self = worker_of(worker);
+    struct poller *poller = &self->cls->poller;
+    struct rq_poll_set *set = set_of(poller);
+    if (!set || !rq_class_has_room(self->cls, WORK_WAITS) ||
+        !atomic_compare_exchange_strong(&poller->owner, &(struct worker *){NULL}, self)) {
+        rq_sleeper_sleep(&self->sleeper, deadline, NULL);
+        return false;
+    }
+    struct rq_watched watched = {rq_poll_set_fd(set), atomic_load(&poller->doorbell)};
+    bool ready = rq_sleeper_sleep(&self->sleeper, deadline, &watched);
+    atomic_store(&poller->owner, NULL); /* then read .waiting; pairs with rq_poller_enter() */
+    if (atomic_load(&poller->waiting))
+        rq_supervisor_ask(RQ_PACE_BRISK);
+    return ready;
+}
+
+static struct rq_runnable *rescue(struct rq_runnable *runnable)
+{
+    struct class *cls = rq_container_of(runnable, struct class, poller.rescue);
+    bool unwatched = rq_poller_is_unwatched(cls->qos);
+    atomic_store(&cls->poller.rescue_is_out, false);
+    if (rq_poller_poll(cls->qos) && unwatched)
+        rq_store_relaxed(&cls->poller.was_neglected, true);
+    return NULL;
+}
+
+bool rq_poller_tend(rq_qos qos, uint64_t now)
+{
+    struct poller *poller = &class_of(qos)->poller;
+    if (!set_of(poller))
+        return false;
+    if (atomic_exchange(&poller->was_neglected, false))
+        poller->hand_over_until = now + HAND_OVER_NS;
+    rq_store_relaxed(&class_of(qos)->hands_over_poll, now < poller->hand_over_until);
+
+    bool unwatched = rq_poller_is_unwatched(qos),
+         polled = atomic_exchange(&poller->was_polled, false);
+    if (!polled && unwatched && poller->was_unwatched &&
+        !atomic_exchange(&poller->rescue_is_out, true)) {
+        poller->rescue.run = rescue;
+        rq_sched_push(qos, &poller->rescue);
+    }
+    return poller->was_unwatched = unwatched;
+}
+
+void rq_poller_close(rq_qos qos)
+{
+    struct poller *poller = &class_of(qos)->poller;
+    if (set_of(poller))
+        rq_poll_set_close(set_of(poller));
+    if (atomic_load(&poller->doorbell))
+        close(atomic_load(&poller->doorbell));
+    memset(poller, 0, sizeof *poller);
+    rq_store_relaxed(&class_of(qos)->hands_over_poll, false);
+}

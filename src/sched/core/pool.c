@@ -1,0 +1,240 @@
+/* pool.c - a worker's thread, from its start to its end. */
+#include "sched/core/pool.h"
+
+#include "base/options.h"
+#include "os/thread.h"
+#include "sched/core/config.h"
+#include "sched/core/dispatch.h"
+#include "sched/core/fiber.h"
+#include "sched/core/fiber_pool.h"
+#include "sched/core/idle.h"
+#include "sched/core/lifecycle.h"
+#include "sched/core/poller.h"
+#include "sched/core/priority.h"
+#include "sched/core/turn.h"
+#include "sched/core/weights.h"
+
+#include <ringq/fiber.h>
+#include <ringq/memory.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE])
+{
+    (void)snprintf(name, RQ_THREAD_NAME_SIZE, "rq-%.7s-%u", rq_class_label(worker->qos),
+                   (unsigned)worker->index % RQ_THREADS_MAX);
+}
+
+struct rq_strand *rq_worker_home(struct rq_worker *worker)
+{
+    return &worker_of(worker)->home;
+}
+
+struct rq_sleeper *rq_worker_sleeper(struct rq_worker *worker)
+{
+    return &worker_of(worker)->sleeper;
+}
+
+static void take_turns(struct worker *self)
+{
+    for (struct rq_runnable *runnable; (runnable = rq_worker_await_work(self));) {
+        do {
+            if (runnable->stack_order) {
+                runnable = rq_fiber_run(self, runnable);
+            } else {
+                rq_turn_begin(&self->shown);
+                runnable = runnable->run(runnable);
+            }
+        } while (runnable || (runnable = rq_worker_next(&self->shown)));
+        atomic_fetch_add(&self->cls->searching, 1);
+    }
+}
+
+/* The supervisor has counted the worker as awake and searching. */
+static void *work(void *argument)
+{
+    struct worker *self = argument;
+    struct rq_worker *shown = &self->shown;
+    char name[RQ_THREAD_NAME_SIZE];
+    rq_worker_name(shown, name);
+    prctl(PR_SET_NAME, name);
+    rq_weights_enter((int)shown->qos);
+    rq_sleeper_open(&self->sleeper,
+                    rq_settings.use_uring && shown->index < rq_settings.config.cpus);
+    shown->cpu_clock = rq_thread_cpu_clock();
+    atomic_store(&shown->tid, gettid()); /* pairs with rq_priority_admit() */
+    rq_priority_enter(shown->qos);
+    /* The kernel may start the first on the poster's CPU, and leave another idle for a tick. */
+    if (shown->index == 0)
+        rq_thread_leave_cpu(rq_load_relaxed(&self->cls->pusher_cpu));
+    int signal = atomic_load(&rq_settings.lent_signal);
+    if (signal) {
+        sigset_t set;
+        sigemptyset(&set);
+        sigaddset(&set, signal);
+        pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    }
+    rq_fiber_meet_thread(self);
+
+    rq_this_strand = &self->home;
+    take_turns(self);
+    rq_fiber_put_spares(shown);
+    rq_this_strand = NULL;
+
+    atomic_store(&shown->tid, 0);
+    rq_sleeper_close(&self->sleeper);
+    /* The supervisor cannot wait to join a thread that may get no CPU for its last steps. */
+    bool retires = !atomic_load(&rq_runtime.stopping);
+    if (retires)
+        pthread_detach(pthread_self());
+    atomic_store(&shown->activity, retires ? RQ_VACANT : RQ_ENDED); /* pairs with vacant_slot() */
+    return NULL;
+}
+
+static struct worker *vacant_slot(struct class *cls)
+{
+    rq_each_worker (worker, cls->qos)
+        if (atomic_load(&worker->activity) == RQ_VACANT)
+            return worker_of(worker);
+    int index = slots_of(cls);
+    struct worker *worker = index < RQ_THREADS_MAX ? rq_alloc(sizeof *worker) : NULL;
+    if (!worker)
+        return NULL;
+    *worker = (struct worker){.shown = {.qos = cls->qos, .index = index, .strand = &worker->home},
+                              .cls = cls,
+                              .home = {.qos = (uint8_t)cls->qos,
+                                       .worker = &worker->shown,
+                                       .watch = &worker->home_watch,
+                                       .stack = &worker->home_cpu},
+                              .home_watch = {.strand = &worker->home}};
+    cls->workers[index] = worker;
+    rq_store_release(&cls->slots, index + 1); /* pairs with slots_of() */
+    return worker;
+}
+
+static void count_in(struct class *cls, int change)
+{
+    atomic_fetch_add(&cls->threads, change);
+    atomic_fetch_add(&cls->searching, change);
+    atomic_fetch_add(&cls->awake, change);
+}
+
+int rq_pool_start_worker(rq_qos qos)
+{
+    struct class *cls = class_of(qos);
+    rq_priority_admit(qos);
+    struct worker *worker = vacant_slot(cls);
+    if (!worker)
+        return slots_of(cls) == RQ_THREADS_MAX ? -EAGAIN : -ENOMEM;
+    count_in(cls, 1);
+    atomic_store(&worker->shown.activity, RQ_AWAKE);
+    int err = rq_thread_start(&worker->thread, rq_class_stack_size(qos), work, worker);
+    if (err) {
+        atomic_store(&worker->shown.activity, RQ_VACANT);
+        count_in(cls, -1);
+    }
+    return err;
+}
+
+struct rq_pool_counts rq_pool_counts(rq_qos qos, bool count_lone)
+{
+    struct class *cls = class_of(qos);
+    enum backlog backlog = rq_class_backlog(cls, count_lone);
+    return (struct rq_pool_counts){.threads = atomic_load(&cls->threads),
+                                   .awake = atomic_load(&cls->awake),
+                                   .parked = atomic_load(&cls->parked),
+                                   .searching = atomic_load(&cls->searching),
+                                   .has_work = backlog > HELPERS_WAIT,
+                                   .has_backlog = backlog != NO_BACKLOG,
+                                   .has_room = rq_class_has_room(cls, backlog)};
+}
+
+void rq_pool_set_limits(rq_qos qos, int max_active, int max_helping)
+{
+    /* The supervisor writes these, then reads the backlog; pairs with rq_class_has_room(). */
+    atomic_store(&class_of(qos)->max_helping, max_helping);
+    atomic_store(&class_of(qos)->max_active, max_active);
+}
+
+bool rq_pool_take_request(rq_qos qos)
+{
+    return atomic_exchange(&class_of(qos)->wants_worker, false);
+}
+
+void rq_pool_mark_stalled(struct rq_worker *worker)
+{
+    rq_worker_abandon_queue(worker_of(worker));
+}
+
+bool rq_pool_wake_worker(rq_qos qos)
+{
+    return rq_class_wake_idle(class_of(qos));
+}
+
+void rq_pool_open(rq_qos qos)
+{
+    struct class *cls = class_of(qos);
+    cls->qos = qos;
+    rq_store_relaxed(&cls->alarms.next, RQ_FOREVER);
+    rq_store_relaxed(&cls->pusher_cpu, -1);
+    rq_store_relaxed(&cls->worker_cpu, -1);
+}
+
+void rq_pool_close(rq_qos qos)
+{
+    rq_each_worker (worker, qos)
+        rq_sleeper_wake(&worker_of(worker)->sleeper);
+    rq_each_worker (worker, qos) {
+        enum rq_activity activity;
+        for (unsigned round = 0;
+             (activity = atomic_load(&worker->activity)) != RQ_VACANT && activity != RQ_ENDED;)
+            rq_back_off(&round);
+        if (activity == RQ_ENDED)
+            pthread_join(worker_of(worker)->thread, NULL);
+        atomic_store(&worker->activity, RQ_VACANT);
+        worker_of(worker)->polls_first = false;
+        rq_store_relaxed(&worker_of(worker)->sleeper.doorbells, 0);
+        rq_store_relaxed(&worker_of(worker)->sleeper.timeouts, 0);
+    }
+    rq_fiber_pool_stop(qos);
+    rq_poller_close(qos);
+    rq_store_relaxed(&class_of(qos)->threads, 0);
+}
+
+void rq_pool_forget(rq_qos qos)
+{
+    rq_each_worker (worker, qos)
+        if (rq_load_relaxed(&worker->tid))
+            rq_sleeper_forget(&worker_of(worker)->sleeper);
+    rq_poller_close(qos);
+    memset(class_of(qos), 0, offsetof(struct class, workers));
+}
+
+int rq_class_set_max_threads(rq_qos qos, int max_threads)
+{
+    if (rq_check_class(qos) || rq_check_range("max_threads", max_threads, RQ_THREADS_MAX))
+        return -EINVAL;
+    atomic_store(&rq_settings.classes[qos].max_threads, max_threads);
+    /* A dormant supervisor would apply it only after the next tasks had woken their workers. */
+    if (max_threads) {
+        rq_atomic_lower(&class_of(qos)->max_active, max_threads);
+        rq_atomic_lower(&class_of(qos)->max_helping, max_threads);
+    }
+    return 0;
+}
+
+int rq_class_set_thread_stack_size(rq_qos qos, size_t size)
+{
+    if (rq_check_class(qos))
+        return -EINVAL;
+    if (size && (size < RQ_THREAD_STACK_MIN || size > RQ_STACK_MAX))
+        return rq_failf(EINVAL, "the stack size is %zu, but must be %d to %zu", size,
+                        RQ_THREAD_STACK_MIN, RQ_STACK_MAX);
+    if (rq_load_relaxed(&class_of(qos)->threads))
+        return rq_failf(EBUSY, "the %s class has threads already", rq_qos_name(qos));
+    atomic_store(&rq_settings.classes[qos].stack_size, size);
+    return 0;
+}

@@ -1,0 +1,115 @@
+/* priority.c - keeps the classes in use in strict order, within the nice values that are allowed.
+ * A worker's value only ever rises, since an unprivileged thread cannot go back down. */
+#include "sched/core/priority.h"
+
+#include "base/error.h"
+#include "os/nice.h"
+#include "os/thread.h"
+#include "sched/core/config.h"
+#include "sched/core/weights.h"
+#include "sched/core/worker.h"
+
+#include <unistd.h>
+
+/* The supervisor writes these; all but the last two before the start of the runtime returns. */
+static struct {
+    int own_nice, best_nice; /* the main thread's, and the best that is allowed */
+    uint64_t short_slice_ns;
+    atomic_uint in_use;          /* a bit for each class; pairs with rq_priority_describe() */
+    atomic_int nice[RQ_QOS_END]; /* of each class that is in use */
+} standing;
+
+void rq_priority_start(void)
+{
+    rq_weights_enter(RQ_GROUP_SERVICE);
+    int err = rq_thread_adopt_main_affinity();
+    if (err)
+        rq_log("cannot take on the main thread's CPU affinity: %s", rq_errno_text(-err));
+
+    standing.own_nice = rq_nice_get(getpid());
+    standing.best_nice = rq_nice_take_best();
+    standing.short_slice_ns = rq_nice_short_slice();
+    atomic_store(&standing.in_use, 0);
+    if (standing.best_nice > standing.own_nice)
+        rq_log("the first queue was created on a thread at nice %d, from where the main thread's "
+               "nice %d cannot be regained; workers start from the former",
+               standing.best_nice, standing.own_nice);
+}
+
+static int step_of(rq_qos qos)
+{
+    return rq_settings.config.classes[qos].nice;
+}
+
+/* The nice value of class @wanted while it and the classes in @in_use have workers. No class that
+ * is added to those makes it smaller. */
+static int nice_among(rq_qos wanted, unsigned in_use)
+{
+    int own = standing.own_nice, shift = 0, above = standing.best_nice - 1;
+    for (rq_qos qos = RQ_QOS_END - 1; qos >= wanted; qos--) {
+        if (qos != wanted && !(in_use & 1U << qos))
+            continue;
+        shift = rq_max(shift, standing.best_nice - (own + step_of(qos)));
+        /* Leave a value free for each lower class, which may come into use later. */
+        int worst = RQ_NICE_WORST - (int)(qos - RQ_QOS_BACKGROUND);
+        int nice = rq_min(own + step_of(qos) + shift, worst);
+        if (step_of(qos) >= 0)
+            nice = rq_max(nice, own);
+        above = rq_min(rq_max(nice, above + 1), RQ_NICE_WORST);
+    }
+    return above;
+}
+
+static void renice(rq_qos qos, int nice)
+{
+    if (atomic_exchange(&standing.nice[qos], nice) == nice)
+        return;
+    /* Write .nice, then read .tid; pairs with rq_priority_enter(). */
+    rq_each_worker (worker, qos) {
+        int tid = atomic_load(&worker->tid);
+        if (tid)
+            (void)rq_nice_set(tid, nice); /* a step down is always allowed */
+    }
+}
+
+void rq_priority_admit(rq_qos newcomer)
+{
+    unsigned in_use = atomic_fetch_or(&standing.in_use, 1U << newcomer) | 1U << newcomer;
+    rq_each_class (qos)
+        if (in_use & 1U << qos)
+            renice(qos, nice_among(qos, in_use));
+}
+
+void rq_priority_enter(rq_qos qos)
+{
+    int nice, err;
+    do {
+        nice = atomic_load(&standing.nice[qos]);
+        err = rq_nice_enter(nice, qos > RQ_QOS_DEFAULT);
+    } while (nice != atomic_load(&standing.nice[qos]));
+
+    static atomic_bool said;
+    if (err && !atomic_exchange(&said, true))
+        rq_log("cannot give %s workers nice %d: %s", rq_qos_name(qos), nice, rq_errno_text(-err));
+}
+
+void rq_priority_leave(void)
+{
+    if (rq_nice_enter(standing.own_nice, false))
+        (void)rq_nice_enter(rq_nice_get(0), false);
+}
+
+void rq_priority_describe(rq_status *status)
+{
+    unsigned in_use = atomic_load(&standing.in_use);
+    status->own_nice = standing.own_nice;
+    status->best_nice = standing.best_nice;
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
+        rq_class_status *row = &status->classes[qos];
+        row->in_use = in_use & 1U << qos;
+        row->nice = nice_among(qos, in_use);
+        row->wanted_nice =
+            rq_min(rq_max(standing.own_nice + step_of(qos), RQ_NICE_BEST), RQ_NICE_WORST);
+        row->slice_ns = qos > RQ_QOS_DEFAULT ? standing.short_slice_ns : 0;
+    }
+}

@@ -1,0 +1,24 @@
+/* priority.h - turns classes into nice values. */
+#ifndef RQ_SCHED_CORE_PRIORITY_H
+#define RQ_SCHED_CORE_PRIORITY_H
+
+#include <ringq/status.h>
+
+/* The supervisor, first of all: take on the baseline, which every other thread inherits from it. */
+void rq_priority_start(void);
+
+/* The supervisor, before it starts a worker: if that is the class's first, choose the class's nice
+ * value, and make room for it. */
+void rq_priority_admit(rq_qos newcomer);
+
+/* A new worker takes on its class's priority. */
+void rq_priority_enter(rq_qos qos);
+
+/* In a child forked by one of the runtime's threads: take on the program's own priority, as far as
+ * the kernel allows. It always allows giving up a raised one. */
+void rq_priority_leave(void);
+
+/* Fill in the nice values and slices. Any thread, while the runtime runs. */
+void rq_priority_describe(rq_status *status);
+
+#endif

@@ -1,0 +1,90 @@
+/* strand.h - a strand is a stack that code runs on: a fiber, or a thread's own. Waiting and being
+ * watched work the same on both, so what they need is kept here. */
+#ifndef RQ_SCHED_CORE_STRAND_H
+#define RQ_SCHED_CORE_STRAND_H
+
+#include "sched/core/alarm.h"
+
+struct rq_context;
+struct rq_report;
+struct rq_traced;
+struct rq_worker;
+
+/* What a strand publishes about its running task, and what the supervisor has made of that.
+ * Tasks are told apart by .progress. Times are on the watch clock; see ticker.h. */
+struct rq_watch {
+    /* The task writes these, with release. */
+    _Atomic uint64_t progress; /* odd while a task runs */
+    _Atomic uint64_t limit_ns; /* that task's own limit, or 0 */
+    _Atomic(struct rq_context *) context;
+    _Atomic(const char *) waits_for;        /* what its latest wait was for */
+    _Atomic uint64_t waited_in, first_wait; /* the progress and time of a task's first wait */
+    _Atomic uint64_t reset_at;              /* its limits count from here, at the earliest */
+    _Atomic uint64_t input_at; /* so does the process's limit; RQ_FOREVER in a wait for input */
+
+    atomic_uint flags;                      /* the supervisor sets them; see sched/task/watch.h */
+    _Atomic(struct rq_report *) end_report; /* while overdue; the task sends it */
+    _Atomic uint64_t cpu_ns;                /* that the task has been seen to use */
+    struct rq_strand *strand;               /* constant */
+    struct rq_alarm alarm;                  /* when the supervisor next checks the task */
+    uint64_t seen, since; /* the supervisor's, as are the rest: task .seen had begun by .since */
+    uint64_t own_reported_at, process_reported_at;
+};
+
+struct rq_strand {
+    struct rq_runnable
+        resume;       /* continues a fiber; .item also links strands that are to be woken */
+    atomic_uint park; /* see wake.h */
+    bool is_fiber;
+    uint8_t qos;                        /* the class that it runs in; 0 for the program's threads */
+    uint8_t stack_order;                /* a fiber's stack has 2^this bytes; 0 for a thread */
+    uint8_t unwaited_calls;             /* see rq_yield_if_due() */
+    _Atomic(struct rq_worker *) worker; /* where it runs or last ran, or NULL */
+    struct rq_context *context;         /* the innermost, or NULL */
+    struct rq_traced *traced;           /* or NULL */
+    struct rq_watch *watch;             /* NULL for the program's threads, as is the next */
+    const struct rq_cpu_context *stack;
+};
+
+/* NULL on one of the program's threads, until it first needs a strand. */
+extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_strand *rq_this_strand;
+
+struct rq_strand *rq_find_strand(void);
+
+/* The caller's strand. A compiler assumes that a thread-local keeps its address throughout a
+ * function, which is false on a fiber, so this reads it in a way that cannot be reused. */
+static inline struct rq_strand *rq_current_strand(void)
+{
+    struct rq_strand *strand = NULL;
+#ifdef __x86_64__
+    __asm__ volatile("movq rq_this_strand@gottpoff(%%rip), %0; movq %%fs:(%0), %0"
+                     : "=r"(strand)
+                     :
+                     : "memory");
+#endif
+    return rq_likely(strand) ? strand : rq_find_strand();
+}
+
+static inline struct rq_worker *rq_worker_of(const struct rq_strand *strand)
+{
+    return rq_load_relaxed(&strand->worker);
+}
+
+/* The caller's worker, or NULL on one of the program's threads. */
+static inline struct rq_worker *rq_current_worker(void)
+{
+    return rq_worker_of(rq_current_strand());
+}
+
+static inline bool rq_on_fiber(void)
+{
+    return rq_current_strand()->is_fiber;
+}
+
+/* The class of the caller's worker, or RQ_QOS_UNSET. */
+static inline rq_qos rq_worker_class(void)
+{
+    return rq_current_strand()->qos;
+}
+
+#endif

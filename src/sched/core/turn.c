@@ -1,0 +1,140 @@
+/* turn.c - a worker takes from its own queue first, then from the alarms, the inbox and the
+ * helpers. Now and then each of those goes first, so that none starves behind a busy one. */
+#include "sched/core/turn.h"
+
+#include "sched/core/deadline.h"
+#include "sched/core/dispatch.h"
+#include "sched/core/poller.h"
+
+static bool is_poll_due(struct class *cls)
+{
+    return rq_load_relaxed(&cls->poller.waiting) && rq_poller_is_unwatched(cls->qos);
+}
+
+void rq_turn_begin(struct rq_worker *worker)
+{
+    struct worker *self = worker_of(worker);
+    struct class *cls = self->cls;
+    rq_add_relaxed(&worker->turns, 1);
+    if (rq_unlikely(rq_load_relaxed(&self->stalled)))
+        rq_store_relaxed(&self->stalled, false);
+    if (rq_unlikely(rq_load_relaxed(&cls->alarms.next) != RQ_FOREVER))
+        rq_deadline_cover(cls->qos);
+    if (rq_unlikely(rq_load_relaxed(&cls->hands_over_poll)) && is_poll_due(cls))
+        rq_class_notify(cls, WORK_WAITS); /* that worker finds none, and becomes the poll owner */
+}
+
+/* Move the runnables of due alarms to the worker's queue. Return: whether there were any. */
+static bool fire_alarms(struct worker *self)
+{
+    uint64_t next = rq_load_relaxed(&self->cls->alarms.next), now;
+    if (next == RQ_FOREVER || (now = rq_now()) < next)
+        return false;
+    struct rq_chain due = rq_alarms_fire(&self->cls->alarms, now, RQ_ALARMS_AT_ONCE);
+    if (due.count)
+        rq_run_queue_add(&self->queue, due, false);
+    return due.count;
+}
+
+/* Return: the oldest of @queue and @inbox. The rest of the inbox joins the queue. */
+static struct rq_runnable *take_oldest(struct class *cls, struct rq_run_queue *queue,
+                                       struct rq_inbox *inbox, enum backlog kind)
+{
+    struct rq_runnable *oldest = rq_run_queue_pop(queue);
+    if (!rq_inbox_has_items(inbox))
+        return oldest;
+    struct rq_chain arrivals = rq_inbox_take(inbox);
+    if (!oldest)
+        oldest = rq_runnable_of(rq_chain_pop(&arrivals));
+    if (arrivals.count) {
+        rq_run_queue_add(queue, arrivals, false);
+        rq_class_notify(cls, kind); /* a searcher may have missed them on their way here */
+    }
+    return oldest;
+}
+
+static struct rq_runnable *take_helper(struct worker *self)
+{
+    struct class *cls = self->cls;
+    if (is_over(cls, &cls->max_helping))
+        return NULL;
+    struct rq_runnable *helper = take_oldest(cls, &cls->helpers, &cls->helper_inbox, HELPERS_WAIT);
+    if (helper)
+        rq_store_relaxed(&self->shown.helper_turn, rq_load_relaxed(&self->shown.turns) + 1);
+    return helper;
+}
+
+/* Take over a stalled peer's whole queue. It has waited longest, so it goes first. */
+static void adopt_stranded(struct worker *self)
+{
+    struct class *cls = self->cls;
+    for (int i = 1, slots = slots_of(cls); i < slots; i++) {
+        struct worker *peer = cls->workers[(self->shown.index + i) % slots];
+        if (!rq_load_relaxed(&peer->stalled))
+            continue;
+        struct rq_chain all = rq_run_queue_steal(&peer->queue, SIZE_MAX);
+        if (all.count) {
+            rq_run_queue_add(&self->queue, all, true);
+            rq_class_notify(cls, WORK_WAITS);
+            return;
+        }
+    }
+    rq_store_relaxed(&cls->stranded,
+                     false); /* if that overwrites news, the supervisor repeats it */
+}
+
+static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct worker *self)
+{
+    struct class *cls = self->cls;
+    self->shown.tick = rq_load_relaxed(&rq_ticker.tick);
+    if (fire_alarms(self) && rq_run_queue_count(&self->queue) > 1)
+        rq_class_notify(cls, WORK_WAITS);
+    if (is_poll_due(cls))
+        rq_poller_poll(cls->qos);
+    if (rq_load_relaxed(&cls->stranded))
+        adopt_stranded(self);
+    struct rq_runnable *helper = ++self->fair_turns % 4 ? NULL : take_helper(self);
+    if (!helper)
+        return take_oldest(cls, &self->queue, &cls->inbox, WORK_WAITS);
+    if (rq_run_queue_count(&self->queue))
+        rq_class_notify(cls, WORK_WAITS); /* its own queue has to wait after all */
+    return helper;
+}
+
+static RQ_NOINLINE struct rq_runnable *next_from_class(struct worker *self)
+{
+    fire_alarms(self);
+    struct rq_runnable *next = take_oldest(self->cls, &self->queue, &self->cls->inbox, WORK_WAITS);
+    if (next && rq_run_queue_count(&self->queue))
+        rq_class_notify(self->cls, WORK_WAITS);
+    return next ? next : take_helper(self);
+}
+
+struct rq_runnable *rq_worker_next(struct rq_worker *worker)
+{
+    struct worker *self = worker_of(worker);
+    if (rq_unlikely(is_over(self->cls, &self->cls->max_active)))
+        return NULL;
+    bool owes_fairness = worker->tick != rq_load_relaxed(&rq_ticker.tick) ||
+                         rq_load_relaxed(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
+    struct rq_runnable *next =
+        owes_fairness ? next_in_fairness(self) : rq_run_queue_pop(&self->queue);
+    return rq_likely(next) ? next : next_from_class(self);
+}
+
+bool rq_worker_has_other_work(struct rq_worker *worker)
+{
+    struct worker *self = worker_of(worker);
+    return rq_run_queue_count(&self->queue) || rq_inbox_has_items(&self->cls->inbox);
+}
+
+bool rq_worker_should_yield(struct rq_worker *worker)
+{
+    struct class *cls = worker_of(worker)->cls;
+    bool yield = rq_worker_has_other_work(worker) || rq_load_relaxed(&cls->stranded) ||
+                 has_helpers(cls) || is_poll_due(cls) || is_over(cls, &cls->max_helping) ||
+                 rq_has_passed(rq_load_relaxed(&cls->alarms.next));
+    worker->tick =
+        rq_load_relaxed(&rq_ticker.tick) - yield; /* a stale tick makes the next turn fair */
+    return yield;
+}

@@ -1,0 +1,29 @@
+/* turn.h - a turn is one call of a runnable. This decides what a worker runs next, and when a
+ * runnable should end its turn for the sake of others. */
+#ifndef RQ_SCHED_CORE_TURN_H
+#define RQ_SCHED_CORE_TURN_H
+
+#include "sched/core/ticker.h"
+#include "sched/core/worker.h"
+
+/* Return: the next runnable from the worker's own queue or its class's, or NULL. */
+struct rq_runnable *rq_worker_next(struct rq_worker *worker);
+
+/* Call before each runnable. */
+void rq_turn_begin(struct rq_worker *worker);
+
+/* A quick look, which may miss some. */
+bool rq_worker_has_other_work(struct rq_worker *worker);
+
+/* Whether to end a turn that could go on, for the sake of other work or to shed a worker. */
+bool rq_worker_should_yield(struct rq_worker *worker);
+
+/* Whether a runnable that has run @tasks in this turn should push itself again and return. */
+static inline bool rq_turn_is_over(struct rq_worker *worker, unsigned tasks)
+{
+    return rq_unlikely(tasks % RQ_TASKS_PER_SLICE == 0 ||
+                       worker->tick != rq_load_relaxed(&rq_ticker.tick)) &&
+           rq_worker_should_yield(worker);
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* worker.h - what a worker shows to other folders. Its struct is never freed. */
+#ifndef RQ_SCHED_CORE_WORKER_H
+#define RQ_SCHED_CORE_WORKER_H
+
+#include "sched/core/strand.h"
+
+#include <time.h>
+
+/*  VACANT --a thread starts--> AWAKE <--> IDLE    asleep for want of work
+ *    ^                          |  ^
+ *    +---it retires, or ENDED---+  +----> PARKED  its task waits, and another takes its place
+ * A thread that ends because the runtime stops is ENDED until it has been joined. */
+enum rq_activity {
+    RQ_VACANT,
+    RQ_AWAKE,
+    RQ_IDLE,
+    RQ_PARKED,
+    RQ_ENDED
+};
+
+/* Only the worker writes these. Unless a comment says more, the atomics order nothing. */
+struct rq_worker {
+    rq_qos qos; /* constant, as is the next */
+    int index;
+    unsigned tick;                      /* the supervisor's, when it last looked for other work */
+    _Atomic(struct rq_strand *) strand; /* the one that it is on; release */
+    _Atomic uint64_t turns;             /* how many runnables it has begun */
+    _Atomic uint64_t helper_turn;       /* the latest of those that was a helper */
+    _Atomic uint64_t loose_begun, loose_ended; /* see lifecycle.h */
+    _Atomic uint64_t spawned_ended;            /* for statistics */
+    void *deque;                               /* src/graph's */
+
+    RQ_OWN_LINE _Atomic(enum rq_activity) activity;
+    atomic_int tid;      /* 0 without a thread; publishes the next */
+    clockid_t cpu_clock; /* of its thread */
+};
+
+/* Return: worker number @index of a class, vacant or not; NULL past the last. */
+struct rq_worker *rq_worker_at(rq_qos qos, int index);
+int rq_worker_count(rq_qos qos);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first arguments are declared, not evaluated */
+#define rq_each_class(qos) for (rq_qos qos = RQ_QOS_END - 1; qos != RQ_QOS_UNSET; qos--)
+
+#define rq_each_worker(worker, qos)                               \
+    for (struct rq_worker *worker = rq_worker_at(qos, 0); worker; \
+         worker = rq_worker_at(qos, worker->index + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

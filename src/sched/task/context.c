@@ -1,0 +1,90 @@
+/* context.c - tasks' ids, their ends, and the public calls that ask about the calling task. */
+#include "sched/task/context.h"
+
+#include <pthread.h>
+#include <ringq/task.h>
+
+enum {
+    IDS_PER_BLOCK = 1024
+};
+
+RQ_NOINLINE uint64_t rq_new_task_id(void)
+{
+    static _Atomic uint64_t issued; /* threads take blocks, so that they do not share this line */
+    static RQ_THREAD_LOCAL uint64_t latest;
+    if (latest % IDS_PER_BLOCK == 0)
+        latest = atomic_fetch_add_explicit(&issued, IDS_PER_BLOCK, memory_order_relaxed);
+    return ++latest;
+}
+
+RQ_NOINLINE uint64_t rq_thread_id(void)
+{
+    static RQ_THREAD_LOCAL uint64_t id;
+    return id ? id : (id = rq_new_task_id());
+}
+
+uint64_t rq_context_id(struct rq_context *context)
+{
+    uint64_t id = atomic_load(&context->id);
+    if (!id) /* the task and the supervisor may both ask */
+        atomic_compare_exchange_strong(&context->id, &id, rq_new_task_id());
+    return atomic_load(&context->id);
+}
+
+uint64_t rq_find_caller_id(struct rq_strand *strand)
+{
+    struct rq_context *context = strand->watch ? strand->context : NULL;
+    /* A callback acts for its task. Outside any task it can change threads too. */
+    while (context && context->is_callback && context->outer)
+        context = context->outer;
+    return context ? rq_context_id(context) : rq_thread_id();
+}
+
+void rq_context_run_exit_hooks(struct rq_context *context)
+{
+    for (struct rq_task_exit_hook *hook; (hook = context->exit_hooks);) {
+        context->exit_hooks = hook->next;
+        hook->on_exit(hook);
+    }
+}
+
+static void end_thread(struct rq_task_exit_hook *hook)
+{
+    (void)hook;
+    pthread_exit(NULL); /* the tasks that would follow are the parent's to run */
+}
+
+void rq_context_orphan(void)
+{
+    static struct rq_task_exit_hook hook = {.on_exit = end_thread};
+    struct rq_strand *strand = rq_current_strand();
+    if (!strand->watch)
+        return;
+    rq_each_context(context, strand) if (!context->is_callback || context->is_watched)
+        context->exit_hooks = &hook;
+    rq_this_strand = NULL;
+}
+
+bool rq_is_within(const rq_queue *queue)
+{
+    rq_each_context(context, rq_current_strand()) if (context->queue == queue) return true;
+    return false;
+}
+
+uint64_t rq_current_task_id(void)
+{
+    struct rq_context *context = rq_task_context(rq_current_strand());
+    return context ? rq_context_id(context) : 0;
+}
+
+rq_queue *rq_current_queue(void)
+{
+    struct rq_context *context = rq_task_context(rq_current_strand());
+    return context ? context->queue : NULL;
+}
+
+rq_qos rq_current_qos(void)
+{
+    struct rq_strand *strand = rq_current_strand();
+    return rq_task_context(strand) ? strand->qos : RQ_QOS_UNSET;
+}

@@ -1,0 +1,154 @@
+/* context.h - the task context: whose code a strand is running.
+ *
+ * Whatever runs tasks (a queue, a driver, a batch, a job, the spawned tasks' pool, a join) puts a
+ * context on its stack, enters it, and runs one task after another in it with rq_context_run().
+ * Contexts nest: a job's steps run within a queue's task, and a child within its joiner. */
+#ifndef RQ_SCHED_TASK_CONTEXT_H
+#define RQ_SCHED_TASK_CONTEXT_H
+
+#include "sched/task/watch.h"
+
+/* What a report says of a task. */
+struct rq_description {
+    const char *queue_name, *task_name;
+    uint64_t queue_id, task_id;
+    rq_fn function;
+    uint64_t tasks_waiting;
+    rq_overrun_fn callback, end_callback; /* the task's own, or NULL */
+    void *context, *end_context;
+    void *owner;                  /* kept alive for the callbacks, until .release */
+    void (*release)(void *owner); /* called on the reporter's thread */
+};
+
+struct rq_context_ops {
+    /* Runs on the supervisor's thread while the task is pinned, so it must take no lock. It adds to
+     * what the outer contexts have said. With @is_overrun, this is for the first report of one, and
+     * the callbacks are wanted too. */
+    void (*describe)(struct rq_context *self, bool is_overrun, struct rq_description *out);
+    /* For an outermost context: its fiber is about to be suspended, and .was_suspended was false.
+     */
+    void (*on_suspension)(struct rq_context *self);
+};
+
+/* Something that the running task has been given, and that is told when the task ends. */
+struct rq_task_exit_hook {
+    struct rq_task_exit_hook *next;
+    void (*on_exit)(struct rq_task_exit_hook *self);
+};
+
+/* One task, as its runner hands it to rq_context_run(). */
+struct rq_task_info {
+    rq_task *handle;   /* or NULL */
+    uint64_t id;       /* or 0: it gets one only if someone asks */
+    rq_fn function;    /* for reports, or NULL */
+    uint64_t limit_ns; /* its own watchdog limit, or 0 */
+};
+
+struct rq_context {
+    /* The runner sets these before it enters. */
+    const struct rq_context_ops *ops; /* or NULL */
+    rq_queue *queue;                  /* or NULL */
+    bool is_callback;                 /* such as an on_drop, which acts for the task around it */
+    bool is_watched;                  /* the watchdog times its tasks, in place of any outer one */
+    bool holds_up_queue;              /* even while its task waits for input, no other can start */
+
+    bool was_suspended; /* see .on_suspension; the runner clears it */
+    struct rq_strand *strand;
+    struct rq_context *outer;
+    rq_task *handle; /* the running task's, as are the rest */
+    _Atomic uint64_t id;
+    _Atomic(rq_fn) function;
+    struct rq_task_exit_hook *exit_hooks;
+    struct rq_node
+        *node; /* src/graph's: the spawned task itself, else the parent of its children */
+};
+
+static inline void rq_context_enter(struct rq_context *context, struct rq_strand *strand)
+{
+    context->strand = strand;
+    context->outer = strand->context;
+    strand->context = context;
+    if (context->is_watched && context->outer)
+        rq_watch_end(strand->watch);
+}
+
+static inline void rq_context_leave(struct rq_context *context)
+{
+    rq_assert(context->strand->context == context && !context->exit_hooks);
+    context->strand->context = context->outer;
+}
+
+void rq_context_run_exit_hooks(struct rq_context *context);
+
+/* Call body(arg) as @task. It may return on another thread. If the context is watched, the caller
+ * must go on to rq_context_forget() before it frees anything that a description refers to. */
+static RQ_ALWAYS_INLINE void rq_context_run(struct rq_context *context, struct rq_task_info task,
+                                            rq_fn body, void *arg)
+{
+    struct rq_watch *watch = context->is_watched ? context->strand->watch : NULL;
+    context->handle = task.handle;
+    rq_store_relaxed(&context->id, task.id);
+    rq_store_relaxed(&context->function, task.function);
+    if (watch)
+        rq_watch_begin(watch, context, task.limit_ns);
+    body(arg);
+    rq_assert(!rq_locks_held);
+    if (rq_unlikely(context->exit_hooks))
+        rq_context_run_exit_hooks(context);
+    if (watch)
+        rq_watch_end(watch);
+}
+
+/* From here on the supervisor does not look at the task; see rq_watch_pin(). That takes a full
+ * fence, so call this just after the rq_lock() that every runner needs between tasks anyway. */
+static inline void rq_context_forget(struct rq_context *context)
+{
+    rq_fence_after_lock();
+    if (rq_unlikely(atomic_load(&context->strand->watch->flags)))
+        rq_watch_clear(context->strand->watch, RQ_DOING_ENDED);
+}
+
+/* Begin a callback of @queue's, on any strand. It ends with rq_context_leave(). */
+static inline void rq_context_enter_callback(struct rq_context *context, rq_queue *queue)
+{
+    *context = (struct rq_context){.queue = queue, .is_callback = true};
+    rq_context_enter(context, rq_current_strand());
+}
+
+/* The strand's contexts, innermost first. */
+#define rq_each_context(context, strand) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+    for (struct rq_context *context = (strand)->context; (context); (context) = (context)->outer)
+
+/* Return: the innermost context that is not a callback's, or NULL. */
+static inline struct rq_context *rq_task_context(const struct rq_strand *strand)
+{
+    struct rq_context *context = strand->context;
+    while (rq_unlikely(context && context->is_callback))
+        context = context->outer;
+    return context;
+}
+
+/* Whether the caller is a task or a callback of @queue, which cannot go quiet until it returns. */
+bool rq_is_within(const rq_queue *queue);
+
+uint64_t rq_new_task_id(void);
+uint64_t rq_context_id(struct rq_context *context);
+
+/* An id for the calling thread. Unlike a pthread_t, it is never given to a later one. */
+uint64_t rq_thread_id(void);
+
+uint64_t rq_find_caller_id(struct rq_strand *strand);
+
+/* Who a lock's holder is: a task on a worker, wherever it moves, and otherwise the thread. */
+static inline uint64_t rq_caller_id(void)
+{
+    struct rq_strand *strand = rq_current_strand();
+    const struct rq_context *context = strand->watch ? strand->context : NULL;
+    uint64_t id = context && !context->is_callback ? rq_load_relaxed(&context->id) : 0;
+    return rq_likely(id) ? id : rq_find_caller_id(strand);
+}
+
+/* In a child forked by a task: its thread is no worker any more, and ends when the task returns. */
+void rq_context_orphan(void);
+
+#endif

@@ -1,0 +1,155 @@
+/* wait.c - puts a task to sleep, and keeps the watchdog, the trace and its runner informed. */
+#include "sched/task/wait.h"
+
+#include "base/error.h"
+#include "sched/core/park.h"
+#include "sched/core/turn.h"
+#include "sched/task/context.h"
+#include "sched/task/trace.h"
+
+#include <ringq/fiber.h>
+#include <sched.h>
+
+static RQ_NOINLINE void note_first_wait(struct rq_strand *strand)
+{
+    rq_watch_note_first_wait(strand->watch);
+    struct rq_context *outermost = strand->context;
+    while (outermost->outer)
+        outermost = outermost->outer;
+    if (strand->is_fiber && !outermost->was_suspended) {
+        outermost->was_suspended = true;
+        outermost->ops->on_suspension(outermost);
+    }
+}
+
+/* Whether the process-wide limit leaves this wait out. */
+static inline bool is_excused(const struct rq_wait *wait)
+{
+    struct rq_watch *watch = wait->strand->watch;
+    return rq_unlikely(wait->flags & RQ_WAIT_FOR_INPUT) && watch &&
+           rq_load_relaxed(&watch->progress) % 2 &&
+           !rq_load_relaxed(&watch->context)->holds_up_queue;
+}
+
+static inline void before_sleep(const struct rq_wait *wait)
+{
+    struct rq_strand *strand = wait->strand;
+    struct rq_watch *watch = strand->watch;
+    if (!watch)
+        return;
+    rq_store_relaxed(&watch->waits_for, wait->what);
+    uint64_t progress = rq_load_relaxed(&watch->progress);
+    if (rq_unlikely(progress != rq_load_relaxed(&watch->waited_in)) && progress % 2)
+        note_first_wait(strand);
+    if (is_excused(wait))
+        rq_watch_pause(watch);
+    if (rq_unlikely(strand->traced))
+        rq_trace_suspend(strand->traced, wait->what);
+}
+
+static inline void after_sleep(const struct rq_wait *wait)
+{
+    if (is_excused(wait))
+        rq_watch_restart(wait->strand->watch);
+    if (rq_unlikely(wait->strand->traced))
+        rq_trace_resume(wait->strand->traced);
+}
+
+RQ_NOINLINE int rq_wait_explain(int err)
+{
+    return err == -EAGAIN
+               ? rq_fail(EAGAIN,
+                         "every task of this class waits, and no worker or stack can be had")
+               : rq_fail(ETIMEDOUT, "the deadline passed");
+}
+
+static inline int sleep_until(struct rq_wait *wait, uint64_t deadline)
+{
+    before_sleep(wait);
+    int err = rq_park(wait->strand, deadline, wait->waker);
+    after_sleep(wait);
+    return err;
+}
+
+int rq_wait_sleep(struct rq_wait *wait, uint64_t deadline)
+{
+    bool is_over = rq_has_passed(deadline) && rq_park_claim(wait->strand, 0, ETIMEDOUT);
+    int err = is_over ? -ETIMEDOUT : sleep_until(wait, deadline);
+    return rq_likely(!err) ? 0 : rq_wait_explain(err);
+}
+
+int rq_wait_in(struct rq_list *queue, struct rq_lock *lock, struct rq_wait wait, uint64_t deadline)
+{
+    struct rq_waiter waiter;
+    wait.strand = rq_current_strand();
+    rq_park_open(wait.strand, wait.flags);
+    rq_wait_join(&wait, &waiter, queue);
+    rq_unlock(lock);
+    int err = rq_wait_sleep(&wait, deadline);
+    rq_lock(lock);
+    rq_assert(waiter.claimed == !err);
+    if (err)
+        rq_list_remove(queue, &waiter.link);
+    return err;
+}
+
+void rq_wait_begin_in_kernel(struct rq_wait *wait, const char *what, unsigned flags)
+{
+    *wait = (struct rq_wait){.strand = rq_current_strand(), .what = what, .flags = flags};
+    before_sleep(wait);
+    rq_worker_step_aside(wait->strand);
+}
+
+void rq_wait_end_in_kernel(struct rq_wait *wait)
+{
+    rq_worker_step_back(wait->strand);
+    after_sleep(wait);
+}
+
+static void sleep_between(uint64_t now, uint64_t deadline)
+{
+    if (deadline <= now)
+        return;
+    struct rq_wait wait;
+    rq_wait_begin(&wait, "a sleep to end", 0);
+    /* A fiber's sleep ends on a grid of up to a sixteenth of its length, so many end together. */
+    uint64_t slack = rq_min((deadline - now) / 16, UINT64_C(1) << 20) | 1;
+    if (wait.strand->is_fiber)
+        deadline |= (UINT64_C(1) << (63 - __builtin_clzll(slack))) - 1;
+    sleep_until(&wait, deadline);
+}
+
+void rq_sleep(uint64_t duration_ns)
+{
+    uint64_t now = rq_now();
+    sleep_between(now, rq_time_add(now, duration_ns));
+}
+
+void rq_sleep_until(uint64_t deadline_ns)
+{
+    sleep_between(rq_now(), deadline_ns);
+}
+
+void rq_yield_to_class(rq_qos qos)
+{
+    struct rq_wait wait = {.strand = rq_current_strand(), .what = "its turn"};
+    before_sleep(&wait);
+    rq_park_requeue(wait.strand, qos);
+    after_sleep(&wait);
+}
+
+void rq_yield(void)
+{
+    if (rq_on_fiber())
+        rq_yield_to_class(rq_worker_class());
+    else
+        sched_yield();
+}
+
+void rq_yield_if_due(void)
+{
+    struct rq_strand *strand = rq_current_strand();
+    if (strand->is_fiber && ++strand->unwaited_calls % 64 == 0 &&
+        rq_worker_should_yield(rq_worker_of(strand)))
+        rq_yield_to_class(strand->qos);
+}

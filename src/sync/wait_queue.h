@@ -1,0 +1,94 @@
+/* wait_queue.h - a state word and the waiters of a mutex, condition, read-write lock, semaphore or
+ * wait group.
+ *
+ * A waiter may free the object as soon as its wait ends. So a waker claims waiters under the guard,
+ * finishes with the object, and only then wakes them.
+ * Fields: [C] constant   [G] under the guard   [A] atomic */
+#ifndef RQ_SYNC_WAIT_QUEUE_H
+#define RQ_SYNC_WAIT_QUEUE_H
+
+#include "base/error.h"
+#include "sched/task/wait.h"
+
+#include <ringq/sync.h>
+
+/* For the structs that lie over the public ones. */
+#define RQ_OVERLAY __attribute__((may_alias))
+
+/* The lowest bit of .state. It is set exactly while there are waiters, and changes only under the
+ * guard. A releaser that finds it clear needs one compare-and-swap, which is its last touch of the
+ * object. One that finds waiters under the guard knows that they keep the object alive. */
+enum {
+    QUEUED = 1
+};
+
+struct RQ_OVERLAY wait_queue {
+    atomic_uint state; /* [A] the object's own. A release pairs with the acquisitions after it. */
+    struct rq_lock guard;
+    struct rq_list waiters; /* [G] oldest first */
+};
+
+/* A lock's holder that is nobody in particular: anyone may unlock. */
+#define UNOWNED UINT64_MAX
+
+/* A waiter for a mutex or a read-write lock. */
+struct lock_waiter {
+    struct rq_waiter waiter;
+    bool is_exclusive; /* [C] it is a writer, or must be handed the mutex */
+};
+
+static inline struct lock_waiter *lock_waiter_of(struct rq_link *link)
+{
+    return rq_container_of(link, struct lock_waiter, waiter.link);
+}
+
+/* Whether a change from *@seen to @wanted succeeded; if not, *@seen is the state now. */
+static inline bool change_state(struct wait_queue *queue, unsigned *seen, unsigned wanted)
+{
+    return atomic_compare_exchange_strong(&queue->state, seen, wanted);
+}
+
+/* With the guard held, after waiters have been taken out. */
+static inline void clear_queued_if_empty(struct wait_queue *queue)
+{
+    if (!queue->waiters.first)
+        atomic_fetch_and(&queue->state, ~(unsigned)QUEUED);
+}
+
+/* With the guard held and QUEUED set. One that has waited before goes @first. */
+static inline void join_queue(struct wait_queue *queue, struct rq_wait *wait,
+                              struct rq_waiter *waiter, bool first)
+{
+    rq_wait_join(wait, waiter, &queue->waiters);
+    if (first) {
+        rq_list_remove(&queue->waiters, &waiter->link);
+        rq_list_prepend(&queue->waiters, &waiter->link);
+    }
+}
+
+/* After joining, without the guard. Return: as rq_wait_sleep(). Either way the waiter is out. */
+static inline int sleep_in_queue(struct wait_queue *queue, struct rq_wait *wait,
+                                 struct rq_waiter *waiter, uint64_t deadline)
+{
+    int err = rq_wait_sleep(wait, deadline);
+    if (rq_unlikely(err)) {
+        rq_lock(&queue->guard);
+        rq_list_remove(&queue->waiters, &waiter->link);
+        clear_queued_if_empty(queue);
+        rq_unlock(&queue->guard);
+    }
+    return err;
+}
+
+/* Most holds of a lock are shorter than a sleep and a wake-up. So a caller tries for a microsecond
+ * before it joins the queue, unless others are in it. Start *@round at 0.
+ * Return: false once it is time to join. */
+static inline bool linger(struct wait_queue *queue, unsigned *round)
+{
+    if (*round == 5 || rq_load_relaxed(&queue->state) & QUEUED)
+        return false;
+    rq_back_off(round);
+    return true;
+}
+
+#endif
