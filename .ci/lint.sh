@@ -85,6 +85,7 @@ step_samples() {
 }
 
 step_layers() {
-    build src/tool/ringq
+    build src/tool/ringq docs/examples/bank # and so both libraries
+    python3 -B .ci/test_check_layers.py
     python3 .ci/check_layers.py "${build_dir:?}"
 }
