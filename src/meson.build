@@ -5,6 +5,7 @@ ringq_sources = files(
   'base/events.c',
   'base/futex.c',
   'base/heap.c',
+  'base/large.c',
   'base/lock.c',
   'base/log.c',
   'base/options.c',

@@ -6,8 +6,9 @@
 #include <ringq/types.h>
 
 /**
- * Allocate @p size bytes, aligned to 16 and not zeroed. Meant for blocks of up to 4 KiB: each
- * larger one is a mapping of its own.
+ * Allocate @p size bytes, aligned to 16 and not zeroed. Above 512 bytes, sizes up to 32 MiB are
+ * rounded up to a power of two. Freed memory is kept for reuse, and while the runtime runs it goes
+ * back to the kernel after about a second. At most 32 MiB is kept of each size above 64 KiB.
  * Return: the block, or NULL when out of memory.
  */
 RQ_API void *rq_alloc(size_t size) __attribute__((malloc, alloc_size(1)));

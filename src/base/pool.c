@@ -1,26 +1,31 @@
 /* pool.c - rq_alloc() and rq_free(), with no lock that a preempted thread could hold.
  *
- * A thread owns one slab for each size that it uses, and works in it without atomics. Any other
- * slab takes freed blocks with one compare-and-swap on its ledger. Small blocks are mostly freed in
- * the order in which they were made, so a thread gathers a run of those from one slab first.
+ * A request is rounded up to a size class. A slab is cut into blocks of one class, from its start
+ * and only as they are needed. Requests that do not fit a slab go to large.c.
+ *
+ * A thread owns one slab for each class that it uses, and allocates and frees in it without atomic
+ * instructions. A block of any other slab goes on that slab's shared free list, with one
+ * compare-and-swap. Small blocks are mostly freed in the order in which they were allocated, so a
+ * thread collects a run of them from one slab and hands them over together.
  *
  *   OWNED --used up--> FULL --a quarter is free again--> LISTED --a thread needs one--> OWNED
  *
- * Whoever moves a slab to LISTED pushes it on its size's stack. */
+ * Whoever moves a slab to LISTED pushes it on its class's stack. rq_pool_sweep() takes the wholly
+ * free slabs off those stacks, so that their pages can go back to the kernel. */
 #include "base/pool.h"
 
+#include "base/large.h"
 #include "base/slab.h"
 #include "base/thread_exit.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 enum {
-    GRAIN = 32,
+    GRAIN = 32, /* every size class is a multiple of this */
     PREFETCH_AHEAD = 512,
-    LARGEST_BLOCK = 4096,
-    SIZE_CLASSES = 13,
-    GATHERED_CLASSES = 4, /* a run keeps its slab from the kernel, so only where it pays */
+    SIZE_CLASSES = 17,
+    /* Only the smallest classes collect runs: a run keeps its whole slab from the kernel. */
+    GATHERED_CLASSES = 4,
     NO_BLOCK = UINT16_MAX
 };
 enum slab_state {
@@ -29,31 +34,29 @@ enum slab_state {
     LISTED
 };
 
-/* A large block follows this many bytes of its own mapping, which tells it from a small one. */
-enum {
-    LARGE_HEADER = GRAIN / 2
-};
-
-static const uint16_t block_sizes[SIZE_CLASSES] = {32,  64,  96,  128,  192,  256, 320,
-                                                   384, 448, 512, 1024, 2048, 4096};
+static const uint32_t block_sizes[SIZE_CLASSES] = {32,   64,   96,    128,   192,          256,
+                                                   320,  384,  448,   512,   1024,         2048,
+                                                   4096, 8192, 16384, 32768, RQ_SLAB_BYTES};
 
 struct block {
     struct block *next;
 };
 
+/* A slab's shared free list and its state, in one word so that they change together. */
 union ledger {
     uint64_t word;
     struct {
         uint16_t first; /* the offset of the latest freed block, or NO_BLOCK */
-        uint16_t spare; /* blocks in that list; with those never carved, unless OWNED */
+        uint16_t spare; /* how many are in that list, plus the uncut ones unless it is OWNED */
         uint32_t state;
     };
 };
 
+/* The slab that a thread owns for one class. */
 struct cache {
-    struct block *free;
+    struct block *free; /* only the owner uses this list */
     rq_slab_id slab;
-    uint32_t room; /* bytes at the slab's end that were never carved */
+    uint32_t room; /* bytes at the slab's end that have not been cut into blocks */
 };
 
 /* Freed blocks of one slab, linked from .first to .last. */
@@ -65,7 +68,7 @@ struct run {
 static RQ_THREAD_LOCAL struct cache caches[SIZE_CLASSES];
 static RQ_THREAD_LOCAL struct run runs[GATHERED_CLASSES];
 static struct rq_id_stack listed[SIZE_CLASSES];
-static atomic_bool needs_sweep; /* a hint for whoever set the alarm */
+static atomic_bool needs_sweep; /* only a hint, so it has no partner */
 static _Atomic(void (*)(void)) sweep_alarm;
 
 static inline unsigned size_class_of(size_t size)
@@ -74,7 +77,7 @@ static inline unsigned size_class_of(size_t size)
         return size ? (unsigned)(size - 1) / 32 : 0;
     if (size <= 512)
         return (unsigned)(size - 1) / 64 + 2;
-    return size <= 1024 ? 10 : size <= 2048 ? 11 : 12;
+    return 64 - (unsigned)__builtin_clzl(size - 1); /* from 1024 on, class N holds 2^N bytes */
 }
 
 static struct block *block_at(rq_slab_id id, unsigned offset)
@@ -82,8 +85,19 @@ static struct block *block_at(rq_slab_id id, unsigned offset)
     return offset == NO_BLOCK ? NULL : (struct block *)(void *)(rq_slab_memory(id) + offset);
 }
 
-/* Count a run's blocks as free. With no .first, they were never carved, and the owner is giving the
- * slab up. The exchange publishes the blocks' last use; it pairs with adopt(). */
+static void ask_for_sweep(void)
+{
+    if (rq_load_relaxed(&needs_sweep))
+        return;
+    atomic_store(&needs_sweep, true);
+    void (*alarm)(void) = atomic_load(&sweep_alarm); /* pairs with rq_pool_set_alarm() */
+    if (alarm)
+        alarm();
+}
+
+/* Put a run on its slab's shared free list. A run with no .first means that the owner gives the
+ * slab up, and counts its uncut blocks. The exchange publishes the blocks' last use; it pairs with
+ * the one in adopt(). */
 static RQ_ALWAYS_INLINE void credit(rq_slab_id id, struct run run)
 {
     struct rq_slab *slab = rq_slab(id);
@@ -98,20 +112,17 @@ static RQ_ALWAYS_INLINE void credit(rq_slab_id id, struct run run)
         } else {
             new.state = FULL;
         }
-        if (new.state == FULL &&new.spare >= capacity / 4)
+        if (new.state == FULL &&new.spare * 4U >= capacity)
             new.state = LISTED;
     } while (!atomic_compare_exchange_weak(&slab->ledger, &old.word, new.word));
 
     if (new.state == LISTED && old.state != LISTED)
         rq_slab_push(&listed[slab->size_class], id);
-    if (new.spare == capacity && !rq_load_relaxed(&needs_sweep)) {
-        atomic_store(&needs_sweep, true);
-        void (*alarm)(void) = atomic_load(&sweep_alarm);
-        if (alarm)
-            alarm();
-    }
+    if (new.spare == capacity)
+        ask_for_sweep();
 }
 
+/* Stop owning a slab, and make its free blocks available to other threads. */
 static void give_up(struct cache *cache, unsigned size)
 {
     for (struct block *block = cache->free, *next; block; block = next) {
@@ -136,11 +147,12 @@ static void give_up_all(void *unused)
     }
 }
 
-/* If that cannot be arranged, a thread's few slabs outlast it. */
+/* If the process has no thread key left for this, an ending thread leaves its few slabs owned. */
 static struct rq_exit_hook exit_hook = {.on_exit = give_up_all};
 
-/* Other threads are likely still freeing into the slab that was listed last, and each block of its
- * list is a cache miss that cannot be foreseen. Left for later, it is often wholly free. */
+/* Pick the slab to own next. A thread that has used one up passes over the latest listed slab,
+ * unless that is wholly free: other threads are probably still freeing into it, and following its
+ * list would miss the cache at every block. Return: 0 when out of memory. */
 static rq_slab_id choose_slab(unsigned size_class, bool has_filled_one, bool *is_new)
 {
     rq_slab_id latest = rq_slab_pop(&listed[size_class]);
@@ -170,7 +182,7 @@ static bool adopt(struct cache *cache, unsigned size_class)
         slab->size_class = (uint8_t)size_class;
         slab->capacity = (uint16_t)(RQ_SLAB_BYTES / block_sizes[size_class]);
     }
-    /* Carving a wholly free slab anew goes in address order, and reads none of it. */
+    /* A wholly free slab is cut anew, which goes in address order and reads none of its memory. */
     if (is_new || ledger.spare == slab->capacity)
         *cache = (struct cache){.slab = id, .room = RQ_SLAB_BYTES};
     else
@@ -183,10 +195,13 @@ static inline void *take(struct cache *cache, unsigned size)
     struct block *block = cache->free;
     if (block) {
         cache->free = block->next;
-        rq_prefetch_for_write(cache->free);
     } else if (cache->room >= size) {
         block = block_at(cache->slab, RQ_SLAB_BYTES - cache->room);
         cache->room -= size;
+        /* Another CPU has usually written these lines last, when it ran the tasks that they held.
+         * Blocks are cut in address order, so two lines that will be needed soon are fetched now.
+         * Without that, or with only one line, the `handles` benchmark takes 67 ns in place of 40.
+         */
         rq_prefetch_for_write((char *)block + PREFETCH_AHEAD);
         rq_prefetch_for_write((char *)block + PREFETCH_AHEAD + 64);
     }
@@ -199,38 +214,29 @@ static RQ_NOINLINE void *take_from_another_slab(unsigned size_class)
     struct cache used = *cache;
     if (!used.slab)
         (void)rq_at_thread_exit(&exit_hook);
-    /* Adopt first: other threads are likely still freeing into the slab that is used up. */
+    /* Adopt before giving up, or the slab that other threads are still freeing into would come back
+     * at once. If no other is to be had, the second attempt does take it back. */
     bool adopted = adopt(cache, size_class);
     if (used.slab)
         give_up(adopted ? &used : cache, block_sizes[size_class]);
     return adopted || adopt(cache, size_class) ? take(cache, block_sizes[size_class]) : NULL;
 }
 
-static RQ_NOINLINE void *map_large(size_t size)
-{
-    if (size > SIZE_MAX / 2)
-        return NULL;
-    size_t *area =
-        mmap(NULL, size + LARGE_HEADER, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (area == MAP_FAILED)
-        return NULL;
-    *area = size + LARGE_HEADER;
-    return (char *)area + LARGE_HEADER;
-}
-
 void *rq_alloc(size_t size)
 {
-    if (RQ_ASAN) { /* so that it sees each block's bounds, lifetime and leaks */
+    if (RQ_ASAN) { /* the sanitizer can only check blocks of its own allocator */
         void *block;
         return posix_memalign(&block, 64, size) ? NULL : block;
     }
-    if (rq_unlikely(size > LARGEST_BLOCK))
-        return map_large(size);
+    if (rq_unlikely(size > RQ_SLAB_BYTES))
+        return rq_large_alloc(size);
     unsigned size_class = size_class_of(size);
     void *block = take(&caches[size_class], block_sizes[size_class]);
     return rq_likely(block) ? block : take_from_another_slab(size_class);
 }
 
+/* Free a block of a slab that the caller does not own. A small one starts a new run, and the run
+ * that it replaces is handed over. */
 static RQ_NOINLINE void free_elsewhere(struct block *block, unsigned size_class)
 {
     struct run run = {block, block, 1};
@@ -255,9 +261,9 @@ void rq_free(void *block)
 {
     if (RQ_ASAN) {
         free(block);
-    } else if (rq_unlikely((uintptr_t)block % GRAIN)) {
-        size_t *area = (void *)((char *)block - LARGE_HEADER);
-        munmap(area, *area);
+    } else if (rq_unlikely((uintptr_t)block % GRAIN == RQ_LARGE_OFFSET)) {
+        if (rq_large_free(block))
+            ask_for_sweep();
     } else if (block) {
         rq_slab_id id = rq_slab_id_of(block);
         unsigned size_class = rq_slab(id)->size_class;
@@ -285,6 +291,7 @@ bool rq_pool_needs_sweep(void)
 void rq_pool_sweep(void)
 {
     atomic_store(&needs_sweep, false);
+    rq_large_release();
     for (unsigned i = 0; i < SIZE_CLASSES; i++) {
         struct rq_id_stack in_use = {0};
         for (rq_slab_id id; (id = rq_slab_pop(&listed[i]));) {

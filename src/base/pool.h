@@ -1,5 +1,5 @@
 /* pool.h - the upkeep of rq_alloc()'s memory.
- * A block whose size is a multiple of 64, up to 4 KiB, starts on a cache line. */
+ * A block whose size is a multiple of 64, up to 64 KiB, starts on a cache line. */
 #ifndef RQ_BASE_POOL_H
 #define RQ_BASE_POOL_H
 
@@ -16,7 +16,7 @@ static inline void rq_alloc_ahead(size_t size)
 void rq_pool_set_alarm(void (*alarm)(void));
 bool rq_pool_needs_sweep(void);
 
-/* Hand wholly free slabs back, for rq_slab_release_some(). */
+/* Unmap the large blocks that were kept, and leave wholly free slabs for rq_slab_release_some(). */
 void rq_pool_sweep(void);
 
 #endif

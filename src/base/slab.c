@@ -3,12 +3,13 @@
 
 #include <sys/mman.h>
 
+/* Releasing this many slabs takes about half a millisecond. */
 enum {
     RELEASE_BATCH = 32
-}; /* about half a millisecond */
+};
 
-static struct rq_id_stack resident; /* unused, with pages */
-static struct rq_id_stack released; /* unused, without */
+static struct rq_id_stack resident; /* unused slabs that still have their pages */
+static struct rq_id_stack released; /* unused slabs that have none */
 
 static _Atomic uint32_t *link_of(rq_slab_id id)
 {
@@ -38,7 +39,8 @@ static rq_slab_id map_segment(void)
     munmap(area, lead);
     if (lead < RQ_SEGMENT_BYTES)
         munmap(segment + RQ_SEGMENT_BYTES, RQ_SEGMENT_BYTES - lead);
-    madvise(segment, RQ_SEGMENT_BYTES, MADV_NOHUGEPAGE); /* or one block would keep 2 MiB */
+    /* With huge pages, a single live block would keep 2 MiB resident. */
+    madvise(segment, RQ_SEGMENT_BYTES, MADV_NOHUGEPAGE);
 
     rq_slab_id first = rq_slab_id_of(segment) + 1;
     for (rq_slab_id id = rq_slab_id_of(segment + RQ_SEGMENT_BYTES - 1); id > first; id--)
@@ -53,7 +55,9 @@ rq_slab_id rq_slab_get(bool will_fill)
         return id;
     if (!(id = rq_slab_pop(&released)))
         id = map_segment();
-    if (id && will_fill) /* a sixth cheaper than a fault for each page, which follow if it fails */
+    /* One call is a sixth cheaper than a fault for each page. If it fails, the faults do the work.
+     */
+    if (id && will_fill)
         madvise(rq_slab_memory(id), RQ_SLAB_BYTES, MADV_POPULATE_WRITE);
     return id;
 }

@@ -12,12 +12,14 @@
 /* A slab's address divided by its size; 0 is none. */
 typedef uint32_t rq_slab_id;
 
-/* The descriptors of a segment's slabs fill its first page, so a released slab keeps no memory. */
+/* A slab's descriptor. Slabs are mapped in aligned segments, whose first slab only holds the
+ * descriptors of the others. So an address leads to its descriptor, and an unused slab can give all
+ * its pages back. All fields but .below belong to pool.c. */
 struct rq_slab {
-    RQ_OWN_LINE _Atomic uint64_t ledger; /* the pool's */
-    _Atomic rq_slab_id below;            /* in a stack */
-    uint32_t carved;                     /* the pool's, as are the rest */
-    uint16_t capacity;
+    RQ_OWN_LINE _Atomic uint64_t ledger; /* its shared free list and its state */
+    _Atomic rq_slab_id below;            /* the next slab in its stack */
+    uint32_t carved;                     /* bytes that its last owner had cut into blocks */
+    uint16_t capacity;                   /* in blocks */
     uint8_t size_class;
 };
 
