@@ -1,11 +1,34 @@
-/* group_settings.h - what groups.c has libcgroup do, and what the two files share. */
+/* group_settings.h - describes a process's groups (see groups.h), and writes their settings. */
 #ifndef RQ_OS_CGROUP_GROUP_SETTINGS_H
 #define RQ_OS_CGROUP_GROUP_SETTINGS_H
 
 #include "base/error.h"
-#include "os/cgroup/groups.h"
+#include "os/cgroup/cgroup.h"
 
 #include <stdio.h>
+
+enum {
+    RQ_LEAVES = 8
+};
+
+struct rq_leaf {
+    const char *name;
+    int weight; /* to begin with, on v2's scale */
+    int door;   /* its list of threads, open for writing */
+};
+
+struct rq_groups {
+    struct rq_leaf leaves[RQ_LEAVES]; /* the first takes the threads that exist */
+    int top_weight;
+
+    struct rq_cgroup own;
+    char top_name[32];
+    int pid;
+    int own_dir, top_dir;
+    int childs_door; /* where a forked child goes */
+    bool entered;    /* the process has left its own group */
+    bool keeps_cpu;  /* v2: the own group is the root, and gave its children cpu before we came */
+};
 
 enum {
     RQ_SHORT_PATH = 96
@@ -39,5 +62,11 @@ int rq_libcgroup_write(const struct rq_groups *groups, const char *leaf, const c
 
 /* Likewise for the weight, on v2's scale. The cause of a failure is recorded. */
 int rq_libcgroup_write_weight(const struct rq_groups *groups, const char *leaf, int weight);
+
+/* Set a leaf's weight. The cause of a failure is recorded. */
+int rq_groups_set_weight(const struct rq_groups *groups, int leaf, int weight);
+
+/* What the kernel has; 0 if that cannot be read. */
+int rq_groups_weight(const struct rq_groups *groups, int leaf);
 
 #endif
