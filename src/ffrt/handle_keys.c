@@ -5,7 +5,6 @@
 #include "handle_keys.h"
 
 #include "function.h"
-#include "lock.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -89,7 +88,7 @@ rq_task *rq_ffrt_task_of_key(const void *key)
     /* Pairs with set(): a caller that finds the task gone sees all that it wrote. */
     if (!atomic_load_explicit(&roots[bucket], memory_order_acquire))
         return NULL;
-    rq_ffrt_lock(&locks[bucket]);
+    rq_mutex_lock(&locks[bucket]);
     struct task *task = *find(key);
     rq_task *handle = task ? task->handle : NULL;
     if (handle)
@@ -103,7 +102,7 @@ rq_task *rq_ffrt_task_of_key(const void *key)
 static void meet(struct task *task, bool is_submitter)
 {
     rq_mutex *lock = &locks[bucket_of(task->handle)];
-    rq_ffrt_lock(lock);
+    rq_mutex_lock(lock);
     bool is_second = task->one_has_come;
     task->one_has_come = true;
     task_link *place = find(task->handle);

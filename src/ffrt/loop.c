@@ -1,5 +1,4 @@
 /* loop.c - FFRT's loops: an epoll set over the program's descriptors and two driven queues. */
-#include "lock.h"
 #include "loop_state.h"
 #include "queue_state.h"
 
@@ -108,7 +107,7 @@ void ffrt_loop_stop(ffrt_loop_t handle)
     struct loop *loop = handle;
     if (!loop)
         return;
-    rq_ffrt_lock(&loop->lock);
+    rq_mutex_lock(&loop->lock);
     stop(loop);
     rq_mutex_unlock(&loop->lock);
 }
@@ -118,7 +117,7 @@ int ffrt_loop_destroy(ffrt_loop_t handle)
     struct loop *loop = handle;
     if (!loop)
         return ffrt_error;
-    rq_ffrt_lock(&loop->lock);
+    rq_mutex_lock(&loop->lock);
     stop(loop);
     loop->destroyed = true;
     bool running = loop->running;
@@ -145,7 +144,7 @@ static void dispatch(struct loop *loop, struct epoll_event event)
         run_due_tasks(loop, loop->drivers[event.data.u64]);
         return;
     }
-    rq_ffrt_lock(&loop->lock);
+    rq_mutex_lock(&loop->lock);
     const struct watch *found = rq_ffrt_table_find(&loop->watches, (int)(event.data.u64 & INT_MAX));
     struct watch watch = found && found->tag == event.data.u64 ? *found : (struct watch){0};
     rq_mutex_unlock(&loop->lock);
@@ -173,7 +172,7 @@ int ffrt_loop_run(ffrt_loop_t handle)
     struct loop *loop = handle;
     if (!loop)
         return ffrt_error;
-    rq_ffrt_lock(&loop->lock);
+    rq_mutex_lock(&loop->lock);
     bool was_running = loop->running;
     loop->running = true;
     rq_mutex_unlock(&loop->lock);
@@ -181,7 +180,7 @@ int ffrt_loop_run(ffrt_loop_t handle)
         return ffrt_error;
 
     int result = run_until_stopped(loop);
-    rq_ffrt_lock(&loop->lock);
+    rq_mutex_lock(&loop->lock);
     loop->running = false;
     bool destroyed = loop->destroyed;
     rq_mutex_unlock(&loop->lock);
@@ -239,7 +238,7 @@ int ffrt_loop_epoll_ctl(ffrt_loop_t handle, int op, int fd, uint32_t events, voi
     struct loop *loop = handle;
     int err = EINVAL;
     if (loop) {
-        rq_ffrt_lock(&loop->lock);
+        rq_mutex_lock(&loop->lock);
         err = change_watch(loop, op, (struct watch){fd, 0, callback, data}, events);
         rq_mutex_unlock(&loop->lock);
     }

@@ -1,7 +1,6 @@
 /* loop_timer.c - a loop's timers: native ones with numbers. They have a queue to themselves, so
  * that the program's neither counts nor cancels them. */
 #include "convert.h"
-#include "lock.h"
 #include "loop_state.h"
 #include "retry.h"
 
@@ -37,7 +36,7 @@ static void fire(void *arg)
 static void on_end(void *arg)
 {
     struct timer *timer = arg;
-    rq_ffrt_lock(&timer->loop->lock);
+    rq_mutex_lock(&timer->loop->lock);
     if (timer->native)
         rq_ffrt_table_remove(&timer->loop->timers, timer);
     rq_mutex_unlock(&timer->loop->lock);
@@ -68,7 +67,7 @@ ffrt_timer_t ffrt_loop_timer_start(ffrt_loop_t handle, uint64_t timeout_ms, void
     if (!loop || !callback)
         return ffrt_error;
     struct timer *timer = rq_alloc(sizeof *timer);
-    rq_ffrt_lock(&loop->lock);
+    rq_mutex_lock(&loop->lock);
     const char *failure =
         timer ? enter_timer(loop, timer, callback, data, rq_ffrt_native_timer(timeout_ms, repeat))
               : "out of memory";
@@ -86,7 +85,7 @@ int ffrt_loop_timer_stop(ffrt_loop_t handle, ffrt_timer_t id)
     struct loop *loop = handle;
     if (!loop)
         return ffrt_error;
-    rq_ffrt_lock(&loop->lock);
+    rq_mutex_lock(&loop->lock);
     struct timer *timer = rq_ffrt_table_find(&loop->timers, id);
     rq_timer *native = timer ? timer->native : NULL;
     if (timer) {

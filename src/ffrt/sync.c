@@ -78,12 +78,9 @@ static inline int lock(ffrt_mutex_t *mutex, uint64_t deadline_ns)
                                : rq_mutex_lock_unowned_until(native(mutex), deadline_ns);
 }
 
-/* FFRT's callers check no result, so a wait that fails for lack of threads is tried again. */
 int ffrt_mutex_lock(ffrt_mutex_t *mutex)
 {
-    while (mutex && lock(mutex, RQ_FOREVER)) {
-    }
-    return require(mutex);
+    return mutex ? -lock(mutex, RQ_FOREVER) : ffrt_error_inval;
 }
 
 int ffrt_mutex_trylock(ffrt_mutex_t *mutex)
@@ -137,7 +134,7 @@ static inline int wait_until(ffrt_cond_t *cond, ffrt_mutex_t *mutex, uint64_t de
         rq_log("ffrt_cond_wait did not wait: the mutex is recursive, or not locked");
         return ffrt_error_inval;
     }
-    return err == -ETIMEDOUT ? ffrt_error_timedout : ffrt_success; /* -EAGAIN is a spurious wake */
+    return err == -ETIMEDOUT ? ffrt_error_timedout : ffrt_success;
 }
 
 int ffrt_cond_wait(ffrt_cond_t *cond, ffrt_mutex_t *mutex)
@@ -170,23 +167,14 @@ int ffrt_rwlock_destroy(ffrt_rwlock_t *rwlock)
     return require(rwlock);
 }
 
-static inline int hold(ffrt_rwlock_t *rwlock, int (*take)(rq_rwlock *, uint64_t))
-{
-    if (!rwlock)
-        return ffrt_error_inval;
-    while (take(native(rwlock), RQ_FOREVER)) {
-    }
-    return ffrt_success;
-}
-
 int ffrt_rwlock_rdlock(ffrt_rwlock_t *rwlock)
 {
-    return hold(rwlock, rq_rwlock_read_until);
+    return rwlock ? -rq_rwlock_read(native(rwlock)) : ffrt_error_inval;
 }
 
 int ffrt_rwlock_wrlock(ffrt_rwlock_t *rwlock)
 {
-    return hold(rwlock, rq_rwlock_write_unowned_until);
+    return rwlock ? -rq_rwlock_write_unowned_until(native(rwlock), RQ_FOREVER) : ffrt_error_inval;
 }
 
 int ffrt_rwlock_tryrdlock(ffrt_rwlock_t *rwlock)

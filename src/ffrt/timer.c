@@ -3,7 +3,6 @@
  * A class has its queue only while it has timers, so that rq_stop() finds none left. */
 #include "attr.h"
 #include "convert.h"
-#include "lock.h"
 #include "queue_state.h"
 #include "retry.h"
 #include "table.h"
@@ -66,7 +65,7 @@ static void retire(struct timer *timer)
 
 static void on_end(void *timer)
 {
-    rq_ffrt_lock(&table.lock);
+    rq_mutex_lock(&table.lock);
     retire(timer);
 }
 
@@ -112,7 +111,7 @@ ffrt_timer_t ffrt_timer_start(ffrt_qos_t qos, uint64_t timeout_ms, void *data,
     rq_timer_opts opts = rq_ffrt_native_timer(timeout_ms, repeat);
     opts.on_end = on_end;
 
-    rq_ffrt_lock(&table.lock);
+    rq_mutex_lock(&table.lock);
     const char *failure = enter(timer, native_qos, &opts);
     if (failure) {
         rq_log("ffrt_timer_start: %s", failure);
@@ -129,7 +128,7 @@ int ffrt_timer_stop(ffrt_qos_t qos, ffrt_timer_t handle)
     (void)qos;
     if (handle < 0)
         return ffrt_error;
-    rq_ffrt_lock(&table.lock);
+    rq_mutex_lock(&table.lock);
     struct timer *timer = rq_ffrt_table_find(&table.by_id, handle);
     bool issued = (uint64_t)handle < table.by_id.issued;
     if (timer)
@@ -137,7 +136,7 @@ int ffrt_timer_stop(ffrt_qos_t qos, ffrt_timer_t handle)
     rq_mutex_unlock(&table.lock);
     if (timer) {
         (void)RQ_FFRT_RETRY(rq_timer_stop(timer->native, RQ_FOREVER));
-        rq_ffrt_lock(&table.lock);
+        rq_mutex_lock(&table.lock);
         let_go(timer);
     }
     return issued ? ffrt_success : ffrt_error;
