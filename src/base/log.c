@@ -76,7 +76,7 @@ void rq_log_forget(void)
 {
     for (size_t i = 0; i < RQ_COUNT(sinks); i++)
         rq_store_relaxed(&sinks[i].users, inside == &sinks[i]);
-    rq_unlock(&replacing);
+    replacing = (struct rq_lock){0};
 }
 
 void rq_log(const char *format, ...)
