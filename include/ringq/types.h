@@ -15,9 +15,9 @@
 
 /* A gap in a released struct. Programs leave any value there, so it can never become a field. It
  * has no name and takes no initializer. New fields are laid out to leave no gap. */
-#define RQ_PADDING(bytes) \
-    uint64_t:             \
-    8 * (bytes)
+/* clang-format off */
+#define RQ_PADDING(bytes) uint64_t : 8 * (bytes) /* NOLINT(bugprone-macro-parentheses) */
+/* clang-format on */
 
 /** The longest name of a queue or task, in bytes. */
 #define RQ_NAME_MAX 255
