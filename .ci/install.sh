@@ -181,7 +181,7 @@ step_liburing() {
     export PKG_CONFIG_PATH=$conda/lib/pkgconfig
     echo "liburing $(pkg-config --modversion liburing)"
     configure liburing --werror -Ddefault_library=shared
-    quietly meson test -C "$ci_dir/liburing" --print-errorlogs rings backend io_calls io_races
+    quietly meson test -C "$ci_dir/liburing" --print-errorlogs rings backend calls races
     [[ $(ldd "$ci_dir/liburing/src/libringq.so" | awk '/liburing[.]so/ { print $3 }') -ef \
         $conda/lib/liburing.so ]]
 }

@@ -1,16 +1,18 @@
-/* I/O that holds no thread. On a fiber these calls suspend the task, and its transfers go to the
- * kernel in batches through io_uring.
+/* I/O with deadlines. On a fiber these calls suspend the task while a descriptor is not ready.
  *
- * All take ordinary descriptors, blocking or not, and return a negative errno on failure, as the
- * system call of that name would give it. They leave errno alone and never return -EINTR.
+ * All take ordinary descriptors, blocking or not, and give the result of the blocking system call
+ * of their name, with a negative errno on failure. They leave errno alone and never return -EINTR.
  *
  * At the deadline a call returns -ETIMEDOUT. By then the kernel has let go of its buffer, and no
- * byte or connection has been consumed. A past deadline tries once. A transfer to or from a disk
- * that has begun cannot be called off, so it may end late, with its result. A terminal or named
- * pipe that others use too keeps to the deadline only if it is non-blocking.
+ * byte or connection has been consumed. A past deadline tries once. A file transfer or a flush
+ * cannot be called off, so it may end late, with its result. A terminal or named pipe that others
+ * use too keeps to the deadline only if it is non-blocking.
  *
- * Do not close a descriptor that a call is using; shutdown() ends the waits on a socket.
- * rq_shutdown() ends none: it waits for such a task, and reports it at its deadline.
+ * A call transfers only on the open file that it began on, even if its number is closed and used
+ * again. shutdown(), which close() may follow, ends the waits on a socket. Without io_uring or
+ * before Linux 6.8, and among very many waiting threads, a call may lose its file to close(). It
+ * then gives -EBADF, or lasts until its deadline. rq_shutdown() ends none: it waits for such a
+ * task, and reports it at its deadline.
  *
  * Blocking: until it is done or @p deadline_ns. A fiber is suspended; any other caller's thread
  *           blocks.
@@ -44,7 +46,7 @@ RQ_API ssize_t rq_pwrite(int fd, const void *buffer, size_t size, int64_t offset
                          uint64_t deadline_ns);
 
 /**
- * Accept a connection. @p address and @p length may both be NULL. The listener may be put in
+ * Accept a connection. @p address and @p length may both be NULL. The listener is put in
  * non-blocking mode.
  * Return: the new descriptor, which closes on exec.
  */

@@ -127,6 +127,19 @@ static void let_go(struct rq_open_file *file)
     file->copy = 0;
 }
 
+static void take_copy(struct rq_open_file *file)
+{
+    if (!may_be_copied(file))
+        return;
+    file->copy_slot = reserve_copy(file->qos ? FIBERS_COPIES : COPIES);
+    /* All eventfds have one inode, for example, and a thread has no watch to tell them apart. */
+    bool is_recognisable = file->qos || S_ISSOCK(file->type) || S_ISFIFO(file->type);
+    int copy = file->copy_slot || !is_recognisable ? copy_of(file->fd) : 0;
+    file->copy = rq_max(copy, 0);
+    if (file->copy && file->copy_slot)
+        atomic_store(file->copy_slot, copy);
+}
+
 static int hold(struct rq_open_file *file)
 {
     bool was_identified = file->type;
@@ -138,11 +151,7 @@ static int hold(struct rq_open_file *file)
     if (!was_identified && needs_identity && rq_open_file_identify(file) < 0)
         return -EBADF;
     if (!file->pin.table) {
-        if (may_be_copied(file))
-            file->copy_slot = reserve_copy(file->qos ? FIBERS_COPIES : COPIES);
-        int copy = file->copy_slot ? copy_of(file->fd) : 0;
-        if (copy > 0)
-            atomic_store(file->copy_slot, file->copy = copy);
+        take_copy(file);
     }
     /* If it was not, nothing has been transferred, and the call may as well have begun just now. */
     return !was_identified || has_same_inode(file) ? 0 : -EBADF;
