@@ -14,7 +14,7 @@ enum {
     /* Linux 6.8. Older kernels cannot give a pinned file back, and 6.1 lets go of it only a second
      * after the unpin, which would hold back the program's close(). */
     OP_FIXED_FD_INSTALL = 54,
-    MOST_SLOTS = RQ_TUNED(16384, 2),
+    MOST_SLOTS = RQ_TUNED(16384, 16),
     CPU_SHARDS = 8 /* each costs a descriptor once it is used */
 };
 
