@@ -33,7 +33,7 @@ struct rq_poll_watch {
     bool is_lost;
 };
 
-int rq_poll_set_open(struct rq_poll_set **set);
+int rq_poll_set_open(struct rq_poll_set **result);
 
 /* Also in a forked child. */
 void rq_poll_set_close(struct rq_poll_set *set);

@@ -512,8 +512,9 @@ static void assert_same(const struct outcome *got, const struct outcome *right)
     assert_returns(got->written, right->written);
 }
 
-static void compare_on(void *kind)
+static void compare_on(void *arg)
 {
+    const enum kind *kind = arg;
     skip_under_qemu_user("it has no preadv2(), and a thread's state there is the emulator's");
     fill_pattern(bulk, sizeof bulk, 0);
     assert_true(signal(SIGABRT, say_which_row) != SIG_ERR);
@@ -521,8 +522,7 @@ static void compare_on(void *kind)
     queues[THREAD_TASK] = QUEUE(.concurrency = SEVERAL);
     unsigned blocked_rows = 0;
     for (int i = 0; i < CALL_COUNT * EVENT_COUNT * 2; i++) {
-        struct row row = {(enum kind)(intptr_t)kind, i / 2 / EVENT_COUNT, i / 2 % EVENT_COUNT,
-                          i % 2};
+        struct row row = {*kind, i / 2 / EVENT_COUNT, i / 2 % EVENT_COUNT, i % 2};
         if (!makes_sense(&row))
             continue;
         struct outcome right = play(row, SYSTEM_CALL, NULL);
@@ -534,7 +534,7 @@ static void compare_on(void *kind)
             assert_same(&got, &right);
         }
     }
-    assert_int_equal(blocked_rows > 0, (intptr_t)kind > APPEND_FILE);
+    assert_int_equal(blocked_rows > 0, *kind > APPEND_FILE);
     destroy(queues[FIBER]);
     destroy(queues[THREAD_TASK]);
     assert_ok(rq_stop(patiently()));
@@ -545,8 +545,8 @@ static void run_kind(void **kind)
     run_in_child(compare_on, *kind);
 }
 
-#define TEST(kind) \
-    {"promise_10_calls_match_system_calls_on_" #kind, run_kind, NULL, NULL, (void *)(kind)},
+#define TEST(name) \
+    {"promise_10_calls_match_system_calls_on_" #name, run_kind, NULL, NULL, &(enum kind){name}},
 
 int main(void)
 {
