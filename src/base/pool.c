@@ -22,7 +22,6 @@
 
 enum {
     GRAIN = 32, /* every size class is a multiple of this */
-    PREFETCH_AHEAD = 512,
     SIZE_CLASSES = 17,
     /* Only the smallest classes collect runs: a run keeps its whole slab from the kernel. */
     GATHERED_CLASSES = 4,
@@ -198,12 +197,6 @@ static inline void *take(struct cache *cache, unsigned size)
     } else if (cache->room >= size) {
         block = block_at(cache->slab, RQ_SLAB_BYTES - cache->room);
         cache->room -= size;
-        /* Another CPU has usually written these lines last, when it ran the tasks that they held.
-         * Blocks are cut in address order, so two lines that will be needed soon are fetched now.
-         * Without that, or with only one line, the `handles` benchmark takes 67 ns in place of 40.
-         */
-        rq_prefetch_for_write((char *)block + PREFETCH_AHEAD);
-        rq_prefetch_for_write((char *)block + PREFETCH_AHEAD + 64);
     }
     return block;
 }
