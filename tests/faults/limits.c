@@ -85,7 +85,7 @@ static void write_own_byte(void *mark)
     gate_open(mark);
 }
 
-static void transfers_beyond_what_a_ring_holds_all_complete(void)
+static void the_file_transfers_of_a_crowd_all_complete(void)
 {
     static struct gate written;
     CONFIGURE(.cpus = 1);
@@ -110,7 +110,7 @@ int main(void)
         ringq_test(promise_8_every_part_outlasts_a_lack_of_descriptors),
         ringq_test(promise_8_every_part_outlasts_a_lack_of_threads),
         ringq_test(promise_8_every_part_outlasts_a_lack_of_locked_memory),
-        ringq_test(transfers_beyond_what_a_ring_holds_all_complete),
+        ringq_test(the_file_transfers_of_a_crowd_all_complete),
     };
     return RUN_TESTS(tests);
 }

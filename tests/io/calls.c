@@ -138,6 +138,8 @@ static void recv_and_send_honour_their_flags(void)
         struct channel channel = open_channel(kind);
         char text[16] = "";
         assert_returns(rq_recv(channel.out, text, 5, MSG_DONTWAIT, patiently()), -EAGAIN);
+        if (kind == TCP)
+            assert_returns(rq_recv(channel.out, text, 5, MSG_ERRQUEUE, patiently()), -EAGAIN);
         assert_times_out(rq_recv(channel.out, text, 5, MSG_WAITALL, deadline));
         assert_refused(rq_recv(channel.out, text, 5, MSG_WAITALL | MSG_PEEK, 0), -EINVAL, "PEEK");
         assert_returns(rq_send(channel.in, "oh ", 3, 0, 0), 3);
