@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -135,7 +136,8 @@ static void promise_10_a_call_in_a_crowd_keeps_its_file_on_io_uring(void)
         struct reading reading;
         start_reading(&reading, channel.out);
         bool is_shut_down = round >= 5 && !shutdown(channel.out, SHUT_RDWR);
-        assert_ok(close(channel.out));
+        /* Not close(), which TSan would report as racing with the wait, as it does with recv(). */
+        assert_ok(syscall(SYS_close, channel.out));
         if (!is_shut_down)
             write_word(channel.in);
         assert_returns(result_of(&reading), is_shut_down ? 0 : sizeof(uint64_t));
