@@ -336,12 +336,9 @@ void rq_batch_free_workers(rq_batch *batch)
 
 static struct batch_worker *current_batch_worker(void)
 {
-    rq_each_context(context,
-                    rq_current_strand()) if (context->ops ==
-                                             &unit_ops) return rq_container_of(context,
-                                                                               struct unit_context,
-                                                                               context)
-        ->worker;
+    rq_each_context (context, rq_current_strand())
+        if (context->ops == &unit_ops)
+            return rq_container_of(context, struct unit_context, context)->worker;
     return NULL;
 }
 

@@ -154,10 +154,10 @@ void rq_offer_room_for_job(rq_dispatcher *dispatcher)
 bool rq_holds_up_jobs(const rq_dispatcher *dispatcher, const rq_job *job)
 {
     const struct rq_context *runner = job && job->state == RQ_JOB_RUNNING ? job->runner : NULL;
-    rq_each_context(context,
-                    rq_current_strand()) if (context->queue == dispatcher->queue &&
-                                             (context->is_callback || context == runner ||
-                                              dispatcher->opts.concurrency == 1)) return true;
+    rq_each_context (context, rq_current_strand())
+        if (context->queue == dispatcher->queue &&
+            (context->is_callback || context == runner || dispatcher->opts.concurrency == 1))
+            return true;
     return false;
 }
 

@@ -70,9 +70,9 @@ bool rq_is_behind_caller(const struct rq_task *task)
 {
     if (state_of(task) != TAKEN)
         return task->queue && holds_only_slot(task->queue);
-    rq_each_context(context,
-                    rq_current_strand()) if (context->handle == task ||
-                                             (task->queue && task->dropper == context)) return true;
+    rq_each_context (context, rq_current_strand())
+        if (context->handle == task || (task->queue && task->dropper == context))
+            return true;
     return false;
 }
 

@@ -60,14 +60,17 @@ void rq_context_orphan(void)
     struct rq_strand *strand = rq_current_strand();
     if (!strand->watch)
         return;
-    rq_each_context(context, strand) if (!context->is_callback || context->is_watched)
-        context->exit_hooks = &hook;
+    rq_each_context (context, strand)
+        if (!context->is_callback || context->is_watched)
+            context->exit_hooks = &hook;
     rq_this_strand = NULL;
 }
 
 bool rq_is_within(const rq_queue *queue)
 {
-    rq_each_context(context, rq_current_strand()) if (context->queue == queue) return true;
+    rq_each_context (context, rq_current_strand())
+        if (context->queue == queue)
+            return true;
     return false;
 }
 
