@@ -2,7 +2,7 @@
 #ifndef RQ_BATCH_WAITER_H
 #define RQ_BATCH_WAITER_H
 
-#include "batch/state.h"
+#include "batch/internal.h"
 
 enum rq_batch_goal {
     RQ_AWAIT_ALL,  /* every outcome is collected */

@@ -2,7 +2,7 @@
 #ifndef RQ_BATCH_WORKERS_H
 #define RQ_BATCH_WORKERS_H
 
-#include "batch/state.h"
+#include "batch/internal.h"
 
 /* With the lock held: whether there are more units to start than workers on their way to one. */
 static inline bool rq_batch_needs_worker(const rq_batch *batch)

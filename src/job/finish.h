@@ -3,7 +3,7 @@
 #ifndef RQ_JOB_FINISH_H
 #define RQ_JOB_FINISH_H
 
-#include "job/state.h"
+#include "job/internal.h"
 
 /* Wake one submit that waits for room. */
 void rq_offer_room_for_job(rq_dispatcher *dispatcher);

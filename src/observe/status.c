@@ -47,7 +47,7 @@ static void describe_backend(rq_status *status)
 
 static void describe_cpus(rq_status *status)
 {
-    bool configured = rq_settings.cpus_are_configured;
+    bool configured = rq_load_relaxed(&rq_settings.configured_cpus);
     struct rq_budget budget = rq_settings.budget;
     status->cpus = rq_settings.config.cpus;
     status->affinity_cpus = budget.affinity;

@@ -22,10 +22,9 @@
 
 /* The runtime starts, stops and changes its phase only under this lock. */
 static pthread_mutex_t lifecycle_lock = PTHREAD_MUTEX_INITIALIZER;
-static rq_config configured;    /* under lifecycle_lock */
-static bool handles_fork;       /* likewise */
-static atomic_int running_cpus; /* a copy that needs no lock; 0 while stopped */
-static sigset_t program_mask;   /* of the thread that started the runtime */
+static rq_config configured;  /* under lifecycle_lock */
+static bool handles_fork;     /* likewise */
+static sigset_t program_mask; /* of the thread that started the runtime */
 
 int rq_configure_sized(const rq_config *config, size_t config_size)
 {
@@ -34,10 +33,12 @@ int rq_configure_sized(const rq_config *config, size_t config_size)
     if (err || (err = rq_config_check(config)))
         return err;
     pthread_mutex_lock(&lifecycle_lock);
-    if (rq_runtime_is_running())
+    if (rq_runtime_is_running()) {
         err = rq_fail(EBUSY, "the runtime is running; configure it before the first queue");
-    else
+    } else {
         configured = *config;
+        rq_store_relaxed(&rq_settings.configured_cpus, config->cpus);
+    }
     pthread_mutex_unlock(&lifecycle_lock);
     return err;
 }
@@ -61,7 +62,7 @@ static void start_afresh_in_child(void)
     rq_runtime_forget_users();
     rq_log_forget();
     rq_store_relaxed(&rq_lock_sleepers, 0);
-    rq_store_relaxed(&running_cpus, 0);
+    rq_store_relaxed(&rq_settings.running_cpus, 0);
     rq_runtime.generation++;
     rq_store_relaxed(&rq_runtime.stopping, false);
     rq_store_relaxed(&rq_runtime.phase, RQ_SERVING);
@@ -99,7 +100,6 @@ static int start(void)
         return rq_fail(ENOMEM, "no memory to register a fork handler");
 
     rq_settings.config = configured;
-    rq_settings.cpus_are_configured = configured.cpus;
     rq_settings.budget = rq_budget_measure();
     rq_settings.use_uring = use_uring;
     if ((err = rq_config_settle(&rq_settings.config, rq_settings.budget)) ||
@@ -110,7 +110,7 @@ static int start(void)
     if ((err = rq_supervisor_start()))
         rq_weights_stop();
     else
-        rq_store_relaxed(&running_cpus, rq_settings.config.cpus);
+        rq_store_relaxed(&rq_settings.running_cpus, rq_settings.config.cpus);
     return err;
 }
 
@@ -130,7 +130,7 @@ bool rq_runtime_try_stop(void)
     if (!rq_reporter_is_busy() && rq_runtime_try_to_close()) {
         rq_supervisor_stop();
         rq_weights_stop();
-        rq_store_relaxed(&running_cpus, 0);
+        rq_store_relaxed(&rq_settings.running_cpus, 0);
         atomic_store(&rq_runtime.phase, RQ_SERVING);
     }
     bool stopped = !rq_runtime_is_running();
@@ -169,16 +169,4 @@ int rq_stop(uint64_t deadline_ns)
             return rq_fail(ETIMEDOUT, "a task or callback is still running");
     }
     return 0;
-}
-
-int rq_cpu_budget(void)
-{
-    int cpus = rq_load_relaxed(&running_cpus);
-    if (cpus)
-        return cpus;
-    struct rq_budget found = rq_budget_measure();
-    pthread_mutex_lock(&lifecycle_lock);
-    cpus = rq_config_cpus(&configured, found);
-    pthread_mutex_unlock(&lifecycle_lock);
-    return cpus;
 }

@@ -106,9 +106,16 @@ int rq_config_check(const rq_config *config)
     return complete_classes(&completed);
 }
 
-int rq_config_cpus(const rq_config *config, struct rq_budget budget)
+static int cpus_for(int configured, struct rq_budget budget)
 {
-    return config->cpus ? config->cpus : rq_min(budget.cpus, RQ_THREADS_MAX);
+    return configured ? configured : rq_min(budget.cpus, RQ_THREADS_MAX);
+}
+
+int rq_cpu_budget(void)
+{
+    int cpus = rq_load_relaxed(&rq_settings.running_cpus);
+    return cpus ? cpus
+                : cpus_for(rq_load_relaxed(&rq_settings.configured_cpus), rq_budget_measure());
 }
 
 int rq_config_settle(rq_config *config, struct rq_budget budget)
@@ -119,7 +126,7 @@ int rq_config_settle(rq_config *config, struct rq_budget budget)
         return err;
     if (!config->cgroup)
         config->cgroup = has_weights ? RQ_CGROUP_ON : RQ_CGROUP_OFF;
-    config->cpus = rq_config_cpus(config, budget);
+    config->cpus = cpus_for(config->cpus, budget);
     if (!config->max_threads)
         config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);
     return complete_classes(config);

@@ -10,12 +10,14 @@
 #include <ringq/runtime.h>
 
 struct rq_settings {
-    rq_config
-        config; /* with the defaults filled in; constant while it runs, as are the next four */
+    /* These are constant while the runtime runs. */
+    rq_config config; /* with the defaults filled in */
     struct rq_budget budget;
-    bool cpus_are_configured;
     bool use_uring;
     int uring_refusal; /* the negative errno that the supervisor got, or 0 */
+    /* So are these two, which any thread may also read while it starts or stops. */
+    atomic_int configured_cpus; /* what rq_configure() was given, or 0 */
+    atomic_int running_cpus;    /* a copy of .config.cpus; 0 while it is stopped */
 
     /* The rest may change at any time. They publish nothing, and 0 leaves each to its default. */
     _Atomic uint64_t watchdog_ns, default_watchdog_ns;
@@ -70,9 +72,6 @@ int rq_config_check(const rq_config *config);
 
 /* Fill in what a checked @config leaves to the environment and to the defaults. */
 int rq_config_settle(rq_config *config, struct rq_budget budget);
-
-/* What that would make of .cpus. */
-int rq_config_cpus(const rq_config *config, struct rq_budget budget);
 
 /* @weight may be 0. @whose is for the cause. */
 int rq_weight_check(const char *whose, int weight);

@@ -1,12 +1,12 @@
-/* state.h - a batch, and the steps that its units take under its lock.
+/* internal.h - a batch, and the steps that its units take under its lock.
  *
  *   .waiting --a worker--> running --returns--> .ready --the waiter--> freed, or .errors
  *       +--------------dropped-------------------^
  * In an ordered batch a unit is in .started on the way, until all before it have finished.
  *
  * Fields: [C] constant   [L] under .lock   [R] whoever is .collector */
-#ifndef RQ_BATCH_STATE_H
-#define RQ_BATCH_STATE_H
+#ifndef RQ_BATCH_INTERNAL_H
+#define RQ_BATCH_INTERNAL_H
 
 #include "batch/category.h"
 #include "batch/progress_bar.h"

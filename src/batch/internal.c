@@ -1,5 +1,5 @@
-/* state.c - the less usual steps of a batch's units, and who hears of them. */
-#include "batch/state.h"
+/* internal.c - the less usual steps of a batch's units, and who hears of them. */
+#include "batch/internal.h"
 
 #include "base/log.h"
 #include "queue/eviction.h"

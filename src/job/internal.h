@@ -1,4 +1,4 @@
-/* state.h - a dispatcher and its jobs.
+/* internal.h - a dispatcher and its jobs.
  *
  * A waiting job is one task of the dispatcher's queue, which runs its steps until one fails or none
  * is left. A retry is a new, delayed task. The queue is destroyed only when no job is unfinished.
@@ -9,8 +9,8 @@
  * Locks, outermost first: .admission's, a job's, .history's.
  * Fields: [C] constant   [D] under .admission.lock   [J] under the job's   [H] under .history.lock
  *         [S] the running step's   [A] atomic */
-#ifndef RQ_JOB_STATE_H
-#define RQ_JOB_STATE_H
+#ifndef RQ_JOB_INTERNAL_H
+#define RQ_JOB_INTERNAL_H
 
 #include "base/inbox.h"
 #include "job/id.h"
