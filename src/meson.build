@@ -1,4 +1,5 @@
 ringq_sources = files(
+  'base/alloc.c',
   'base/clock.c',
   'base/env.c',
   'base/error.c',
@@ -9,7 +10,6 @@ ringq_sources = files(
   'base/lock.c',
   'base/log.c',
   'base/options.c',
-  'base/pool.c',
   'base/slab.c',
   'base/text.c',
   'base/thread_exit.c',

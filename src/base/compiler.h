@@ -32,11 +32,10 @@
 #define rq_load_acquire(object) atomic_load_explicit(object, memory_order_acquire)
 #define rq_store_release(object, value) atomic_store_explicit(object, value, memory_order_release)
 
-/* Add to a counter that only the caller writes and that others peek at. */
+/* Add to a counter that only the caller writes and that others may read. */
 #define rq_add_relaxed(object, amount) rq_store_relaxed(object, rq_load_relaxed(object) + (amount))
 
-/* Move an atomic down, or up, to @value unless it is there already. Both give what it was before.
- */
+/* Move an atomic down, or up, to @value unless it is past that already. Both give its old value. */
 #define rq_atomic_lower(object, value) RQ_ATOMIC_MOVE(object, value, <)
 #define rq_atomic_raise(object, value) RQ_ATOMIC_MOVE(object, value, >)
 #define RQ_ATOMIC_MOVE(object, value, beyond)                                               \

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 struct rq_id_stack {
-    _Atomic uint64_t top; /* an id, under a count of changes that unmasks a recycled one */
+    _Atomic uint64_t top; /* an id in the low half; above it a count of changes, against ABA */
 };
 
 /* Return: the link of @id. It must stay readable after another thread has popped that id. */

@@ -19,8 +19,7 @@ struct rq_inbox {
     _Atomic(struct rq_item *) newest;
 };
 
-/* An inbox's operations are seq_cst, because callers pair them with flags that say who is asleep.
- */
+/* These are seq_cst, because callers pair them with flags that say who is asleep. */
 static inline void rq_inbox_add(struct rq_inbox *inbox, struct rq_item *item)
 {
     item->next = NULL; /* a guess; a failed exchange corrects it */

@@ -4,8 +4,7 @@
 
 #include "base/compiler.h"
 
-/* A large block starts this far into a page. No block of a slab does, so the address tells which.
- */
+/* A large block starts this far into a page. No block of a slab does, which tells them apart. */
 #define RQ_LARGE_OFFSET 16
 
 /* Return: a block of @size bytes, which must be more than a slab; NULL when out of memory. */

@@ -39,20 +39,6 @@ static inline void rq_list_prepend(struct rq_list *list, struct rq_link *link)
     list->first = link;
 }
 
-/* Move all of @other, which is not empty, to the end of @list. */
-static inline void rq_list_splice(struct rq_list *list, struct rq_list *other)
-{
-    struct rq_link *first = other->first, *last = first->prev;
-    if (list->first) {
-        first->prev = list->first->prev;
-        first->prev->next = first;
-        list->first->prev = last;
-    } else {
-        list->first = first;
-    }
-    other->first = NULL;
-}
-
 static inline void rq_list_remove(struct rq_list *list, struct rq_link *link)
 {
     (link->next ? link->next : list->first)->prev = link->prev;

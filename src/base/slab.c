@@ -55,8 +55,7 @@ rq_slab_id rq_slab_get(bool will_fill)
         return id;
     if (!(id = rq_slab_pop(&released)))
         id = map_segment();
-    /* One call is a sixth cheaper than a fault for each page. If it fails, the faults do the work.
-     */
+    /* One call is a sixth cheaper than a fault for each page. If it fails, the pages fault in. */
     if (id && will_fill)
         madvise(rq_slab_memory(id), RQ_SLAB_BYTES, MADV_POPULATE_WRITE);
     return id;

@@ -1,4 +1,4 @@
-/* slab.h - 64 KiB pieces of memory, and lock-free stacks of them, for the pool to cut blocks from.
+/* slab.h - 64 KiB pieces of memory, and lock-free stacks of them, for alloc.c to cut blocks from.
  * A slab stays mapped for good, so a stale pointer to its descriptor can always be read. */
 #ifndef RQ_BASE_SLAB_H
 #define RQ_BASE_SLAB_H
@@ -14,12 +14,12 @@ typedef uint32_t rq_slab_id;
 
 /* A slab's descriptor. Slabs are mapped in aligned segments, whose first slab only holds the
  * descriptors of the others. So an address leads to its descriptor, and an unused slab can give all
- * its pages back. All fields but .below belong to pool.c. */
+ * its pages back. All fields but .below belong to alloc.c. */
 struct rq_slab {
-    RQ_OWN_LINE _Atomic uint64_t ledger; /* its shared free list and its state */
-    _Atomic rq_slab_id below;            /* the next slab in its stack */
-    uint32_t carved;                     /* bytes that its last owner had cut into blocks */
-    uint16_t capacity;                   /* in blocks */
+    RQ_OWN_LINE _Atomic uint64_t shared_list; /* its shared free list and its state */
+    _Atomic rq_slab_id below;                 /* the next slab in its stack */
+    uint32_t carved;                          /* bytes that its last owner had cut into blocks */
+    uint16_t capacity;                        /* in blocks */
     uint8_t size_class;
 };
 

@@ -36,7 +36,8 @@ static int resolve_opts(rq_batch_opts *opts, struct rq_category **limiter)
     return 0;
 }
 
-/* An inline batch has one too, or a unit could start the runtime under a borrowed identity. */
+/* An inline batch has a queue too. Otherwise one of its units could be the first to start the
+ * runtime, whose threads would inherit the identity that the unit impersonates. */
 static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
 {
     return rq_queue_create(&batch->queue, &(rq_queue_opts){.name = opts->name,

@@ -34,7 +34,7 @@ struct rq_permit {
     struct rq_share *share;
     struct rq_link link;
     bool returning;          /* its worker is within a unit */
-    struct rq_list returner; /* where that waits */
+    struct rq_list returner; /* the wait queue in which that unit sleeps */
     uint64_t since;
     bool held;
 };
@@ -42,22 +42,22 @@ struct rq_permit {
 /* Return: NULL if there is none. */
 struct rq_category *rq_category_find(const char *name);
 
-/* Return: whether @permit is held now. If not it is in line, and one of the next two calls will
- * return it to someone, who must then set its worker going. */
+/* Return: whether @permit is held now. If not, it is queued. One of the next two calls will then
+ * return it to some caller, who must start its worker. */
 bool rq_permit_claim(struct rq_permit *permit);
 
 /* Give up @permit if it is held. Return: a claim that got it, or NULL. */
 struct rq_permit *rq_permit_leave(struct rq_permit *permit);
 
-/* Between units. Return: @permit if its worker may go on. Otherwise it is in line, and the result
- * is as rq_permit_leave()'s. */
+/* Between units. Return: @permit if its worker may go on. Otherwise it is queued, and the result is
+ * as rq_permit_leave()'s. */
 struct rq_permit *rq_permit_offer(struct rq_permit *permit);
 
 /* Within a unit that has left @permit: wait for one, but take one too many rather than pass
  * @deadline. */
 void rq_permit_regain(struct rq_permit *permit, uint64_t deadline);
 
-/* Take one claim of a worker that has no unit out of line. Return: it, or NULL. */
+/* Dequeue one claim of a worker that is not within a unit. Return: it, or NULL. */
 struct rq_permit *rq_share_withdraw(struct rq_share *share);
 
 #endif

@@ -4,7 +4,7 @@
 #include "batch/unit_park.h"
 
 enum {
-    SHARES_COMPARED = 16 /* the first in line; the rest get there in their turn */
+    SHARES_COMPARED = 16 /* at the front of the wait queue, which every share reaches in time */
 };
 
 static struct rq_permit *first_claim(const struct rq_share *share)
@@ -40,16 +40,16 @@ static void enqueue(struct rq_permit *permit, bool first)
     rq_store_relaxed(&share->category->contended, true);
 }
 
-/* Its share goes to the end of the line, or leaves it. */
+/* Its share goes to the back of the wait queue, or leaves that if it has no other claim. */
 static void dequeue(struct rq_permit *permit)
 {
     struct rq_share *share = permit->share;
-    struct rq_list *line = &share->category->wait_queue;
+    struct rq_list *queue = &share->category->wait_queue;
     rq_list_remove(&share->claims, &permit->link);
-    rq_list_remove(line, &share->link);
+    rq_list_remove(queue, &share->link);
     if (share->claims.first)
-        rq_list_append(line, &share->link);
-    rq_store_relaxed(&share->category->contended, line->first != NULL);
+        rq_list_append(queue, &share->link);
+    rq_store_relaxed(&share->category->contended, queue->first != NULL);
 }
 
 static bool has_free_permit(const struct rq_category *category)

@@ -1,7 +1,6 @@
 /* internal.c - the less usual steps of a batch's units, and who hears of them. */
 #include "batch/internal.h"
 
-#include "base/log.h"
 #include "queue/eviction.h"
 
 #include <ringq/clock.h>

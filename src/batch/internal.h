@@ -16,10 +16,10 @@
 #include <pthread.h>
 
 struct rq_batch {
-    /* All [L]. A unit's way through writes this line, and no other that workers share. */
+    /* All [L]. This is the only shared cache line that a worker writes for a usual unit. */
     RQ_OWN_LINE struct rq_lock lock;
     uint16_t running;
-    uint16_t engaged; /* workers that are on a thread, in the queue or in the category's line */
+    uint16_t engaged; /* workers that are on a thread, posted, or waiting for a permit */
     struct rq_chain waiting, ready;
 
     RQ_OWN_LINE struct rq_list prompt_waiters; /* [L] waiters for the next outcome or free place */

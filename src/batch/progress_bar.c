@@ -1,8 +1,6 @@
 /* progress_bar.c - draws the bar. */
 #include "batch/progress_bar.h"
 
-#include "base/compiler.h"
-
 #include <inttypes.h>
 #include <ringq/clock.h>
 #include <stdio.h>

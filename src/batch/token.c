@@ -3,7 +3,6 @@
 #include "batch/fork.h"
 #include "batch/waiter.h"
 #include "os/random.h"
-#include "sched/core/lifecycle.h"
 
 #include <search.h>
 

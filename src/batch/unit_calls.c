@@ -1,5 +1,4 @@
-/* unit_calls.c - the calls that a running unit makes, and the message, result and output they keep.
- */
+/* unit_calls.c - the calls by which a running unit sets its message, result and output. */
 #include "batch/unit.h"
 
 #include <stdarg.h>

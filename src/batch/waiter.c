@@ -34,8 +34,7 @@ static bool is_destroy(const struct rq_batch_wait *wait)
     return wait->goal >= RQ_AWAIT_DRAINED;
 }
 
-/* It flushes, so that an error belongs to this output and no other. Return: 0, or a negative errno.
- */
+/* It flushes, so that an error belongs to this output alone. Return: 0, or a negative errno. */
 static int write_to_stdout(const struct rq_bytes *output)
 {
     errno = 0;

@@ -4,7 +4,7 @@
  * It shows each to the watchdog as a task of its own, and posts itself anew when other work
  * deserves the thread.
  *
- *     idle ---a unit waits--> in its category's line --a permit--> posted <--> on a thread
+ *     idle ---a unit waits--> waiting for a permit ----a permit--> posted <--> on a thread
  *      ^                                ^---------another batch's turn----------+ |
  *      +-------------------------------no unit waits-------------------------------+ */
 #include "batch/workers.h"
@@ -18,7 +18,7 @@
 
 struct batch_worker {
     RQ_OWN_LINE struct rq_unit unit;
-    struct rq_item item; /* while it rests */
+    struct rq_item item; /* in the batch's .idle */
     struct rq_permit permit;
     char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
 };
@@ -52,9 +52,9 @@ static const struct rq_context_ops unit_ops = {.describe = describe};
 static int impersonate(rq_unit *unit, const struct rq_credentials *credentials,
                        struct rq_impersonation *saved)
 {
-    int err = rq_credentials_borrow(credentials, saved);
+    int err = rq_impersonation_begin(credentials, saved);
     if (!err && saved->own && rq_on_fiber()) { /* it could leave the thread at any wait */
-        rq_credentials_return(saved);
+        rq_impersonation_end(saved);
         return rq_unit_fail(unit, -EPERM, "a fiber cannot take on the identity of user %u",
                             credentials->user.filesystem);
     }
@@ -71,7 +71,7 @@ static RQ_NOINLINE int set_up(rq_unit *unit)
     if (batch->opts.set_up && !status) {
         if ((status = batch->opts.set_up(&unit->state, batch->opts.context)))
             rq_unit_fail(unit, status, "the worker's set-up failed");
-        rq_credentials_return(&saved);
+        rq_impersonation_end(&saved);
     }
     unit->is_set_up = !status;
     return status;
@@ -88,7 +88,7 @@ static RQ_NOINLINE int call_as(rq_unit *unit, rq_unit_fn fn, struct rq_credentia
     if (status)
         return status;
     status = fn(unit, unit->record->args);
-    rq_credentials_return(&saved);
+    rq_impersonation_end(&saved);
     return status;
 }
 
@@ -254,7 +254,7 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct batch_worker *work
     rq_batch_finish_unit(batch, record);
 }
 
-/* Between units, without the lock. Return: whether @worker is now in line or in the queue. */
+/* Between units, without the lock. Return: whether @worker has been posted, or awaits a permit. */
 static bool yields(struct batch_worker *worker, bool slice_is_over)
 {
     struct rq_permit *taker = rq_permit_offer(&worker->permit);

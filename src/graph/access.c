@@ -6,7 +6,6 @@
  * digital search tree, so the table never needs to grow. */
 #include "graph/access.h"
 
-#include "base/pool.h"
 #include "base/tuning.h"
 
 #include <stdlib.h>

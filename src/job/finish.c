@@ -6,7 +6,6 @@
  * new success out before its submitter has asked for it. */
 #include "job/finish.h"
 
-#include "base/log.h"
 #include "queue/eviction.h"
 #include "queue/service.h"
 #include "sched/task/context.h"

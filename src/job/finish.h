@@ -27,7 +27,7 @@ void rq_job_retire(rq_job *job);
 /* All of the above, for a job that was waiting. */
 void rq_job_finish_waiting(rq_job *job);
 
-/* With .history.lock held: if no job is unfinished, pick the drainers.
+/* With .history.lock held: if no job is unfinished, claim the drainers' waits.
  * Return: whether the caller must call rq_queue_destroy_later() once it has unlocked. */
 bool rq_dispatcher_note_if_idle(rq_dispatcher *dispatcher, struct rq_wakes *wakes);
 

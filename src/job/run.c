@@ -3,7 +3,6 @@
 
 #include "job/finish.h"
 #include "queue/service.h"
-#include "sched/core/turn.h"
 #include "sched/task/context.h"
 
 #include <stdarg.h>

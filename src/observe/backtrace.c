@@ -5,13 +5,12 @@
 #include "sched/core/config.h"
 #include "sched/core/lifecycle.h"
 
-#include <ringq/memory.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A starved thread takes a while to answer, and other reports wait meanwhile. The first is counted
- * from when the report was made, so that those waits do not add up. */
+/* A starved thread takes a while to answer, and other reports wait meanwhile. So the limit counts
+ * from when the report was made, and those waits do not add up. */
 #define ANSWER_WITHIN_NS RQ_MS(500)
 #define LEAST_PATIENCE_NS RQ_MS(10)
 
@@ -36,7 +35,7 @@ static void copy_own_stack(int signal, siginfo_t *info, void *interrupted)
 const struct rq_stack_copy *rq_backtrace_of_thread(const struct rq_task_snapshot *snapshot)
 {
     int signal = atomic_load(&rq_settings.lent_signal);
-    if (!signal || atomic_load(&question) == &copying || !rq_snapshot_is_current(snapshot))
+    if (!signal || atomic_load(&question) == &copying || !rq_task_snapshot_is_current(snapshot))
         return NULL;
     atomic_store(&question, snapshot->worker);
     uint64_t deadline = rq_max(snapshot->taken_at + ANSWER_WITHIN_NS, rq_after(LEAST_PATIENCE_NS));
@@ -47,7 +46,7 @@ const struct rq_stack_copy *rq_backtrace_of_thread(const struct rq_task_snapshot
             rq_back_off(&round);
     }
     atomic_compare_exchange_strong(&question, &(const void *){snapshot->worker}, NULL);
-    bool is_good = atomic_load(&question) == &copied && rq_snapshot_is_current(snapshot);
+    bool is_good = atomic_load(&question) == &copied && rq_task_snapshot_is_current(snapshot);
     return is_good ? answer : NULL;
 }
 

@@ -55,7 +55,7 @@ void rq_format_snapshot(struct rq_task_snapshot *snapshot, struct rq_report_text
     rq_overrun *overrun = &snapshot->overrun;
     if (overrun->doing == RQ_DOING_BLOCKED) {
         rq_system_call_of(overrun->thread_id, text->system_call, sizeof text->system_call);
-        if (rq_snapshot_is_current(snapshot))
+        if (rq_task_snapshot_is_current(snapshot))
             overrun->waits_on = text->system_call;
     }
     text->function[0] = '\0';

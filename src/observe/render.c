@@ -1,5 +1,4 @@
-/* render.c - collects text in memory. A stuck task may hold the lock of any stream that is shared.
- */
+/* render.c - collects text in memory, since a stuck task may hold the lock of any shared stream. */
 #include "observe/render.h"
 
 #include "base/error.h"

@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <ringq/log.h>
-#include <ringq/memory.h>
 #include <string.h>
 
 /* One stall can make thousands of tasks overdue. The log takes a burst, and then a trickle. */
@@ -57,7 +56,7 @@ static void tell(const struct listener *listener, const rq_overrun *overrun)
     pthread_mutex_unlock(&listener_lock);
 }
 
-static void own_up_to_omissions(void)
+static void log_omissions(void)
 {
     if (left_out_of_log)
         rq_log("watchdog: %" PRIu64 " reports were left out of the log", left_out_of_log);
@@ -74,7 +73,7 @@ static void log_report(const rq_overrun *overrun)
         return;
     }
     log_spent_until = rq_max(log_spent_until, now) + LOG_INTERVAL_NS;
-    own_up_to_omissions();
+    log_omissions();
     rq_log("watchdog: %s", overrun->message);
     for (const char *line = overrun->backtrace, *end; (end = strchr(line, '\n')); line = end + 1)
         rq_log("watchdog:     %.*s", (int)(end - line), line);
@@ -128,7 +127,7 @@ void rq_report_deliver(struct rq_report *report)
 
 void rq_reports_end(void)
 {
-    own_up_to_omissions();
+    log_omissions();
     rq_unwinder_free(unwinder);
     unwinder = NULL;
 }

@@ -84,7 +84,7 @@ int rq_status_get_sized(rq_status *status, size_t status_size)
 {
     if (!status)
         return rq_fail(EINVAL, "status is NULL");
-    int err = rq_runtime_visit();
+    int err = rq_runtime_join_briefly();
     if (err)
         return err;
     rq_status now = {0};

@@ -35,8 +35,8 @@ void rq_cpu_context_create(struct rq_cpu_context *context, char *bottom, size_t 
                                 .size = size,
                                 .valgrind_id = VALGRIND_STACK_REGISTER(bottom, bottom + size)};
 #if RQ_ASAN
-    __lsan_register_root_region(bottom,
-                                ROOT_BYTES(size)); /* a suspended task's memory has not leaked */
+    /* A suspended task's memory has not leaked. */
+    __lsan_register_root_region(bottom, ROOT_BYTES(size));
 #elif RQ_TSAN
     context->sanitizer = __tsan_create_fiber(0);
 #endif

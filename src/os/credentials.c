@@ -2,8 +2,9 @@
  *
  * The kernel keeps these for each thread. glibc's set*id() make every thread repeat the call, in
  * the handler of a signal, and abort if the results differ. So changes here are raw system calls,
- * and a borrower blocks that signal: it repeats the call once it is itself again. The process can
- * thus neither abort, nor change a borrower's identity, nor keep in a borrower what it gave up. */
+ * and a thread blocks that signal while it impersonates another. It repeats the call once it has
+ * its own identity back. So a set*id() neither aborts the process nor disturbs an impersonation,
+ * and no thread keeps a privilege that the process has given up. */
 #include "os/credentials.h"
 
 #include "base/lock.h"
@@ -91,7 +92,7 @@ static bool is_one_id(const struct rq_ids *ids)
     return ids->real == ids->effective && ids->real == ids->saved && ids->real == ids->filesystem;
 }
 
-/* Return: the shared copy of @own, which is given up. */
+/* Return: the shared copy of @own. The caller no longer owns @own. */
 static struct rq_credentials *share(struct rq_credentials *own)
 {
     own->fixed = true;
@@ -173,6 +174,7 @@ static bool ids_can_return(const struct rq_ids *own, struct rq_ids away, bool ca
                        is_among(own->filesystem, own));
 }
 
+/* Whether a thread with @own could get them back after it has taken on @away. */
 static bool can_return(const struct rq_credentials *own, const struct rq_credentials *away)
 {
     /* The kernel clears the permitted capabilities when the last user id stops being root. */
@@ -187,18 +189,18 @@ static void mask_signals(int how, const uint64_t *mask, uint64_t *old)
     syscall(SYS_rt_sigprocmask, how, mask, old, sizeof *mask);
 }
 
-static void end_loan(struct rq_impersonation *loan)
+static void finish_impersonation(struct rq_impersonation *saved)
 {
-    rq_free(loan->own);
-    loan->own = NULL;
+    rq_free(saved->own);
+    saved->own = NULL;
     rq_impersonations--;
-    if (!(loan->signal_mask & setxid_signal))
+    if (!(saved->signal_mask & setxid_signal))
         mask_signals(SIG_UNBLOCK, &setxid_signal, NULL);
 }
 
-int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_impersonation *loan)
+int rq_impersonation_begin(const struct rq_credentials *wanted, struct rq_impersonation *saved)
 {
-    loan->own = NULL;
+    saved->own = NULL;
     struct rq_credentials *own;
     int err = rq_credentials_capture(&own);
     if (!own)
@@ -209,23 +211,23 @@ int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_imperso
         return same ? 0 : -EPERM;
 
     /* Read them again: only now can they not change. */
-    mask_signals(SIG_BLOCK, &setxid_signal, &loan->signal_mask);
+    mask_signals(SIG_BLOCK, &setxid_signal, &saved->signal_mask);
     rq_impersonations++;
-    loan->own = read_own();
-    err = !loan->own ? -errno : can_return(loan->own, wanted) ? 0 : -EPERM;
+    saved->own = read_own();
+    err = !saved->own ? -errno : can_return(saved->own, wanted) ? 0 : -EPERM;
     if (err)
-        end_loan(loan);
+        finish_impersonation(saved);
     else if ((err = become(wanted)))
-        rq_credentials_return(loan);
+        rq_impersonation_end(saved);
     return err;
 }
 
-void rq_credentials_return(struct rq_impersonation *loan)
+void rq_impersonation_end(struct rq_impersonation *saved)
 {
-    if (!loan->own || !rq_impersonations) /* the latter in a forked child */
+    if (!saved->own || !rq_impersonations) /* the latter in a forked child */
         return;
     int err;
-    for (unsigned round = 0; (err = become(loan->own)) == -ENOMEM;)
+    for (unsigned round = 0; (err = become(saved->own)) == -ENOMEM;)
         rq_back_off(&round);
     if (err) {
         rq_log("a unit has changed its thread's identity for good (%s); aborting, so that no "
@@ -233,7 +235,7 @@ void rq_credentials_return(struct rq_impersonation *loan)
                rq_errno_text(-err));
         abort();
     }
-    end_loan(loan);
+    finish_impersonation(saved);
 }
 
 bool rq_credentials_change_is_waiting(void)
@@ -243,7 +245,7 @@ bool rq_credentials_change_is_waiting(void)
     return pending & setxid_signal;
 }
 
-/* A child keeps a borrowed identity as its own. It may also enter a user namespace, and so get
+/* A child keeps an impersonated identity as its own. It may also enter a user namespace, and so get
  * capabilities after all. */
 static void start_afresh_in_child(void)
 {

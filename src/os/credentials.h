@@ -1,4 +1,4 @@
-/* credentials.h - notes one thread's identity, and lets another thread borrow it for a while. */
+/* credentials.h - notes one thread's identity, and lets another thread impersonate it. */
 #ifndef RQ_OS_CREDENTIALS_H
 #define RQ_OS_CREDENTIALS_H
 
@@ -21,7 +21,7 @@ struct rq_credentials {
     gid_t groups[];
 };
 
-/* What a borrower must go back to. */
+/* What a thread restores at the end of an impersonation. */
 struct rq_impersonation {
     struct rq_credentials *own; /* NULL if nothing had to change */
     uint64_t signal_mask;
@@ -30,7 +30,7 @@ struct rq_impersonation {
 /* The calling thread's credentials, once they are known to be fixed. */
 extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_credentials *rq_fixed_credentials;
 
-/* How many loans the calling thread has open. */
+/* How many impersonations the calling thread has begun and not ended. */
 extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_impersonations;
 
 /* Note the calling thread's. Fixed ones cost no system call.
@@ -43,16 +43,17 @@ static inline void rq_credentials_release(struct rq_credentials *credentials)
         rq_free(credentials);
 }
 
-/* Give the calling thread all of @wanted but its saved ids and its other capability sets, which
- * are the way back. Until the return, set*id() on any other thread waits.
+/* Give the calling thread the ids, groups and effective capabilities of @wanted. It keeps its saved
+ * ids and its other capability sets, so that it can restore its own identity afterwards. Until
+ * then, set*id() on any other thread waits.
  * Return: 0, or a negative errno with nothing changed. */
-int rq_credentials_borrow(const struct rq_credentials *wanted, struct rq_impersonation *loan);
+int rq_impersonation_begin(const struct rq_credentials *wanted, struct rq_impersonation *saved);
 
-/* On the same thread. It aborts if the borrower has destroyed the way back. */
-void rq_credentials_return(struct rq_impersonation *loan);
+/* On the same thread. It aborts if the thread has since given up the right to be itself again. */
+void rq_impersonation_end(struct rq_impersonation *saved);
 
-/* Whether another thread's set*id() is waiting for the caller's loan to end. Meanwhile glibc lets
- * no thread start. */
+/* Whether another thread's set*id() is waiting for the caller's impersonation to end. Meanwhile
+ * glibc lets no thread start. */
 bool rq_credentials_change_is_waiting(void);
 
 /* For every call that has work run later, under the process's identity. */

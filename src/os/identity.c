@@ -10,9 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Room for the longest list of groups. Only the pages in use are touched. */
 enum {
     STATUS_BYTES = 11 * NGROUPS_MAX + 16384
-}; /* only the pages in use are touched */
+};
 
 static bool lines_match(const char *a, const char *b, const char *key)
 {

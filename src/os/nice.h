@@ -1,4 +1,4 @@
-/* nice.h - a thread's standing with the kernel's fair scheduler. A @tid of 0 is the caller. */
+/* nice.h - a thread's nice value and time slice. A @tid of 0 is the caller. */
 #ifndef RQ_OS_NICE_H
 #define RQ_OS_NICE_H
 

@@ -34,7 +34,7 @@ static int standard_descriptor_of(const char *path)
     return -1;
 }
 
-/* Through any symbolic link, which must stay one. */
+/* It follows symbolic links, so that the rename replaces the file and not a link to it. */
 static void find_directory(struct rq_output_file *file, const char *path)
 {
     char *real = realpath(path, NULL);

@@ -65,7 +65,7 @@ static const char *path_to(const char *name)
     return strcmp(name, program) == 0 ? "/proc/self/exe" : name;
 }
 
-/* libdw's own would keep a descriptor, and one that outlives exec. */
+/* libdw's default callback would keep a descriptor open, even across exec. */
 static int map_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                     char **file_name, Elf **elf)
 {
@@ -78,7 +78,7 @@ static int map_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Ad
     return -1;
 }
 
-/* libdw's own may ask a server. */
+/* libdw's default callback may ask a debuginfod server. */
 static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                               const char *file, const char *link, GElf_Word crc, char **found)
 {

@@ -1,6 +1,6 @@
 /* submit.c - accepts or refuses tasks. */
+#include "base/alloc.h"
 #include "base/options.h"
-#include "base/pool.h"
 #include "base/usdt.h"
 #include "os/credentials.h"
 #include "queue/completions.h"

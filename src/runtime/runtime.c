@@ -102,7 +102,7 @@ static int start(void)
     rq_settings.config = configured;
     rq_settings.budget = rq_budget_measure();
     rq_settings.use_uring = use_uring;
-    if ((err = rq_config_settle(&rq_settings.config, rq_settings.budget)) ||
+    if ((err = rq_config_resolve(&rq_settings.config, rq_settings.budget)) ||
         (err = rq_trace_start()))
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);

@@ -13,8 +13,8 @@ enum {
 
 struct rq_leaf {
     const char *name;
-    int weight; /* to begin with, on v2's scale */
-    int door;   /* its list of threads, open for writing */
+    int weight;     /* to begin with, on v2's scale */
+    int threads_fd; /* its list of threads, open for writing */
 };
 
 struct rq_groups {
@@ -25,9 +25,9 @@ struct rq_groups {
     char top_name[32];
     int pid;
     int own_dir, top_dir;
-    int childs_door; /* where a forked child goes */
-    bool entered;    /* the process has left its own group */
-    bool keeps_cpu;  /* v2: the own group is the root, and gave its children cpu before we came */
+    int child_threads_fd; /* the same for the group that a forked child joins */
+    bool entered;         /* the process has left its own group */
+    bool keeps_cpu; /* v2: the own group is the root, and gave its children cpu before we came */
 };
 
 enum {

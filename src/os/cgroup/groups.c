@@ -8,7 +8,6 @@
 #include "os/cgroup/groups.h"
 
 #include "base/clock.h"
-#include "base/compiler.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "os/cgroup/group_settings.h"
@@ -49,7 +48,7 @@ static bool file_has_word(int dir, const char *file, const char *word)
 }
 
 /* Whether a list of processes or threads names any of another process's. */
-static bool lists_strangers(int dir, const char *file)
+static bool lists_other_processes(int dir, const char *file)
 {
     char text[4096], *end;
     (void)rq_file_read(dir, file, text, sizeof text);
@@ -72,7 +71,7 @@ static bool remove_leaves(const struct rq_groups *groups, int top_dir)
         const char *name = groups->leaves[i].name;
         if (unlinkat(top_dir, name, AT_REMOVEDIR) && errno == EBUSY)
             ours_remain |=
-                !lists_strangers(top_dir, rq_path_join(path, name, threads_file(groups)));
+                !lists_other_processes(top_dir, rq_path_join(path, name, threads_file(groups)));
     }
     return ours_remain;
 }
@@ -119,7 +118,7 @@ static int check_v2_domain(struct rq_groups *groups, bool had_leftovers)
         groups->keeps_cpu = file_has_word(own, SUBTREE, "cpu");
         return 0;
     }
-    if (lists_strangers(own, "cgroup.procs"))
+    if (lists_other_processes(own, "cgroup.procs"))
         return rq_failf(EBUSY, "other processes share the group %s", groups->own.path);
     /* A crash left "+cpu" behind, which turned the group threaded when this process joined it. */
     if (had_leftovers && file_has_word(own, "cgroup.type", "threaded"))
@@ -140,7 +139,7 @@ static int prepare_own_group(struct rq_groups *groups)
         return rq_groups_explain(groups, -EROFS, "make groups");
     if (rq_groups_are_v2(groups) && !file_has_word(groups->own_dir, "cgroup.controllers", "cpu"))
         return rq_failf(ENOENT, "the cpu controller is not enabled for %s", groups->own.path);
-    /* The process could not come back without the second. */
+    /* Without access to cgroup.procs, the process could not move back at the end. */
     if (faccessat(groups->own_dir, ".", W_OK, AT_EACCESS) ||
         faccessat(groups->own_dir, "cgroup.procs", W_OK, AT_EACCESS))
         return rq_groups_explain(groups, -errno, "make groups");
@@ -180,10 +179,10 @@ static int claim_top(struct rq_groups *groups)
     }
 }
 
-static int open_door(int dir, const char *path, int *door)
+static int open_threads_file(int dir, const char *path, int *threads_fd)
 {
-    *door = rq_descriptor_keep(openat(dir, path, O_WRONLY | O_CLOEXEC));
-    return *door < 0 ? *door : 0;
+    *threads_fd = rq_descriptor_keep(openat(dir, path, O_WRONLY | O_CLOEXEC));
+    return *threads_fd < 0 ? *threads_fd : 0;
 }
 
 static int make_groups(struct rq_groups *groups)
@@ -192,15 +191,17 @@ static int make_groups(struct rq_groups *groups)
     int err = claim_top(groups);
     for (struct rq_leaf *leaf = groups->leaves; !err && leaf < groups->leaves + RQ_LEAVES; leaf++)
         if (!(err = make_group(groups, leaf->name)))
-            err = open_door(groups->top_dir, rq_path_join(path, leaf->name, threads_file(groups)),
-                            &leaf->door);
+            err = open_threads_file(groups->top_dir,
+                                    rq_path_join(path, leaf->name, threads_file(groups)),
+                                    &leaf->threads_fd);
     if (err)
         return err;
     if (!rq_groups_are_v2(groups))
-        return open_door(groups->own_dir, "tasks", &groups->childs_door);
+        return open_threads_file(groups->own_dir, "tasks", &groups->child_threads_fd);
     /* While the own group gives cpu to its children it takes no process. */
-    return open_door(groups->top_dir, rq_path_join(path, groups->leaves[0].name, "cgroup.threads"),
-                     &groups->childs_door);
+    return open_threads_file(groups->top_dir,
+                             rq_path_join(path, groups->leaves[0].name, "cgroup.threads"),
+                             &groups->child_threads_fd);
 }
 
 /* The own group has to be empty, and a move leaves behind the threads that are ending. */
@@ -208,7 +209,8 @@ static int give_cpu_to_children(int own_dir)
 {
     for (uint64_t deadline = rq_after(START_PATIENCE_NS);; rq_nap(RETRY_NS)) {
         int err = rq_file_write(own_dir, SUBTREE, "+cpu");
-        if (err != -EBUSY || lists_strangers(own_dir, "cgroup.procs") || rq_has_passed(deadline))
+        if (err != -EBUSY || lists_other_processes(own_dir, "cgroup.procs") ||
+            rq_has_passed(deadline))
             return err;
     }
 }
@@ -244,9 +246,9 @@ int rq_groups_create(struct rq_groups *groups)
     groups->pid = getpid();
     (void)snprintf(groups->top_name, sizeof groups->top_name, RQ_CGROUP_PREFIX "%d", groups->pid);
     groups->entered = groups->keeps_cpu = false;
-    groups->own_dir = groups->top_dir = groups->childs_door = -1;
+    groups->own_dir = groups->top_dir = groups->child_threads_fd = -1;
     for (int i = 0; i < RQ_LEAVES; i++)
-        groups->leaves[i].door = -1;
+        groups->leaves[i].threads_fd = -1;
 
     int err = build(groups);
     if (err) {
@@ -257,14 +259,14 @@ int rq_groups_create(struct rq_groups *groups)
 }
 
 /* "0" names the caller, for which Linux 6.0 and later skip a wait of 10 ms or more. */
-static int pass_through(int door)
+static int move_caller_to(int threads_fd)
 {
-    return write(door, "0", 1) < 0 ? -errno : 0;
+    return write(threads_fd, "0", 1) < 0 ? -errno : 0;
 }
 
 int rq_groups_enter(const struct rq_groups *groups, int leaf)
 {
-    return pass_through(groups->leaves[leaf].door);
+    return move_caller_to(groups->leaves[leaf].threads_fd);
 }
 
 static void move_out(const struct rq_groups *groups)
@@ -303,14 +305,14 @@ static void close_if_open(int *fd)
 void rq_groups_close(struct rq_groups *groups)
 {
     for (int i = 0; i < RQ_LEAVES; i++)
-        close_if_open(&groups->leaves[i].door);
-    close_if_open(&groups->childs_door);
+        close_if_open(&groups->leaves[i].threads_fd);
+    close_if_open(&groups->child_threads_fd);
     close_if_open(&groups->top_dir);
     close_if_open(&groups->own_dir);
 }
 
 void rq_groups_forget(struct rq_groups *groups)
 {
-    (void)pass_through(groups->childs_door);
+    (void)move_caller_to(groups->child_threads_fd);
     rq_groups_close(groups);
 }

@@ -118,7 +118,7 @@ int rq_cpu_budget(void)
                 : cpus_for(rq_load_relaxed(&rq_settings.configured_cpus), rq_budget_measure());
 }
 
-int rq_config_settle(rq_config *config, struct rq_budget budget)
+int rq_config_resolve(rq_config *config, struct rq_budget budget)
 {
     bool has_weights = false;
     int err = rq_env_switch("RINGQ_CGROUP", &has_weights);

@@ -71,7 +71,7 @@ static inline uint8_t rq_stack_order_of(size_t size)
 int rq_config_check(const rq_config *config);
 
 /* Fill in what a checked @config leaves to the environment and to the defaults. */
-int rq_config_settle(rq_config *config, struct rq_budget budget);
+int rq_config_resolve(rq_config *config, struct rq_budget budget);
 
 /* @weight may be 0. @whose is for the cause. */
 int rq_weight_check(const char *whose, int weight);

@@ -18,7 +18,8 @@ bool rq_deadline_has_owner(rq_qos qos)
 
 void rq_deadline_cover(rq_qos qos)
 {
-    /* Both loads pair with the supervisor's doze(): it sees the deadline, or we see its plan. */
+    /* Both loads pair with the supervisor's plan_and_sleep(): it sees the deadline, or we see its
+     * plan. */
     uint64_t deadline = atomic_load(&class_of(qos)->alarms.next);
     uint64_t wakes_at = atomic_load(&rq_ticker.wakes_at);
     if (rq_time_add(deadline, RQ_ALARM_GRACE_NS) < wakes_at && !rq_deadline_has_owner(qos) &&

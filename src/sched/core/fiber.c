@@ -14,7 +14,7 @@
 /* The C++ runtime's, if the program has one. Weak, so that C programs need none. */
 extern struct exceptions *__cxa_get_globals(void) __attribute__((weak)); /* NOLINT */
 
-void rq_fiber_meet_thread(struct worker *self)
+void rq_fiber_init_thread(struct worker *self)
 {
     rq_cpu_context_adopt_thread(&self->home_cpu);
     self->errno_location = &errno;
@@ -81,7 +81,8 @@ static struct rq_runnable *resume(struct rq_runnable *runnable)
 {
     for (struct worker *self = this_worker();; rq_turn_begin(&self->shown)) {
         struct fiber *fiber = rq_container_of(runnable, struct fiber, strand.resume);
-        rq_store_release(&fiber->strand.worker, &self->shown); /* pairs with rq_snapshot_take() */
+        rq_store_release(&fiber->strand.worker,
+                         &self->shown); /* pairs with rq_task_snapshot_take() */
         move_to(self, &fiber->strand);
         rq_cpu_context_switch(&self->home_cpu, &fiber->cpu);
         move_to(self, &self->home);

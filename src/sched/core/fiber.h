@@ -16,7 +16,7 @@ enum fiber_exit {
 struct rq_runnable *rq_fiber_run(struct worker *self, struct rq_runnable *runnable);
 
 /* A new worker's thread calls this before it runs anything. */
-void rq_fiber_meet_thread(struct worker *self);
+void rq_fiber_init_thread(struct worker *self);
 
 /* Leave the calling fiber. This may return on another thread. */
 void rq_fiber_suspend(struct fiber *fiber, enum fiber_exit exit);

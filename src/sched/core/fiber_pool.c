@@ -90,7 +90,7 @@ static void note_surplus(struct fiber_pool *pool)
 }
 
 /* Put a fiber on each of the guarded @stacks. */
-static void furnish(struct stack_group *group, uint32_t stacks)
+static void init_fibers(struct stack_group *group, uint32_t stacks)
 {
     for (uint32_t bits = stacks; bits; bits &= bits - 1) {
         unsigned index = (unsigned)__builtin_ctz(bits);
@@ -119,7 +119,7 @@ static bool prepare(struct stack_group *group, unsigned index)
             return false;
         bool is_burst = group->older && group->older->order == group->order;
         if (is_burst && rq_stack_area_prepare(&group->area, stride_of(group))) {
-            furnish(group, all_of(group));
+            init_fibers(group, all_of(group));
             note_surplus(&group->cls->fibers);
             return true;
         }
@@ -127,7 +127,7 @@ static bool prepare(struct stack_group *group, unsigned index)
     if (!(group->guarded & bit) &&
         !rq_stack_area_guard(&group->area, bottom_at(group, index) - RQ_GUARD_BYTES))
         return false;
-    furnish(group, bit);
+    init_fibers(group, bit);
     return true;
 }
 
@@ -280,7 +280,7 @@ uint64_t rq_fiber_pool_sweep(rq_qos qos, uint64_t now)
 static struct rq_runnable *retry(struct rq_runnable *runnable)
 {
     struct class *cls = rq_container_of(runnable, struct class, fibers.retry);
-    atomic_store(&cls->fibers.retry_is_out, false);
+    atomic_store(&cls->fibers.retry_is_pending, false);
     retry_one(cls);
     return NULL;
 }
@@ -289,7 +289,7 @@ bool rq_fiber_pool_retry(rq_qos qos)
 {
     struct fiber_pool *pool = &class_of(qos)->fibers;
     bool is_short = rq_load_relaxed(&pool->is_short);
-    if (is_short && !atomic_exchange(&pool->retry_is_out, true)) {
+    if (is_short && !atomic_exchange(&pool->retry_is_pending, true)) {
         pool->retry.run = retry;
         rq_sched_push(qos, &pool->retry);
     }

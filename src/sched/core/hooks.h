@@ -1,6 +1,6 @@
 /* hooks.h - the calls that go up the table of layers. src/runtime/hooks.c fills them in.
  *
- * Two more are handed to src/base as the supervisor starts: rq_pool_set_alarm() and
+ * Two more are handed to src/base as the supervisor starts: rq_alloc_set_sweep_hook() and
  * rq_log_avoid_sink(). Runnables, alarms and task contexts carry their own functions. */
 #ifndef RQ_SCHED_CORE_HOOKS_H
 #define RQ_SCHED_CORE_HOOKS_H

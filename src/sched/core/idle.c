@@ -132,8 +132,8 @@ static void fall_asleep(struct worker *self, uint64_t retire_at)
     _Atomic uint64_t *idle = &cls->idle[self->shown.index / 64];
     uint64_t bit = UINT64_C(1) << self->shown.index % 64;
 
-    rq_store_relaxed(&cls->pusher_cpu,
-                     -1); /* or it would go on yielding to a pusher that has left */
+    /* Otherwise the next spin would yield to a pusher that has left. */
+    rq_store_relaxed(&cls->pusher_cpu, -1);
     rq_sleeper_announce(&self->sleeper);
     atomic_store(&self->shown.activity, RQ_IDLE);
     atomic_fetch_or(idle, bit);

@@ -25,7 +25,7 @@ bool rq_runtime_try_join(void)
     return false;
 }
 
-int rq_runtime_visit(void)
+int rq_runtime_join_briefly(void)
 {
     return rq_runtime_try_join() ? 0 : rq_hooks.start_runtime();
 }
@@ -33,7 +33,7 @@ int rq_runtime_visit(void)
 int rq_runtime_join(void)
 {
     int err = rq_runtime_check_serving();
-    if (!err && !(err = rq_runtime_visit()))
+    if (!err && !(err = rq_runtime_join_briefly()))
         atomic_fetch_add(&open_users, 1);
     return err;
 }
@@ -57,7 +57,7 @@ int rq_runtime_loose_begin_outside(void)
     atomic_fetch_add(&loose_from_outside, 1); /* then read users; pairs with the close */
     if (rq_likely(rq_runtime_is_running()))
         return 0;
-    if ((err = rq_runtime_visit()))
+    if ((err = rq_runtime_join_briefly()))
         rq_runtime_loose_end_outside();
     else
         rq_runtime_leave();

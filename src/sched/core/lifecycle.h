@@ -1,4 +1,4 @@
-/* lifecycle.h - counts those who use the runtime, which runs for as long as there are any.
+/* lifecycle.h - counts the runtime's users, such as queues. It cannot stop while there are any.
  * src/runtime starts and stops it. */
 #ifndef RQ_SCHED_CORE_LIFECYCLE_H
 #define RQ_SCHED_CORE_LIFECYCLE_H
@@ -30,13 +30,13 @@ int rq_runtime_join(void);
 void rq_runtime_wind_down(void);
 
 /* Both of those, for a caller that leaves again in a moment. A shutdown waits for it. */
-int rq_runtime_visit(void);
+int rq_runtime_join_briefly(void);
 
 /* The user has finished, and left no runnable or alarm behind. */
 void rq_runtime_leave(void);
 
-/* Loose tasks belong to no user, and a shutdown waits for them too. A worker counts them on a line
- * of its own, which is safe because it runs only while there is a user or a loose task. */
+/* A loose task is a spawned one: no queue keeps the runtime running for it, so it is counted
+ * itself. A worker counts on its own cache line, and need not check that the runtime runs. */
 int rq_runtime_loose_begin_outside(void);
 void rq_runtime_loose_end_outside(void);
 

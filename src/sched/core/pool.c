@@ -77,7 +77,7 @@ static void *work(void *argument)
         sigaddset(&set, signal);
         pthread_sigmask(SIG_UNBLOCK, &set, NULL);
     }
-    rq_fiber_meet_thread(self);
+    rq_fiber_init_thread(self);
 
     rq_this_strand = &self->home;
     take_turns(self);

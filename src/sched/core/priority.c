@@ -17,7 +17,7 @@ static struct {
     uint64_t short_slice_ns;
     atomic_uint in_use;          /* a bit for each class; pairs with rq_priority_describe() */
     atomic_int nice[RQ_QOS_END]; /* of each class that is in use */
-} standing;
+} nice_values;
 
 void rq_priority_start(void)
 {
@@ -26,14 +26,14 @@ void rq_priority_start(void)
     if (err)
         rq_log("cannot take on the main thread's CPU affinity: %s", rq_errno_text(-err));
 
-    standing.own_nice = rq_nice_get(getpid());
-    standing.best_nice = rq_nice_take_best();
-    standing.short_slice_ns = rq_nice_short_slice();
-    atomic_store(&standing.in_use, 0);
-    if (standing.best_nice > standing.own_nice)
+    nice_values.own_nice = rq_nice_get(getpid());
+    nice_values.best_nice = rq_nice_take_best();
+    nice_values.short_slice_ns = rq_nice_short_slice();
+    atomic_store(&nice_values.in_use, 0);
+    if (nice_values.best_nice > nice_values.own_nice)
         rq_log("the first queue was created on a thread at nice %d, from where the main thread's "
                "nice %d cannot be regained; workers start from the former",
-               standing.best_nice, standing.own_nice);
+               nice_values.best_nice, nice_values.own_nice);
 }
 
 static int step_of(rq_qos qos)
@@ -45,11 +45,11 @@ static int step_of(rq_qos qos)
  * is added to those makes it smaller. */
 static int nice_among(rq_qos wanted, unsigned in_use)
 {
-    int own = standing.own_nice, shift = 0, above = standing.best_nice - 1;
+    int own = nice_values.own_nice, shift = 0, above = nice_values.best_nice - 1;
     for (rq_qos qos = RQ_QOS_END - 1; qos >= wanted; qos--) {
         if (qos != wanted && !(in_use & 1U << qos))
             continue;
-        shift = rq_max(shift, standing.best_nice - (own + step_of(qos)));
+        shift = rq_max(shift, nice_values.best_nice - (own + step_of(qos)));
         /* Leave a value free for each lower class, which may come into use later. */
         int worst = RQ_NICE_WORST - (int)(qos - RQ_QOS_BACKGROUND);
         int nice = rq_min(own + step_of(qos) + shift, worst);
@@ -62,7 +62,7 @@ static int nice_among(rq_qos wanted, unsigned in_use)
 
 static void renice(rq_qos qos, int nice)
 {
-    if (atomic_exchange(&standing.nice[qos], nice) == nice)
+    if (atomic_exchange(&nice_values.nice[qos], nice) == nice)
         return;
     /* Write .nice, then read .tid; pairs with rq_priority_enter(). */
     rq_each_worker (worker, qos) {
@@ -74,7 +74,7 @@ static void renice(rq_qos qos, int nice)
 
 void rq_priority_admit(rq_qos newcomer)
 {
-    unsigned in_use = atomic_fetch_or(&standing.in_use, 1U << newcomer) | 1U << newcomer;
+    unsigned in_use = atomic_fetch_or(&nice_values.in_use, 1U << newcomer) | 1U << newcomer;
     rq_each_class (qos)
         if (in_use & 1U << qos)
             renice(qos, nice_among(qos, in_use));
@@ -84,9 +84,9 @@ void rq_priority_enter(rq_qos qos)
 {
     int nice, err;
     do {
-        nice = atomic_load(&standing.nice[qos]);
+        nice = atomic_load(&nice_values.nice[qos]);
         err = rq_nice_enter(nice, qos > RQ_QOS_DEFAULT);
-    } while (nice != atomic_load(&standing.nice[qos]));
+    } while (nice != atomic_load(&nice_values.nice[qos]));
 
     static atomic_bool said;
     if (err && !atomic_exchange(&said, true))
@@ -95,21 +95,21 @@ void rq_priority_enter(rq_qos qos)
 
 void rq_priority_leave(void)
 {
-    if (rq_nice_enter(standing.own_nice, false))
+    if (rq_nice_enter(nice_values.own_nice, false))
         (void)rq_nice_enter(rq_nice_get(0), false);
 }
 
 void rq_priority_describe(rq_status *status)
 {
-    unsigned in_use = atomic_load(&standing.in_use);
-    status->own_nice = standing.own_nice;
-    status->best_nice = standing.best_nice;
+    unsigned in_use = atomic_load(&nice_values.in_use);
+    status->own_nice = nice_values.own_nice;
+    status->best_nice = nice_values.best_nice;
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
         rq_class_status *row = &status->classes[qos];
         row->in_use = in_use & 1U << qos;
         row->nice = nice_among(qos, in_use);
         row->wanted_nice =
-            rq_min(rq_max(standing.own_nice + step_of(qos), RQ_NICE_BEST), RQ_NICE_WORST);
-        row->slice_ns = qos > RQ_QOS_DEFAULT ? standing.short_slice_ns : 0;
+            rq_min(rq_max(nice_values.own_nice + step_of(qos), RQ_NICE_BEST), RQ_NICE_WORST);
+        row->slice_ns = qos > RQ_QOS_DEFAULT ? nice_values.short_slice_ns : 0;
     }
 }

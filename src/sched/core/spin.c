@@ -1,7 +1,7 @@
 /* spin.c - a thread spins only while that costs less than the wake-ups that it saves.
  *
  * Time spent spinning is a debt, and each sleep that a spin has spared pays back the cost of a
- * wake-up. A thread that is deep in debt only glances, for a microsecond. Every wait forgives a
+ * wake-up. A thread that is deep in debt spins for only a microsecond. Every wait forgives a
  * little, so it tries a long spin again now and then. */
 #include "sched/core/spin.h"
 

@@ -32,8 +32,8 @@ struct rq_watch {
 };
 
 struct rq_strand {
-    struct rq_runnable
-        resume;       /* continues a fiber; .item also links strands that are to be woken */
+    /* It continues a fiber. Its .item also links strands that are to be woken. */
+    struct rq_runnable resume;
     atomic_uint park; /* see wake.h */
     bool is_fiber;
     uint8_t qos;                        /* the class that it runs in; 0 for the program's threads */

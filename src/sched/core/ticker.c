@@ -14,7 +14,7 @@ struct rq_sleeper *rq_supervisor_sleeper(void)
 
 void rq_supervisor_alert(void)
 {
-    atomic_store(&rq_ticker.alerted, true); /* pairs with doze() */
+    atomic_store(&rq_ticker.alerted, true); /* pairs with plan_and_sleep() */
     rq_sleeper_wake(&sleeper);
 }
 

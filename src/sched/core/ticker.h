@@ -60,7 +60,7 @@ static inline void rq_supervisor_ask(unsigned pace)
 }
 
 /* Work is about to run: see that the supervisor ticks. The caller has first made the work visible,
- * by counting itself awake or by pushing it; that pairs with the supervisor's doze(). */
+ * by counting itself awake or by pushing it; that pairs with the supervisor's plan_and_sleep(). */
 static inline void rq_supervisor_rouse(void)
 {
     if (rq_unlikely(atomic_load(&rq_ticker.dormant)))

@@ -79,8 +79,8 @@ static void adopt_stranded(struct worker *self)
             return;
         }
     }
-    rq_store_relaxed(&cls->stranded,
-                     false); /* if that overwrites news, the supervisor repeats it */
+    /* If this overwrites a newer request, the supervisor repeats that. */
+    rq_store_relaxed(&cls->stranded, false);
 }
 
 static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct worker *self)

@@ -102,7 +102,7 @@ static const char *why_not(void)
 static int set_weight(int group, const char *whose, int weight)
 {
     int err = rq_weight_check(whose, weight);
-    if (err || (err = rq_runtime_visit()))
+    if (err || (err = rq_runtime_join_briefly()))
         return err;
     if (atomic_load(&weights.in_effect))
         err = rq_groups_set_weight(&weights.groups, group,

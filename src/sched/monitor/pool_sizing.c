@@ -103,13 +103,13 @@ static void start_worker(rq_qos qos, uint64_t now, bool none_is_awake)
         history->no_thread_since = err ? now : 0;
 }
 
-static void count(struct rq_worker *worker, uint64_t now, uint64_t span, bool matters,
+static void count(struct rq_worker *worker, uint64_t now, uint64_t span, bool is_urgent,
                   struct census *census)
 {
     const struct rq_sample *sample = rq_sample_of(worker);
     uint64_t turns = sample->turns, progress = sample->progress;
     const struct rq_strand *strand = sample->strand;
-    rq_sample_worker(worker, now, span, matters);
+    rq_sample_worker(worker, now, span, is_urgent);
     bool in_task = sample->progress % 2, awake = sample->activity == RQ_AWAKE;
     bool tasks_moved = sample->strand != strand || sample->progress != progress;
     census->active |= sample->has_moved || awake;
@@ -118,7 +118,8 @@ static void count(struct rq_worker *worker, uint64_t now, uint64_t span, bool ma
     if (sample->turns == turns)
         rq_pool_mark_stalled(worker);
 
-    /* One that is held up between tasks makes no room for a helper: it would take that itself. */
+    /* A worker that is blocked between tasks will take a helper itself, so it counts as computing.
+     */
     if (sample->is_blocked && in_task) {
         census->blocked++;
     } else if (sample->is_blocked ||
@@ -160,10 +161,10 @@ struct rq_pool_load rq_pool_size(rq_qos qos, uint64_t now, uint64_t span)
     struct history *history = &histories[qos];
     struct census census = {0};
     struct rq_pool_counts pool = rq_pool_counts(qos, false);
-    bool matters = span && !is_at_cap(qos, pool) && pool.has_backlog;
+    bool is_urgent = span && !is_at_cap(qos, pool) && pool.has_backlog;
     if (span) {
         rq_each_worker (worker, qos)
-            count(worker, now, span, matters, &census);
+            count(worker, now, span, is_urgent, &census);
         if (census.finished || !census.active)
             history->last_finish = now;
         if (census.tasks)
@@ -186,7 +187,7 @@ struct rq_pool_load rq_pool_size(rq_qos qos, uint64_t now, uint64_t span)
     bool backlog = tend_stacks(qos, now) || pool.has_backlog;
     int stuck = census.blocked + (pool.has_work ? census.computing : 0);
     return (struct rq_pool_load){
-        .active = census.active || backlog, .backlog = backlog, .pressed = matters && stuck > 0};
+        .active = census.active || backlog, .backlog = backlog, .pressed = is_urgent && stuck > 0};
 }
 
 void rq_pool_sizing_start(rq_qos qos)

@@ -26,8 +26,7 @@ void rq_report_send(struct rq_report *report);
 /* The supervisor's rq_log(). */
 void rq_report_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* The supervisor: start the thread if reports wait for it. Return: false if that must be retried.
- */
+/* The supervisor: start the thread if reports wait for it. Return: false if it failed to start. */
 bool rq_reporter_attend(void);
 void rq_reporter_stop(void);
 

@@ -19,7 +19,7 @@ struct rq_sample *rq_sample_of(const struct rq_worker *worker)
 }
 
 /* Return: about how many turns and tasks the worker has begun or ended since @sample. */
-static uint64_t catch_up(struct rq_worker *worker, struct rq_sample *sample)
+static uint64_t count_steps(struct rq_worker *worker, struct rq_sample *sample)
 {
     struct rq_strand *strand = rq_load_acquire(&worker->strand);
     uint64_t progress = rq_load_acquire(&strand->watch->progress),
@@ -35,12 +35,12 @@ static uint64_t catch_up(struct rq_worker *worker, struct rq_sample *sample)
 bool rq_sample_is_current(struct rq_worker *worker)
 {
     struct rq_sample copy = *rq_sample_of(worker);
-    return !catch_up(worker, &copy);
+    return !count_steps(worker, &copy);
 }
 
-/* The CPU clock is cheap to read and clears most workers. Only /proc tells blocked from preempted.
- */
-static void examine(struct rq_worker *worker, uint64_t steps, uint64_t span, bool matters)
+/* A worker whose CPU clock runs is not blocked, and that clock is cheap to read. For the others,
+ * only /proc tells blocked from preempted. */
+static void examine(struct rq_worker *worker, uint64_t steps, uint64_t span, bool is_urgent)
 {
     struct rq_sample *sample = rq_sample_of(worker);
     uint64_t before = sample->cpu_ns;
@@ -50,20 +50,20 @@ static void examine(struct rq_worker *worker, uint64_t steps, uint64_t span, boo
         sample->turn_cpu_ns = sample->cpu_ns;
     if (!steps && before && sample->cpu_ns > before && sample->progress % 2)
         rq_add_relaxed(&sample->strand->watch->cpu_ns, sample->cpu_ns - before);
-    if (sample->is_blocked && sample->cpu_ns == before && !matters)
+    if (sample->is_blocked && sample->cpu_ns == before && !is_urgent)
         return;
     bool busy = !sample->cpu_ns || (before && sample->cpu_ns - before > span / 2);
-    bool suspect = !steps || (matters && sample->progress % 2);
+    bool suspect = !steps || (is_urgent && sample->progress % 2);
     sample->is_blocked = !busy && suspect && rq_thread_is_blocked(tid) &&
                          rq_load_relaxed(&worker->activity) == RQ_AWAKE;
 }
 
-void rq_sample_worker(struct rq_worker *worker, uint64_t now, uint64_t span, bool matters)
+void rq_sample_worker(struct rq_worker *worker, uint64_t now, uint64_t span, bool is_urgent)
 {
     struct rq_sample *sample = rq_sample_of(worker);
     bool was_asleep = sample->is_blocked || sample->activity != RQ_AWAKE;
     sample->activity = atomic_load(&worker->activity);
-    uint64_t steps = catch_up(worker, sample);
+    uint64_t steps = count_steps(worker, sample);
     if ((sample->has_moved = steps))
         sample->give_ups = 0;
     if (steps || sample->activity != RQ_AWAKE) {
@@ -71,7 +71,7 @@ void rq_sample_worker(struct rq_worker *worker, uint64_t now, uint64_t span, boo
         sample->turn_cpu_ns = 0;
     }
     if (sample->activity == RQ_AWAKE)
-        examine(worker, steps, span, matters);
+        examine(worker, steps, span, is_urgent);
     else if (steps || sample->activity != RQ_PARKED)
         sample->cpu_ns = 0;
 

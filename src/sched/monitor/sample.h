@@ -22,8 +22,8 @@ struct rq_sample {
 
 struct rq_sample *rq_sample_of(const struct rq_worker *worker);
 
-/* Take a new sample, @span after the last. With @matters, work is waiting on the answer. */
-void rq_sample_worker(struct rq_worker *worker, uint64_t now, uint64_t span, bool matters);
+/* Take a new sample, @span after the last. With @is_urgent, work is waiting on the answer. */
+void rq_sample_worker(struct rq_worker *worker, uint64_t now, uint64_t span, bool is_urgent);
 
 /* Whether @worker is still in the turn and the task of its sample. */
 bool rq_sample_is_current(struct rq_worker *worker);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-void rq_snapshot_sight(struct rq_watch *watch, uint64_t progress)
+void rq_watch_note_seen(struct rq_watch *watch, uint64_t progress)
 {
     if (watch->seen == progress)
         return;
@@ -17,7 +17,7 @@ void rq_snapshot_sight(struct rq_watch *watch, uint64_t progress)
     rq_store_relaxed(&watch->cpu_ns, 0);
 }
 
-void rq_snapshot_begin(struct rq_task_snapshot *snapshot)
+void rq_task_snapshot_begin(struct rq_task_snapshot *snapshot)
 {
     const struct rq_description *about = &snapshot->about;
     *stpncpy(snapshot->queue_name, about->queue_name, RQ_NAME_MAX) = '\0';
@@ -49,10 +49,11 @@ static bool is_asleep(unsigned park_word)
     return (park_word & RQ_PARK_OPEN) && (park_word & RQ_PARK_PARKED);
 }
 
-void rq_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *watch, bool is_overrun)
+void rq_task_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *watch,
+                           bool is_overrun)
 {
     describe(rq_load_acquire(&watch->context), is_overrun, &snapshot->about);
-    rq_snapshot_begin(snapshot);
+    rq_task_snapshot_begin(snapshot);
 
     rq_overrun *overrun = &snapshot->overrun;
     struct rq_strand *strand = watch->strand;
@@ -77,7 +78,7 @@ void rq_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *watch,
 
 /* With PARKED cleared it looks as if a worker were still on the fiber's stack. So whoever ends the
  * wait meanwhile leaves the push to the supervisor, and nobody waits. See sched/core/wake.h. */
-struct rq_stack_copy *rq_snapshot_stack(struct rq_strand *strand)
+struct rq_stack_copy *rq_copy_suspended_stack(struct rq_strand *strand)
 {
     unsigned word = atomic_load(&strand->park);
     if (!strand->is_fiber || !is_asleep(word) ||
@@ -90,7 +91,7 @@ struct rq_stack_copy *rq_snapshot_stack(struct rq_strand *strand)
 }
 
 /* A fiber may have been unmapped by now, so this reads only the worker, which is never freed. */
-bool rq_snapshot_is_current(const struct rq_task_snapshot *snapshot)
+bool rq_task_snapshot_is_current(const struct rq_task_snapshot *snapshot)
 {
     struct rq_worker *worker = snapshot->worker;
     struct rq_strand *home = rq_worker_home(worker);

@@ -17,18 +17,19 @@ struct rq_task_snapshot {
 };
 
 /* The supervisor: note when the task at @progress began at the latest, if it is new. */
-void rq_snapshot_sight(struct rq_watch *watch, uint64_t progress);
+void rq_watch_note_seen(struct rq_watch *watch, uint64_t progress);
 
 /* Begin a snapshot from its .about, while the strings of that are valid. */
-void rq_snapshot_begin(struct rq_task_snapshot *snapshot);
+void rq_task_snapshot_begin(struct rq_task_snapshot *snapshot);
 
 /* The supervisor, with @watch pinned. @is_overrun is as for rq_context_ops.describe. */
-void rq_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *watch, bool is_overrun);
+void rq_task_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *watch,
+                           bool is_overrun);
 
 /* Likewise. Return: a block for rq_free(), or NULL if the strand is no suspended fiber. */
-struct rq_stack_copy *rq_snapshot_stack(struct rq_strand *strand);
+struct rq_stack_copy *rq_copy_suspended_stack(struct rq_strand *strand);
 
 /* Any thread: whether the task is still where the snapshot found it, on .worker. */
-bool rq_snapshot_is_current(const struct rq_task_snapshot *snapshot);
+bool rq_task_snapshot_is_current(const struct rq_task_snapshot *snapshot);
 
 #endif

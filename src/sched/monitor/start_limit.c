@@ -1,4 +1,4 @@
-/* start_limit.c - settles the race between a task's start and its limit on waiting. */
+/* start_limit.c - decides the race between a task's start and its limit on waiting. */
 #include "sched/monitor/start_limit.h"
 
 #include "sched/monitor/reporter.h"
@@ -65,7 +65,7 @@ static bool report_late(struct rq_start_limit *limit)
     }
     struct rq_task_snapshot *snapshot = &report->snapshot;
     limit->describe(limit, &snapshot->about);
-    rq_snapshot_begin(snapshot);
+    rq_task_snapshot_begin(snapshot);
     snapshot->overrun.doing = RQ_DOING_WAITING;
     snapshot->overrun.qos = limit->qos;
     snapshot->overrun.limit_ns = limit->limit_ns;

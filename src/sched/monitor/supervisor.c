@@ -4,8 +4,8 @@
  * while it goes dormant, with no timer armed unless there is a limit or memory to see to. */
 #include "sched/monitor/supervisor.h"
 
+#include "base/alloc.h"
 #include "base/log.h"
-#include "base/pool.h"
 #include "base/slab.h"
 #include "os/thread.h"
 #include "sched/core/config.h"
@@ -43,7 +43,8 @@ struct schedule {
 static pthread_t thread;
 static atomic_bool is_running; /* for a forked child */
 
-/* While a pace counts as heard nobody asks for it, so that ends with time in hand. */
+/* A request for a pace holds for PACE_HOLDS_NS. Nobody repeats it while it is in .pace_heard, so it
+ * is taken out of that half-way, which leaves time for a new request before the pace drops. */
 static bool is_wanted(enum rq_pace pace, uint64_t *until, uint64_t now)
 {
     if (atomic_fetch_and(&rq_ticker.pace_wanted, ~pace) & pace) {
@@ -65,13 +66,14 @@ static uint64_t tick_length(struct schedule *plan, uint64_t now)
     return brisk ? RQ_BRISK_TICK_NS : RQ_SLOW_TICK_NS;
 }
 
-/* By the latest sample and not the clock, because the supervisor may have been preempted since. */
+/* It goes by the latest sample, not the clock: the supervisor may have been preempted since. */
 static bool is_idle(const struct schedule *plan)
 {
     return plan->sampled_at > plan->active_at + RQ_DORMANT_AFTER_NS;
 }
 
-/* The supervisor means to read the watch clock again by @time. */
+/* The supervisor means to look again by @time. If it does not, the process may have been stopped,
+ * so the watch clock that other threads read halts soon after that. */
 static void raise_ceiling(uint64_t time)
 {
     uint64_t ceiling = rq_time_add(time - rq_load_relaxed(&rq_ticker.excused_ns), RQ_STANDSTILL_NS);
@@ -100,11 +102,11 @@ static uint64_t read_watch_clock(struct schedule *plan)
 static uint64_t tend_memory(struct schedule *plan, uint64_t now)
 {
     if (plan->sweep_at && now >= plan->sweep_at) {
-        rq_pool_sweep();
+        rq_alloc_sweep();
         plan->sweep_at = 0;
         plan->releasing = true;
     }
-    if (!plan->sweep_at && rq_pool_needs_sweep())
+    if (!plan->sweep_at && rq_alloc_needs_sweep())
         plan->sweep_at = now + RQ_KEEP_SPARES_NS;
     if (plan->releasing && (plan->releasing = rq_slab_release_some()))
         return now + RQ_FINE_TICK_NS;
@@ -165,9 +167,8 @@ static uint64_t alarm_backstop(uint64_t now, bool dormant)
     return next;
 }
 
-/* Whether anything has happened since the last sample that the supervisor must not sleep through.
- */
-static bool has_anyone_stirred(void)
+/* Whether anything has happened since the last sample that must keep the supervisor ticking. */
+static bool has_new_activity(void)
 {
     rq_each_class (qos)
         rq_each_worker (worker, qos)
@@ -176,7 +177,7 @@ static bool has_anyone_stirred(void)
     return rq_inbox_has_items(&rq_ticker.start_limits.inbox) || rq_ticker.run_limits.inbox.newest;
 }
 
-static void doze(struct schedule *plan, uint64_t next)
+static void plan_and_sleep(struct schedule *plan, uint64_t next)
 {
     struct rq_sleeper *sleeper = rq_supervisor_sleeper();
     uint64_t now = rq_now(), tick = tick_length(plan, now);
@@ -194,7 +195,7 @@ static void doze(struct schedule *plan, uint64_t next)
         atomic_store(&rq_ticker.wakes_at, next = backstop);
     raise_ceiling(next);
 
-    if (dormant && has_anyone_stirred())
+    if (dormant && has_new_activity())
         plan->active_at = now;
     else if (!atomic_load(&rq_ticker.alerted))
         rq_sleeper_sleep(sleeper, next, NULL);
@@ -218,7 +219,7 @@ static void *supervise(void *started)
     sem_post(started);
 
     for (uint64_t next = look(&plan); !atomic_load(&rq_runtime.stopping); next = look(&plan))
-        doze(&plan, next);
+        plan_and_sleep(&plan, next);
 
     rq_each_class (qos)
         rq_pool_close(qos);
@@ -241,7 +242,7 @@ int rq_supervisor_start(void)
     sem_destroy(&started);
     if (err)
         return rq_failf(-err, "cannot start the supervisor thread: %s", rq_errno_text(-err));
-    rq_pool_set_alarm(rq_supervisor_alert);
+    rq_alloc_set_sweep_hook(rq_supervisor_alert);
     return 0;
 }
 

@@ -48,8 +48,8 @@ static bool add_task(struct rq_strand *strand, void *context)
         is_on_thread || list->tasks.count < MOST_SUSPENDED ? rq_alloc(sizeof *task) : NULL;
     list->left_out += !task;
     if (task && rq_watch_pin(watch, progress)) {
-        rq_snapshot_sight(watch, progress);
-        rq_snapshot_take(&task->snapshot, watch, false);
+        rq_watch_note_seen(watch, progress);
+        rq_task_snapshot_take(&task->snapshot, watch, false);
         rq_watch_unpin(watch);
         rq_chain_append(&list->tasks, rq_chain_of(&task->item));
     } else {

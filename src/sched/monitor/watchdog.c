@@ -72,10 +72,10 @@ static bool send_report(struct rq_watch *watch, uint64_t now)
     if (!report)
         return false;
 
-    rq_snapshot_take(&report->snapshot, watch, dues.is_first);
+    rq_task_snapshot_take(&report->snapshot, watch, dues.is_first);
     report->snapshot.overrun.limit_ns = now >= dues.own_at ? dues.own_limit : dues.process_limit;
     report->to_process = now >= dues.process_at || !report->snapshot.about.callback;
-    report->stack = rq_snapshot_stack(watch->strand);
+    report->stack = rq_copy_suspended_stack(watch->strand);
     if (report->to_process)
         atomic_fetch_or(&watch->flags, RQ_WATCH_LOGGED);
     struct rq_report *end =
@@ -111,7 +111,7 @@ static void check(struct rq_watch *watch, uint64_t now)
     uint64_t progress = atomic_load(&watch->progress);
     if (progress % 2 == 0)
         return;
-    rq_snapshot_sight(watch, progress);
+    rq_watch_note_seen(watch, progress);
     struct dues dues = dues_of(watch);
     uint64_t due = rq_min(dues.own_at, dues.process_at);
     if (now >= due && rq_watch_pin(watch, progress)) {

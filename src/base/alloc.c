@@ -1,4 +1,4 @@
-/* pool.c - rq_alloc() and rq_free(), with no lock that a preempted thread could hold.
+/* alloc.c - rq_alloc() and rq_free(), with no lock that a preempted thread could hold.
  *
  * A request is rounded up to a size class. A slab is cut into blocks of one class, from its start
  * and only as they are needed. Requests that do not fit a slab go to large.c.
@@ -10,9 +10,9 @@
  *
  *   OWNED --used up--> FULL --a quarter is free again--> LISTED --a thread needs one--> OWNED
  *
- * Whoever moves a slab to LISTED pushes it on its class's stack. rq_pool_sweep() takes the wholly
+ * Whoever moves a slab to LISTED pushes it on its class's stack. rq_alloc_sweep() takes the wholly
  * free slabs off those stacks, so that their pages can go back to the kernel. */
-#include "base/pool.h"
+#include "base/alloc.h"
 
 #include "base/large.h"
 #include "base/slab.h"
@@ -42,7 +42,7 @@ struct block {
 };
 
 /* A slab's shared free list and its state, in one word so that they change together. */
-union ledger {
+union shared_list {
     uint64_t word;
     struct {
         uint16_t first; /* the offset of the latest freed block, or NO_BLOCK */
@@ -68,7 +68,7 @@ static RQ_THREAD_LOCAL struct cache caches[SIZE_CLASSES];
 static RQ_THREAD_LOCAL struct run runs[GATHERED_CLASSES];
 static struct rq_id_stack listed[SIZE_CLASSES];
 static atomic_bool needs_sweep; /* only a hint, so it has no partner */
-static _Atomic(void (*)(void)) sweep_alarm;
+static _Atomic(void (*)(void)) sweep_hook;
 
 static inline unsigned size_class_of(size_t size)
 {
@@ -89,19 +89,19 @@ static void ask_for_sweep(void)
     if (rq_load_relaxed(&needs_sweep))
         return;
     atomic_store(&needs_sweep, true);
-    void (*alarm)(void) = atomic_load(&sweep_alarm); /* pairs with rq_pool_set_alarm() */
-    if (alarm)
-        alarm();
+    void (*hook)(void) = atomic_load(&sweep_hook); /* pairs with rq_alloc_set_sweep_hook() */
+    if (hook)
+        hook();
 }
 
 /* Put a run on its slab's shared free list. A run with no .first means that the owner gives the
  * slab up, and counts its uncut blocks. The exchange publishes the blocks' last use; it pairs with
  * the one in adopt(). */
-static RQ_ALWAYS_INLINE void credit(rq_slab_id id, struct run run)
+static RQ_ALWAYS_INLINE void push_shared(rq_slab_id id, struct run run)
 {
     struct rq_slab *slab = rq_slab(id);
     unsigned capacity = slab->capacity; /* read now: after the exchange the slab may be reused */
-    union ledger old = {rq_load_relaxed(&slab->ledger)}, new;
+    union shared_list old = {rq_load_relaxed(&slab->shared_list)}, new;
     do {
         new = old;
         new.spare = (uint16_t)(old.spare + run.count);
@@ -113,7 +113,7 @@ static RQ_ALWAYS_INLINE void credit(rq_slab_id id, struct run run)
         }
         if (new.state == FULL &&new.spare * 4U >= capacity)
             new.state = LISTED;
-    } while (!atomic_compare_exchange_weak(&slab->ledger, &old.word, new.word));
+    } while (!atomic_compare_exchange_weak(&slab->shared_list, &old.word, new.word));
 
     if (new.state == LISTED && old.state != LISTED)
         rq_slab_push(&listed[slab->size_class], id);
@@ -126,10 +126,10 @@ static void give_up(struct cache *cache, unsigned size)
 {
     for (struct block *block = cache->free, *next; block; block = next) {
         next = block->next;
-        credit(cache->slab, (struct run){block, block, 1});
+        push_shared(cache->slab, (struct run){block, block, 1});
     }
     rq_slab(cache->slab)->carved = (uint32_t)RQ_SLAB_BYTES - cache->room;
-    credit(cache->slab, (struct run){.count = cache->room / size});
+    push_shared(cache->slab, (struct run){.count = cache->room / size});
     *cache = (struct cache){0};
 }
 
@@ -141,7 +141,7 @@ static void give_up_all(void *unused)
             give_up(&caches[i], block_sizes[i]);
     for (struct run *run = runs; run < runs + GATHERED_CLASSES; run++) {
         if (run->first)
-            credit(rq_slab_id_of(run->first), *run);
+            push_shared(rq_slab_id_of(run->first), *run);
         run->first = NULL;
     }
 }
@@ -155,9 +155,9 @@ static struct rq_exit_hook exit_hook = {.on_exit = give_up_all};
 static rq_slab_id choose_slab(unsigned size_class, bool has_filled_one, bool *is_new)
 {
     rq_slab_id latest = rq_slab_pop(&listed[size_class]);
-    union ledger ledger = {latest ? rq_load_relaxed(&rq_slab(latest)->ledger) : 0};
+    union shared_list shared = {latest ? rq_load_relaxed(&rq_slab(latest)->shared_list) : 0};
     *is_new = false;
-    if (latest && (!has_filled_one || ledger.spare == rq_slab(latest)->capacity))
+    if (latest && (!has_filled_one || shared.spare == rq_slab(latest)->capacity))
         return latest;
     rq_slab_id other = latest ? rq_slab_pop(&listed[size_class]) : 0;
     if (!other && (other = rq_slab_get(has_filled_one)))
@@ -170,22 +170,23 @@ static rq_slab_id choose_slab(unsigned size_class, bool has_filled_one, bool *is
 /* Return: whether the calling thread now owns a slab with a free block. */
 static bool adopt(struct cache *cache, unsigned size_class)
 {
-    const union ledger owned = {.first = NO_BLOCK, .state = OWNED};
+    const union shared_list owned = {.first = NO_BLOCK, .state = OWNED};
     bool is_new;
     rq_slab_id id = choose_slab(size_class, cache->slab != 0, &is_new);
     if (!id)
         return false;
     struct rq_slab *slab = rq_slab(id);
-    union ledger ledger = {atomic_exchange(&slab->ledger, owned.word)}; /* pairs with credit() */
+    union shared_list shared = {
+        atomic_exchange(&slab->shared_list, owned.word)}; /* pairs with push_shared() */
     if (is_new) {
         slab->size_class = (uint8_t)size_class;
         slab->capacity = (uint16_t)(RQ_SLAB_BYTES / block_sizes[size_class]);
     }
     /* A wholly free slab is cut anew, which goes in address order and reads none of its memory. */
-    if (is_new || ledger.spare == slab->capacity)
+    if (is_new || shared.spare == slab->capacity)
         *cache = (struct cache){.slab = id, .room = RQ_SLAB_BYTES};
     else
-        *cache = (struct cache){block_at(id, ledger.first), id, RQ_SLAB_BYTES - slab->carved};
+        *cache = (struct cache){block_at(id, shared.first), id, RQ_SLAB_BYTES - slab->carved};
     return true;
 }
 
@@ -239,7 +240,7 @@ static RQ_NOINLINE void free_elsewhere(struct block *block, unsigned size_class)
         run = earlier;
     }
     if (run.first)
-        credit(rq_slab_id_of(run.first), run);
+        push_shared(rq_slab_id_of(run.first), run);
     else
         (void)rq_at_thread_exit(&exit_hook);
 }
@@ -271,25 +272,26 @@ void rq_free(void *block)
     }
 }
 
-void rq_pool_set_alarm(void (*alarm)(void))
+void rq_alloc_set_sweep_hook(void (*hook)(void))
 {
-    atomic_store(&sweep_alarm, alarm);
+    atomic_store(&sweep_hook, hook);
 }
 
-bool rq_pool_needs_sweep(void)
+bool rq_alloc_needs_sweep(void)
 {
     return atomic_load(&needs_sweep);
 }
 
-void rq_pool_sweep(void)
+void rq_alloc_sweep(void)
 {
     atomic_store(&needs_sweep, false);
     rq_large_release();
     for (unsigned i = 0; i < SIZE_CLASSES; i++) {
         struct rq_id_stack in_use = {0};
         for (rq_slab_id id; (id = rq_slab_pop(&listed[i]));) {
-            union ledger ledger = {rq_load_acquire(&rq_slab(id)->ledger)}; /* pairs with credit() */
-            if (ledger.spare == rq_slab(id)->capacity)
+            union shared_list shared = {
+                rq_load_acquire(&rq_slab(id)->shared_list)}; /* pairs with push_shared() */
+            if (shared.spare == rq_slab(id)->capacity)
                 rq_slab_put(id);
             else
                 rq_slab_push(&in_use, id);

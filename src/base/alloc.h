@@ -1,7 +1,7 @@
-/* pool.h - the upkeep of rq_alloc()'s memory.
+/* alloc.h - the upkeep of rq_alloc()'s memory.
  * A block whose size is a multiple of 64, up to 64 KiB, starts on a cache line. */
-#ifndef RQ_BASE_POOL_H
-#define RQ_BASE_POOL_H
+#ifndef RQ_BASE_ALLOC_H
+#define RQ_BASE_ALLOC_H
 
 #include <ringq/memory.h>
 
@@ -12,11 +12,11 @@ static inline void rq_alloc_ahead(size_t size)
     rq_free(rq_alloc(size));
 }
 
-/* Have @alarm called, from any thread, when a sweep becomes worth while. */
-void rq_pool_set_alarm(void (*alarm)(void));
-bool rq_pool_needs_sweep(void);
+/* Have @hook called, from any thread, when a sweep becomes worth while. */
+void rq_alloc_set_sweep_hook(void (*hook)(void));
+bool rq_alloc_needs_sweep(void);
 
 /* Unmap the large blocks that were kept, and leave wholly free slabs for rq_slab_release_some(). */
-void rq_pool_sweep(void);
+void rq_alloc_sweep(void);
 
 #endif
