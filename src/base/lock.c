@@ -14,13 +14,18 @@ enum {
 };
 
 RQ_OWN_LINE atomic_uint rq_lock_sleepers;
-RQ_THREAD_LOCAL unsigned rq_locks_held;
 
 static RQ_OWN_LINE atomic_uint marks[1 << MARK_BITS];
 
 static atomic_uint *mark_of(const struct rq_lock *lock)
 {
     return &marks[(uintptr_t)lock * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MARK_BITS)];
+}
+
+RQ_NOINLINE int rq_count_locks(int change)
+{
+    static RQ_THREAD_LOCAL int held;
+    return held += change;
 }
 
 void rq_back_off(unsigned *round)

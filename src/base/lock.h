@@ -14,8 +14,10 @@ struct rq_lock {
 /* How many threads sleep for any lock. It is nearly always 0. */
 extern RQ_HIDDEN atomic_uint rq_lock_sleepers;
 
-/* How many locks the calling thread holds, counted only for assertions. */
-extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_locks_held;
+/* For assertions only: add @change to the count of locks that the calling thread holds, and return
+ * it. Inline code would go on using one thread's count after its fiber had moved to another. */
+int rq_count_locks(int change);
+#define rq_locks_held rq_count_locks(0)
 
 /* Wait for a lock, and try to take it @tries times in a row after each pause. */
 void rq_lock_contended(struct rq_lock *lock, int tries);
@@ -28,7 +30,7 @@ static inline bool rq_try_lock(struct rq_lock *lock)
 {
     bool taken = !atomic_exchange(&lock->held, 1); /* pairs with rq_unlock() */
     if (RQ_ASSERTS)
-        rq_locks_held += taken;
+        rq_count_locks(taken);
     return taken;
 }
 
@@ -42,7 +44,7 @@ static inline void rq_unlock(struct rq_lock *lock)
 {
     rq_assert(rq_load_relaxed(&lock->held));
     if (RQ_ASSERTS)
-        rq_locks_held--;
+        rq_count_locks(-1);
     rq_store_release(&lock->held, 0);
     atomic_signal_fence(memory_order_seq_cst); /* write, then read; pairs with sleep_for() */
     if (rq_unlikely(rq_load_relaxed(&rq_lock_sleepers)))
