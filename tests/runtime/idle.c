@@ -1,5 +1,5 @@
 /* idle.c - a runtime with nothing to do costs no wake-ups and little memory. */
-#include "support/native.h"
+#include "support/fibers.h"
 
 static void promise_7_an_idle_runtime_makes_no_wake_ups(void)
 {
@@ -51,11 +51,27 @@ static void promise_7_memory_goes_back_after_a_burst(void)
     destroy(queue);
 }
 
+static void promise_7_tasks_that_wait_make_no_wake_ups(void)
+{
+    struct suspension suspension;
+    rq_watchdog_set_limit(AN_HOUR);
+    rq_queue *fibers = QUEUE(.fibers = true, .concurrency = 3), *threads = new_queue(NULL);
+    suspension_begin(&suspension);
+    suspend_tasks(fibers, &suspension, 3);
+    WAIT_UNTIL(runtime_stays_quiet());
+    suspend_tasks(threads, &suspension, 1);
+    WAIT_UNTIL(runtime_stays_quiet());
+    suspension_end(&suspension);
+    destroy(fibers);
+    destroy(threads);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ringq_test(promise_7_an_idle_runtime_makes_no_wake_ups),
         ringq_test(promise_7_memory_goes_back_after_a_burst),
+        ringq_test(promise_7_tasks_that_wait_make_no_wake_ups),
     };
     return RUN_TESTS(tests);
 }

@@ -163,6 +163,8 @@ uint64_t rq_watchdog_check(uint64_t now, bool is_idle)
     }
     if (is_idle && !clear_stale_alarms(now))
         return now + RQ_FINE_TICK_NS;
+    /* Take in the alarms that it has just armed: left in the inbox, they would keep it awake. */
+    rq_alarms_fire(&rq_ticker.run_limits, now, 0);
     uint64_t alarm = atomic_load(&rq_ticker.run_limits.next);
     return rq_min(next, alarm);
 }
