@@ -10,7 +10,7 @@
 void rq_marker_end(struct rq_node *marker, struct rq_worker *worker);
 
 /* The rarer parts of what follows. */
-void rq_node_call_traced(void *node);
+void rq_node_call_traced(void *argument);
 void rq_node_release_dependents(struct rq_node *node, rq_task_state outcome,
                                 struct rq_worker *worker, struct rq_node **heir);
 
