@@ -7,7 +7,7 @@
  * Blocking: a fiber is suspended, and any other caller sleeps, until it succeeds or
  *           @p deadline_ns. A past deadline only polls. The `try` forms do not block.
  * Return:   0, -EINVAL for NULL, and what each call lists. A call that blocks also gives
- *           -ETIMEDOUT, and -EAGAIN as rq_task_wait() does; a `try` form gives -EBUSY instead.
+ *           -ETIMEDOUT; a `try` form gives -EBUSY instead.
  *
  * A lock is held by the calling task, or outside a task by the calling thread. */
 #ifndef RINGQ_SYNC_H
