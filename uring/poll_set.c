@@ -1,7 +1,7 @@
 /* poll_set.c - keeps one epoll registration for each descriptor number, and its watches.
  *
  * The program may close a descriptor and reuse its number without telling ringq. epoll knows a
- * registration by number and open file together, so it gives a new file away: it has none for it.
+ * registration by number and open file together, so ENOENT from it shows that the file is new.
  *
  * A lone watch is armed for one event, which leaves nothing to undo. Several, or a renewed one, are
  * edge-triggered, because a socket can be ready for ever and still have nothing to transfer. */
@@ -173,7 +173,7 @@ void rq_poll_set_remove(struct rq_poll_set *set, struct rq_poll_watch *watch, vo
                 (void)control(set, entry, EPOLL_CTL_MOD, EPOLLONESHOT);
             entry->armed = 0;
         } else if (entry->watches[watch->kind].first && watch->kind != RQ_WATCH_EVERY) {
-            (void)arm(set, entry, entry->armed, context); /* what is left is for the next in line */
+            (void)arm(set, entry, entry->armed, context); /* the next waiter gets what is left */
         }
     }
     pthread_mutex_unlock(&entry->lock);

@@ -53,7 +53,7 @@ static struct rq_gate **find(struct bucket *bucket, const void *key)
     return place;
 }
 
-static void uproot(struct bucket *bucket, struct rq_gate *gate)
+static void remove_from_tree(struct bucket *bucket, struct rq_gate *gate)
 {
     struct rq_gate **place = find(bucket, gate->key), **leaf = place, *heir = gate;
     for (; heir->below[0] || heir->below[1]; heir = *leaf)
@@ -120,7 +120,7 @@ void rq_accesses_fill(struct rq_node *node, const rq_dep *deps, size_t dep_count
     node->access_count = kept;
 }
 
-/* Return: the access within whose turn @access works, or NULL if there is none. */
+/* Return: the ancestor's access under which @access queues, or NULL for the outermost gate. */
 static struct rq_access *owner_for(const struct rq_access *access, struct rq_node *parent,
                                    bool *waits_for_parent)
 {
@@ -160,13 +160,13 @@ static struct rq_access *close_gate(struct bucket *bucket, struct rq_gate *gate)
     if (owner)
         owner->inner = NULL;
     else
-        uproot(bucket, gate);
+        remove_from_tree(bucket, gate);
     rq_free(gate);
     return owner;
 }
 
 /* Sorted accesses may share a bucket, whose lock is taken once. Taking them all, in order, keeps
- * two spawns from getting in line in opposite orders for two keys. */
+ * two spawns from queueing in opposite orders for two keys. */
 static void lock_buckets(const struct rq_node *node)
 {
     const struct rq_access *all = node->accesses;
@@ -253,7 +253,7 @@ void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
         rq_lock(lock);
         access->ended = true;
         struct rq_access *owner = access->inner ? NULL : leave_gate(access, ready);
-        while (owner) { /* the last child ends the turns that it prolonged */
+        while (owner) { /* an ended parent's access lasts until its last child leaves */
             struct rq_access *outer = owner->ended ? leave_gate(owner, ready) : NULL;
             rq_node_release(node_of(owner));
             owner = outer;

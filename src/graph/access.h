@@ -9,8 +9,9 @@
 /* Give a new node one access for each distinct key among @deps. */
 void rq_accesses_fill(struct rq_node *node, const rq_dep *deps, size_t dep_count);
 
-/* Put @node in line for all its keys at once, within the turns of @parent, its spawner, and add
- * those that it must wait for to .pending. *@waits_for_parent tells if one is the parent's.
+/* Queue @node for all its keys at once, and add those that it must wait for to .pending. Where
+ * @parent, its spawner, holds a key, it queues only behind its siblings. *@waits_for_parent is set
+ * if it writes a key that the parent only reads, and so cannot start before the parent has ended.
  * Return: whether .pending is then 0, or -ENOMEM with nothing changed. */
 int rq_accesses_enter(struct rq_node *node, struct rq_node *parent, bool *waits_for_parent);
 

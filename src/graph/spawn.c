@@ -54,7 +54,7 @@ static int no_function(void)
     return rq_fail(EINVAL, "the task's function is NULL");
 }
 
-/* Fill in what differs between spawns, and count it in with its parent. A implicit parent has
+/* Fill in what differs between spawns, and count it in with its parent. An implicit parent has
  * nothing to pass on: its stack order is 0, and it is not exempt. */
 static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *request)
 {
@@ -295,9 +295,9 @@ static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
     return 0;
 }
 
-/* A marker stands in line for the keys in the caller's place. Whoever lets it pass ends it, so the
- * wait needs no free worker. The caller waits for handles itself, which boosts them to its class.
- */
+/* A marker, which is a node with no function, queues for the keys in the caller's place. Whoever
+ * releases the last of them ends it, so the wait needs no free worker. The caller waits for handles
+ * itself, which boosts them to its class. */
 int rq_wait_for(const rq_dep *deps, size_t count, uint64_t deadline_ns)
 {
     rq_task *marker = NULL;

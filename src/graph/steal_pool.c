@@ -11,21 +11,21 @@ static _Atomic(struct rq_runnable *(*)(struct rq_runnable *)) activate_pool;
 
 void rq_steal_pools_prepare(struct rq_runnable *(*activate)(struct rq_runnable *self))
 {
-    if (!rq_load_relaxed(
-            &activate_pool)) /* whatever carries a node to another thread publishes it */
+    /* Whatever carries a node to another thread publishes this too. */
+    if (!rq_load_relaxed(&activate_pool))
         rq_store_relaxed(&activate_pool, activate);
 }
 
 void rq_steal_pool_request_worker(rq_qos qos)
 {
     struct rq_steal_pool *pool = rq_steal_pool_of(qos);
-    unsigned state = atomic_load(&pool->state), call;
+    unsigned state = atomic_load(&pool->state), bit;
     do {
         if (!rq_steal_pool_lacks_activation(state))
             return;
-        call = state >= RQ_ONE_RUNNER ? RQ_HELPER_IS_PENDING : RQ_TURN_IS_PENDING;
-    } while (!atomic_compare_exchange_weak(&pool->state, &state, state | call));
-    if (call == RQ_HELPER_IS_PENDING) {
+        bit = state >= RQ_ONE_RUNNER ? RQ_HELPER_IS_PENDING : RQ_TURN_IS_PENDING;
+    } while (!atomic_compare_exchange_weak(&pool->state, &state, state | bit));
+    if (bit == RQ_HELPER_IS_PENDING) {
         pool->helper.run = rq_load_relaxed(&activate_pool);
         rq_sched_push_helper(qos, &pool->helper);
     } else {
@@ -125,8 +125,8 @@ static struct rq_node *take_from(struct rq_worker *worker, struct rq_deque *from
         rq_list_each (link, &more)
             rq_deque_append(own, rq_node_of(link));
         rq_unlock(&own->lock);
-        rq_steal_pool_request_worker(
-            worker->qos); /* one may have looked while they were on their way */
+        /* Another worker may have looked for them while they were in neither deque. */
+        rq_steal_pool_request_worker(worker->qos);
     }
     return oldest;
 }

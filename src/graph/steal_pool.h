@@ -96,7 +96,7 @@ static RQ_ALWAYS_INLINE void rq_steal_pool_add(struct rq_worker *worker, struct 
         rq_steal_pool_request_worker(qos);
 }
 
-/* Return: a ready node, or NULL. With @fair, not the one that is nearest to hand. */
+/* Return: a ready node, or NULL. With @fair, older ones go before the worker's own newest. */
 struct rq_node *rq_steal_pool_take(struct rq_worker *worker, bool fair);
 
 /* Change .state by @change, and restore the invariant. */

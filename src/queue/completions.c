@@ -50,8 +50,8 @@ int rq_completions_create(rq_completions **out)
 
 void rq_completions_destroy(rq_completions *completions)
 {
-    if (!completions || atomic_fetch_sub(&completions->references, 1) >
-                            1) /* pairs with itself: all use comes first */
+    /* The subtraction pairs with itself, so that all use comes before the free. */
+    if (!completions || atomic_fetch_sub(&completions->references, 1) > 1)
         return;
     for (struct rq_task *task; (task = pop_task(completions));)
         rq_task_release(task);
@@ -76,8 +76,8 @@ void rq_completions_add(rq_completions *completions, rq_task *task)
 
 static void make_readable(rq_completions *completions)
 {
-    unsigned round =
-        atomic_load(&completions->round); /* after the add; pairs with the collection */
+    /* Add the task, then read .round; pairs with rq_completions_collect(). */
+    unsigned round = atomic_load(&completions->round);
     if (atomic_load(&completions->signalled_round) != round) {
         (void)eventfd_write(completions->fd, 1);
         atomic_store(&completions->signalled_round, round);

@@ -10,7 +10,7 @@ void rq_completions_retain(rq_completions *completions);
 /* It has its outcome. The set takes over the queue's reference to it. */
 void rq_completions_add(rq_completions *completions, rq_task *task);
 
-/* After the add, with no lock held: make the descriptor readable, and end the task's hold. */
+/* After the add, with no lock held: make the descriptor readable, and drop the task's reference. */
 void rq_completions_signal(rq_completions *completions);
 
 #endif

@@ -23,23 +23,23 @@ int64_t rq_queue_count(rq_queue *queue)
     return inspect(queue, NULL, NULL);
 }
 
-struct namesakes {
+struct matches {
     const char *name;
     int64_t count;
 };
 
 static void count_if_named(struct rq_task *task, void *context)
 {
-    struct namesakes *namesakes = context;
-    namesakes->count += is_named(task, namesakes->name);
+    struct matches *matches = context;
+    matches->count += is_named(task, matches->name);
 }
 
 int64_t rq_queue_count_named(rq_queue *queue, const char *name)
 {
-    struct namesakes namesakes = {.name = name};
+    struct matches matches = {.name = name};
     int64_t result =
-        name ? inspect(queue, count_if_named, &namesakes) : rq_fail(EINVAL, "the name is NULL");
-    return result < 0 ? result : namesakes.count;
+        name ? inspect(queue, count_if_named, &matches) : rq_fail(EINVAL, "the name is NULL");
+    return result < 0 ? result : matches.count;
 }
 
 struct name_list {

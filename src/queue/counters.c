@@ -22,7 +22,7 @@ union numbers {
 };
 
 static struct {
-    RQ_OWN_LINE struct counters homeless; /* what found no memory in its queue */
+    RQ_OWN_LINE struct counters fallback; /* for queues that could not allocate their own */
     _Atomic uint64_t retired[NUMBERS], highest[NUMBERS];
 } classes[RQ_QOS_END];
 
@@ -42,7 +42,7 @@ static void *made_on_first_use(_Atomic(void *) *slot, size_t size)
 struct counters *rq_counters_of(rq_queue *queue)
 {
     struct counters *counters = made_on_first_use(&queue->counters, sizeof *counters);
-    return counters ? counters : &classes[queue->usual_qos].homeless;
+    return counters ? counters : &classes[queue->usual_qos].fallback;
 }
 
 void rq_counters_free(rq_queue *queue)
@@ -124,7 +124,7 @@ void rq_counters_read_class(rq_qos qos, rq_task_stats *sum)
     for (size_t i = 0; i < NUMBERS; i++)
         numbers.all[i] += atomic_load(&classes[qos].retired[i]);
     *sum = numbers.stats;
-    add_up(&classes[qos].homeless, sum);
+    add_up(&classes[qos].fallback, sum);
 }
 
 void rq_counters_keep_rising(rq_qos qos, rq_task_stats *sum)

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* A shutdown keeps its caller from the drivers that it runs, so it runs their due tasks itself.
+/* A thread that is in rq_shutdown() cannot run its drivers, so this runs their due tasks for it.
  * Return: whether any ran, or -EDEADLK if one is due that the caller may not run. */
 int rq_drivers_run_own(uint64_t deadline);
 

@@ -67,8 +67,7 @@ static int evict(rq_queue *queue, void *context)
     bool has_tasks = waiting_count(queue);
     uint64_t due = eviction->timed_out ? count_due(queue) : 0;
     rq_queue_unlock(queue);
-    if (has_tasks) /* workers may start some of the due tasks first */
-    {
+    if (has_tasks) { /* workers may start some of the due tasks first */
         uint64_t dropped = (uint64_t)rq_queue_cancel_all(queue);
         due = rq_min(due, dropped);
     }

@@ -1,4 +1,4 @@
-/* follower.h - stands among a task's waiters, but is told of the outcome instead of woken. */
+/* follower.h - an entry in a task's wait queue that gets a callback instead of a wake-up. */
 #ifndef RQ_QUEUE_FOLLOWER_H
 #define RQ_QUEUE_FOLLOWER_H
 

@@ -4,13 +4,14 @@
 
 #include "queue/internal.h"
 
-/* Mostly tells threads apart. */
+/* A hash of the calling thread. It is only a hint, so two threads may share one. */
 #define THIS_POSTER ((uint16_t)((uintptr_t)__builtin_thread_pointer() >> 12))
 
 /* Give the queue an extension. Return: false when out of memory. */
 bool rq_queue_extend(rq_queue *queue);
 
-/* Whether the task counts among the extension's users. */
+/* Whether it may run in a class other than its queue's. It then counts in the extension's .users.
+ */
 static inline bool is_foreign(const struct rq_task *task)
 {
     return task->boost || task->qos != task->queue->qos;
@@ -72,7 +73,7 @@ typedef void (*record_visitor)(struct rq_task *task, void *context);
 void rq_each_ready(rq_queue *queue, record_visitor visit, void *context);
 void rq_each_delayed(rq_queue *queue, record_visitor visit, void *context);
 
-/* Whatever a task's own class, it may be behind some of the queue's, or of other classes. */
+/* Whether a waiter of class @qos could be held up by tasks of a lower one. */
 static inline bool is_worth_boosting(const rq_queue *queue, rq_qos qos)
 {
     return qos && (qos > queue->qos || (queue->extension && queue->extension->users));
@@ -99,7 +100,7 @@ static inline void fill_slots_if_eager(rq_queue *queue)
 uint64_t rq_pass_deadlines(rq_queue *queue);
 
 /* Bring the order up to date. Lanes are in order of due time with no time stamps, because every
- * task that is due gets in line before a new one does. Return: the time if it was read, else 0. */
+ * task that is due is queued before a new one is. Return: the time if it was read, else 0. */
 static inline uint64_t catch_up(rq_queue *queue)
 {
     uint64_t now = has_deadlines(queue) ? rq_pass_deadlines(queue) : 0;

@@ -5,8 +5,8 @@
 
 #include "queue/internal.h"
 
-/* Drainers stand in order of arrival, and each counts only the tasks that came after the one before
- * it. So the end of a task concerns one drainer, which is usually the first. */
+/* Drainers are listed in order of arrival, and each counts only the tasks that came after the one
+ * before it. So the end of a task concerns one drainer, which is usually the first. */
 struct drainer {
     struct rq_waiter waiter;
     uint64_t ends[2]; /* it waits for the posts, and the records, with tickets below these */

@@ -1,5 +1,4 @@
-/* registry.c - a table of queues whose entries never move, with a lock-free stack of vacant ones.
- */
+/* registry.c - a table of queues whose entries never move, and a lock-free stack of free ones. */
 #include "queue/registry.h"
 
 #include "base/id_stack.h"

@@ -17,7 +17,7 @@ void rq_queue_release(rq_queue *queue);
 uint32_t rq_registry_reserve(void);
 void rq_registry_unreserve(uint32_t place);
 
-/* Show @queue at its .place. The registry takes over the queue's first reference. */
+/* Publish @queue at its .place. The registry takes over the queue's first reference. */
 void rq_registry_enter(rq_queue *queue);
 
 /* The queue is RELEASED. Its reference is let go now, or when the last visit to it ends. */

@@ -21,7 +21,7 @@ struct wait_limit {
     rq_fn function;
 };
 
-RQ_THREAD_LOCAL uint32_t rq_sample_die;
+RQ_THREAD_LOCAL uint32_t rq_sample_sequence;
 _Atomic uint64_t rq_sample_odds = CERTAIN / USUAL_ONE_IN;
 
 static _Atomic uint64_t timing_odds = CERTAIN / USUAL_ONE_IN;
@@ -99,7 +99,7 @@ bool rq_sample_attach(rq_queue *queue, struct rq_post *post, const rq_task_opts 
         return false;
     *sample = (struct sample){.post = *post,
                               .delay_ns = opts->delay_ns,
-                              .is_timed = rq_sample_die < rq_load_relaxed(&timing_odds)};
+                              .is_timed = rq_sample_sequence < rq_load_relaxed(&timing_odds)};
     if (rq_start_limit_of(queue, opts) && !(sample->limit = new_limit(queue, post->fn, opts))) {
         rq_free(sample);
         return false;

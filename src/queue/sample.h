@@ -15,14 +15,14 @@ struct sample {
     bool is_timed;
 };
 
-/* Each submit throws its thread's die, and is sampled if that shows less than the odds. */
-extern RQ_HIDDEN RQ_THREAD_LOCAL uint32_t rq_sample_die;
+/* Each submit draws its thread's next number, and is sampled if that is less than the odds. */
+extern RQ_HIDDEN RQ_THREAD_LOCAL uint32_t rq_sample_sequence;
 extern RQ_HIDDEN _Atomic uint64_t rq_sample_odds;
 
 /* Steps of the golden ratio spread evenly, and fall in with no pattern of the program's. */
 static inline bool wants_sample(const rq_queue *queue)
 {
-    return ((rq_sample_die += UINT32_C(0x9e3779b9)) & queue->tail.sample_mask) <
+    return ((rq_sample_sequence += UINT32_C(0x9e3779b9)) & queue->tail.sample_mask) <
            rq_load_relaxed(&rq_sample_odds);
 }
 

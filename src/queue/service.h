@@ -10,8 +10,7 @@
 void rq_queue_pin(rq_queue *queue);
 void rq_queue_unpin(rq_queue *queue);
 
-/* Whether @queue refuses tasks for good. This one call takes no lock, so the caller may hold one.
- */
+/* Whether @queue refuses tasks for good. This takes no lock, so the caller may hold one. */
 bool rq_queue_is_closed(const rq_queue *queue);
 
 /* Whether a wait for all of @queue's tasks and callbacks would be a wait for the caller itself. */
