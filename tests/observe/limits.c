@@ -2,6 +2,7 @@
 #include "observe/listener.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -225,6 +226,33 @@ static void a_backlog_of_reports_costs_no_task_its_own_late_start(void)
     destroy(queue);
 }
 
+static void expect_nothing_overdue(void *unused)
+{
+    (void)unused;
+    rq_queue *queue = new_queue(NULL);
+    char *dump; /* the supervisor answers it after it has checked the limits */
+    assert_ok(rq_dump_text(&dump));
+    free(dump);
+    assert_int_equal(rq_watchdog_overdue(), 0);
+    destroy(queue);
+}
+
+static void a_child_forked_during_a_backlog_of_reports_has_nothing_overdue(void)
+{
+    const unsigned count = 9000;
+    struct hold hold = {0};
+    rq_queue *queue = QUEUE(.on_late_start = hear, .context = &heard);
+    assert_ok(rq_queue_pause(queue));
+    for (unsigned i = 0; i < count; i++)
+        POST(queue, do_nothing, NULL, .start_limit_ns = RQ_MS(1),
+             .on_late_start = hold_the_reporter, .context = &hold);
+    POST(queue, do_nothing, NULL, .start_limit_ns = RQ_MS(1)); /* its report is put off */
+    WAIT_UNTIL(rq_watchdog_overdue() == count + 1);
+    run_in_child(expect_nothing_overdue, NULL);
+    gate_open(&hold.release);
+    destroy(queue);
+}
+
 static void tasks_that_start_in_time_leave_nothing_to_wake_for(void)
 {
     rq_queue *queue =
@@ -329,6 +357,7 @@ int main(void)
         ringq_test(promise_5_a_late_start_is_reported_while_every_worker_is_stuck),
         ringq_test(a_tasks_own_start_limit_and_callback_come_first_and_count_from_when_it_is_due),
         ringq_test(a_backlog_of_reports_costs_no_task_its_own_late_start),
+        ringq_test(a_child_forked_during_a_backlog_of_reports_has_nothing_overdue),
         ringq_test(tasks_that_start_in_time_leave_nothing_to_wake_for),
         ringq_test(a_flood_of_reports_is_thinned_in_the_log_but_not_for_callbacks),
         ringq_test(a_stopped_and_continued_process_raises_no_false_alarm),

@@ -29,6 +29,7 @@ struct rq_ticker {
     RQ_OWN_LINE atomic_bool alerted; /* anyone sets it */
     struct rq_alarms run_limits;     /* of strands' watches, on the watch clock */
     struct rq_alarms start_limits;   /* of waiting tasks, likewise */
+    bool late_report_is_put_off;     /* the earliest of those is due, and could not be reported */
 };
 
 extern RQ_HIDDEN struct rq_ticker rq_ticker;

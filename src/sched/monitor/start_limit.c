@@ -79,7 +79,6 @@ static bool report_late(struct rq_start_limit *limit)
 
 uint64_t rq_start_limits_check(uint64_t now)
 {
-    static bool was_stuck; /* a report that could not be made counts as one overdue task */
     struct rq_alarms *alarms = &rq_ticker.start_limits;
     bool stuck = false;
     struct rq_item *item;
@@ -94,8 +93,9 @@ uint64_t rq_start_limits_check(uint64_t now)
         else
             release(limit);
     }
-    if (stuck != was_stuck)
+    /* A report that could not be made counts as one overdue task. */
+    if (stuck != rq_ticker.late_report_is_put_off)
         atomic_fetch_add(&rq_overdue_tasks, stuck ? 1 : UINT64_MAX);
-    was_stuck = stuck;
+    rq_ticker.late_report_is_put_off = stuck;
     return stuck ? now + RQ_BRISK_TICK_NS : atomic_load(&alarms->next);
 }
