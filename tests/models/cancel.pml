@@ -1,23 +1,21 @@
 /* cancel.pml - a cancel, a start, an expiry and a wait that times out race for one task.
  *
- * It follows src/queue/{cancel,drop,order,outcome,turn,wait}.c, and for the waiter, which is a fiber,
- * src/sched/{park,fiber}.c. The task has exactly one outcome, the cancel says truly whether it won,
- * and the waiter is resumed exactly once, with a true answer, and leaves nothing in the task's list.
+ * It follows src/queue/{drop,order,outcome,run,wait}.c. The task has exactly one outcome, the cancel
+ * says truly whether it won, and the waiter gets a true answer and leaves nothing in the task's
+ * list. How a waiter sleeps and is woken is wait.pml's subject.
  *
  * Key steps, each of which -DWITHOUT_<step> removes:
- *   LOCKED_LOOK  a cancel reads the task's place under the queue's lock
+ *   LOCKED_LOOK  a cancel reads the task's state under the queue's lock
  *   UNHEAP       taking a task takes it out of the heap of deadlines
- *   COMMIT       a fiber counts as asleep only once its worker is off its stack
- *   EXPIRE_ONCE  a timer leaves alone a wait that has ended
- *   WITHDRAW     a waiter that timed out looks, under the lock, whether it was picked after all
+ *   LATE_WAKE    waiters are claimed before the outcome shows, but woken only after it
+ *   LEAVE_LOSER  a waiter that has timed out is left in the list, to withdraw by itself
  */
-mtype = { READY, TAKEN, DONE, CANCELLED, EXPIRED, BEGUN, ASLEEP, PICKED, TIMED_OUT, WON, BUSY, ALREADY };
+mtype = { READY, TAKEN, DONE, CANCELLED, EXPIRED, OPEN, CLAIMED, WOKEN, WON, BUSY, ALREADY };
 
 bool queue_lock;
-mtype place = READY, outcome, answer, wait;
-bool in_heap = true, has_dropper, is_listed;
-bool timer_is_armed, is_on_stack, waiter_has_returned;
-byte runs, drops, pushes;
+mtype state = READY, outcome, answer, wait;
+bool in_heap = true, has_dropper, is_listed, waiter_has_returned;
+byte runs, drops;
 
 inline lock() { atomic { !queue_lock -> queue_lock = true } }
 inline unlock() { queue_lock = false }
@@ -27,33 +25,42 @@ inline take() {
 #ifndef WITHOUT_UNHEAP
     in_heap = false;
 #endif
-    place = TAKEN
+    state = TAKEN
 }
 
-inline push_fiber() { atomic { assert(!is_on_stack && pushes == 0); pushes++ } }
-
-/* rq_conclude(), rq_pick() and rq_wake() */
-inline conclude(how) {
-    lock();
-    atomic { assert(outcome == 0); outcome = how };
+inline wake() {
     if
-    :: is_listed ->
-        atomic { assert(!waiter_has_returned); is_listed = false };
-        atomic { wakes = wait == ASLEEP; wait = PICKED }
-    :: else
-    fi;
-    unlock();
-    if
-    :: wakes -> push_fiber()
+    :: wakes -> wait = WOKEN
     :: else
     fi
+}
+
+/* rq_conclude(), and the deferred rq_wake() */
+inline conclude(how) {
+    lock();
+    if
+    :: is_listed ->
+        atomic { assert(!waiter_has_returned); wakes = wait == OPEN; wait = (wakes -> CLAIMED : wait) };
+#ifdef WITHOUT_LEAVE_LOSER
+        is_listed = false
+#else
+        is_listed = !wakes
+#endif
+    :: else
+    fi;
+#ifdef WITHOUT_LATE_WAKE
+    wake();
+#endif
+    atomic { assert(outcome == 0); outcome = how };
+    unlock();
+    wake()
 }
 
 proctype starter() {
     bool wakes;
     lock();
     if
-    :: place == READY -> take(); unlock(); runs++; conclude(DONE)
+    :: state == READY -> take(); unlock(); runs++; conclude(DONE)
     :: else -> unlock()
     fi
 }
@@ -68,17 +75,18 @@ proctype expirer() {
     fi
 }
 
+/* rq_task_cancel() */
 proctype canceller() {
     bool wakes, waits;
     if
     :: outcome != 0 -> answer = ALREADY
     :: else ->
 #ifdef WITHOUT_LOCKED_LOOK
-        waits = place != TAKEN;
+        waits = state != TAKEN;
         lock();
 #else
         lock();
-        waits = place != TAKEN;
+        waits = state != TAKEN;
 #endif
         if
         :: waits ->
@@ -88,64 +96,28 @@ proctype canceller() {
     fi
 }
 
-/* rq_alarms_fire(), rq_wait_expire() */
-proctype timer() {
-    bool wakes;
-end:
-    atomic { /* under the timers' lock, which a cancel of the timer takes too */
-        timer_is_armed -> timer_is_armed = false;
-#ifdef WITHOUT_EXPIRE_ONCE
-        wakes = wait != BEGUN;
-        wait = TIMED_OUT
-#else
-        wakes = wait == ASLEEP;
-        wait = (wait == PICKED -> PICKED : TIMED_OUT)
-#endif
-    }
-    if
-    :: wakes -> push_fiber()
-    :: else
-    fi
-}
-
+/* await_outcome() */
 proctype waiter() {
-    bool sleeps, timed_out;
-    is_on_stack = true;
+    bool timed_out, has_deadline;
+    if
+    :: has_deadline = true
+    :: skip
+    fi;
     lock();
     if
-    :: outcome != 0 -> unlock(); goto out
-    :: else
-    fi;
-    is_listed = true; /* rq_park() */
-#ifdef WITHOUT_COMMIT
-    wait = ASLEEP;
-#else
-    wait = BEGUN;
-#endif
-    unlock();
-    if
-    :: timer_is_armed = true
-    :: skip /* no deadline */
-    fi;
-    is_on_stack = false; /* see_off() */
-    atomic { sleeps = wait == BEGUN || wait == ASLEEP; wait = (sleeps -> ASLEEP : wait) };
-    atomic { !sleeps || pushes > 0 -> is_on_stack = true };
-    timed_out = wait == TIMED_OUT;
-    timer_is_armed = false;
-    if
-    :: timed_out -> /* withdraw() */
-        lock();
-#ifndef WITHOUT_WITHDRAW
-        timed_out = wait != PICKED;
-#endif
+    :: outcome != 0 -> unlock()
+    :: else ->
+        wait = OPEN;
+        is_listed = true;
+        unlock();
         if
-        :: timed_out -> assert(is_listed); is_listed = false
-        :: else
-        fi;
-        unlock()
-    :: else
+        :: wait == WOKEN
+        :: atomic { has_deadline && wait == OPEN -> wait = CLAIMED; timed_out = true };
+            lock();
+            atomic { assert(is_listed); is_listed = false };
+            unlock()
+        fi
     fi;
-out:
     assert(timed_out || (outcome != 0 && runs + drops == 1));
     waiter_has_returned = true
 }
@@ -155,8 +127,7 @@ init {
         run starter();
         run canceller();
         run expirer();
-        run waiter();
-        run timer()
+        run waiter()
     }
     timeout;
     assert(runs + drops == 1 && (runs == 1) == (outcome == DONE));

@@ -1,9 +1,10 @@
 /* sleep_wake.pml - no push is left waiting while a class's workers sleep.
  *
- * It follows src/sched/{dispatch,idle,park}.c and uring/sleeper.c, one step for each atomic access;
+ * It follows src/sched/core/{dispatch,idle,park}.c and uring/sleeper.c, one step for each atomic access;
  * those are all seq_cst. The supervisor answers alerts but never ticks, so that no tick can paper
  * over a lost wake-up. A runnable may park its worker until the others have run. Workers' own
- * lists, timers and helpers are left out. The bell keeps a write until a sleep takes it.
+ * run queues, alarms and helpers are left out. The bell, a doorbell or a futex, keeps a wake-up until
+ * a sleep takes it.
  *
  * Key steps, each of which -DWITHOUT_<step> removes:
  *   LAST_LOOK    a worker looks for work after leaving .awake and .searching
@@ -15,12 +16,12 @@
 #define WORKERS 2
 #define PUSHES 2
 
-byte allowance;
+byte max_active;
 byte inbox, done, awake, searching, threads;
 bool idle[WORKERS], alerted, one_is_slow;
 bool bell[WORKERS];
 
-/* A ring's .nap is a counter, but all that matters is whether it is odd and who has its present
+/* A sleeper's .nap is a counter, but all that matters is whether it is odd and who has its present
  * value: .rung, and the wakers whose bits are in .current. */
 bool napping[WORKERS], rung[WORKERS];
 byte current[WORKERS];
@@ -29,7 +30,7 @@ byte current[WORKERS];
 inline count_nap() { atomic { napping[me] = !napping[me]; rung[me] = false; current[me] = 0 } }
 
 /* rq_sleeper_wake() */
-inline ring_wake(w) {
+inline sleeper_wake(w) {
     if
     :: !napping[w]
     :: atomic { napping[w] -> current[w] = current[w] | MY_BIT };
@@ -43,7 +44,7 @@ inline ring_wake(w) {
 }
 
 /* rq_class_wake_idle(): the options of an `if`, whose `else` is that none is idle */
-#define WAKE_IDLE :: idle[0] -> ring_wake(0) :: !idle[0] && idle[1] -> ring_wake(1)
+#define WAKE_IDLE :: idle[0] -> sleeper_wake(0) :: !idle[0] && idle[1] -> sleeper_wake(1)
 
 /* rq_class_notify() */
 inline notify() {
@@ -51,7 +52,7 @@ inline notify() {
     :: searching > 0
     :: else ->
         if
-        :: awake >= allowance
+        :: awake >= max_active
 #ifdef WITHOUT_ALERT
         :: else -> if WAKE_IDLE :: else fi
 #else
@@ -71,7 +72,7 @@ inline notify_of_backlog() {
 /* rq_worker_next(); sets `got` */
 inline take() {
     if
-    :: awake > allowance -> got = false
+    :: awake > max_active -> got = false
     :: else -> atomic { got = inbox > 0; inbox = inbox - got }
     fi
 }
@@ -85,7 +86,7 @@ inline fall_asleep() {
     searching--;
 #ifndef WITHOUT_LAST_LOOK
     if
-    :: inbox > 0 -> needed = awake < allowance
+    :: inbox > 0 -> needed = awake < max_active
     :: else
     fi;
 #endif
@@ -136,7 +137,7 @@ proctype worker(byte me) {
             :: got ->
                 if /* it may also compute until the other has run, if two are allowed */
                 :: run_it()
-                :: atomic { allowance == 2 && !one_is_slow -> one_is_slow = true };
+                :: atomic { max_active == 2 && !one_is_slow -> one_is_slow = true };
                     done == PUSHES - 1;
                     done++
                 fi;
@@ -155,7 +156,7 @@ inline start_worker() {
     fi
 }
 
-/* rq_staff() between ticks */
+/* rq_pool_size() between ticks */
 proctype supervisor() {
 end:
     do
@@ -164,7 +165,7 @@ end:
         :: inbox == 0
         :: else ->
             if
-            :: awake >= allowance
+            :: awake >= max_active
             :: else ->
                 if
                 :: searching > 0
@@ -185,8 +186,8 @@ proctype pusher() {
 init {
     atomic {
         if
-        :: allowance = 1
-        :: allowance = 2
+        :: max_active = 1
+        :: max_active = 2
         fi;
         do /* some workers may exist already */
         :: threads < WORKERS -> searching++; awake++; run worker(threads); threads++
