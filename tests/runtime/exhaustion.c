@@ -211,6 +211,108 @@ static void promise_8_a_wait_that_no_thread_can_serve_fails_and_its_task_runs_la
     destroy(other);
 }
 
+static rq_mutex mutex, cond_mutex;
+static rq_rwlock rwlock;
+static rq_cond cond;
+static rq_sem sem;
+static rq_wait_group group;
+static bool signalled;
+static struct gate began_to_wait, ended_wait;
+static _Atomic int waits_begun;
+
+enum {
+    KINDS_OF_WAIT = 5
+};
+
+static void wait_in_the_next_way(void *unused)
+{
+    (void)unused;
+    int kind = waits_begun++;
+    gate_open(&began_to_wait);
+    if (kind == 0) {
+        assert_ok(rq_mutex_lock(&mutex));
+        assert_ok(rq_mutex_unlock(&mutex));
+    } else if (kind == 1) {
+        assert_ok(rq_rwlock_write(&rwlock));
+        assert_ok(rq_rwlock_unlock(&rwlock));
+    } else if (kind == 2) {
+        assert_ok(rq_mutex_lock(&cond_mutex));
+        while (!signalled)
+            assert_ok(rq_cond_wait(&cond, &cond_mutex));
+        assert_ok(rq_mutex_unlock(&cond_mutex));
+    } else {
+        assert_ok(kind == 3 ? rq_sem_acquire(&sem) : rq_wait_group_wait(&group));
+    }
+    gate_open(&ended_wait);
+}
+
+static void await_task_until_it_gives_up(void *task)
+{
+    gate_open(&began_to_wait);
+    for (int i = 0; i < 2; i++) /* the waits that may fail take turns */
+        assert_returns(rq_task_wait(task, RQ_FOREVER), -EAGAIN);
+    gate_open(&ended_wait);
+}
+
+/* Every task of the class waits, and one more can get no thread or stack. The @witnesses wait for a
+ * task, and their failures show that ringq has given up. No other wait may fail. */
+static void check_locks_outlast(int resource, rq_queue_opts opts, unsigned witnesses)
+{
+    opts.concurrency = KINDS_OF_WAIT + 3;
+    rq_queue *queue = new_queue(&opts), *paused = new_queue(NULL);
+    assert_ok(rq_queue_pause(paused));
+    rq_task *never = submit(paused, do_nothing, NULL, NULL);
+    assert_ok(rq_mutex_lock(&mutex));
+    assert_ok(rq_rwlock_read(&rwlock));
+    assert_ok(rq_wait_group_add(&group, 1));
+    for (int i = 0; i < KINDS_OF_WAIT; i++)
+        post(queue, wait_in_the_next_way, NULL);
+    gate_wait_count(&began_to_wait, KINDS_OF_WAIT);
+    for (unsigned i = 0; i < witnesses; i++)
+        post(queue, await_task_until_it_gives_up, never);
+    gate_wait_count(&began_to_wait, KINDS_OF_WAIT + witnesses);
+
+    capture_begin();
+    struct rlimit descriptors;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &descriptors), 0);
+    impose_limit(resource, resource == RLIMIT_AS ? process_bytes("VmSize") + (64 << 20) : 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, descriptors.rlim_max}), 0);
+    rq_task *late = SUBMIT(queue, do_nothing, NULL, .stack_size = opts.fibers ? RQ_STACK_MAX : 0);
+    gate_wait_count(&ended_wait, witnesses);
+
+    assert_ok(rq_mutex_unlock(&mutex));
+    assert_ok(rq_rwlock_unlock(&rwlock));
+    assert_ok(rq_mutex_lock(&cond_mutex));
+    signalled = true;
+    assert_ok(rq_cond_signal(&cond));
+    assert_ok(rq_mutex_unlock(&cond_mutex));
+    assert_ok(rq_sem_release(&sem, 1));
+    assert_ok(rq_wait_group_done(&group));
+    gate_wait_count(&ended_wait, KINDS_OF_WAIT + witnesses);
+    lift_limit(resource);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &descriptors), 0);
+    capture_end();
+    assert_int_equal(outcome(late), RQ_TASK_DONE);
+    destroy(queue);
+    destroy(paused);
+    rq_task_release(never);
+}
+
+static void promise_8_no_lock_or_its_like_fails_for_want_of_a_thread_or_descriptor(void)
+{
+    drop_privileges();
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    check_locks_outlast(RLIMIT_NPROC, (rq_queue_opts){0}, 1);
+}
+
+static void promise_8_no_lock_or_its_like_fails_for_want_of_a_stack_or_descriptor(void)
+{
+    skip_under_sanitizers();
+    skip_under_qemu_user("it ignores RLIMIT_AS");
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    check_locks_outlast(RLIMIT_AS, (rq_queue_opts){.fibers = true, .stack_size = 2 << 20}, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +327,8 @@ int main(void)
         ringq_test(promise_8_a_worker_starts_without_a_descriptor),
         ringq_test(promise_8_a_task_waits_until_its_worker_can_have_a_stack),
         ringq_test(promise_8_a_wait_that_no_thread_can_serve_fails_and_its_task_runs_later),
+        ringq_test(promise_8_no_lock_or_its_like_fails_for_want_of_a_thread_or_descriptor),
+        ringq_test(promise_8_no_lock_or_its_like_fails_for_want_of_a_stack_or_descriptor),
     };
     return RUN_TESTS(tests);
 }

@@ -84,8 +84,12 @@ static bool tend_stacks(rq_qos qos, uint64_t now)
     if (!history->no_stack_since)
         history->no_stack_since = now;
     /* A task that is computing may yet end, and free its stack or another's. */
-    if (now - rq_max(history->no_stack_since, history->last_task) > RQ_GIVE_UP_AFTER_NS)
+    if (now - rq_max(history->no_stack_since, history->last_task) > RQ_GIVE_UP_AFTER_NS) {
+        const struct rq_strand *last = history->last_failed;
         rq_fiber_pool_each(qos, fail_next_fibers_wait, history);
+        if (history->last_failed == last) /* its stack has been given back */
+            history->last_failed = NULL;
+    }
     return true;
 }
 
