@@ -318,6 +318,44 @@ static void a_task_knows_its_queue_and_class_and_a_thread_has_none(void)
     destroy(queue);
 }
 
+static void expect_refused_release(rq_task *task)
+{
+    capture_begin();
+    unsigned count = rq_task_release(task);
+    assert_contains(capture_end(), "rq_task_release()");
+    assert_int_equal(count, 0);
+    assert_contains(rq_last_error(), "released more often");
+}
+
+static void a_second_release_is_refused_and_the_task_still_runs(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    assert_ok(rq_queue_pause(queue));
+    rq_task *task = submit(queue, note_run, "a", NULL);
+    assert_int_equal(rq_task_release(task), 2);
+    expect_refused_release(task);
+    destroy(queue);
+    assert_string_equal(ran(), "a");
+}
+
+static void a_second_release_after_the_outcome_frees_nothing_twice(void)
+{
+    skip_under_asan("it reports the use of the freed handle itself");
+    skip_under_tsan("it reports the use of the freed handle itself");
+    rq_queue *queue = new_queue(NULL);
+    assert_ok(rq_queue_pause(queue));
+    rq_task *task = submit(queue, do_nothing, NULL, NULL);
+    assert_ok(rq_task_cancel(task));
+    assert_int_equal(rq_task_release(task), 1);
+    expect_refused_release(task);
+    rq_task *first = submit(queue, do_nothing, NULL, NULL);
+    rq_task *second = submit(queue, do_nothing, NULL, NULL);
+    assert_ptr_not_equal(first, second);
+    destroy(queue);
+    assert_int_equal(outcome(first), RQ_TASK_DONE);
+    assert_int_equal(outcome(second), RQ_TASK_DONE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -337,6 +375,8 @@ int main(void)
         ringq_test(the_handle_is_stored_before_the_task_can_start),
         ringq_test(task_ids_are_unique_and_rise_within_a_thread),
         ringq_test(a_task_knows_its_queue_and_class_and_a_thread_has_none),
+        ringq_test(a_second_release_is_refused_and_the_task_still_runs),
+        ringq_test(a_second_release_after_the_outcome_frees_nothing_twice),
     };
     return RUN_TESTS(tests);
 }

@@ -267,6 +267,40 @@ static void an_expired_tasks_on_drop_runs_on_a_worker(void)
     destroy(queue);
 }
 
+/* The queue is paused, so every cancel wins, whether its task is still delayed or has come due.
+ * Delays come in rising, falling and random runs, which give the heap different shapes. */
+static void promise_2_random_cancels_leave_the_other_delays_in_order(void)
+{
+    static rq_task *handles[TIMED_TASKS];
+    struct rng rng = rng_seeded();
+    rq_queue *queue = new_queue(NULL);
+    assert_ok(rq_queue_pause(queue));
+    unsigned delay_us = 0, step_us = 0;
+    for (int round = 0; round < 10 * TIMED_TASKS; round++) {
+        unsigned i = round < TIMED_TASKS ? (unsigned)round : rng_below(&rng, TIMED_TASKS);
+        if (handles[i]) {
+            assert_ok(rq_task_cancel(handles[i]));
+            assert_int_equal(outcome(handles[i]), RQ_TASK_CANCELLED);
+        }
+        if (rng_one_in(&rng, 20))
+            step_us = (unsigned[]){0, 50, 30000 - 50, 7919}[rng_below(&rng, 4)];
+        delay_us = (delay_us + step_us) % 30000;
+        uint64_t delay = 1 + RQ_US(1) * delay_us;
+        timed[i].due_from = now_ns() + delay;
+        handles[i] = SUBMIT(queue, note_start, &timed[i], .delay_ns = delay);
+        timed[i].due_by = now_ns() + delay;
+        if (rng_one_in(&rng, 300))
+            sleep_ms(1);
+    }
+    assert_ok(rq_queue_resume(queue));
+    for (int i = 0; i < TIMED_TASKS; i++) {
+        assert_int_equal(outcome(handles[i]), RQ_TASK_DONE);
+        assert_in_range(timed[i].started, timed[i].due_from, RQ_FOREVER);
+    }
+    assert_started_by_priority_then_due_time();
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -286,6 +320,7 @@ int main(void)
         ringq_test(an_overdue_task_is_not_run_when_a_worker_gets_there_first),
         ringq_test(a_task_that_has_started_does_not_expire),
         ringq_test(an_expired_tasks_on_drop_runs_on_a_worker),
+        ringq_test(promise_2_random_cancels_leave_the_other_delays_in_order),
     };
     return RUN_TESTS(tests);
 }

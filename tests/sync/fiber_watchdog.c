@@ -1,5 +1,10 @@
 /* fiber_watchdog.c - a task's limit runs on while it is suspended. */
+#include "support/channel.h"
 #include "support/fibers.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define LIMIT_NS RQ_MS(20)
 
@@ -142,6 +147,144 @@ static void a_limit_ends_with_its_task_though_the_stack_lives_on(void)
     destroy(queue);
 }
 
+static struct channel channel;
+static struct hold after_input;
+static _Atomic uint64_t input_sent_at;
+
+static void read_then_hold(void *unused)
+{
+    (void)unused;
+    assert_returns(rq_read(channel.out, &(char){0}, 1, RQ_FOREVER), 1);
+    hold_blocked(&after_input);
+}
+
+static void send_input(void)
+{
+    input_sent_at = now_ns();
+    assert_int_equal(write(channel.in, "x", 1), 1);
+}
+
+static void expect_a_whole_limit_since_the_input(const rq_overrun *overrun, void *unused)
+{
+    (void)unused;
+    assert_true(input_sent_at && now_ns() - input_sent_at >= overrun->limit_ns);
+    gate_open(&reports);
+}
+
+/* The limit is set only once the task waits, since a slow machine could make it overrun before. */
+static void check_input_is_left_out(bool fibers)
+{
+    channel = open_channel(UNIX);
+    rq_queue *queue = QUEUE(.fibers = fibers, .concurrency = 2);
+    run_on(queue, do_nothing, NULL);
+    post(queue, read_then_hold, NULL);
+    WAIT_UNTIL(runtime_stays_quiet());
+    rq_watchdog_set_on_overrun(expect_a_whole_limit_since_the_input, NULL);
+    rq_watchdog_set_limit(LIMIT_NS);
+    sleep_ms(2 * GRACE_MS);
+    assert_int_equal(rq_watchdog_overdue(), 0);
+    send_input();
+    gate_wait(&reports);
+    release_and_destroy(&after_input, queue);
+    close_channel(channel);
+}
+
+static void the_process_limit_begins_anew_after_a_fibers_wait_for_input(void)
+{
+    check_input_is_left_out(true);
+}
+
+static void the_process_limit_begins_anew_after_a_threads_wait_for_input(void)
+{
+    check_input_is_left_out(false);
+}
+
+static void note_wait_for_input(const rq_overrun *overrun, void *unused)
+{
+    (void)unused;
+    if (overrun->doing == RQ_DOING_SUSPENDED)
+        assert_string_equal(overrun->waits_on, "a descriptor");
+    gate_open(&reports);
+}
+
+static void check_input_counts(rq_queue_opts opts, uint64_t task_limit_ns)
+{
+    channel = open_channel(UNIX);
+    rq_watchdog_set_on_overrun(note_wait_for_input, NULL);
+    gate_open(&after_input.release);
+    for (int fibers = 0; fibers < 2; fibers++) {
+        opts.fibers = fibers;
+        rq_queue *queue = new_queue(&opts);
+        unsigned before = gate_count(&reports);
+        POST(queue, read_then_hold, NULL, .watchdog_ns = task_limit_ns);
+        gate_wait_count(&reports, before + 1);
+        send_input();
+        destroy(queue);
+    }
+    close_channel(channel);
+}
+
+static void a_wait_for_input_counts_in_a_serial_queue(void)
+{
+    rq_watchdog_set_limit(LIMIT_NS);
+    check_input_counts((rq_queue_opts){0}, 0);
+}
+
+static void a_wait_for_input_counts_towards_a_queues_or_a_tasks_own_limit(void)
+{
+    check_input_counts((rq_queue_opts){.concurrency = 2, .watchdog_ns = LIMIT_NS}, 0);
+    check_input_counts((rq_queue_opts){.concurrency = 2}, LIMIT_NS);
+}
+
+static rq_wait_group go;
+
+static void wait_for_go(void *entered)
+{
+    gate_open(entered);
+    assert_ok(rq_wait_group_wait(&go));
+}
+
+static void stand_still_for(unsigned ms)
+{
+    pid_t self = getpid(), child = fork();
+    if (!child) {
+        kill(self, SIGSTOP);
+        usleep(ms * 1000);
+        _exit(kill(self, SIGCONT));
+    }
+    assert_int_equal(waitpid(child, NULL, 0), child);
+}
+
+static void a_stop_of_the_process_is_not_held_against_a_crowd_of_fibers(void)
+{
+    /* The larger is about as many stacks as a kernel without guard regions allows. */
+    const unsigned count = UNDER_TSAN || UNDER_ASAN || under_qemu_user() ? 300 : 15000;
+    const unsigned limit_ms = 1000, stop_ms = 2000;
+    struct gate entered = {0};
+    rq_watchdog_set_limit(RQ_FOREVER);
+    rq_watchdog_set_on_overrun(open_gate_on_overrun, &reports);
+    rq_queue *queue = QUEUE(.fibers = true, .concurrency = (int)count);
+    assert_ok(rq_wait_group_add(&go, 1));
+    uint64_t began = now_ns();
+    for (unsigned i = 0; i < count; i++)
+        post(queue, wait_for_go, &entered);
+    gate_wait_count(&entered, count);
+    uint64_t limit = now_ns() - began + RQ_MS(limit_ms);
+    rq_watchdog_set_limit(limit);
+    sleep_ms(GRACE_MS); /* the supervisor goes dormant */
+    bool stopped_in_time = now_ns() - began < limit - RQ_MS(limit_ms / 2);
+    stand_still_for(stop_ms);
+
+    /* All are still watched, but the first report comes well after the stop. */
+    uint64_t continued = now_ns();
+    gate_wait(&reports);
+    assert_true(!stopped_in_time || now_ns() - continued >= RQ_MS(limit_ms / 10));
+    WAIT_UNTIL(rq_watchdog_overdue() == count);
+    assert_ok(rq_wait_group_done(&go));
+    destroy(queue);
+    assert_int_equal(rq_watchdog_overdue(), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +295,11 @@ int main(void)
         ringq_test(promise_5_a_suspended_task_is_reported_while_every_worker_is_stuck),
         ringq_test(a_new_process_limit_reaches_tasks_that_are_suspended),
         ringq_test(a_limit_ends_with_its_task_though_the_stack_lives_on),
+        ringq_test(the_process_limit_begins_anew_after_a_fibers_wait_for_input),
+        ringq_test(the_process_limit_begins_anew_after_a_threads_wait_for_input),
+        ringq_test(a_wait_for_input_counts_in_a_serial_queue),
+        ringq_test(a_wait_for_input_counts_towards_a_queues_or_a_tasks_own_limit),
+        ringq_test(a_stop_of_the_process_is_not_held_against_a_crowd_of_fibers),
     };
     return RUN_TESTS(tests);
 }

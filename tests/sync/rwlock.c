@@ -155,6 +155,32 @@ static void null_is_refused(void)
     assert_returns(rq_rwlock_unlock(NULL), -EINVAL);
 }
 
+static void fail_to_unlock(void *unused)
+{
+    (void)unused;
+    assert_refused(rq_rwlock_unlock(&lock), -EPERM, "another caller");
+    assert_returns(rq_rwlock_try_read(&lock), -EBUSY);
+}
+
+static void unlock(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_rwlock_unlock(&lock));
+}
+
+static void only_the_writer_may_unlock_unless_it_locked_for_anyone(void)
+{
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        assert_ok(rq_rwlock_write(&lock));
+        run_as(kind, fail_to_unlock, NULL);
+        assert_ok(rq_rwlock_unlock(&lock));
+
+        assert_ok(rq_rwlock_write_unowned_until(&lock, 0));
+        run_as(kind, unlock, NULL);
+    }
+    assert_refused(rq_rwlock_unlock(&lock), -EPERM, "nobody");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +191,7 @@ int main(void)
         ringq_test(nobody_is_starved_by_a_writer_that_keeps_relocking),
         ringq_test(promise_8_a_writer_that_locks_again_is_a_deadlock),
         ringq_test(null_is_refused),
+        ringq_test(only_the_writer_may_unlock_unless_it_locked_for_anyone),
     };
     return RUN_TESTS(tests);
 }
