@@ -123,13 +123,16 @@ ringq_sources = files(
   'sched/monitor/task_list.c',
   'sched/monitor/watchdog.c',
   'sched/task/context.c',
+  'sched/task/local.c',
   'sched/task/trace.c',
   'sched/task/wait.c',
   'sched/task/watch.c',
+  'sync/channel.c',
   'sync/cond.c',
   'sync/counters.c',
   'sync/mutex.c',
   'sync/rwlock.c',
+  'sync/select.c',
   'sync/timer.c',
 )
 

@@ -20,7 +20,8 @@ foreach folder, topics : native_tests
 endforeach
 
 # These look into an object's line, to know that a caller is waiting.
-foreach topic : ['cond', 'counters', 'mutex', 'races', 'rwlock', 'timer']
+foreach topic : ['channel', 'channel_races', 'cond', 'counters', 'local', 'mutex', 'races', 'rwlock',
+                 'select', 'timer']
   program = executable(f'sync_@topic@', 'sync' / topic + '.c',
     include_directories: '../src',
     dependencies: native_support_dep)

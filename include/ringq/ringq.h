@@ -23,12 +23,14 @@
 #define RINGQ_RINGQ_H
 
 #include <ringq/batch.h>
+#include <ringq/channel.h>
 #include <ringq/clock.h>
 #include <ringq/completions.h>
 #include <ringq/driver.h>
 #include <ringq/fiber.h>
 #include <ringq/io.h>
 #include <ringq/job.h>
+#include <ringq/local.h>
 #include <ringq/log.h>
 #include <ringq/memory.h>
 #include <ringq/queue.h>

@@ -3,6 +3,7 @@
 #include "queue/handle.h"
 
 #include "queue/record.h"
+#include "queue/schedule.h"
 
 #include <ringq/spawn.h>
 
@@ -25,6 +26,41 @@ bool rq_follow(rq_task *task, struct rq_follower *follower)
     }
     rq_unlock(lock);
     return follows;
+}
+
+int rq_handle_join(rq_task *task, struct rq_wait *wait, struct rq_waiter *waiter, uint64_t deadline)
+{
+    rq_queue *queue = task->queue;
+    struct rq_lock *lock = rq_lock_of(task);
+    if (!lock)
+        return -ESTALE;
+    rq_lock(lock);
+    bool finished = outcome_of(task);
+    if (finished || rq_is_behind_caller(task)) {
+        rq_unlock(lock);
+        return finished ? 0 : rq_fail(EDEADLK, "the task cannot finish before the caller does");
+    }
+
+    rq_wait_join(wait, waiter, &task->waiters);
+    /* Without a boost, the caller would wait for a worker that anyone can preempt. */
+    bool boosts = queue && is_worth_boosting(queue, rq_current_qos()) && !rq_has_passed(deadline);
+    wait->waker = rq_max(task->qos, boosts ? wait->strand->qos : task->boost);
+    if (boosts) {
+        lock_tail(queue);
+        rq_boost(queue, task, wait->strand->qos);
+        rq_queue_unlock(queue);
+    } else {
+        rq_unlock(lock);
+    }
+    return 1;
+}
+
+void rq_handle_withdraw(rq_task *task, struct rq_waiter *waiter)
+{
+    struct rq_lock *lock = rq_lock_of(task);
+    rq_lock(lock);
+    rq_list_remove(&task->waiters, &waiter->link);
+    rq_unlock(lock);
 }
 
 rq_task *rq_handle_new(rq_qos qos, const char *name, size_t name_length, bool is_shared)

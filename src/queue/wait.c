@@ -1,6 +1,7 @@
 /* wait.c - asks after or waits for one task, or waits for all that a queue has. */
 #include "queue/wait.h"
 
+#include "queue/handle.h"
 #include "queue/outcome.h"
 #include "queue/record.h"
 #include "queue/registry.h"
@@ -53,38 +54,16 @@ rq_task_state rq_task_state_get(const rq_task *task)
 /* Return: 0 once @task has its outcome. */
 static int await_outcome(struct rq_task *task, uint64_t deadline)
 {
-    rq_queue *queue = task->queue;
-    struct rq_lock *lock = rq_lock_of(task);
-    if (!lock)
-        return -ESTALE;
-    rq_lock(lock);
-    bool finished = outcome_of(task);
-    if (finished || rq_is_behind_caller(task)) {
-        rq_unlock(lock);
-        return finished ? 0 : rq_fail(EDEADLK, "the task cannot finish before the caller does");
-    }
-
     struct rq_wait wait;
     struct rq_waiter waiter;
     rq_wait_begin(&wait, "another task", RQ_WAIT_MAY_FAIL);
-    rq_wait_join(&wait, &waiter, &task->waiters);
-    /* Without a boost, the caller would wait for a worker that anyone can preempt. */
-    bool boosts = queue && is_worth_boosting(queue, rq_current_qos()) && !rq_has_passed(deadline);
-    wait.waker = rq_max(task->qos, boosts ? wait.strand->qos : task->boost);
-    if (boosts) {
-        lock_tail(queue);
-        rq_boost(queue, task, wait.strand->qos);
-        rq_queue_unlock(queue);
-    } else {
-        rq_unlock(lock);
-    }
+    int joined = rq_handle_join(task, &wait, &waiter, deadline);
+    if (joined <= 0 && rq_wait_abandon(&wait))
+        return joined;
     int err = rq_wait_sleep(&wait, deadline);
-    if (err) {
-        rq_lock(lock);
-        rq_list_remove(&task->waiters, &waiter.link);
-        rq_unlock(lock);
-    }
-    return err;
+    if (err && joined > 0)
+        rq_handle_withdraw(task, &waiter);
+    return joined ? err : 0;
 }
 
 int rq_task_wait(rq_task *task, uint64_t deadline_ns)

@@ -13,7 +13,7 @@ const struct episode episodes[] = {
     {"streams", play_streams}, {"files", play_files},           {"connections", play_connections},
     {"forks", play_forks},     {"graph", play_graph},           {"jobs", play_jobs},
     {"batch", play_batch},     {"watchdog", play_watchdog},     {"statistics", play_statistics},
-    {"driver", play_driver},   {"settings", play_settings},
+    {"driver", play_driver},   {"settings", play_settings},     {"channels", play_channels},
 };
 const size_t episode_count = COUNT(episodes);
 

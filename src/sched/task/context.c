@@ -33,17 +33,14 @@ uint64_t rq_context_id(struct rq_context *context)
 
 uint64_t rq_find_caller_id(struct rq_strand *strand)
 {
-    struct rq_context *context = strand->watch ? strand->context : NULL;
-    /* A callback acts for its task. Outside any task it can change threads too. */
-    while (context && context->is_callback && context->outer)
-        context = context->outer;
+    struct rq_context *context = strand->watch ? rq_acting_context(strand) : NULL;
     return context ? rq_context_id(context) : rq_thread_id();
 }
 
-void rq_context_run_exit_hooks(struct rq_context *context)
+void rq_run_exit_hooks(struct rq_task_exit_hook **hooks)
 {
-    for (struct rq_task_exit_hook *hook; (hook = context->exit_hooks);) {
-        context->exit_hooks = hook->next;
+    for (struct rq_task_exit_hook *hook; (hook = *hooks);) {
+        *hooks = hook->next;
         hook->on_exit(hook);
     }
 }

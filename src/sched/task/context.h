@@ -72,13 +72,16 @@ static inline void rq_context_enter(struct rq_context *context, struct rq_strand
         rq_watch_end(strand->watch);
 }
 
+/* Empty a list of hooks, the latest first. They may add more. */
+void rq_run_exit_hooks(struct rq_task_exit_hook **hooks);
+
 static inline void rq_context_leave(struct rq_context *context)
 {
-    rq_assert(context->strand->context == context && !context->exit_hooks);
+    rq_assert(context->strand->context == context);
+    if (rq_unlikely(context->exit_hooks)) /* a callback's, outside any task */
+        rq_run_exit_hooks(&context->exit_hooks);
     context->strand->context = context->outer;
 }
-
-void rq_context_run_exit_hooks(struct rq_context *context);
 
 /* Call body(arg) as @task. It may return on another thread. If the context is watched, the caller
  * must go on to rq_context_forget() before it frees anything that a description refers to. */
@@ -94,7 +97,7 @@ static RQ_ALWAYS_INLINE void rq_context_run(struct rq_context *context, struct r
     body(arg);
     rq_assert(!rq_locks_held);
     if (rq_unlikely(context->exit_hooks))
-        rq_context_run_exit_hooks(context);
+        rq_run_exit_hooks(&context->exit_hooks);
     if (watch)
         rq_watch_end(watch);
 }
@@ -124,6 +127,15 @@ static inline struct rq_context *rq_task_context(const struct rq_strand *strand)
 {
     struct rq_context *context = strand->context;
     while (rq_unlikely(context && context->is_callback))
+        context = context->outer;
+    return context;
+}
+
+/* The same, but a worker's callback outside any task acts for itself: it too can change threads. */
+static inline struct rq_context *rq_acting_context(const struct rq_strand *strand)
+{
+    struct rq_context *context = strand->context;
+    while (context && context->is_callback && (context->outer || !strand->watch))
         context = context->outer;
     return context;
 }

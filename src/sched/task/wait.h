@@ -54,6 +54,13 @@ static inline void rq_wait_join(struct rq_wait *wait, struct rq_waiter *waiter,
  * Return: 0 if a waker has claimed it; else -ETIMEDOUT or -EAGAIN, with the cause recorded. */
 int rq_wait_sleep(struct rq_wait *wait, uint64_t deadline);
 
+/* In place of rq_wait_sleep(), for a caller that need not wait after all.
+ * Return: false if someone has claimed the wait first, and the caller must still sleep. */
+static inline bool rq_wait_abandon(struct rq_wait *wait)
+{
+    return rq_park_claim(wait->strand, 0, 0);
+}
+
 /* Record the cause of a failed wait. Return: @err. */
 int rq_wait_explain(int err);
 
@@ -64,6 +71,12 @@ int rq_wait_in(struct rq_list *queue, struct rq_lock *lock, struct rq_wait wait,
 static inline struct rq_waiter *rq_waiter_of(struct rq_link *link)
 {
     return rq_container_of(link, struct rq_waiter, link);
+}
+
+/* With the queue's lock held: whether the wait could still be claimed a moment ago. */
+static inline bool rq_waiter_is_open(const struct rq_waiter *waiter)
+{
+    return rq_load_relaxed(&waiter->strand->park) & RQ_PARK_OPEN;
 }
 
 /* With the queue's lock held: try to end a wait. If this wins, the waiter is out of @queue but
