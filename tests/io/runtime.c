@@ -149,6 +149,32 @@ static void a_worker_that_is_never_idle_still_serves_io(void)
     stop_echoes(queue);
 }
 
+static void read_what_is_always_there(void *arg)
+{
+    struct hold *hold = arg;
+    struct channel channel = open_channel(PIPE);
+    gate_open(&hold->started);
+    for (char byte = 0; !gate_is_open(&hold->release);) {
+        assert_returns(write(channel.in, &byte, 1), 1);
+        assert_returns(rq_read(channel.out, &byte, 1, patiently()), 1);
+    }
+    close_channel(channel);
+}
+
+static void fibers_that_never_have_to_wait_give_way_in_their_queue(void)
+{
+    CONFIGURE(.cpus = 2);
+    struct hold hold = {0};
+    rq_queue *queue = QUEUE(.fibers = true, .concurrency = 1000);
+    for (unsigned count = 4; count <= 8; count += 4) {
+        for (int i = 0; i < 4; i++)
+            post(queue, read_what_is_always_there, &hold);
+        gate_wait_count(&hold.started, count);
+        sleep_ms(count == 4 ? 10 * GRACE_MS : 0); /* the pool settles, maybe with a spare worker */
+    }
+    release_and_destroy(&hold, queue);
+}
+
 static void promise_7_idle_connections_make_no_wake_ups(void)
 {
     rq_queue *queue = start_echoes();
@@ -188,6 +214,7 @@ int main(void)
         ringq_test(promise_5_a_blocked_task_strands_no_sleep_or_io_on_one_cpu),
         ringq_test(promise_5_a_blocked_task_strands_no_sleep_or_io_on_two),
         ringq_test(a_worker_that_is_never_idle_still_serves_io),
+        ringq_test(fibers_that_never_have_to_wait_give_way_in_their_queue),
         ringq_test(promise_7_idle_connections_make_no_wake_ups),
         ringq_test(promise_9_a_shutdown_closes_what_io_opened),
         ringq_test(io_goes_on_when_io_uring_is_denied_later),

@@ -7,6 +7,7 @@
 #include "sched/core/fiber.h"
 
 #include "os/float_modes.h"
+#include "sched/core/dispatch.h"
 #include "sched/core/fiber_pool.h"
 #include "sched/core/turn.h"
 #include "sched/core/wake.h"
@@ -61,9 +62,9 @@ static inline struct rq_runnable *see_off(struct worker *self, struct fiber *fib
         return self->handed;
     }
     bool stays = strand->qos == self->shown.qos;
-    struct rq_runnable *next =
-        stays && rq_worker_should_yield(&self->shown) ? rq_worker_next(&self->shown) : NULL;
-    if (stays && !next)
+    struct rq_runnable *next = stays ? rq_worker_next_after_yield(&self->shown) : NULL;
+    /* A worker over the limit is given nothing next, and must leave the fiber to the others. */
+    if (stays && !next && !is_over(self->cls, &self->cls->max_active))
         return &strand->resume;
     rq_sched_push(strand->qos, &strand->resume);
     return next;

@@ -53,15 +53,18 @@ static struct rq_runnable *take_oldest(struct class *cls, struct rq_run_queue *q
     return oldest;
 }
 
-static struct rq_runnable *take_helper(struct worker *self)
+static struct rq_runnable *take_any_helper(struct worker *self)
 {
     struct class *cls = self->cls;
-    if (is_over(cls, &cls->max_helping))
-        return NULL;
     struct rq_runnable *helper = take_oldest(cls, &cls->helpers, &cls->helper_inbox, HELPERS_WAIT);
     if (helper)
         rq_store_relaxed(&self->shown.helper_turn, rq_load_relaxed(&self->shown.turns) + 1);
     return helper;
+}
+
+static struct rq_runnable *take_helper(struct worker *self)
+{
+    return is_over(self->cls, &self->cls->max_helping) ? NULL : take_any_helper(self);
 }
 
 /* Take over a stalled peer's whole queue. It has waited longest, so it goes first. */
@@ -120,6 +123,18 @@ struct rq_runnable *rq_worker_next(struct rq_worker *worker)
     struct rq_runnable *next =
         owes_fairness ? next_in_fairness(self) : rq_run_queue_pop(&self->queue);
     return rq_likely(next) ? next : next_from_class(self);
+}
+
+/* A worker too many takes no helper, so that it can sleep. One with a yielding fiber stays awake
+ * anyway, and if every worker had one, the helper would wait for good. */
+struct rq_runnable *rq_worker_next_after_yield(struct rq_worker *worker)
+{
+    if (!rq_worker_should_yield(worker))
+        return NULL;
+    struct worker *self = worker_of(worker);
+    struct rq_runnable *helper =
+        is_over(self->cls, &self->cls->max_helping) ? take_any_helper(self) : NULL;
+    return helper ? helper : rq_worker_next(worker);
 }
 
 bool rq_worker_has_other_work(struct rq_worker *worker)

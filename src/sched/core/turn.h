@@ -9,6 +9,9 @@
 /* Return: the next runnable from the worker's own queue or its class's, or NULL. */
 struct rq_runnable *rq_worker_next(struct rq_worker *worker);
 
+/* The same in place of a fiber that yields. Return: NULL if that fiber should go on. */
+struct rq_runnable *rq_worker_next_after_yield(struct rq_worker *worker);
+
 /* Call before each runnable. */
 void rq_turn_begin(struct rq_worker *worker);
 
