@@ -451,6 +451,82 @@ static void a_loops_parts_overlap(void)
     assert_ok(rq_parallel_for(0, 3, 1, meet_the_other_parts, NULL));
 }
 
+static rq_sem permit;
+static struct gate spawned, joined;
+
+static void await_permit(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_sem_acquire(&permit));
+}
+
+static void spawn_and_join(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_spawn_with(await_permit, NULL, &(rq_spawn_opts){.fibers = true}, NULL));
+    gate_open(&spawned);
+    assert_ok(rq_join(RQ_FOREVER));
+    gate_open(&joined);
+}
+
+static void join_no_children(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_join(0));
+    gate_open(&joined);
+}
+
+static void spawn_and_leave(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_spawn(open_gate, &joined));
+}
+
+static void destroy_own_queue(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_queue_destroy(rq_current_queue()));
+}
+
+static void callbacks_on_fibers_of_one_thread_have_children_of_their_own(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *queue = QUEUE(.fibers = true);
+    assert_ok(rq_queue_pause(queue));
+    POST(queue, do_nothing, NULL, .expire_ns = 1, .on_drop = spawn_and_join);
+    post(QUEUE(.fibers = true, .on_destroyed = spawn_and_join), destroy_own_queue, NULL);
+    gate_wait_count(&spawned, 2);
+    POST(queue, do_nothing, NULL, .expire_ns = 1, .on_drop = join_no_children);
+    post(QUEUE(.fibers = true, .on_destroyed = join_no_children), destroy_own_queue, NULL);
+    post(QUEUE(.fibers = true, .on_destroyed = spawn_and_leave), destroy_own_queue, NULL);
+    gate_wait_count(&joined, 3);
+    assert_ok(rq_sem_release(&permit, 2));
+    gate_wait_count(&joined, 5);
+    destroy(queue);
+}
+
+static void spawn_a_waiter(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_spawn(await_permit, NULL));
+    assert_returns(rq_join(0), -ETIMEDOUT);
+}
+
+static void the_children_of_a_drivers_task_are_not_its_threads(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    rq_driver *driver;
+    assert_ok(rq_driver_create(&driver, queue));
+    post(queue, spawn_a_waiter, NULL);
+    post(queue, join_no_children, NULL);
+    assert_returns(rq_driver_run_next(driver), 1);
+    assert_returns(rq_driver_run_next(driver), 1);
+    assert_ok(rq_join(0));
+    assert_ok(rq_sem_release(&permit, 1));
+    rq_driver_destroy(driver);
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -473,6 +549,8 @@ int main(void)
         test_on_both(a_loop_covers_its_range_once_in_its_callers_class),
         test_on_both(loops_nest_and_wait_for_no_other_children),
         ringq_test(a_loops_parts_overlap),
+        ringq_test(callbacks_on_fibers_of_one_thread_have_children_of_their_own),
+        ringq_test(the_children_of_a_drivers_task_are_not_its_threads),
     };
     return RUN_TESTS(tests);
 }

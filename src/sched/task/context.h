@@ -119,8 +119,8 @@ static inline void rq_context_enter_callback(struct rq_context *context, rq_queu
 }
 
 /* The strand's contexts, innermost first. */
-#define rq_each_context(context, strand) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
-    for (struct rq_context *context = (strand)->context; (context); (context) = (context)->outer)
+#define rq_each_context(each, strand) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+    for (struct rq_context *each = (strand)->context; (each); (each) = (each)->outer)
 
 /* Return: the innermost context that is not a callback's, or NULL. */
 static inline struct rq_context *rq_task_context(const struct rq_strand *strand)
