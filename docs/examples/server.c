@@ -45,8 +45,7 @@ static struct http_response hand_over(rq_queue *queue, rq_fn work)
     struct handover handover = {0};
     if (rq_post(queue, work, &handover))
         return http_text(503, "the queue is full\n");
-    while (rq_sem_acquire(&handover.done)) /* even short of memory: the task points to our stack */
-        rq_yield();
+    rq_sem_acquire(&handover.done);
     return handover.response;
 }
 

@@ -29,12 +29,6 @@ struct rq_timer {
 
 static void run_tick(void *arg);
 
-static void lock(rq_timer *timer)
-{
-    while (rq_mutex_lock(&timer->lock)) {
-    }
-}
-
 void rq_timer_release(rq_timer *timer)
 {
     if (timer && atomic_fetch_sub(&timer->references, 1) == 1) /* pairs with itself */
@@ -61,7 +55,7 @@ static void end(rq_timer *timer)
 static void break_chain(void *arg)
 {
     rq_timer *timer = arg;
-    lock(timer);
+    rq_mutex_lock(&timer->lock);
     if (timer->stopped)
         rq_mutex_unlock(&timer->lock);
     else
@@ -107,7 +101,7 @@ static bool call(rq_timer *timer)
     timer->busy = rq_caller_id();
     rq_mutex_unlock(&timer->lock);
     timer->fn(timer->arg);
-    lock(timer);
+    rq_mutex_lock(&timer->lock);
     timer->busy = 0;
     if (timer->stopped || !timer->opts.period_ns)
         return false;
@@ -127,7 +121,7 @@ static bool extend_chain(rq_timer *timer)
 static void run_tick(void *arg)
 {
     rq_timer *timer = arg;
-    lock(timer);
+    rq_mutex_lock(&timer->lock);
     if (timer->stopped) {
         rq_mutex_unlock(&timer->lock);
     } else if (is_ended_by_shutdown(timer) || !call(timer) || !extend_chain(timer)) {
@@ -164,7 +158,7 @@ int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_op
                         .opts = *opts};
     timer->opts.name = memcpy(timer->name, name_length ? opts->name : "", (size_t)name_length + 1);
     rq_wait_group_add(&timer->ended, 1);
-    lock(timer);
+    rq_mutex_lock(&timer->lock);
     if (!(err = submit_tick(timer, now)) && handle)
         *handle = timer;
     rq_mutex_unlock(&timer->lock);
@@ -179,7 +173,7 @@ int rq_timer_stop(rq_timer *timer, uint64_t deadline_ns)
         return rq_fail(EINVAL, "the timer is NULL");
     uint64_t caller = rq_caller_id();
     atomic_fetch_add(&timer->references, 1); /* `on_end` may release the caller's handle */
-    lock(timer);
+    rq_mutex_lock(&timer->lock);
     uint64_t busy = timer->busy;
     timer->stopped = true;
     if (busy)

@@ -270,13 +270,14 @@ static void promise_8_a_wait_for_a_task_that_can_get_no_stack_fails(void)
     destroy(queue);
 }
 
-static rq_sem turn, permit;
+static rq_sem turn;
+static struct suspension held;
 
 static void wait_whatever_it_says(void *unused)
 {
     (void)unused;
     rq_sem_release(&turn, 1);
-    while (rq_sem_acquire(&permit)) {
+    while (rq_task_wait(held.awaited, RQ_FOREVER)) {
     }
 }
 
@@ -289,7 +290,7 @@ static void wait_for_a_task_without_a_stack(void *queue)
     rq_task *third = submit(queue, do_nothing, NULL, NULL);
     assert_refused(rq_task_wait(third, RQ_FOREVER), -EAGAIN, "stack");
     rq_task_release(third);
-    rq_sem_release(&permit, 1);
+    assert_ok(rq_queue_resume(held.paused));
     gate_open(&gave_up);
 }
 
@@ -299,9 +300,11 @@ static void promise_8_a_task_that_keeps_waiting_does_not_keep_anothers_wait_from
     skip_under_tsan("it cannot live within RLIMIT_AS");
     skip_under_qemu_user("it ignores RLIMIT_AS");
     rq_queue *queue = QUEUE(.fibers = true, .concurrency = 3, .stack_size = RQ_STACK_MAX);
+    suspension_begin(&held);
     post(queue, wait_for_a_task_without_a_stack, queue);
     gate_wait(&gave_up);
     destroy(queue);
+    suspension_end(&held);
 }
 
 int main(void)
