@@ -4,7 +4,7 @@
  *
  * The tasks run one at a time, on the caller's stack and at its priority, whatever the queue's
  * options say. They are not traced, nor timed by the watchdog. Outside a worker, locks take them
- * for that thread.
+ * for that thread. What one of them spawns is its own child, not the thread's.
  */
 #ifndef RINGQ_DRIVER_H
 #define RINGQ_DRIVER_H

@@ -7,7 +7,8 @@
  * Blocking: a fiber is suspended, and any other caller sleeps, until it succeeds or
  *           @p deadline_ns. A past deadline only polls. The `try` forms do not block.
  * Return:   0, -EINVAL for NULL, and what each call lists. A call that blocks also gives
- *           -ETIMEDOUT; a `try` form gives -EBUSY instead.
+ *           -ETIMEDOUT; a `try` form gives -EBUSY instead. None fails for want of memory, a thread,
+ *           a stack or a descriptor.
  *
  * A lock is held by the calling task, or outside a task by the calling thread. */
 #ifndef RINGQ_SYNC_H
@@ -119,7 +120,10 @@ static inline int rq_rwlock_write(rq_rwlock *lock)
     return rq_rwlock_write_until(lock, RQ_FOREVER);
 }
 
-/** Give up a hold of either kind. Return: -EPERM if nobody holds it. */
+/**
+ * Give up a hold of either kind.
+ * Return: -EPERM if nobody holds it, or another caller holds it for writing.
+ */
 RQ_API int rq_rwlock_unlock(rq_rwlock *lock);
 
 /** The highest count of a semaphore or a wait group. */

@@ -84,7 +84,9 @@ RQ_API uint64_t rq_task_id(const rq_task *task);
 
 /**
  * Add a reference to a handle, or give one up. Releasing neither cancels nor waits.
- * Return: the count before the change, in which ringq has one until the outcome; 0 for NULL.
+ * One release too many is refused and logged, as long as the handle's memory has not been reused.
+ * Return: the count before the change, in which ringq has one until the outcome; 0 for NULL, or for
+ *         a refused release.
  */
 RQ_API unsigned rq_task_retain(rq_task *task);
 RQ_API unsigned rq_task_release(rq_task *task);

@@ -12,10 +12,10 @@
  * A third, `start_limit_ns`, is counted from when the task is due until it starts. It is reported
  * once, to the task's `on_late_start`, else the queue's, else the log.
  *
- * Time for which the whole process was stopped does not count. A report is never early. On a quiet
- * machine it is late by at most 2 ms or 5% of the limit, whichever is more; a task that ends within
- * that margin may go unreported. Callbacks run one at a time on a thread of their own, while the
- * task goes on or after it has ended. */
+ * Time for which the whole process was stopped does not count, though a stop can go unseen while
+ * every task waits. A report is never early. On a quiet machine it is late by at most 2 ms or 5% of
+ * the limit, whichever is more; a task that ends within that margin may go unreported. Callbacks
+ * run one at a time on a thread of their own, while the task goes on or after it has ended. */
 #ifndef RINGQ_WATCHDOG_H
 #define RINGQ_WATCHDOG_H
 
