@@ -18,6 +18,7 @@
 
 /* The most that is done under one hold of a lock, so that nobody waits long for it. */
 #define RQ_ALARMS_AT_ONCE RQ_TUNED(64, 2)
+#define RQ_ARRIVALS_AT_ONCE RQ_TUNED(1024, 8)
 #define RQ_STEAL_AT_ONCE RQ_TUNED(32, 2)
 
 /* Each look at another worker's run queue costs that worker a cache miss. */

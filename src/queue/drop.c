@@ -19,6 +19,11 @@ static void call_on_drop(rq_queue *queue, struct rq_post post, struct rq_task *r
         queue->on_drop(post.arg);
 }
 
+static bool needs_drop_call(const rq_queue *queue, const struct rq_task *task)
+{
+    return task->on_drop || queue->on_drop || is_sampled(task->post);
+}
+
 void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome)
 {
     struct rq_context context;
@@ -27,8 +32,7 @@ void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome)
         task_of(link)->dropper = &context;
     rq_list_each (link, &records) {
         struct rq_task *task = task_of(link);
-        if (task->on_drop || queue->on_drop || is_sampled(task->post) ||
-            queue->deferred.completions) {
+        if (needs_drop_call(queue, task) || queue->deferred.completions) {
             rq_queue_unlock(queue);
             call_on_drop(queue, task->post, task);
             rq_queue_lock(queue);
@@ -115,11 +119,43 @@ int64_t rq_queue_cancel_named(rq_queue *queue, const char *name)
     return name ? cancel(queue, name) : rq_fail(EINVAL, "the name is NULL");
 }
 
+/* Most timeouts are cancelled while an earlier one waits. That changes neither the alarm nor the
+ * next task. So it takes only the head's lock, and the queue is not rescheduled. */
+static void cancel_later_delay(rq_queue *queue, struct rq_task *task)
+{
+    rq_take(queue, task);
+    if (needs_drop_call(queue, task)) {
+        struct rq_context context;
+        rq_context_enter_callback(&context, queue);
+        task->dropper = &context;
+        queue->dropping++;
+        unlock_head(queue);
+        call_on_drop(queue, task->post, task);
+        rq_lock(&queue->lock);
+        queue->dropping--;
+        rq_context_leave(&context);
+    }
+    count_drop(queue);
+    rq_conclude(queue, task, RQ_TASK_CANCELLED);
+    if (rq_likely(has_deadlines(queue) && !queue->closed)) {
+        unlock_head(queue);
+    } else { /* that has changed during the callback */
+        lock_tail(queue);
+        rq_queue_unlock(queue);
+    }
+}
+
 /* Return: 0, -EBUSY or -EALREADY. */
 static int cancel_task(rq_queue *queue, struct rq_task *task)
 {
     int err = 0;
-    rq_queue_lock(queue);
+    rq_lock(&queue->lock);
+    if (state_of(task) == DELAYED && rq_heap_has(&task->node) &&
+        queue->extension->deadlines.root != &task->node && !queue->room_waiters.first) {
+        cancel_later_delay(queue, task);
+        return 0;
+    }
+    lock_tail(queue);
     fill_slots_if_eager(queue);
     if (state_of(task) != TAKEN) {
         struct selection selection = {0};

@@ -1,8 +1,9 @@
 /* internal.h - a queue and its tasks, as only this folder sees them.
  *
  * A queue has two locks. A plain post is two words in the FIFO, written under the tail's lock. Any
- * other task is a record, in a list for its priority. Workers use only the head's lock until they
- * run out of tasks. Everything else takes both, with rq_queue_lock().
+ * other task is a record, in a list for its priority; an ordinary one gets there through the tail's
+ * .arrivals. Workers use only the head's lock until they run out of tasks. Everything else takes
+ * both, with rq_queue_lock().
  *
  * Fields: [C] constant   [H] under the head's lock   [T] under the tail's lock   [A] atomic
  * Those that statistics read with no lock are written with rq_write_once(). */
@@ -161,6 +162,8 @@ struct rq_queue {
         uint64_t limit;             /* [T] a post beyond this count takes the slow path */
         uint64_t next_due;          /* [T] and so does one from this time on */
         _Atomic uint16_t poster;    /* [A] hint: the thread that posted last */
+        atomic_bool has_arrivals;   /* [T] a worker looks first; see order.c */
+        bool takes_delays;          /* [T] one that is due after .next_due may be an arrival */
         uint32_t sample_mask;       /* [C] 0 has every task sampled; see sample.h */
     } tail;
     struct rq_built_in_chunk built_in;
@@ -185,9 +188,8 @@ struct rq_queue {
     struct deferred deferred;
     uint64_t finished;
 
-    uint64_t watchdog_ns;   /* [C] */
-    size_t waiting_records; /* DELAYED or READY */
-    uint64_t records_submitted;
+    uint64_t watchdog_ns; /* [C] */
+    uint64_t records_taken;
     size_t dropping;  /* TAKEN to be dropped, and without an outcome yet */
     size_t capacity;  /* [C] or SIZE_MAX */
     size_t drained;   /* tasks that some drainer waits for */
@@ -204,13 +206,17 @@ struct rq_queue {
         void (*on_drop_with_fn)(rq_fn fn, void *arg); /* if .drops_with_fn */
     };
     rq_overrun_fn on_overrun;
-    atomic_uint references; /* [A] keep the memory: the registry's, handles, blocked calls */
-    uint32_t place;         /* in the registry */
     void *context;
     rq_fn on_destroyed;
     uint64_t id;
-    _Atomic(void *) counters;  /* [A] its struct counters, or NULL */
-    atomic_bool asked_to_stop; /* [A] */
+
+    /* Submitters write this line, so workers seldom touch it. */
+    struct rq_list arrivals;    /* [T] records that are in no lane or heap yet */
+    uint64_t records_submitted; /* [T] */
+    atomic_uint references;     /* [A] keep the memory: the registry's, handles, blocked calls */
+    uint32_t place;             /* in the registry */
+    _Atomic(void *) counters;   /* [A] its struct counters, or NULL */
+    atomic_bool asked_to_stop;  /* [A] */
     bool serial : 1, drops_with_fn : 1;
     uint8_t usual_qos; /* .qos again, on a line that workers do not write */
     char name[];
@@ -221,12 +227,17 @@ static inline int rq_queue_check(const rq_queue *queue)
     return rq_check_object(queue, tail.generation, "queue");
 }
 
-/* With both locks held this is exact. With none it is an estimate. */
+/* With both locks held these two are exact. With none they are estimates. */
+static inline size_t waiting_records(const rq_queue *queue)
+{
+    uint64_t taken = rq_read_once(&queue->records_taken);
+    return rq_max(rq_read_once(&queue->records_submitted), taken) - taken;
+}
 static inline size_t waiting_count(rq_queue *queue)
 {
     uint64_t popped = rq_read_once(&queue->fifo.popped),
              pushed = rq_load_relaxed(&queue->tail.fifo.pushed);
-    return rq_read_once(&queue->waiting_records) + (rq_max(pushed, popped) - popped);
+    return waiting_records(queue) + (rq_max(pushed, popped) - popped);
 }
 
 static inline uint64_t submitted_count(rq_queue *queue)

@@ -41,15 +41,31 @@ static struct rq_task *record_before_posts(const rq_queue *queue)
     return normal && normal->posts_before <= queue->fifo.popped ? normal : NULL;
 }
 
+/* See what the tail has. A post must not be seen without the arrivals before it: the load of
+ * .pushed acquires .has_arrivals too. With both locks held there are none. */
+static void refresh(rq_queue *queue)
+{
+    rq_fifo_refresh(&queue->fifo, &queue->tail.fifo);
+    if (!rq_load_relaxed(&queue->tail.has_arrivals))
+        return;
+    lock_tail_only(queue);
+    rq_fifo_refresh(&queue->fifo, &queue->tail.fifo);
+    struct rq_list arrivals = take_arrivals(queue);
+    rq_unlock(&queue->tail.lock);
+    rq_admit(queue, arrivals);
+}
+
 struct rq_task *rq_find_next_record(rq_queue *queue)
 {
     struct rq_task *record = record_before_posts(queue);
     if (record || has_posts(queue))
         return record;
-    uint64_t batch = rq_fifo_refresh(&queue->fifo, &queue->tail.fifo);
+    refresh(queue);
+    uint64_t batch = queue->fifo.seen - queue->fifo.popped + queue->ready_records;
     queue->is_streaming =
         batch > 1 && batch < AMPLE_BATCH && rq_load_relaxed(&queue->tail.poster) != THIS_POSTER;
-    return batch ? NULL : task_of(queue->lanes[LANE_IDLE].first);
+    record = record_before_posts(queue);
+    return record || has_posts(queue) ? record : task_of(queue->lanes[LANE_IDLE].first);
 }
 
 rq_qos rq_boosted_class(const rq_queue *queue, rq_qos own)
@@ -73,7 +89,7 @@ static void make_ready(rq_queue *queue, struct rq_task *task)
         task->posts_before = 0;
         rq_list_prepend(&queue->lanes[task->lane], &task->link);
     } else {
-        rq_fifo_refresh(&queue->fifo, &queue->tail.fifo);
+        refresh(queue);
         task->posts_before = queue->fifo.seen;
         rq_list_append(&queue->lanes[task->lane], &task->link);
     }
@@ -108,6 +124,18 @@ static void fall_due(rq_queue *queue, struct rq_task *task)
         add_deadline(queue, task);
 }
 
+void rq_admit(rq_queue *queue, struct rq_list arrivals)
+{
+    rq_list_each (link, &arrivals) {
+        if (state_of(task_of(link)) == DELAYED) {
+            add_deadline(queue, task_of(link));
+        } else {
+            rq_list_append(&queue->lanes[LANE_NORMAL], link);
+            queue->ready_records++;
+        }
+    }
+}
+
 int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_t expire_ns,
                uint64_t now)
 {
@@ -118,7 +146,6 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
         queue->extension->users++;
     task->node.order = RECORD_TICKET(queue->records_submitted);
     rq_add_once(&queue->records_submitted, 1);
-    rq_add_once(&queue->waiting_records, 1);
     if (timed)
         task->node.time = rq_time_add(now ? now : rq_now(), delay_ns);
     if (expire_ns)
@@ -145,7 +172,7 @@ void rq_take(rq_queue *queue, struct rq_task *task)
     }
     if (rq_heap_has(&task->node))
         rq_heap_remove(&queue->extension->deadlines, &task->node);
-    rq_add_once(&queue->waiting_records, -1);
+    rq_add_once(&queue->records_taken, 1);
     task->dropper = NULL;
     rq_store_relaxed(&task->state, TAKEN);
 }

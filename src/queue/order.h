@@ -33,6 +33,26 @@ static inline bool has_posts(const rq_queue *queue)
     return queue->fifo.popped != queue->fifo.seen;
 }
 
+/* A busy poster is back before a single try after each pause, and would keep a worker waiting for
+ * milliseconds. */
+static inline void lock_tail_only(rq_queue *queue)
+{
+    if (rq_unlikely(!rq_try_lock(&queue->tail.lock)))
+        rq_lock_contended(&queue->tail.lock, 8);
+}
+
+/* It needs the tail's lock too. The result is for rq_admit(), which does not. */
+static inline struct rq_list take_arrivals(rq_queue *queue)
+{
+    struct rq_list arrivals = queue->arrivals;
+    queue->arrivals.first = NULL;
+    rq_store_relaxed(&queue->tail.has_arrivals, false);
+    return arrivals;
+}
+
+/* Put each in its lane, or among the deadlines. */
+void rq_admit(rq_queue *queue, struct rq_list arrivals);
+
 struct rq_task *rq_find_next_record(rq_queue *queue);
 
 /* Return: the record that comes next; NULL if a plain post does, or nothing. */

@@ -136,7 +136,9 @@ static void plan_tail(rq_queue *queue)
                      : extension->driver || extension->has_barrier
                          ? 0
                          : rq_heap_earliest(&extension->deadlines);
-    uint64_t room = takes_plain_posts(queue) ? room_beside(queue, queue->waiting_records) : 0;
+    tail->takes_delays =
+        has_deadlines(queue) && !queue->deadlines_press && extension->alarm_qos >= queue->qos;
+    uint64_t room = takes_plain_posts(queue) ? room_beside(queue, waiting_records(queue)) : 0;
     tail->limit = rq_time_add(queue->fifo.popped, room);
     if (queue->started || queue->dropping ||
         rq_load_relaxed(&tail->fifo.pushed) != queue->fifo.popped)
@@ -144,7 +146,7 @@ static void plan_tail(rq_queue *queue)
     rq_fifo_rewind(&queue->fifo, &tail->fifo, &queue->built_in);
     /* With nothing left in the queue, nobody has a reason to take only the head's lock. */
     rq_store_relaxed(&tail->solo, queue->concurrency == 1 && !extension &&
-                                      !queue->waiting_records && tail->reserved &&
+                                      !waiting_records(queue) && tail->reserved &&
                                       queue->pending == ACTIVATION_BIT(TURN, queue->qos) &&
                                       !atomic_load(&queue->pins));
 }

@@ -7,21 +7,15 @@
 
 #include "queue/order.h"
 
-/* With the head's lock held, the tail's has just been taken: take back what a post could use. */
-static inline void take_over_tail(rq_queue *queue)
+/* With the head's lock held: take the tail's, and take back what a post could use. */
+static inline void lock_tail(rq_queue *queue)
 {
+    lock_tail_only(queue);
     queue->pending &= ~(UINT32_C(1) << queue->tail.reserved); /* bit 0 is no activation's */
     queue->tail.reserved = 0;
     rq_store_relaxed(&queue->tail.solo, false);
-}
-
-/* With the head's lock held. A busy poster is back before a single try after each pause, and would
- * keep a worker waiting for milliseconds. */
-static inline void lock_tail(rq_queue *queue)
-{
-    if (rq_unlikely(!rq_try_lock(&queue->tail.lock)))
-        rq_lock_contended(&queue->tail.lock, 8);
-    take_over_tail(queue);
+    if (rq_load_relaxed(&queue->tail.has_arrivals))
+        rq_admit(queue, take_arrivals(queue));
 }
 
 static inline void rq_queue_lock(rq_queue *queue)

@@ -131,6 +131,18 @@ static int submit_slowly(rq_queue *queue, const struct submission *task)
     return err;
 }
 
+/* Release the tail's lock after adding a task, and schedule the queue if it was idle. */
+static RQ_ALWAYS_INLINE void unlock_tail(rq_queue *queue)
+{
+    struct queue_tail *tail = &queue->tail;
+    unsigned reserved = tail->reserved;
+    tail->reserved = 0;
+    rq_store_relaxed(&tail->poster, THIS_POSTER);
+    rq_unlock(&tail->lock);
+    if (reserved)
+        send_own(queue, reserved);
+}
+
 /* Post under the tail's lock alone. That needs space in the FIFO, unless it @may_grow.
  * Return: false if it cannot. */
 static RQ_ALWAYS_INLINE bool try_to_post(rq_queue *queue, struct rq_post post, bool may_grow)
@@ -143,13 +155,46 @@ static RQ_ALWAYS_INLINE bool try_to_post(rq_queue *queue, struct rq_post post, b
         rq_unlock(&tail->lock);
         return false;
     }
-    unsigned reserved = tail->reserved;
-    tail->reserved = 0;
-    rq_store_relaxed(&tail->poster, THIS_POSTER);
     rq_fifo_push(&tail->fifo, post);
-    rq_unlock(&tail->lock);
-    if (reserved)
-        send_own(queue, reserved);
+    unlock_tail(queue);
+    return true;
+}
+
+/* A submitter that takes the head's lock fights the worker for it at every task. So a record that
+ * needs nothing planned, beyond what a post would, is left at the tail as an "arrival". The head
+ * admits all of them when it next looks there. Return: false if the task cannot be one. */
+static RQ_ALWAYS_INLINE bool try_to_arrive(rq_queue *queue, const struct submission *task)
+{
+    struct queue_tail *tail = &queue->tail;
+    struct rq_task *record = task->record;
+    uint64_t delay_ns = task->opts->delay_ns;
+    if (record->qos != queue->usual_qos || record->lane != LANE_NORMAL || record->at_head ||
+        record->has_extension || is_sampled(task->post))
+        return false;
+    rq_lock(&tail->lock);
+    uint64_t pushed = rq_load_relaxed(&tail->fifo.pushed);
+    bool may_arrive = pushed < tail->limit && (!delay_ns || tail->takes_delays) &&
+                      (queue->records_submitted + 1) % RQ_ARRIVALS_AT_ONCE;
+    uint64_t now = may_arrive && tail->next_due != RQ_FOREVER ? rq_now() : 0;
+    record->node.time = rq_time_add(now, delay_ns);
+    if (!may_arrive || now >= tail->next_due || (delay_ns && record->node.time < tail->next_due)) {
+        rq_unlock(&tail->lock);
+        return false;
+    }
+    record->node.order = RECORD_TICKET(queue->records_submitted);
+    record->posts_before = pushed;
+    rq_store_relaxed(&record->state, delay_ns ? DELAYED : READY);
+    if (task->handle)
+        *task->handle = record;
+    rq_list_append(&queue->arrivals, &record->link);
+    rq_add_once(&queue->records_submitted, 1);
+    tail->limit--;
+    rq_store_relaxed(&tail->solo, false);
+    rq_store_relaxed(&tail->has_arrivals, true);
+    if (delay_ns)
+        rq_unlock(&tail->lock);
+    else
+        unlock_tail(queue);
     return true;
 }
 
@@ -179,7 +224,7 @@ static RQ_ALWAYS_INLINE int submit_record(rq_queue *queue, struct submission tas
         count_one(queue, refused);
         return no_memory();
     }
-    if ((err = submit_slowly(queue, &task)))
+    if (!try_to_arrive(queue, &task) && (err = submit_slowly(queue, &task)))
         rq_record_free(task.record);
     return err;
 }
