@@ -17,37 +17,51 @@ var rows = map[string]struct {
 	run   func(count int) (elapsed time.Duration, done int)
 	count int // at scale 1
 }{
-	"serial":         {"ns/task", runSerial, 400000},
-	"producers":      {"ns/task", runProducers, 400000},
-	"many_queues":    {"ns/task", runManyQueues, 400000},
-	"concurrent":     {"ns/task", runConcurrent, 400000},
-	"hops":           {"ns/task", runHops, 400000},
-	"jobs":           {"ns/job", runJobs, 400000},
-	"cancel":         {"ns/pair", runCancel, 20000},
-	"ping_pong":      {"ns/turn", runPingPong, 2000000},
-	"sleepers":       {"CPU-ns/sleep", runSleepers, 10000},
-	"sleepers_again": {"CPU-ns/sleep", runSleepersAgain, 10000},
-	"echo_1":         {"", runEcho, 1000},
-	"echo_64":        {"", runEcho, 1000},
-	"echo_1000":      {"", runEcho, 1000},
-	"producers_1":    {"ns/task", runNProducers, 400000},
-	"producers_2":    {"ns/task", runNProducers, 400000},
-	"producers_8":    {"ns/task", runNProducers, 400000},
-	"producers_16":   {"ns/task", runNProducers, 400000},
-	"work_100":       {"ns/task", runWork, 400000},
-	"work_1000":      {"ns/task", runWork, 100000},
-	"work_10000":     {"ns/task", runWork, 10000},
-	"work_100000":    {"ns/task", runWork, 1000},
-	"handles":        {"ns/task", runHandles, 200000},
-	"mixed_delays":   {"ns/task", runMixedDelays, 400000},
-	"behind_delay":   {"ns/task", runBehindDelay, 400000},
-	"bounded_16":     {"ns/task", runBounded, 100000},
-	"bounded_1024":   {"ns/task", runBounded, 400000},
-	"burst_10":       {"us(p50)", runBursts, 100},
-	"burst_1000":     {"us(p50)", runBursts, 100},
-	"mutex":          {"ns/lock", runMutex, 4000000},
-	"rwlock":         {"ns/lock", runRWLock, 4000000},
+	"serial":              {"ns/task", runSerial, 400000},
+	"producers":           {"ns/task", runProducers, 400000},
+	"many_queues":         {"ns/task", runManyQueues, 400000},
+	"concurrent":          {"ns/task", runConcurrent, 400000},
+	"hops":                {"ns/task", runHops, 400000},
+	"jobs":                {"ns/job", runJobs, 400000},
+	"cancel":              {"ns/pair", runCancel, 20000},
+	"ping_pong":           {"ns/turn", runPingPong, 2000000},
+	"sleepers":            {"CPU-ns/sleep", runSleepers, 10000},
+	"sleepers_again":      {"CPU-ns/sleep", runSleepersAgain, 10000},
+	"echo_1":              {"", runEcho, 1000},
+	"echo_64":             {"", runEcho, 1000},
+	"echo_1000":           {"", runEcho, 1000},
+	"producers_1":         {"ns/task", runNProducers, 400000},
+	"producers_2":         {"ns/task", runNProducers, 400000},
+	"producers_8":         {"ns/task", runNProducers, 400000},
+	"producers_16":        {"ns/task", runNProducers, 400000},
+	"work_100":            {"ns/task", runWork, 400000},
+	"work_1000":           {"ns/task", runWork, 100000},
+	"work_10000":          {"ns/task", runWork, 10000},
+	"work_100000":         {"ns/task", runWork, 1000},
+	"handles":             {"ns/task", runHandles, 200000},
+	"mixed_delays":        {"ns/task", runMixedDelays, 400000},
+	"behind_delay":        {"ns/task", runBehindDelay, 400000},
+	"bounded_16":          {"ns/task", runBounded, 100000},
+	"bounded_1024":        {"ns/task", runBounded, 400000},
+	"burst_10":            {"us(p50)", runBursts, 100},
+	"burst_1000":          {"us(p50)", runBursts, 100},
+	"mutex":               {"ns/lock", runMutex, 4000000},
+	"rwlock":              {"ns/lock", runRWLock, 4000000},
+	"channel_0":           {"ns/item", runChannel, 1000000},
+	"channel_1":           {"ns/item", runChannel, 1000000},
+	"channel_64":          {"ns/item", runChannel, 2000000},
+	"channel_1024":        {"ns/item", runChannel, 2000000},
+	"channel_wide_64":     {"ns/item", runChannelWide, 2000000},
+	"channel_many_0":      {"ns/item", runChannelMany, 1000000},
+	"channel_many_64":     {"ns/item", runChannelMany, 2000000},
+	"channel_many_1024":   {"ns/item", runChannelMany, 2000000},
+	"channel_select_0":    {"ns/item", runChannelSelect, 1000000},
+	"channel_select_64":   {"ns/item", runChannelSelect, 2000000},
+	"channel_select_1024": {"ns/item", runChannelSelect, 2000000},
 }
+
+// Further figures for the row's line, each as " NAME=FIGURE".
+var details string
 
 // What follows the last `_` of the row's name: 16 for producers_16.
 func numberInName() int {
@@ -83,5 +97,5 @@ func main() {
 	if strings.HasPrefix(row.unit, "us") { // a time, not a mean
 		figure = float64(elapsed) / float64(time.Microsecond)
 	}
-	fmt.Printf("%s %.2f %s items=%d\n", os.Args[1], figure, row.unit, done)
+	fmt.Printf("%s %.2f %s items=%d%s\n", os.Args[1], figure, row.unit, done, details)
 }

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -152,7 +153,23 @@ def openmp(build_dir: Path) -> Driver:
 
 
 def go(build_dir: Path) -> Driver:
-    need_program("go", "golang-go", build_dir)
+    prefix, version = need_conda_package("go-nocgo", build_dir)
     path = peer_driver_path("go", build_dir)
-    run("go", "build", "-buildvcs=false", "-o", path, cwd=BENCH / "go")
-    return Driver(path, run("go", "env", "GOVERSION").removeprefix("go"))
+    run("env", "-u", "GOROOT", "GOTOOLCHAIN=local", "CGO_ENABLED=0",
+        prefix / "bin" / "go", "build", "-buildvcs=false", "-o", path,
+        cwd=BENCH / "go")
+    return Driver(path, version)
+
+
+def tokio(build_dir: Path) -> Driver:
+    need_package("librust-tokio-dev librust-async-channel-dev", build_dir)
+    need_program("cargo", "cargo", build_dir)
+    copy = build_dir / "peers" / "tokio"  # cargo writes beside the manifest
+    shutil.copytree(BENCH / "tokio", copy, dirs_exist_ok=True)
+    run("cargo", "build", "--release", "--offline", "--target-dir", "target",
+        "--config", 'source.crates-io.replace-with="debian"',
+        "--config", 'source.debian.directory="/usr/share/cargo/registry"',
+        cwd=copy)
+    lock = tomllib.loads((copy / "Cargo.lock").read_text())
+    versions = {each["name"]: each["version"] for each in lock["package"]}
+    return Driver(copy / "target" / "release" / "bench-tokio", versions["tokio"])

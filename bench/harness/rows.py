@@ -218,7 +218,19 @@ SCALE = tuple(
         ("queues", "create them, and run a task on each", ("10k", "100k")))
     for size in sizes)
 
-ROWS = FIRST + WIDE + SCALE
+# tokio has no rendezvous channel.
+CHANNELS = tuple(
+    Row(f"{kind}_{capacity}", f"{summary}, capacity {capacity}",
+        frozenset({"go", "tokio"} if capacity else {"go"}), Beat(2),
+        native_only=True, detailed=True)
+    for kind, summary, capacities in (
+        ("channel", "one fiber to one", (0, 1, 64, 1024)),
+        ("channel_wide", "the same with items of 256 bytes", (64,)),
+        ("channel_many", "four fibers to four", (0, 64, 1024)),
+        ("channel_select", "one selects over four senders", (0, 64, 1024)))
+    for capacity in capacities)
+
+ROWS = FIRST + WIDE + CHANNELS + SCALE
 
 HEADLINE = """serial producers many_queues concurrent hops round_trip idle_wake
     trickle_cpu late_sparse late_dense cancel task_bytes queue_bytes urgent
@@ -228,6 +240,7 @@ GROUPS = {
     "headline": tuple(row for row in FIRST if row.name in HEADLINE),
     "features": tuple(row for row in FIRST if row.name not in HEADLINE),
     "wide": WIDE,
+    "channels": CHANNELS,
     "scale": SCALE,
     "all": ROWS,
 }
