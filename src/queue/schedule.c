@@ -245,7 +245,6 @@ void rq_queue_unlock(rq_queue *queue)
         struct rq_context context;
         rq_context_enter_callback(&context, queue);
         queue->on_destroyed(queue->context);
-        rq_context_run_exit_hooks(&context);
         rq_context_leave(&context);
         rq_queue_lock(queue);
         move_on(queue, FINALIZED);
