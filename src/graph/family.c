@@ -57,11 +57,7 @@ static struct rq_node *implicit_parent_for_task(struct rq_context *context)
 
 struct rq_node *rq_implicit_parent(struct rq_strand *strand, bool create)
 {
-    struct rq_context *context = rq_task_context(strand);
-    /* Fibers share threads, so a callback on one has its own, in its outermost context. */
-    if (!context && strand->is_fiber)
-        rq_each_context (each, strand)
-            context = each;
+    struct rq_context *context = rq_acting_context(strand);
     if (!context)
         return thread_implicit_parent || !create ? thread_implicit_parent
                                                  : implicit_parent_for_thread();

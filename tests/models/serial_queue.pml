@@ -2,7 +2,8 @@
  *
  * It follows src/queue/{order,run,schedule,submit}.c: the head's and the tail's lock, the activation
  * that an idle queue reserves for its next post, and solo mode, in which the tail's lock guards the
- * head too. Posters, workers and a thread that submits a record run at once.
+ * head too. Posters, workers and a thread that submits a record, under both locks or as an arrival,
+ * run at once.
  * enter_head() marks each use of the head's fields, and asserts that no two overlap.
  *
  * Key steps, each of which -DWITHOUT_<step> removes:
@@ -11,12 +12,15 @@
  *   END_SOLO     it also ends solo mode
  *   RECOUNT      a solo worker looks for new posts when its task has ended
  *   REFRESH      rescheduling reads the tail afresh before it lets the queue go idle
+ *   LOOK         a worker admits the arrivals whenever it reads how many posts there are
+ *   ADMIT        so does whoever takes both locks
+ *   LEAVE_SOLO   an arrival ends solo mode
  */
 #define POSTS 3
 
 bool head_lock, tail_lock;
 byte pushed; /* the tail's */
-bool reserved, solo;
+bool reserved, solo, has_arrivals;
 byte popped, seen, started, posts_before; /* the head's */
 bool pending, record_waits;
 byte sent; /* activations in the scheduler's hands */
@@ -34,10 +38,14 @@ inline send() { /* a serial queue has one activation */
     fi
 }
 
-/* lock_tail() */
+inline admit() { record_waits = record_waits || has_arrivals; has_arrivals = false }
+
 inline lock_tail() {
     lock(tail_lock);
     atomic {
+#ifndef WITHOUT_ADMIT
+        admit();
+#endif
 #ifndef WITHOUT_TAKE_BACK
         pending = pending && !reserved;
 #endif
@@ -79,7 +87,7 @@ inline run_task() {
         running++;
         if
         :: is_record -> assert(next_post == posts_before && !record_has_run); record_has_run = true
-        :: else -> assert(next_post == number && !(record_waits && posts_before <= number));
+        :: else -> assert(next_post == number && !((record_waits || has_arrivals) && posts_before <= number));
             next_post++
         fi
     }
@@ -97,6 +105,19 @@ proctype poster(byte count) {
         send()
     :: else -> break
     od
+}
+
+/* try_to_arrive() */
+proctype arriver() {
+    bool sends;
+    lock(tail_lock);
+    posts_before = pushed;
+#ifndef WITHOUT_LEAVE_SOLO
+    solo = false;
+#endif
+    has_arrivals = true;
+    atomic { sends = reserved; reserved = false; tail_lock = false };
+    send()
 }
 
 /* submit_slowly(), or any other call that takes both locks */
@@ -133,7 +154,14 @@ end:
 
 run_tasks:
     if /* rq_find_next_record() */
-    :: !(record_waits && posts_before <= popped) && popped == seen -> seen = pushed
+    :: !(record_waits && posts_before <= popped) && popped == seen ->
+        seen = pushed;
+#ifndef WITHOUT_LOOK
+        if
+        :: has_arrivals -> lock(tail_lock); atomic { seen = pushed; admit(); tail_lock = false }
+        :: else
+        fi
+#endif
     :: else
     fi;
     atomic {
@@ -200,6 +228,7 @@ init {
         run poster(1);
         if
         :: has_record = true; run submitter(true)
+        :: has_record = true; run arriver()
         :: run submitter(false)
         :: skip
         fi
