@@ -35,6 +35,9 @@ void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome)
         if (needs_drop_call(queue, task) || queue->deferred.completions) {
             rq_queue_unlock(queue);
             call_on_drop(queue, task->post, task);
+            /* No task is around an expiry, so its locals must end here, before the outcome. */
+            if (outcome == RQ_TASK_EXPIRED)
+                rq_run_exit_hooks(&context.outer->exit_hooks);
             rq_queue_lock(queue);
         }
         queue->dropping--;
