@@ -239,6 +239,8 @@ static void expect_nothing_overdue(void *unused)
 
 static void a_child_forked_during_a_backlog_of_reports_has_nothing_overdue(void)
 {
+    skip_under_asan("it reports the parent's reports as the child's leaks");
+    skip_under_tsan("it cannot start threads after a fork");
     const unsigned count = 9000;
     struct hold hold = {0};
     rq_queue *queue = QUEUE(.on_late_start = hear, .context = &heard);
