@@ -7,7 +7,7 @@
  *   time that it passes (at most once a second). A longer own limit postpones it, so
  *   RQ_FOREVER exempts a task. A task or queue that has an `on_overrun` and no limit is told
  *   of the first such report as well. Outside a serial queue, this limit leaves out a wait for a
- *   descriptor, and starts anew after it.
+ *   descriptor or for an item of a channel, and starts anew after it.
  *
  * A third, `start_limit_ns`, is counted from when the task is due until it starts. It is reported
  * once, to the task's `on_late_start`, else the queue's, else the log.

@@ -199,6 +199,33 @@ static void the_process_limit_begins_anew_after_a_threads_wait_for_input(void)
     check_input_is_left_out(false);
 }
 
+static void receive_then_wait(void *items)
+{
+    assert_ok(rq_channel_receive(items, NULL, RQ_FOREVER));
+    assert_ok(rq_channel_send(items, NULL, RQ_FOREVER));
+}
+
+/* The fiber is suspended again before the supervisor can see it run. */
+static void the_process_limit_leaves_out_a_receive_but_not_the_send_after_it(void)
+{
+    rq_channel *items;
+    assert_ok(rq_channel_create(&items, NULL));
+    rq_queue *queue = QUEUE(.fibers = true, .concurrency = 2);
+    run_on(queue, do_nothing, NULL);
+    post(queue, receive_then_wait, items);
+    WAIT_UNTIL(runtime_stays_quiet());
+    rq_watchdog_set_on_overrun(expect_a_whole_limit_since_the_input, NULL);
+    rq_watchdog_set_limit(LIMIT_NS);
+    sleep_ms(2 * GRACE_MS);
+    assert_int_equal(rq_watchdog_overdue(), 0);
+    input_sent_at = now_ns();
+    assert_ok(rq_channel_send(items, NULL, patiently()));
+    gate_wait(&reports);
+    assert_ok(rq_channel_receive(items, NULL, patiently()));
+    destroy(queue);
+    assert_ok(rq_channel_destroy(items));
+}
+
 static void note_wait_for_input(const rq_overrun *overrun, void *unused)
 {
     (void)unused;
@@ -297,6 +324,7 @@ int main(void)
         ringq_test(a_limit_ends_with_its_task_though_the_stack_lives_on),
         ringq_test(the_process_limit_begins_anew_after_a_fibers_wait_for_input),
         ringq_test(the_process_limit_begins_anew_after_a_threads_wait_for_input),
+        ringq_test(the_process_limit_leaves_out_a_receive_but_not_the_send_after_it),
         ringq_test(a_wait_for_input_counts_in_a_serial_queue),
         ringq_test(a_wait_for_input_counts_towards_a_queues_or_a_tasks_own_limit),
         ringq_test(a_stop_of_the_process_is_not_held_against_a_crowd_of_fibers),

@@ -105,6 +105,16 @@ void rq_watchdog_end_overrun(struct rq_watch *watch, rq_doing how)
     rq_report_send(end);
 }
 
+/* The clock is read between two exchanges, so the time is never that of an earlier restart. */
+static void time_restart(struct rq_watch *watch)
+{
+    if (rq_load_relaxed(&watch->input_at) == RQ_RESTART_UNSEEN &&
+        atomic_compare_exchange_strong(&watch->input_at, &(uint64_t){RQ_RESTART_UNSEEN},
+                                       RQ_RESTART_BEING_TIMED))
+        atomic_compare_exchange_strong(&watch->input_at, &(uint64_t){RQ_RESTART_BEING_TIMED},
+                                       rq_watch_clock());
+}
+
 /* Report the task on @watch if that is due, and arm the alarm for its next report. */
 static void check(struct rq_watch *watch, uint64_t now)
 {
@@ -112,6 +122,7 @@ static void check(struct rq_watch *watch, uint64_t now)
     if (progress % 2 == 0)
         return;
     rq_watch_note_seen(watch, progress);
+    time_restart(watch);
     struct dues dues = dues_of(watch);
     uint64_t due = rq_min(dues.own_at, dues.process_at);
     if (now >= due && rq_watch_pin(watch, progress)) {

@@ -43,6 +43,8 @@ static inline void before_sleep(const struct rq_wait *wait)
         note_first_wait(strand);
     if (is_excused(wait))
         rq_watch_pause(watch);
+    else if (rq_unlikely(rq_load_relaxed(&watch->input_at) == RQ_RESTART_UNSEEN))
+        rq_watch_note_restart(watch);
     if (rq_unlikely(strand->traced))
         rq_trace_suspend(strand->traced, wait->what);
 }
@@ -146,10 +148,8 @@ void rq_yield(void)
         sched_yield();
 }
 
-void rq_yield_if_due(void)
+void rq_yield_if_others_wait(struct rq_strand *fiber)
 {
-    struct rq_strand *strand = rq_current_strand();
-    if (strand->is_fiber && ++strand->unwaited_calls % 64 == 0 &&
-        rq_worker_should_yield(rq_worker_of(strand)))
-        rq_yield_to_class(strand->qos);
+    if (rq_worker_should_yield(rq_worker_of(fiber)))
+        rq_yield_to_class(fiber->qos);
 }

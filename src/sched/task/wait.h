@@ -15,7 +15,7 @@ enum {
      */
     RQ_WAIT_MAY_FAIL = RQ_PARK_MAY_FAIL,
     RQ_WAIT_STOPPABLE = 16,
-    /* It is for a descriptor, so its length says nothing about the task's health. */
+    /* It is for a descriptor or an item, so its length says nothing about the task's health. */
     RQ_WAIT_FOR_INPUT = 32
 };
 
@@ -111,7 +111,14 @@ void rq_wait_end_in_kernel(struct rq_wait *wait);
 /* Let the other work of class @qos go first, and go on in that class. For a fiber only. */
 void rq_yield_to_class(rq_qos qos);
 
+void rq_yield_if_others_wait(struct rq_strand *fiber);
+
 /* For a fiber whose calls have not had to wait: now and then, let other work go first. */
-void rq_yield_if_due(void);
+static inline void rq_yield_if_due(void)
+{
+    struct rq_strand *strand = rq_current_strand();
+    if (rq_unlikely(++strand->unwaited_calls % 64 == 0) && strand->is_fiber)
+        rq_yield_if_others_wait(strand);
+}
 
 #endif

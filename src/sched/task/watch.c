@@ -42,7 +42,7 @@ void rq_watch_pause(struct rq_watch *watch)
         rq_watch_clear(watch, RQ_DOING_RESET);
 }
 
-void rq_watch_restart(struct rq_watch *watch)
+void rq_watch_note_restart(struct rq_watch *watch)
 {
     uint64_t now = rq_watch_clock();
     rq_store_release(&watch->input_at, now);

@@ -59,6 +59,17 @@ void rq_watch_note_first_wait(struct rq_watch *watch);
 
 /* Around a wait that the process-wide limit does not count. */
 void rq_watch_pause(struct rq_watch *watch);
-void rq_watch_restart(struct rq_watch *watch);
+
+/* Like its start, a task's restart has no time until the supervisor sees the task running, or the
+ * task begins a wait that counts. Until then .input_at is one of these, which lie far ahead. */
+#define RQ_RESTART_UNSEEN (RQ_FOREVER - 1)
+#define RQ_RESTART_BEING_TIMED (RQ_FOREVER - 2)
+
+static inline void rq_watch_restart(struct rq_watch *watch)
+{
+    rq_store_release(&watch->input_at, RQ_RESTART_UNSEEN); /* pairs with time_restart() */
+}
+
+void rq_watch_note_restart(struct rq_watch *watch);
 
 #endif
