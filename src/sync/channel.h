@@ -18,18 +18,18 @@ struct rq_channel_waiter {
  * waiter's call too. So receivers wait only while it is empty, and senders only while it is full.
  * Fields: [C] constant   [L] under .lock   [P] likewise, but read without it as a hint */
 struct rq_channel {
-    struct rq_lock lock;
-    uint16_t generation;                        /* [C] */
-    bool is_closed;                             /* [P] */
-    uint32_t item_size;                         /* [C] */
-    uint32_t capacity;                          /* [C] */
-    uint32_t count;                             /* [P] */
-    uint32_t oldest;                            /* [L] an index into .items, which is a ring */
-    struct rq_list waiters[2];                  /* [L] receivers and senders, oldest first */
-    struct rq_list destroyer;                   /* [L] it waits for those two to empty */
-    void (*on_drop)(void *item, void *context); /* [C] */
-    void *context;                              /* [C] */
-    _Alignas(16) char items[];                  /* [L] */
+    uint16_t generation; /* [C], as are the rest of this line, which CPUs can therefore share */
+    uint32_t item_size, capacity;
+    void (*on_drop)(void *item, void *context);
+    void *context;
+
+    RQ_OWN_LINE struct rq_lock lock;
+    bool is_closed;            /* [P] */
+    uint32_t count;            /* [P] */
+    uint32_t oldest;           /* [L] an index into .items, which is a ring */
+    struct rq_list waiters[2]; /* [L] receivers and senders, oldest first */
+    struct rq_list destroyer;  /* [L] it waits for those two to empty */
+    RQ_OWN_LINE char items[];  /* [L] */
 };
 
 /* A step's result when the call would have to wait. It is above every result of a case. */

@@ -96,11 +96,14 @@ static inline bool is_on_channel(const rq_case *one)
 /* Return: the case's result if it has happened, or RQ_NOT_READY. */
 static inline int try_case(const rq_case *one)
 {
-    if (is_on_channel(one))
-        return rq_channel_try(one->channel, one->kind == RQ_CASE_SEND, one->item);
+    bool sends = one->kind == RQ_CASE_SEND;
+    if (is_on_channel(one) && rq_channel_may_be_ready(one->channel, sends))
+        return rq_channel_try(one->channel, sends, one->item);
     if (one->kind == RQ_CASE_POLL)
         return try_descriptor(one);
-    return rq_handle_check(one->task) ? RQ_NOT_READY : rq_task_wait(one->task, 0);
+    if (one->kind == RQ_CASE_TASK && !rq_handle_check(one->task))
+        return rq_task_wait(one->task, 0);
+    return RQ_NOT_READY;
 }
 
 static int happen(struct select *select, unsigned index, int result)
@@ -113,14 +116,9 @@ static int happen(struct select *select, unsigned index, int result)
  * Return: the index of the one that has happened, or RQ_NOT_READY. */
 static inline int try_cases(struct select *select, uint16_t *untried)
 {
-    unsigned left = 0;
-    for (unsigned i = 0; i < select->count; i++) {
-        const rq_case *one = &select->cases[i];
-        untried[left] = (uint16_t)i;
-        left += is_on_channel(one)
-                    ? rq_channel_may_be_ready(one->channel, one->kind == RQ_CASE_SEND)
-                    : one->kind != RQ_CASE_NONE;
-    }
+    unsigned left = select->count;
+    for (unsigned i = 0; i < left; i++)
+        untried[i] = (uint16_t)i;
     while (left) {
         unsigned drawn = left > 1 ? random_below(left) : 0, index = untried[drawn];
         int result = try_case(&select->cases[index]);

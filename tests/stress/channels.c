@@ -87,7 +87,7 @@ static void check_outcome(struct market *market, const rq_case *one)
 static void trade_once(struct market *market, struct rng *rng)
 {
     struct parcel *offer = new_parcel(market), *received = NULL;
-    rq_case cases[MOST_CASES];
+    rq_case cases[MOST_CASES] = {0};
     size_t count = 1 + rng_below(rng, rng_one_in(rng, 4) ? MOST_CASES : 2);
     for (size_t i = 0; i < count; i++)
         cases[i] = some_case(market, rng, &offer, &received);

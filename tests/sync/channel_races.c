@@ -28,8 +28,8 @@ static void count_arrival(void *item, void *unused)
 static void make_call(struct party *party, int item)
 {
     struct rng *rng = &party->rng;
-    rq_case cases[4];
-    int received[COUNT(cases)], which[COUNT(cases)];
+    rq_case cases[4] = {0};
+    int received[COUNT(cases)] = {0}, which[COUNT(cases)] = {0};
     size_t count = 1 + rng_below(rng, COUNT(cases));
     for (size_t i = 0; i < count; i++) {
         rq_channel *channel = channels[which[i] = (int)rng_below(rng, CHANNELS)];
