@@ -87,6 +87,12 @@ static inline void rq_prefetch_for_write(const void *address)
 #endif
 }
 
+static inline void rq_prefetch_range(const void *start, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += 64)
+        rq_prefetch_for_write((const char *)start + offset);
+}
+
 static inline void rq_cpu_relax(void)
 {
 #ifdef __x86_64__

@@ -54,10 +54,16 @@ static inline void unlock_set(struct rq_alarms *set)
     rq_unlock(&set->lock);
 }
 
+/* Tasks that wake together sleep again together, while another worker is still firing the rest. So
+ * the caller uses the inbox rather than wait for the lock. */
 void rq_alarm_arm(struct rq_alarms *set, struct rq_alarm *alarm, uint64_t when)
 {
-    lock_set(set);
     rq_assert(!rq_load_relaxed(&alarm->due));
+    if (rq_load_relaxed(&set->lock.held)) {
+        rq_alarm_advance(set, alarm, when, true);
+        return;
+    }
+    lock_set(set);
     rq_store_relaxed(&alarm->due, rq_max(when, 2) & ~IN_INBOX);
     insert(set, alarm, when);
     unlock_set(set);

@@ -25,7 +25,8 @@ struct rq_alarms {
     struct rq_heap heap;
     uint64_t armed;
     struct rq_inbox inbox;
-    _Atomic uint64_t next; /* no alarm is due before this; start it at RQ_FOREVER */
+    /* No alarm is due before this; start it at RQ_FOREVER. Workers read it on every turn. */
+    RQ_OWN_LINE _Atomic uint64_t next;
 };
 
 /* Any thread: have an armed @alarm fire by @when. With @arms, one that is not armed is armed. The

@@ -66,7 +66,11 @@ static RQ_NOINLINE void park_thread(struct rq_strand *strand, uint64_t deadline,
 
 static struct rq_runnable *time_out(struct rq_alarm *alarm)
 {
-    struct rq_strand *strand = &rq_container_of(alarm, struct fiber, timeout)->strand;
+    struct fiber *fiber = rq_container_of(alarm, struct fiber, timeout);
+    struct rq_strand *strand = &fiber->strand;
+    /* A fiber that has slept is no longer in the cache. Resuming it would wait for one line after
+     * another. So its struct and the top of its stack are fetched while other alarms fire. */
+    rq_prefetch_range((char *)fiber - 640, 640 + offsetof(struct fiber, watch.reset_at));
     return rq_park_claim(strand, 0, ETIMEDOUT) && rq_park_release(strand) ? &strand->resume : NULL;
 }
 
