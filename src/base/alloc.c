@@ -190,14 +190,18 @@ static bool adopt(struct cache *cache, unsigned size_class)
     return true;
 }
 
+/* A block was often last used on another CPU, and its next user's first lock would wait for each of
+ * its lines. So each allocation fetches a later block. A prefetch past the slab does no harm. */
 static inline void *take(struct cache *cache, unsigned size)
 {
     struct block *block = cache->free;
     if (block) {
-        cache->free = block->next;
+        if ((cache->free = block->next))
+            rq_prefetch_range(cache->free, rq_min(size, 512));
     } else if (cache->room >= size) {
         block = block_at(cache->slab, RQ_SLAB_BYTES - cache->room);
         cache->room -= size;
+        rq_prefetch_range((char *)block + 1024, rq_min(size, 512));
     }
     return block;
 }

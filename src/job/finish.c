@@ -51,6 +51,10 @@ void rq_jobs_forget(rq_dispatcher *dispatcher, struct rq_chain jobs)
 {
     struct rq_job_admission *admission = &dispatcher->admission;
     rq_lock(&admission->lock);
+    for (struct rq_item *item = jobs.first; item; item = item->next) {
+        rq_prefetch_for_write(job_of(item));
+        rq_job_table_prefetch(&admission->table, &job_of(item)->id);
+    }
     for (struct rq_item *item = jobs.first; item; item = item->next)
         rq_job_table_remove(&admission->table, &job_of(item)->id);
     rq_unlock(&admission->lock);

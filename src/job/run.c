@@ -167,6 +167,7 @@ void rq_job_run(void *arg)
     rq_job *job = arg;
     struct run run; /* no initializer, which would clear .description for every job */
     run.job = job;
+    rq_prefetch_range(job, sizeof *job + 128); /* the submitter wrote it, and the first steps */
     rq_lock(&job->lock);
     rq_job_state state = claim(job, RQ_JOB_RUNNING, &run.context);
     if (!state)

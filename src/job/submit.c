@@ -105,6 +105,9 @@ static inline enum obstacle try_to_admit(rq_dispatcher *dispatcher, rq_job *job)
     if (!obstacle) {
         job->id = admission->supply.ids[--admission->supply.left];
         rq_job_table_add(&admission->table, &job->id);
+        if (admission->supply.left)
+            rq_job_table_prefetch(&admission->table,
+                                  &admission->supply.ids[admission->supply.left - 1]);
         rq_add_relaxed(&admission->accepted, 1); /* the queue's lock publishes this to workers */
     }
     rq_unlock(&admission->lock);

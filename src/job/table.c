@@ -68,6 +68,11 @@ bool rq_job_table_fit(struct rq_job_table *table, struct rq_lock *lock)
     return true;
 }
 
+void rq_job_table_prefetch(const struct rq_job_table *table, const rq_job_id *id)
+{
+    rq_prefetch_for_write(&table->entries[hash_of(id) & (table->size - 1)]);
+}
+
 void rq_job_table_add(struct rq_job_table *table, rq_job_id *id)
 {
     place(table, (struct rq_job_entry){hash_of(id), id});

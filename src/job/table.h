@@ -28,4 +28,8 @@ void rq_job_table_remove(struct rq_job_table *table, const rq_job_id *id);
 /* Return: the pointer that was added for an equal id, or NULL. */
 rq_job_id *rq_job_table_find(const struct rq_job_table *table, const rq_job_id *id);
 
+/* @id will soon be added or removed. Ids are random, so each use of the table misses the cache, and
+ * the lock is held meanwhile. This lets those misses overlap. */
+void rq_job_table_prefetch(const struct rq_job_table *table, const rq_job_id *id);
+
 #endif
