@@ -16,14 +16,11 @@ _Static_assert(sizeof(struct mutex) <= sizeof(rq_mutex), "it must fit");
 _Static_assert(sizeof(struct recursive_mutex) <= sizeof(rq_recursive_mutex), "it must fit");
 
 /* @retrying is RETRYING for a waiter that has been woken to try again, else 0. */
-static bool take_soon(struct wait_queue *queue, unsigned retrying)
+static bool take_if_free(struct wait_queue *queue, unsigned retrying)
 {
-    unsigned round = 0;
-    do {
-        for (unsigned state = rq_load_relaxed(&queue->state); !(state & LOCKED);)
-            if (change_state(queue, &state, (state | LOCKED) & ~retrying))
-                return true;
-    } while (linger(queue, &round));
+    for (unsigned state = rq_load_relaxed(&queue->state); !(state & LOCKED);)
+        if (change_state(queue, &state, (state | LOCKED) & ~retrying))
+            return true;
     return false;
 }
 
@@ -45,7 +42,7 @@ int rq_mutex_contend(struct mutex *mutex, uint64_t holder, uint64_t deadline)
     if (deadline <= start)
         return rq_fail(ETIMEDOUT, "the deadline passed");
 
-    for (unsigned retrying = 0; !take_soon(queue, retrying);) {
+    for (unsigned retrying = 0; !take_if_free(queue, retrying);) {
         struct rq_wait wait;
         struct lock_waiter self = {.is_exclusive = retrying && rq_now() - start >= RQ_STARVING_NS};
         rq_lock(&queue->guard);

@@ -125,9 +125,6 @@ static RQ_NOINLINE int contend(struct rwlock *lock, unsigned hold, uint64_t dead
     uint64_t start = rq_now();
     if (deadline <= start)
         return rq_fail(ETIMEDOUT, "the deadline passed");
-    for (unsigned round = 0; linger(queue, &round);)
-        if (try_take(queue, hold))
-            return 0;
     struct rq_wakes wakes = {0};
     rq_lock(&queue->guard);
     int err = wait_in_queue(lock, hold, start, deadline);

@@ -80,15 +80,4 @@ static inline int sleep_in_queue(struct wait_queue *queue, struct rq_wait *wait,
     return err;
 }
 
-/* Most holds of a lock are shorter than a sleep and a wake-up. So a caller tries for a microsecond
- * before it joins the queue, unless others are in it. Start *@round at 0.
- * Return: false once it is time to join. */
-static inline bool linger(struct wait_queue *queue, unsigned *round)
-{
-    if (*round == 5 || rq_load_relaxed(&queue->state) & QUEUED)
-        return false;
-    rq_back_off(round);
-    return true;
-}
-
 #endif
