@@ -1,5 +1,5 @@
 /* tuning.h - every constant that trades one cost against another, with its reason.
- * docs/design.md has the measurements behind the shortcuts that use them. */
+ * docs/shortcuts.md has the measurements behind the shortcuts that use them. */
 #ifndef RQ_BASE_TUNING_H
 #define RQ_BASE_TUNING_H
 
@@ -33,6 +33,11 @@
 
 /* A worker that has caught up with a busy poster waits this long for a batch to build up. */
 #define RQ_HANG_BACK_NS 1500
+
+/* One that has caught up with a spawner waits a microsecond for each task of its streak, up to this
+ * many. A shorter streak is more likely a small fork that has ended. */
+#define RQ_SPAWN_HANG_BACK_US 20
+#define RQ_SHORTEST_STREAK 5
 
 /* The supervisor's ticks. It first sees a task up to one tick after the start, so with this many
  * ticks to a limit the report is within 5%. */

@@ -88,6 +88,19 @@ static struct rq_node *run_node(struct turn *turn, struct rq_node *node)
     return heir;
 }
 
+/* A worker on a spawner's heels takes the cache lines that it is still writing, which slows both
+ * several times over. So one that runs dry after a streak of @tasks lets the spawner get ahead. It
+ * waits no longer than a wake-up would take. */
+static RQ_NOINLINE struct rq_node *take_after_hanging_back(struct turn *turn,
+                                                           struct rq_worker *worker, unsigned tasks)
+{
+    if (tasks < RQ_SHORTEST_STREAK || rq_worker_has_other_work(worker))
+        return NULL;
+    count_ended(turn);
+    rq_busy_wait(RQ_US(rq_min(tasks, RQ_SPAWN_HANG_BACK_US)));
+    return rq_steal_pool_take(worker, false);
+}
+
 /* The worker counts as a runner. Return: a node that needs another kind of stack, as a runnable; or
  * NULL. It stays a runner on its way to that stack, or the pool would call for a first worker. */
 static struct rq_runnable *run_nodes(struct rq_runnable *first)
@@ -104,6 +117,8 @@ static struct rq_runnable *run_nodes(struct rq_runnable *first)
         if (heir && (is_over || fair))
             rq_steal_pool_add(worker, heir);
         node = is_over ? NULL : heir && !fair ? heir : rq_steal_pool_take(worker, fair);
+        if (!node && !is_over)
+            node = take_after_hanging_back(&turn, worker, tasks);
     }
     count_ended(&turn);
     rq_context_leave(&turn.context);
