@@ -70,7 +70,7 @@ static struct rq_runnable *time_out(struct rq_alarm *alarm)
     struct rq_strand *strand = &fiber->strand;
     /* A fiber that has slept is no longer in the cache. Resuming it would wait for one line after
      * another. So its struct and the top of its stack are fetched while other alarms fire. */
-    rq_prefetch_range((char *)fiber - 640, 640 + offsetof(struct fiber, watch.reset_at));
+    rq_prefetch_range((char *)fiber - 768, 768 + offsetof(struct fiber, watch.reset_at));
     return rq_park_claim(strand, 0, ETIMEDOUT) && rq_park_release(strand) ? &strand->resume : NULL;
 }
 

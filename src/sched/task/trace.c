@@ -35,7 +35,6 @@ static inline void record(enum rq_event_kind kind, struct rq_traced *task, uint6
     struct rq_event *event = task->stretch = rq_event_reserve(size);
     if (!event)
         return;
-    __builtin_prefetch((char *)event + 512, 1);
     *event = (struct rq_event){.begin = time,
                                .cause_at = task->cause_at,
                                .queue_id = task->queue_id,
