@@ -171,6 +171,32 @@ static void a_dropped_task_is_unfinished_until_its_on_drop_returns(void)
     destroy(queue);
 }
 
+static void destroy_queue(void *queue)
+{
+    destroy(queue);
+}
+
+static void a_destroy_ends_after_the_on_drop_of_a_delay_behind_another(void)
+{
+    struct hold hold = {0};
+    struct gate gone = {0};
+    rq_queue *queue = QUEUE(.on_destroyed = open_gate, .context = &gone);
+    POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
+    rq_task *task =
+        SUBMIT(queue, do_nothing, &hold, .delay_ns = 2 * AN_HOUR, .on_drop = hold_blocked);
+    run_on(queue, do_nothing, NULL); /* so that a worker has seen both */
+    struct user_thread canceller, destroyer;
+    start_thread(&canceller, cancel, task);
+    gate_wait(&hold.started);
+    start_waiter(&destroyer, destroy_queue, queue);
+    assert_false(gate_is_open(&gone));
+    gate_open(&hold.release);
+    gate_wait(&gone);
+    join_thread(&canceller);
+    join_thread(&destroyer);
+    assert_int_equal(outcome(task), RQ_TASK_CANCELLED);
+}
+
 static void promise_1_a_tasks_on_drop_replaces_its_queues(void)
 {
     rq_queue *queue = QUEUE(.on_drop = note_drop);
@@ -367,6 +393,7 @@ int main(void)
         ringq_test(promise_3_cancel_runs_on_drop_on_the_cancelling_thread),
         ringq_test(promise_3_cancelled_tasks_do_not_pile_up_in_memory),
         ringq_test(a_dropped_task_is_unfinished_until_its_on_drop_returns),
+        ringq_test(a_destroy_ends_after_the_on_drop_of_a_delay_behind_another),
         ringq_test(promise_1_a_tasks_on_drop_replaces_its_queues),
         ringq_test(promise_1_on_drop_with_fn_learns_the_tasks_function),
         ringq_test(handles_are_counted),
