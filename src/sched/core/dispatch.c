@@ -90,7 +90,7 @@ static RQ_NOINLINE void notify_of_lone(struct class *cls)
 void rq_sched_push(rq_qos qos, struct rq_runnable *runnable)
 {
     struct worker *self = this_worker();
-    if (!self || self->shown.qos != qos || !rq_run_queue_put_lone(&self->queue, runnable))
+    if (!self || self->published.qos != qos || !rq_run_queue_put_lone(&self->queue, runnable))
         push_and_notify(class_of(qos), self, runnable);
     else if (rq_unlikely(rq_load_relaxed(&self->cls->futile_tick) !=
                          rq_load_relaxed(&rq_ticker.tick)))

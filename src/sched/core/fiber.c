@@ -37,11 +37,11 @@ static void take_turns(void *argument)
         struct worker *self = carrier_of(fiber);
         struct rq_runnable *runnable = self->handed;
         do {
-            rq_turn_begin(&self->shown);
+            rq_turn_begin(&self->published);
             runnable = runnable->run(runnable);
             self = carrier_of(fiber);
             if (!runnable)
-                runnable = rq_worker_next(&self->shown);
+                runnable = rq_worker_next(&self->published);
         } while (runnable && runnable->stack_order == fiber->strand.stack_order);
         self->handed = runnable;
         fiber->leaves_to = TO_POOL;
@@ -50,19 +50,19 @@ static void take_turns(void *argument)
 }
 
 /* Back home, after @fiber has left. Return: the next runnable, or NULL. */
-static inline struct rq_runnable *see_off(struct worker *self, struct fiber *fiber)
+static inline struct rq_runnable *after_switch(struct worker *self, struct fiber *fiber)
 {
     struct rq_strand *strand = &fiber->strand;
     if (fiber->leaves_to == TO_PARK) { /* from here on another worker may resume it; see wake.h */
         bool woken = atomic_fetch_add(&strand->park, RQ_PARK_PARKED) & RQ_PARK_WOKEN;
-        return woken ? &strand->resume : rq_worker_next(&self->shown);
+        return woken ? &strand->resume : rq_worker_next(&self->published);
     }
     if (fiber->leaves_to == TO_POOL) {
-        rq_fiber_put(&self->shown, strand);
+        rq_fiber_put(&self->published, strand);
         return self->handed;
     }
-    bool stays = strand->qos == self->shown.qos;
-    struct rq_runnable *next = stays ? rq_worker_next_after_yield(&self->shown) : NULL;
+    bool stays = strand->qos == self->published.qos;
+    struct rq_runnable *next = stays ? rq_worker_next_after_yield(&self->published) : NULL;
     /* A worker over the limit is given nothing next, and must leave the fiber to the others. */
     if (stays && !next && !is_over(self->cls, &self->cls->max_active))
         return &strand->resume;
@@ -73,28 +73,28 @@ static inline struct rq_runnable *see_off(struct worker *self, struct fiber *fib
 static inline void move_to(struct worker *self, struct rq_strand *strand)
 {
     rq_this_strand = strand;
-    rq_store_release(&self->shown.strand, strand); /* pairs with the supervisor's samples */
+    rq_store_release(&self->published.strand, strand); /* pairs with the supervisor's samples */
 }
 
 /* Resumptions stay in this loop, because a return between two switches would upset the CPU's
  * prediction of every return on the next fiber. */
 static struct rq_runnable *resume(struct rq_runnable *runnable)
 {
-    for (struct worker *self = this_worker();; rq_turn_begin(&self->shown)) {
+    for (struct worker *self = this_worker();; rq_turn_begin(&self->published)) {
         struct fiber *fiber = rq_container_of(runnable, struct fiber, strand.resume);
         rq_store_release(&fiber->strand.worker,
-                         &self->shown); /* pairs with rq_task_snapshot_take() */
+                         &self->published); /* pairs with rq_task_snapshot_take() */
         move_to(self, &fiber->strand);
         rq_cpu_context_switch(&self->home_cpu, &fiber->cpu);
         move_to(self, &self->home);
-        if (!(runnable = see_off(self, fiber)) || runnable->run != resume)
+        if (!(runnable = after_switch(self, fiber)) || runnable->run != resume)
             return runnable;
     }
 }
 
 struct rq_runnable *rq_fiber_run(struct worker *self, struct rq_runnable *runnable)
 {
-    struct rq_strand *strand = rq_fiber_get(&self->shown, runnable);
+    struct rq_strand *strand = rq_fiber_get(&self->published, runnable);
     if (!strand)
         return NULL;
     if (!strand->resume.run) {

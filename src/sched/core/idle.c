@@ -25,7 +25,7 @@ struct search {
 
 static bool may_steal_lone(struct search *search, struct worker *peer)
 {
-    uint64_t turns = rq_load_relaxed(&peer->shown.turns);
+    uint64_t turns = rq_load_relaxed(&peer->published.turns);
     if (rq_load_relaxed(&peer->stalled) ||
         (search->suspect == peer && search->suspect_turns == turns))
         return true;
@@ -44,14 +44,14 @@ static struct rq_runnable *steal(struct worker *self, struct search *search)
     if (search->suspect && !rq_run_queue_count(&search->suspect->queue))
         search->suspect = NULL;
     for (int i = 1, slots = slots_of(cls); i < slots; i++) {
-        struct worker *peer = cls->workers[(self->shown.index + i) % slots];
+        struct worker *peer = cls->workers[(self->published.index + i) % slots];
         size_t count = rq_run_queue_count(&peer->queue);
         if (!count || (count == 1 && !may_steal_lone(search, peer)))
             continue;
-        struct rq_chain loot = rq_run_queue_steal(&peer->queue, RQ_STEAL_AT_ONCE);
-        struct rq_item *first = rq_chain_pop(&loot);
-        if (loot.count)
-            rq_run_queue_add(&self->queue, loot, false);
+        struct rq_chain stolen = rq_run_queue_steal(&peer->queue, RQ_STEAL_AT_ONCE);
+        struct rq_item *first = rq_chain_pop(&stolen);
+        if (stolen.count)
+            rq_run_queue_add(&self->queue, stolen, false);
         if (first)
             return rq_runnable_of(first);
     }
@@ -76,7 +76,7 @@ static struct rq_runnable *search_for_work(struct worker *self, struct rq_spin *
     if (self->polls_first)
         self->polls_first = rq_poller_poll(cls->qos) > 1;
     while (!is_over(cls, &cls->max_active)) {
-        struct rq_runnable *runnable = rq_worker_next(&self->shown);
+        struct rq_runnable *runnable = rq_worker_next(&self->published);
         if (!runnable && spin->now >= search.next_look) {
             search.next_look = spin->now + RQ_STEAL_INTERVAL_NS;
             runnable = steal(self, &search);
@@ -129,26 +129,26 @@ static void leave_search(struct worker *self)
 static void fall_asleep(struct worker *self, uint64_t retire_at)
 {
     struct class *cls = self->cls;
-    _Atomic uint64_t *idle = &cls->idle[self->shown.index / 64];
-    uint64_t bit = UINT64_C(1) << self->shown.index % 64;
+    _Atomic uint64_t *idle = &cls->idle[self->published.index / 64];
+    uint64_t bit = UINT64_C(1) << self->published.index % 64;
 
     /* Otherwise the next spin would yield to a pusher that has left. */
     rq_store_relaxed(&cls->pusher_cpu, -1);
     rq_sleeper_announce(&self->sleeper);
-    atomic_store(&self->shown.activity, RQ_IDLE);
+    atomic_store(&self->published.activity, RQ_IDLE);
     atomic_fetch_or(idle, bit);
     leave_search(self);
 
     if (!is_needed(cls) && !atomic_load(&rq_runtime.stopping)) {
         uint64_t deadline = own_timer(self);
-        self->polls_first = rq_poller_sleep(&self->shown, rq_min(deadline, retire_at));
+        self->polls_first = rq_poller_sleep(&self->published, rq_min(deadline, retire_at));
         atomic_compare_exchange_strong(&cls->timer_owner, &(struct worker *){self}, NULL);
     }
 
     atomic_fetch_add(&cls->searching, 1);
     atomic_fetch_add(&cls->awake, 1);
     atomic_fetch_and(idle, ~bit);
-    atomic_store(&self->shown.activity, RQ_AWAKE);
+    atomic_store(&self->published.activity, RQ_AWAKE);
     rq_sleeper_rise(&self->sleeper);
 }
 
@@ -156,7 +156,7 @@ static void fall_asleep(struct worker *self, uint64_t retire_at)
 static bool is_spare(struct worker *self)
 {
     int cpus = rq_settings.config.cpus;
-    return self->shown.index >= cpus &&
+    return self->published.index >= cpus &&
            rq_load_relaxed(&self->cls->threads) - rq_load_relaxed(&self->cls->parked) > cpus;
 }
 

@@ -10,5 +10,5 @@ int rq_worker_count(rq_qos qos)
 
 struct rq_worker *rq_worker_at(rq_qos qos, int index)
 {
-    return index < rq_worker_count(qos) ? &class_of(qos)->workers[index]->shown : NULL;
+    return index < rq_worker_count(qos) ? &class_of(qos)->workers[index]->published : NULL;
 }

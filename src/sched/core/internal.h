@@ -40,7 +40,7 @@ struct exceptions {
 };
 
 struct worker {
-    struct rq_worker shown;
+    struct rq_worker published;
     struct class *cls; /* [C] */
 
     RQ_OWN_LINE struct rq_strand home; /* its thread's own stack */
@@ -86,7 +86,7 @@ struct poller {
     _Atomic(struct worker *) owner;        /* [A] the idle worker that watches the set */
     atomic_int waiting;                    /* [A] fibers */
     atomic_bool was_polled, was_neglected; /* [A] hints from workers; the supervisor clears them */
-    atomic_bool rescue_is_out;
+    atomic_bool rescue_is_pending;
     bool was_unwatched;       /* [S] at the last tick */
     uint64_t hand_over_until; /* [S] */
     struct rq_runnable rescue;
@@ -136,9 +136,9 @@ static inline struct class *class_of(rq_qos qos)
 }
 
 /* The published part comes first, so NULL stays NULL. */
-static inline struct worker *worker_of(struct rq_worker *shown)
+static inline struct worker *worker_of(struct rq_worker *published)
 {
-    return (struct worker *)shown;
+    return (struct worker *)published;
 }
 
 static inline struct worker *this_worker(void)

@@ -11,7 +11,7 @@ void rq_worker_step_aside(struct rq_strand *strand)
     struct worker *self = worker_of(rq_worker_of(strand));
     if (!self)
         return;
-    atomic_store(&self->shown.activity, RQ_PARKED);
+    atomic_store(&self->published.activity, RQ_PARKED);
     atomic_fetch_add(&self->cls->parked, 1);
     atomic_fetch_sub(&self->cls->awake, 1); /* then read the backlog; pairs with dispatch.c */
     rq_worker_abandon_queue(self);
@@ -25,7 +25,7 @@ void rq_worker_step_back(struct rq_strand *strand)
         return;
     atomic_fetch_add(&self->cls->awake, 1);
     atomic_fetch_sub(&self->cls->parked, 1);
-    atomic_store(&self->shown.activity, RQ_AWAKE);
+    atomic_store(&self->published.activity, RQ_AWAKE);
     rq_supervisor_rouse();
 }
 

@@ -89,7 +89,7 @@ static struct rq_runnable *rescue(struct rq_runnable *runnable)
 {
     struct class *cls = rq_container_of(runnable, struct class, poller.rescue);
     bool unwatched = rq_poller_is_unwatched(cls->qos);
-    atomic_store(&cls->poller.rescue_is_out, false);
+    atomic_store(&cls->poller.rescue_is_pending, false);
     if (rq_poller_poll(cls->qos) && unwatched)
         rq_store_relaxed(&cls->poller.was_neglected, true);
     return NULL;
@@ -107,7 +107,7 @@ bool rq_poller_tend(rq_qos qos, uint64_t now)
     bool unwatched = rq_poller_is_unwatched(qos),
          polled = atomic_exchange(&poller->was_polled, false);
     if (!polled && unwatched && poller->was_unwatched &&
-        !atomic_exchange(&poller->rescue_is_out, true)) {
+        !atomic_exchange(&poller->rescue_is_pending, true)) {
         poller->rescue.run = rescue;
         rq_sched_push(qos, &poller->rescue);
     }

@@ -45,10 +45,10 @@ static void take_turns(struct worker *self)
             if (runnable->stack_order) {
                 runnable = rq_fiber_run(self, runnable);
             } else {
-                rq_turn_begin(&self->shown);
+                rq_turn_begin(&self->published);
                 runnable = runnable->run(runnable);
             }
-        } while (runnable || (runnable = rq_worker_next(&self->shown)));
+        } while (runnable || (runnable = rq_worker_next(&self->published)));
         atomic_fetch_add(&self->cls->searching, 1);
     }
 }
@@ -57,18 +57,18 @@ static void take_turns(struct worker *self)
 static void *work(void *argument)
 {
     struct worker *self = argument;
-    struct rq_worker *shown = &self->shown;
+    struct rq_worker *published = &self->published;
     char name[RQ_THREAD_NAME_SIZE];
-    rq_worker_name(shown, name);
+    rq_worker_name(published, name);
     prctl(PR_SET_NAME, name);
-    rq_weights_enter((int)shown->qos);
+    rq_weights_enter((int)published->qos);
     rq_sleeper_open(&self->sleeper,
-                    rq_settings.use_uring && shown->index < rq_settings.config.cpus);
-    shown->cpu_clock = rq_thread_cpu_clock();
-    atomic_store(&shown->tid, gettid()); /* pairs with rq_priority_admit() */
-    rq_priority_enter(shown->qos);
+                    rq_settings.use_uring && published->index < rq_settings.config.cpus);
+    published->cpu_clock = rq_thread_cpu_clock();
+    atomic_store(&published->tid, gettid()); /* pairs with rq_priority_admit() */
+    rq_priority_enter(published->qos);
     /* The kernel may start the first on the poster's CPU, and leave another idle for a tick. */
-    if (shown->index == 0)
+    if (published->index == 0)
         rq_thread_leave_cpu(rq_load_relaxed(&self->cls->pusher_cpu));
     int signal = atomic_load(&rq_settings.lent_signal);
     if (signal) {
@@ -81,16 +81,17 @@ static void *work(void *argument)
 
     rq_this_strand = &self->home;
     take_turns(self);
-    rq_fiber_put_spares(shown);
+    rq_fiber_put_spares(published);
     rq_this_strand = NULL;
 
-    atomic_store(&shown->tid, 0);
+    atomic_store(&published->tid, 0);
     rq_sleeper_close(&self->sleeper);
     /* The supervisor cannot wait to join a thread that may get no CPU for its last steps. */
     bool retires = !atomic_load(&rq_runtime.stopping);
     if (retires)
         pthread_detach(pthread_self());
-    atomic_store(&shown->activity, retires ? RQ_VACANT : RQ_ENDED); /* pairs with vacant_slot() */
+    atomic_store(&published->activity,
+                 retires ? RQ_VACANT : RQ_ENDED); /* pairs with vacant_slot() */
     return NULL;
 }
 
@@ -103,13 +104,14 @@ static struct worker *vacant_slot(struct class *cls)
     struct worker *worker = index < RQ_THREADS_MAX ? rq_alloc(sizeof *worker) : NULL;
     if (!worker)
         return NULL;
-    *worker = (struct worker){.shown = {.qos = cls->qos, .index = index, .strand = &worker->home},
-                              .cls = cls,
-                              .home = {.qos = (uint8_t)cls->qos,
-                                       .worker = &worker->shown,
-                                       .watch = &worker->home_watch,
-                                       .stack = &worker->home_cpu},
-                              .home_watch = {.strand = &worker->home}};
+    *worker =
+        (struct worker){.published = {.qos = cls->qos, .index = index, .strand = &worker->home},
+                        .cls = cls,
+                        .home = {.qos = (uint8_t)cls->qos,
+                                 .worker = &worker->published,
+                                 .watch = &worker->home_watch,
+                                 .stack = &worker->home_cpu},
+                        .home_watch = {.strand = &worker->home}};
     cls->workers[index] = worker;
     rq_store_release(&cls->slots, index + 1); /* pairs with slots_of() */
     return worker;
@@ -130,10 +132,10 @@ int rq_pool_start_worker(rq_qos qos)
     if (!worker)
         return slots_of(cls) == RQ_THREADS_MAX ? -EAGAIN : -ENOMEM;
     count_in(cls, 1);
-    atomic_store(&worker->shown.activity, RQ_AWAKE);
+    atomic_store(&worker->published.activity, RQ_AWAKE);
     int err = rq_thread_start(&worker->thread, rq_class_stack_size(qos), work, worker);
     if (err) {
-        atomic_store(&worker->shown.activity, RQ_VACANT);
+        atomic_store(&worker->published.activity, RQ_VACANT);
         count_in(cls, -1);
     }
     return err;

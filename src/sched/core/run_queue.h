@@ -72,18 +72,18 @@ static inline struct rq_runnable *rq_run_queue_pop(struct rq_run_queue *queue)
 static inline struct rq_chain rq_run_queue_steal(struct rq_run_queue *queue, size_t most)
 {
     struct rq_runnable *front = rq_run_queue_take_front(queue);
-    struct rq_chain loot = front ? rq_chain_of(&front->item) : (struct rq_chain){0};
+    struct rq_chain stolen = front ? rq_chain_of(&front->item) : (struct rq_chain){0};
     if (!rq_load_relaxed(&queue->count) || !rq_try_lock(&queue->lock))
-        return loot;
+        return stolen;
     if (most == SIZE_MAX) {
-        rq_chain_append(&loot, queue->chain);
+        rq_chain_append(&stolen, queue->chain);
         queue->chain = (struct rq_chain){0};
     }
-    while (loot.count < most && loot.count < queue->chain.count)
-        rq_chain_append(&loot, rq_chain_of(rq_chain_pop(&queue->chain)));
+    while (stolen.count < most && stolen.count < queue->chain.count)
+        rq_chain_append(&stolen, rq_chain_of(rq_chain_pop(&queue->chain)));
     rq_store_relaxed(&queue->count, queue->chain.count);
     rq_unlock(&queue->lock);
-    return loot;
+    return stolen;
 }
 
 #endif

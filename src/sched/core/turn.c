@@ -58,7 +58,7 @@ static struct rq_runnable *take_any_helper(struct worker *self)
     struct class *cls = self->cls;
     struct rq_runnable *helper = take_oldest(cls, &cls->helpers, &cls->helper_inbox, HELPERS_WAIT);
     if (helper)
-        rq_store_relaxed(&self->shown.helper_turn, rq_load_relaxed(&self->shown.turns) + 1);
+        rq_store_relaxed(&self->published.helper_turn, rq_load_relaxed(&self->published.turns) + 1);
     return helper;
 }
 
@@ -72,7 +72,7 @@ static void adopt_stranded(struct worker *self)
 {
     struct class *cls = self->cls;
     for (int i = 1, slots = slots_of(cls); i < slots; i++) {
-        struct worker *peer = cls->workers[(self->shown.index + i) % slots];
+        struct worker *peer = cls->workers[(self->published.index + i) % slots];
         if (!rq_load_relaxed(&peer->stalled))
             continue;
         struct rq_chain all = rq_run_queue_steal(&peer->queue, SIZE_MAX);
@@ -89,7 +89,7 @@ static void adopt_stranded(struct worker *self)
 static RQ_NOINLINE struct rq_runnable *next_in_fairness(struct worker *self)
 {
     struct class *cls = self->cls;
-    self->shown.tick = rq_load_relaxed(&rq_ticker.tick);
+    self->published.tick = rq_load_relaxed(&rq_ticker.tick);
     if (fire_alarms(self) && rq_run_queue_count(&self->queue) > 1)
         rq_class_notify(cls, WORK_WAITS);
     if (is_poll_due(cls))

@@ -1,4 +1,4 @@
-/* worker.h - what a worker shows to other folders. Its struct is never freed. */
+/* worker.h - what a worker publishes to other folders. Its struct is never freed. */
 #ifndef RQ_SCHED_CORE_WORKER_H
 #define RQ_SCHED_CORE_WORKER_H
 
