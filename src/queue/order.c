@@ -167,7 +167,7 @@ void rq_take(rq_queue *queue, struct rq_task *task)
         rq_list_remove(&queue->lanes[task->lane], &task->link);
         queue->ready_records--;
         count_boost(queue, task, -1);
-    } else if (!rq_heap_has(&task->node)) {
+    } else if (has_barrier(queue) && !rq_heap_has(&task->node)) {
         rq_list_remove(&queue->extension->held, &task->link);
     }
     if (rq_heap_has(&task->node))
