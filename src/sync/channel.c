@@ -9,6 +9,8 @@
 #include <ringq/memory.h>
 #include <string.h>
 
+_Static_assert(offsetof(rq_channel, lock) == 64, "the constants must fill one cache line");
+
 static inline void copy_item(const rq_channel *channel, void *to, const void *from)
 {
     if (channel->item_size == sizeof(void *)) /* the usual item, which needs no call */

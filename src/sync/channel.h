@@ -22,14 +22,15 @@ struct rq_channel {
     uint32_t item_size, capacity;
     void (*on_drop)(void *item, void *context);
     void *context;
+    char rest_of_line[32]; /* not _Alignas: rq_alloc() puts only blocks up to 64 KiB on a line */
 
-    RQ_OWN_LINE struct rq_lock lock;
+    struct rq_lock lock;
     bool is_closed;            /* [P] */
     uint32_t count;            /* [P] */
     uint32_t oldest;           /* [L] an index into .items, which is a ring */
     struct rq_list waiters[2]; /* [L] receivers and senders, oldest first */
     struct rq_list destroyer;  /* [L] it waits for those two to empty */
-    RQ_OWN_LINE char items[];  /* [L] */
+    _Alignas(16) char items[]; /* [L] */
 };
 
 /* A step's result when the call would have to wait. It is above every result of a case. */
