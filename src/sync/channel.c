@@ -47,7 +47,8 @@ static inline void pop(rq_channel *channel, void *item)
 }
 
 /* End the oldest wait that is still open as a success. Return: its waiter, or NULL. */
-static inline struct rq_channel_waiter *claim(struct rq_list *queue, struct rq_wakes *wakes)
+static RQ_ALWAYS_INLINE struct rq_channel_waiter *claim(struct rq_list *queue,
+                                                        struct rq_wakes *wakes)
 {
     rq_list_each (link, queue) {
         struct rq_channel_waiter *peer =
@@ -66,7 +67,7 @@ static bool has_open_wait(const struct rq_list *queue, const struct rq_strand *b
     return false;
 }
 
-static inline int give(rq_channel *channel, const void *item, struct rq_wakes *wakes)
+static RQ_ALWAYS_INLINE int give(rq_channel *channel, const void *item, struct rq_wakes *wakes)
 {
     if (rq_unlikely(channel->is_closed))
         return -EPIPE;
@@ -80,7 +81,7 @@ static inline int give(rq_channel *channel, const void *item, struct rq_wakes *w
     return 0;
 }
 
-static inline int take(rq_channel *channel, void *item, struct rq_wakes *wakes)
+static RQ_ALWAYS_INLINE int take(rq_channel *channel, void *item, struct rq_wakes *wakes)
 {
     struct rq_channel_waiter *sender = claim(&channel->waiters[true], wakes);
     if (channel->count) {
@@ -134,37 +135,37 @@ void rq_channel_withdraw(rq_channel *channel, bool sends, struct rq_channel_wait
     rq_wake(&wakes);
 }
 
+/* Called with the lock held, and releases it. Senders and receivers share this, and reach it by a
+ * tail call: the CPU predicts a resumed fiber's returns from the calls of the one before it. */
+static RQ_NOINLINE int wait_for_peer(rq_channel *channel, bool sends, void *item, uint64_t deadline)
+{
+    struct rq_wait wait;
+    struct rq_channel_waiter self = {.item = item};
+    rq_wait_begin(&wait, sends ? "room in a channel" : "an item of a channel",
+                  RQ_WAIT_STOPPABLE | (sends ? 0 : RQ_WAIT_FOR_INPUT));
+    rq_wait_join(&wait, &self.waiter, &channel->waiters[sends]);
+    rq_unlock(&channel->lock);
+    int err = rq_wait_sleep(&wait, deadline);
+    if (rq_unlikely(err))
+        rq_channel_withdraw(channel, sends, &self);
+    return rq_unlikely(self.result) ? rq_channel_explain_closed() : err;
+}
+
 static RQ_ALWAYS_INLINE int transfer(rq_channel *channel, bool sends, void *item, uint64_t deadline)
 {
     int result = rq_channel_check(channel, item);
     if (result || (result = rq_channel_begin_call(deadline)))
         return result;
-
     struct rq_wakes wakes = {0};
-    struct rq_wait wait;
-    struct rq_channel_waiter self;
     rq_lock(&channel->lock);
     result = exchange(channel, sends, item, &wakes);
-    bool waits = result == RQ_NOT_READY && deadline;
-    if (waits) {
-        self.item = item;
-        self.result = 0;
-        rq_wait_begin(&wait, sends ? "room in a channel" : "an item of a channel",
-                      RQ_WAIT_STOPPABLE | (sends ? 0 : RQ_WAIT_FOR_INPUT));
-        rq_wait_join(&wait, &self.waiter, &channel->waiters[sends]);
-    }
+    if (result == RQ_NOT_READY && deadline)
+        return wait_for_peer(channel, sends, item, deadline);
     rq_unlock(&channel->lock);
     rq_wake(&wakes);
-
-    if (waits && (result = rq_wait_sleep(&wait, deadline)))
-        rq_channel_withdraw(channel, sends, &self);
-    else if (waits)
-        result = self.result;
     if (rq_likely(!result))
         return 0;
-    return result == -EPIPE         ? rq_channel_explain_closed()
-           : result == RQ_NOT_READY ? rq_wait_explain(-ETIMEDOUT)
-                                    : result;
+    return result == -EPIPE ? rq_channel_explain_closed() : rq_wait_explain(-ETIMEDOUT);
 }
 
 int rq_channel_send(rq_channel *channel, const void *item, uint64_t deadline_ns)
