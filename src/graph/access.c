@@ -98,7 +98,6 @@ void rq_accesses_fill(struct rq_node *node, const rq_dep *deps, size_t dep_count
             continue;
         uint16_t bucket = bucket_index((uintptr_t)dep->on);
         uint32_t at = count++;
-        rq_prefetch_for_write(&buckets[bucket]);
         /* For a few, qsort() would double a spawn's cost. */
         for (; dep_count <= FEW && at && compare(&all[at - 1], bucket, dep->on) > 0; at--)
             all[at] = all[at - 1];
@@ -243,10 +242,6 @@ static struct rq_access *leave_gate(const struct rq_access *access, struct rq_li
 
 void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
 {
-    for (uint32_t i = 0; i < node->access_count; i++) { /* each lock would wait for one miss */
-        rq_prefetch_for_write(&buckets[node->accesses[i].bucket]);
-        rq_prefetch_for_write(node->accesses[i].gate);
-    }
     for (uint32_t i = 0; i < node->access_count; i++) {
         struct rq_access *access = &node->accesses[i];
         struct rq_lock *lock = &buckets[access->bucket].lock;
