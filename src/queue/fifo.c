@@ -26,7 +26,8 @@ bool rq_fifo_grow(struct rq_fifo_writer *writer)
     if ((!writer->chunk || writer->used == writer->chunk->size) && !add_chunk(writer))
         return false;
     writer->size = rq_min(writer->used + STRETCH, writer->chunk->size);
-    /* A reader had these lines last, and the next post's lock would wait for each in turn. */
+    /* A reader on another CPU had these lines last. Each post's lock would wait for the post before
+     * it to get its line. So a stretch of them is fetched at once. */
     for (uint32_t slot = writer->used; slot < writer->size; slot += 64 / sizeof(struct rq_post))
         rq_prefetch_for_write(rq_chunk_posts(writer->chunk) + rq_min(slot + 3, writer->size - 1));
     return true;

@@ -110,7 +110,8 @@ static void init_fibers(struct stack_group *group, uint32_t stacks)
 }
 
 /* Make stack @index of a group that is out ready. A class that has more than one group is in a
- * burst, and gets all of a new one's stacks in two system calls. */
+ * burst, and gets all of a new one's stacks in two system calls. One at a time, each would cost a
+ * system call and a page fault. */
 static bool prepare(struct stack_group *group, unsigned index)
 {
     uint32_t bit = UINT32_C(1) << index;
