@@ -124,6 +124,8 @@ ringq_sources = files(
   'sched/monitor/watchdog.c',
   'sched/task/context.c',
   'sched/task/local.c',
+  'sched/task/scope.c',
+  'sched/task/stop.c',
   'sched/task/trace.c',
   'sched/task/wait.c',
   'sched/task/watch.c',

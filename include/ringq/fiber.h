@@ -14,13 +14,14 @@
 #define RQ_STACK_MAX ((size_t)1 << 30)
 
 /**
- * Sleep, never for less than asked. A fiber is suspended; a task on a thread hands its worker's
+ * Sleep for at least the time asked. A fiber is suspended; a task on a thread hands its worker's
  * place to another; any other thread just sleeps. So that sleeps can share a wake-up, a fiber's
  * may last up to 1/16 longer, and at most about 1 ms.
  * Blocking: for @p duration_ns, or until @p deadline_ns.
+ * Return: 0; or -ECANCELED or -ETIMEDOUT if the caller is stopped first; see scope.h.
  */
-RQ_API void rq_sleep(uint64_t duration_ns);
-RQ_API void rq_sleep_until(uint64_t deadline_ns);
+RQ_API int rq_sleep(uint64_t duration_ns);
+RQ_API int rq_sleep_until(uint64_t deadline_ns);
 
 /** Let the other work that is waiting in a fiber's class go first. Elsewhere, sched_yield(). */
 RQ_API void rq_yield(void);

@@ -36,6 +36,7 @@
 #include <ringq/queue.h>
 #include <ringq/raw_fiber.h>
 #include <ringq/runtime.h>
+#include <ringq/scope.h>
 #include <ringq/spawn.h>
 #include <ringq/stats.h>
 #include <ringq/status.h>

@@ -98,15 +98,15 @@ RQ_API int rq_program_set_weight(int weight);
  * End all work, as on SIGTERM. Call it from one of the program's threads, not from the handler.
  *
  * 1. The program's threads can no longer submit, spawn or create queues (-ESHUTDOWN); tasks can.
- *    Paused queues resume. Periodic timers make no new call.
+ *    Paused queues resume. Periodic timers make no new call. Scopes with `cancel_on_shutdown` are
+ *    cancelled.
  * 2. It waits until nothing is due, running or spawned and every started job has finished, or until
  *    @p deadline_ns. Meanwhile it runs the tasks of each driver that the calling thread was the
- *    last to run.
+ *    last to run. When a tenth of that time is left, every task and scope is stopped; see scope.h.
  * 3. Every queue is closed, and each task that has not started is dropped through its `on_drop`.
  * 4. Once no task runs, the runtime stops as with rq_stop().
  *
- * A task that has started is never interrupted, not even in a wait such as rq_recv(): end those
- * first. Queues and handles stay valid, to be destroyed and released as usual.
+ * Queues, scopes and handles stay valid, to be destroyed and released as usual.
  * Blocking: until then; past @p deadline_ns only for the drops, and some 50 ms.
  * Return: 0           also if it was not running. The next queue starts the runtime again.
  *         -ETIMEDOUT  the deadline cut off due or spawned tasks, units or started jobs, or tasks

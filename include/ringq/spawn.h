@@ -47,7 +47,8 @@ typedef struct rq_spawn_opts {
     size_t stack_size;    /**< (i) with `fibers`: at least this much, up to RQ_STACK_MAX / 2 */
     uint64_t delay_ns;    /**< it starts no earlier than this after the spawn */
     uint64_t watchdog_ns; /**< its own limit; see watchdog.h. RQ_FOREVER is inherited. */
-    rq_fn on_drop;        /**< called in place of its function after a skip or a shutdown */
+    rq_fn on_drop;        /**< called in place of its function if it is dropped */
+    rq_scope *scope;      /**< default: the caller's; see scope.h */
 } rq_spawn_opts;
 
 RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t opts_size,
@@ -61,8 +62,7 @@ RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, s
 RQ_API int rq_spawn(rq_fn fn, void *arg);
 
 /**
- * Spawn with options. Unless @p handle is NULL it receives a handle, as from rq_submit(). Such a
- * task cannot be cancelled, since others may count on its place in line; use rq_task_skip().
+ * Spawn with options. Unless @p handle is NULL it receives a handle, as from rq_submit().
  * Return: as rq_spawn(); also -ENAMETOOLONG, -E2BIG, and -ESTALE for a handle from before a fork.
  */
 static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, rq_task **handle)
@@ -77,6 +77,7 @@ static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, 
  * A child that rq_shutdown() has dropped counts as ended.
  * Blocking: until they have ended or @p deadline_ns.
  * Return: 0           their writes are visible to the caller
+ *         -ECANCELED  all have ended, but the caller is stopped and some were dropped for that
  *         -ETIMEDOUT  some are unfinished; a later join waits for them
  *         -EDEADLK    one of them waits for the caller's end, by a key, by the caller's handle, or
  *                     by that of a task behind it in a one-at-a-time queue; none is waited for
@@ -112,6 +113,7 @@ typedef void (*rq_range_fn)(size_t begin, size_t end, void *arg);
 /**
  * Call @p fn on disjoint parts that together make up [@p begin, @p end), in parallel, in the
  * calling task's class. No part but the last is shorter than @p grain; 0 is 1. Loops may nest.
+ * A stop shows in @p fn, which is called for every part all the same.
  * Blocking: until all have returned. It does not wait for the caller's other children.
  * Return: 0; or as rq_spawn(), and then @p fn has not been called.
  */

@@ -44,6 +44,7 @@ typedef struct rq_task_opts {
     RQ_PADDING(7);
     uint64_t start_limit_ns;     /**< its own limit on waiting, or RQ_FOREVER; see watchdog.h */
     rq_overrun_fn on_late_start; /**< its own callback for that, which gets `context` */
+    rq_scope *scope;             /**< it is work of this scope, and stops with it; see scope.h */
 } rq_task_opts;
 
 /**
@@ -62,11 +63,11 @@ typedef struct rq_task_opts {
 RQ_API int rq_task_wait(rq_task *task, uint64_t deadline_ns);
 
 /**
- * Drop @p task if it has not started. Its `on_drop` runs before this returns.
+ * Drop @p task if it has not started. Its `on_drop` runs before this returns. A spawned task keeps
+ * its place all the same: its successors, and a join, still wait for the tasks that it depends on.
  * Return: 0          this call dropped it
- *         -EBUSY     it is running, and has now been asked to stop
+ *         -EBUSY     it is running, and it and its spawned children are now stopped; see scope.h
  *         -EALREADY  it has run, or was dropped by someone else
- *         -ENOTSUP   it was spawned; see rq_task_skip()
  */
 RQ_API int rq_task_cancel(rq_task *task);
 
@@ -97,8 +98,8 @@ RQ_API rq_queue *rq_current_queue(void);
 RQ_API rq_qos rq_current_qos(void);
 
 /**
- * Whether rq_task_cancel() has found the calling task running, or rq_queue_ask_to_stop() was called
- * for its queue. It is for the task to return early. Outside a task, false.
+ * Whether the caller is stopped, by its scope, a cancel, an *_ask_to_stop() call or a shutdown; see
+ * scope.h. It is for code that does not wait to return early.
  */
 RQ_API bool rq_current_is_asked_to_stop(void);
 

@@ -25,6 +25,7 @@
 typedef struct rq_queue rq_queue;
 typedef struct rq_task rq_task;
 typedef struct rq_completions rq_completions;
+typedef struct rq_scope rq_scope;
 
 /** A task's body, or a callback that takes the task's argument. */
 typedef void (*rq_fn)(void *arg);

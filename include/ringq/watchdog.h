@@ -53,6 +53,8 @@ typedef struct rq_overrun {
     const char *backtrace;     /**< a line for each frame, or ""; see rq_watchdog_lend_signal() */
     uint64_t cpu_ns;           /**< it has used at least this much CPU time */
     uint64_t tasks_waiting;    /**< in its queue */
+    bool is_asked_to_stop;     /**< it is stopped, and goes on running; see scope.h */
+    RQ_PADDING(7);
 } rq_overrun;
 
 typedef void (*rq_overrun_fn)(const rq_overrun *overrun, void *context);

@@ -20,8 +20,50 @@ static void on_outcome(struct rq_follower *follower)
 
 struct rq_runnable *rq_end_delay(struct rq_runnable *runnable)
 {
-    unblock(rq_container_of(runnable, struct rq_node_extension, alarm.runnable)->node);
+    struct rq_node_extension *extension =
+        rq_container_of(runnable, struct rq_node_extension, alarm.runnable);
+    rq_stop_unlisten(&extension->listener);
+    unblock(extension->node);
     return NULL;
+}
+
+static void end_delay_by(struct rq_node *node, uint64_t when, bool arms)
+{
+    if (rq_alarm_advance(rq_class_alarms(node->qos), &rq_node_extension(node)->alarm, when, arms))
+        rq_deadline_announce(node->qos);
+}
+
+static struct rq_node *node_of_listener(struct rq_stop_listener *listener)
+{
+    return rq_container_of(listener, struct rq_node_extension, listener)->node;
+}
+
+/* While it listens, its delay counts in .pending, so that is not about to reach zero. */
+static bool keep_delayed(struct rq_stop_listener *listener)
+{
+    atomic_fetch_add(&node_of_listener(listener)->pending, 1);
+    return true;
+}
+
+static void cut_delay_short(struct rq_stop_listener *listener)
+{
+    struct rq_node *node = node_of_listener(listener);
+    end_delay_by(node, rq_now(), false);
+    unblock(node);
+}
+
+/* A stopped task is dropped at its turn, so a stop ends its delay. The canceller writes the cause
+ * and then reads the alarm, and this does the reverse. */
+static void begin_delay(struct rq_node *node, uint64_t delay_ns)
+{
+    static const struct rq_stop_ops ops = {keep_delayed, cut_delay_short};
+    rq_scope *own =
+        rq_stops_scope((struct rq_stops){rq_handle_stop_source(node->handle), node->scope, NULL});
+    rq_scope *scope = own ? own : node->scope;
+    rq_stop_listen(&rq_node_extension(node)->listener, &ops, scope);
+    end_delay_by(node, rq_min(rq_after(delay_ns), scope->deadline), true);
+    if (atomic_load(&scope->cause))
+        end_delay_by(node, rq_now(), false);
 }
 
 void rq_dependency_wait_prepare(struct rq_node *node, const rq_spawn_opts *opts, uint32_t tasks)
@@ -46,7 +88,6 @@ void rq_dependency_wait_begin(struct rq_node *node, const rq_spawn_opts *opts, u
             atomic_fetch_add(&node->parent->family.deadlocks, 1);
     }
     atomic_fetch_sub(&node->pending, tasks - following);
-    if (opts->delay_ns && rq_alarm_advance(rq_class_alarms(node->qos), &extension->alarm,
-                                           rq_after(opts->delay_ns), true))
-        rq_deadline_announce(node->qos);
+    if (opts->delay_ns)
+        begin_delay(node, opts->delay_ns);
 }

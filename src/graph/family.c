@@ -64,20 +64,34 @@ struct rq_node *rq_implicit_parent(struct rq_strand *strand, bool create)
     return context->node || !create ? context->node : implicit_parent_for_task(context);
 }
 
+static uint32_t unfinished(const struct rq_family *family)
+{
+    return (uint32_t)family->outstanding - family->ended_elsewhere;
+}
+
+void rq_family_finish(struct rq_node *parent)
+{
+    struct rq_wakes wakes = {0};
+    if (parent->family.counts_in_scope)
+        rq_scope_end_work(parent->scope, &wakes);
+    rq_node_release(parent);
+    rq_wake(&wakes);
+}
+
 void rq_family_credit(struct rq_node *parent, size_t count)
 {
     struct rq_family *family = &parent->family;
     struct rq_wakes wakes = {0};
     rq_lock(&family->lock);
-    family->ended_elsewhere += count;
-    bool all_done = family->is_awaited && family->ended_elsewhere == family->outstanding;
+    family->ended_elsewhere += (uint32_t)count;
+    bool all_done = family->is_awaited && !unfinished(family);
     bool orphans_done = all_done && family->has_ended;
     if (all_done)
         rq_waiters_claim(&family->joiner, 1, &wakes);
     rq_unlock(&family->lock);
     rq_wake(&wakes);
     if (orphans_done)
-        rq_node_release(parent);
+        rq_family_finish(parent);
 }
 
 int rq_family_wait(struct rq_node *parent, uint64_t deadline)
@@ -85,14 +99,14 @@ int rq_family_wait(struct rq_node *parent, uint64_t deadline)
     struct rq_family *family = &parent->family;
     int err = 0;
     rq_lock(&family->lock);
-    if (family->ended_elsewhere != family->outstanding) {
+    if (unfinished(family)) {
         family->is_awaited = true;
         struct rq_wait wait = {.what = "its children",
                                .flags = RQ_WAIT_MAY_FAIL,
                                .waker = rq_worker_class() ? rq_worker_class() : RQ_QOS_DEFAULT};
         err = rq_wait_in(&family->joiner, &family->lock, wait, deadline);
     }
-    family->outstanding -= family->ended_elsewhere;
+    family->outstanding = unfinished(family);
     family->ended_elsewhere = 0;
     family->is_awaited = false;
     rq_unlock(&family->lock);
@@ -102,12 +116,16 @@ int rq_family_wait(struct rq_node *parent, uint64_t deadline)
 void rq_family_leave_children(struct rq_node *parent)
 {
     struct rq_family *family = &parent->family;
+    if (parent->scope && !family->counts_in_scope) { /* its own parent is about to forget it */
+        rq_scope_begin_work(parent->scope);
+        family->counts_in_scope = true;
+    }
     rq_lock(&family->lock);
     family->is_awaited = family->has_ended = true;
-    bool done = family->ended_elsewhere == family->outstanding;
+    bool done = !unfinished(family);
     rq_unlock(&family->lock);
     if (done)
-        rq_node_release(parent);
+        rq_family_finish(parent);
 }
 
 void rq_family_forget(void)

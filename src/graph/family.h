@@ -19,11 +19,16 @@ int rq_family_wait(struct rq_node *parent, uint64_t deadline);
 
 void rq_family_leave_children(struct rq_node *parent);
 
+/* @parent and all its children have ended. */
+void rq_family_finish(struct rq_node *parent);
+
 /* @parent has ended. Its memory goes once its children have too. */
 static inline void rq_family_end(struct rq_node *parent)
 {
     if (rq_unlikely(parent->family.outstanding))
         rq_family_leave_children(parent);
+    else if (rq_unlikely(parent->family.counts_in_scope))
+        rq_family_finish(parent);
     else
         rq_node_release(parent);
 }

@@ -7,20 +7,25 @@
 
 #include "queue/handle.h"
 #include "sched/core/lifecycle.h"
-#include "sched/task/context.h"
+#include "sched/task/scope.h"
 
 #include <ringq/memory.h>
 
 /* A parent's view of its children. One that the parent runs itself just lowers .outstanding, so a
  * spawn and a join on one worker share nothing with another. */
 struct rq_family {
-    size_t outstanding;     /* [O] spawned, less those that it has run or seen to have ended */
-    size_t ended_elsewhere; /* [L] */
-    struct rq_list joiner;  /* [L] */
+    size_t outstanding;       /* [O] spawned, less those that it has run or seen to have ended */
+    struct rq_list joiner;    /* [L] */
+    uint32_t ended_elsewhere; /* [L] it may wrap, since only the difference matters */
     struct rq_lock lock;
     atomic_uint deadlocks; /* [A] its children's dependences that cannot be met before it ends */
     bool is_awaited;       /* [L] the parent waits or has ended, so .outstanding stands still */
     bool has_ended;        /* [L] the parent has */
+    /* [O] The parent counts as work of its scope, until it and its children have ended. Most need
+     * not: their own parent is in the same scope, and stands for them. */
+    bool counts_in_scope;
+    atomic_bool
+        has_dropped; /* [A] a stop has dropped a child; the end of that child publishes it */
 };
 
 /* A node's claim on one key; see access.c. */
@@ -49,6 +54,7 @@ struct rq_node {
     rq_fn on_drop;          /* [C] */
     struct rq_node *parent; /* [C] or NULL; a thread or a queue's task has a node just for that */
     rq_task *handle;        /* [C] or NULL; it has the task's id and name too */
+    rq_scope *scope;        /* [C] NULL for a node that is only a parent */
     struct rq_family family;
     atomic_uint pending;    /* [A] what it still waits for; whoever ends the last makes it ready */
     atomic_uint references; /* [A] one until its family is done, and one for each .inner */
@@ -66,7 +72,8 @@ _Static_assert(sizeof(struct rq_node) + 3 * sizeof(struct rq_access) <= 192,
 /* What few nodes have. */
 struct rq_node_extension {
     uint64_t watchdog_ns;
-    struct rq_alarm alarm; /* for its delay */
+    struct rq_alarm alarm;            /* for its delay */
+    struct rq_stop_listener listener; /* to cut that short */
     struct rq_node *node;
     struct rq_node_follower {
         struct rq_follower follower;

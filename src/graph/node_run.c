@@ -17,6 +17,35 @@ void rq_node_call_traced(void *argument)
     rq_trace_end(strand, rq_now());
 }
 
+struct rq_stops rq_node_stops_of(const struct rq_context *context)
+{
+    return (struct rq_stops){rq_handle_stop_source(context->handle), context->node->scope, NULL};
+}
+
+bool rq_node_prepare_call(struct rq_node *node, struct rq_task_info *info)
+{
+    enum rq_turn turn = node->handle ? rq_handle_start(node->handle) : RQ_TURN_RUNS;
+    info->handle = node->handle;
+    info->id = rq_task_id(node->handle);
+    bool is_stopped = rq_scope_cause(node->scope);
+    if (turn == RQ_TURN_RUNS && !is_stopped && rq_load_relaxed(&rq_runtime.phase) != RQ_DROPPING) {
+        if (rq_handle_stop_source(node->handle))
+            info->scope = NULL; /* it gets one of its own, if it needs one */
+        return true;
+    }
+    if (turn == RQ_TURN_RUNS && (!is_stopped || rq_scope_cause(rq_root_scope(RQ_ROOT_LAST))))
+        rq_note_cut_off(RQ_CUT_OFF_TASKS, 1);
+    if (turn == RQ_TURN_RUNS && is_stopped && node->parent)
+        rq_store_relaxed(&node->parent->family.has_dropped, true);
+    info->scope = &rq_no_scope;
+    info->function = node->on_drop;
+    if (turn == RQ_TURN_IS_TAKEN) { /* the node is not over before that call of `on_drop` is */
+        info->function = rq_handle_await_cancel;
+        node->arg = node->handle;
+    }
+    return false;
+}
+
 static void release(struct rq_node *node, rq_task_state outcome, struct rq_list *ready)
 {
     if (node->handle)

@@ -11,6 +11,8 @@ void rq_marker_end(struct rq_node *marker, struct rq_worker *worker);
 
 /* The rarer parts of what follows. */
 void rq_node_call_traced(void *argument);
+bool rq_node_prepare_call(struct rq_node *node, struct rq_task_info *info); /* Return: if it runs */
+struct rq_stops rq_node_stops_of(const struct rq_context *context);
 void rq_node_release_dependents(struct rq_node *node, rq_task_state outcome,
                                 struct rq_worker *worker, struct rq_node **heir);
 
@@ -25,13 +27,15 @@ static inline uint64_t rq_node_limit(struct rq_node *node)
 static RQ_ALWAYS_INLINE rq_task_state rq_node_call(struct rq_context *context, struct rq_node *node)
 {
     rq_task *handle = node->handle;
-    bool runs = rq_likely(!handle) || rq_handle_start(handle);
-    if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING) && runs) {
-        rq_note_cut_off(RQ_CUT_OFF_TASKS, 1);
-        runs = false;
+    struct rq_task_info info = {
+        .function = node->fn, .limit_ns = rq_node_limit(node), .scope = node->scope};
+    bool runs = true;
+    if (rq_unlikely(handle || rq_scope_cause(node->scope) ||
+                    rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING)) {
+        struct rq_task_info changed = info; /* so that the usual case stays in registers */
+        runs = rq_node_prepare_call(node, &changed);
+        info = changed;
     }
-    struct rq_task_info info = {handle, handle ? rq_task_id(handle) : 0,
-                                runs ? node->fn : node->on_drop, rq_node_limit(node)};
     bool is_traced = rq_unlikely(rq_load_relaxed(&rq_tracing));
     context->node = node;
     if (rq_likely(info.function))

@@ -107,7 +107,8 @@ static struct rq_runnable *run_nodes(struct rq_runnable *first)
 {
     struct rq_node *node = rq_container_of(first, struct rq_node, runnable);
     struct rq_strand *strand = rq_current_strand();
-    struct turn turn = {.context = {.ops = &ops, .is_watched = true}, .qos = strand->qos};
+    struct turn turn = {.context = {.ops = &ops, .stops_of = rq_node_stops_of, .is_watched = true},
+                        .qos = strand->qos};
     rq_context_enter(&turn.context, strand);
     for (unsigned tasks = 1; node && suits(strand, node); tasks++) {
         struct rq_node *heir = run_node(&turn, node);
@@ -171,7 +172,7 @@ static inline struct rq_node *take_own_child(struct rq_strand *strand, const str
 static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_strand *strand)
 {
     rq_qos qos = strand->qos;
-    struct rq_context context = {0};
+    struct rq_context context = {.stops_of = rq_node_stops_of};
     rq_context_enter(&context, strand);
     for (struct rq_node *child;
          parent->family.outstanding && (child = take_own_child(strand, parent));) {
@@ -207,7 +208,12 @@ int rq_join(uint64_t deadline_ns)
     struct rq_node *parent = rq_running_node(strand);
     if (!parent && !(parent = rq_implicit_parent(strand, false)))
         return 0;
-    return join(parent, strand, deadline_ns);
+    int err = join(parent, strand, deadline_ns);
+    if (rq_likely(err || !rq_load_relaxed(&parent->family.has_dropped)))
+        return err;
+    rq_store_relaxed(&parent->family.has_dropped, false);
+    return rq_stop_cause(strand) ? rq_fail(ECANCELED, "a stop has dropped some of the children")
+                                 : 0;
 }
 
 int rq_current_set_qos(rq_qos qos)

@@ -20,6 +20,7 @@ struct request {
     struct rq_worker *worker;
     struct rq_node *spawner;   /* the caller's node or implicit parent */
     struct rq_node *parent;    /* the same, as a rule; NULL if no join is to wait for it */
+    rq_scope *scope;           /* the caller's, or the one that the options name */
     const rq_spawn_opts *opts; /* or NULL */
     rq_task **handle;
     uint32_t keys, tasks; /* among the dependences */
@@ -69,6 +70,12 @@ static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *
         apply_options(node, request->opts);
     if (request->parent)
         request->parent->family.outstanding++;
+    node->scope = request->scope;
+    /* A loop's tasks have another parent, but the spawner outlasts them. */
+    if (rq_unlikely(node->scope != request->spawner->scope) && node->scope->kind > RQ_SCOPE_ROOT) {
+        rq_scope_begin_work(node->scope);
+        node->family.counts_in_scope = true;
+    }
 }
 
 /* Make a node with @extra bytes, and count it in with the runtime. */
@@ -109,26 +116,29 @@ static RQ_ALWAYS_INLINE int spawn_at_once(const struct request *request)
 }
 
 /* Return: false when out of memory. */
-static RQ_ALWAYS_INLINE bool begin_request(struct request *request, rq_fn fn, void *arg)
+static RQ_ALWAYS_INLINE bool begin_request(struct request *request, rq_fn fn, void *arg,
+                                           const rq_spawn_opts *opts)
 {
     struct rq_strand *strand = rq_current_strand();
     struct rq_node *spawner = rq_running_node(strand);
     if (rq_unlikely(!spawner))
         spawner = find_implicit_parent(strand);
-    *request = (struct request){.fn = fn,
-                                .arg = arg,
-                                .worker = rq_worker_of(strand),
-                                .spawner = spawner,
-                                .parent = spawner};
-    return spawner;
+    *request =
+        (struct request){.fn = fn,
+                         .arg = arg,
+                         .worker = rq_worker_of(strand),
+                         .spawner = spawner,
+                         .parent = spawner,
+                         .scope = opts && opts->scope ? opts->scope : rq_scope_to_inherit(strand),
+                         .opts = opts};
+    return spawner && request->scope;
 }
 
 static RQ_ALWAYS_INLINE int spawn_plainly(rq_fn fn, void *arg, const rq_spawn_opts *opts)
 {
     struct request request;
-    if (rq_unlikely(!begin_request(&request, fn, arg)))
+    if (rq_unlikely(!begin_request(&request, fn, arg, opts)))
         return no_memory();
-    request.opts = opts;
     return spawn_at_once(&request);
 }
 
@@ -140,7 +150,7 @@ int rq_spawn(rq_fn fn, void *arg)
 int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg)
 {
     struct request request;
-    if (!begin_request(&request, fn, arg))
+    if (!begin_request(&request, fn, arg, NULL))
         return no_memory();
     request.parent = parent;
     return spawn_at_once(&request);
@@ -175,6 +185,8 @@ static RQ_ALWAYS_INLINE int check(struct request *request)
         rq_check_stack_option(opts->stack_size, RQ_STACK_MAX / 2,
                               opts->fibers || request->spawner->stack_order))
         return -EINVAL;
+    if (opts->scope && rq_check_scope_option(opts->scope))
+        return -ESTALE;
     if (opts->name && (request->name_length = rq_name_length(opts->name)) < 0)
         return request->name_length;
     return opts->dep_count ? check_deps(request) : 0;
@@ -188,7 +200,7 @@ static void disown(struct rq_node *node, const struct request *request)
         *request->handle = NULL;
     rq_runtime_loose_end(request->worker);
     rq_free(node->handle);
-    rq_free(node);
+    rq_family_finish(node);
 }
 
 static bool needs_extension(const struct request *request)
@@ -227,6 +239,8 @@ static RQ_NOINLINE int spawn_carefully(const struct request *request)
             rq_handle_new(node->qos, opts->name, (size_t)request->name_length, request->handle);
         ready = node->handle ? true : -ENOMEM;
     }
+    if (node->handle)
+        rq_handle_set_drop(node->handle, node->on_drop, node->arg, node->scope);
     if (request->handle)
         *request->handle = node->handle;
     if (ready > 0 && request->keys)
@@ -256,9 +270,8 @@ static RQ_NOINLINE int spawn_with_anything(rq_fn fn, void *arg, const rq_spawn_o
     int err = fn ? rq_options_read(&opts, opts_size, &copy) : no_function();
     if (rq_unlikely(err))
         return err;
-    if (rq_unlikely(!begin_request(&request, fn, arg)))
+    if (rq_unlikely(!begin_request(&request, fn, arg, opts)))
         return no_memory();
-    request.opts = opts;
     request.handle = handle;
     if (rq_unlikely(err = check(&request)))
         return err;
@@ -271,6 +284,7 @@ static RQ_NOINLINE int spawn_with_anything(rq_fn fn, void *arg, const rq_spawn_o
 static inline bool only_place_it(const rq_spawn_opts *opts)
 {
     return !(opts->dep_count | opts->delay_ns | (uintptr_t)opts->name) &&
+           (!opts->scope || opts->scope == &rq_never_scope) &&
            (!opts->watchdog_ns || opts->watchdog_ns == RQ_FOREVER) && rq_qos_is_valid(opts->qos) &&
            opts->stack_size <= (opts->fibers ? RQ_STACK_MAX / 2 : 0);
 }
@@ -288,8 +302,8 @@ static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
     for (size_t i = 0; i < count; i++) {
         if (deps[i].kind != RQ_DEP_TASK || !deps[i].on)
             continue;
-        int err = rq_task_wait((rq_task *)deps[i].on, deadline);
-        if (err && err != -ECANCELED)
+        int err = rq_handle_await_settled((rq_task *)deps[i].on, deadline);
+        if (err)
             return err;
     }
     return 0;
@@ -301,11 +315,10 @@ static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
 int rq_wait_for(const rq_dep *deps, size_t count, uint64_t deadline_ns)
 {
     rq_task *marker = NULL;
-    rq_spawn_opts opts = {.deps = deps, .dep_count = count};
+    rq_spawn_opts opts = {.deps = deps, .dep_count = count, .scope = &rq_never_scope};
     struct request request;
-    if (!begin_request(&request, NULL, NULL))
+    if (!begin_request(&request, NULL, NULL, &opts))
         return no_memory();
-    request.opts = &opts;
     request.handle = &marker;
     request.parent = NULL;
     int err = check(&request);

@@ -225,7 +225,7 @@ static int watch(struct rq_open_file *file)
 
 static int look_again_soon(uint64_t deadline)
 {
-    rq_sleep_until(rq_min(deadline, rq_after(SHORTAGE_RETRY_NS)));
+    rq_pause_until(rq_min(deadline, rq_after(SHORTAGE_RETRY_NS)));
     return 0;
 }
 
@@ -260,7 +260,7 @@ static int wait_in_set(struct rq_open_file *file, uint64_t deadline)
     if (err == -EBADF && file->fd != file->copy && !(err = leave_number(file)))
         err = watch(file);
     if (err == -EPERM && file->type) { /* it cannot be polled, and never becomes any readier */
-        rq_sleep_until(deadline);
+        rq_pause_until(deadline);
         return 0;
     }
     if (err)

@@ -43,9 +43,10 @@ static void describe_rest(const struct rq_task_snapshot *snapshot, char *out, si
         (void)snprintf(out, size,
                        "has been running for " MS
                        " on thread %s (tid %d, class %s)%s; it is %s; " MS " of CPU; %" PRIu64
-                       " waiting behind it",
+                       " waiting behind it%s",
                        MS_OF(o->elapsed_ns), o->thread_name, o->thread_id, rq_qos_name(o->qos),
-                       limit, state, MS_OF(o->cpu_ns), o->tasks_waiting);
+                       limit, state, MS_OF(o->cpu_ns), o->tasks_waiting,
+                       o->is_asked_to_stop ? "; it has been asked to stop" : "");
     }
 }
 

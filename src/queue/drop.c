@@ -2,13 +2,17 @@
 #include "queue/drop.h"
 
 #include "queue/counters.h"
+#include "queue/handle.h"
 #include "queue/outcome.h"
+#include "queue/record.h"
 #include "queue/registry.h"
 #include "queue/sample.h"
 #include "queue/schedule.h"
+#include "sched/task/scope.h"
 
 static void call_on_drop(rq_queue *queue, struct rq_post post, struct rq_task *record)
 {
+    rq_current_strand()->context->counts_in = record ? scope_of(record) : NULL;
     if (is_sampled(post))
         post = rq_sample_detach(post, record);
     if (record && record->on_drop)
@@ -17,6 +21,21 @@ static void call_on_drop(rq_queue *queue, struct rq_post post, struct rq_task *r
         queue->on_drop_with_fn(post.fn, post.arg);
     else if (queue->on_drop)
         queue->on_drop(post.arg);
+}
+
+void rq_call_on_drop(void *record)
+{
+    struct rq_task *task = record;
+    struct rq_context context;
+    rq_context_enter_callback(&context, task->queue);
+    call_on_drop(task->queue, task->post, task);
+    rq_context_leave(&context);
+}
+
+rq_task_state rq_outcome_of_unstarted(const struct rq_task *task)
+{
+    bool is_cancelled = scope_of(task) && rq_scope_cause(scope_of(task)) == ECANCELED;
+    return is_cancelled ? RQ_TASK_CANCELLED : RQ_TASK_EXPIRED;
 }
 
 static bool needs_drop_call(const rq_queue *queue, const struct rq_task *task)
@@ -42,7 +61,9 @@ void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome)
         }
         queue->dropping--;
         count_drop(queue);
-        rq_conclude(queue, task, outcome);
+        context.counts_in = NULL;
+        rq_conclude(queue, task,
+                    outcome == RQ_TASK_EXPIRED ? rq_outcome_of_unstarted(task) : outcome);
     }
     rq_context_leave(&context);
 }
@@ -148,7 +169,7 @@ static void cancel_later_delay(rq_queue *queue, struct rq_task *task)
     }
 }
 
-/* Return: 0, -EBUSY or -EALREADY. */
+/* Return: 0, -EBUSY if it is running, or -EALREADY. */
 static int cancel_task(rq_queue *queue, struct rq_task *task)
 {
     int err = 0;
@@ -164,23 +185,50 @@ static int cancel_task(rq_queue *queue, struct rq_task *task)
         struct selection selection = {0};
         select_if_named(task, &selection);
         rq_drop(queue, selection.taken, RQ_TASK_CANCELLED);
-    } else if ((err = outcome_of(task) || task->dropper ? -EALREADY : -EBUSY) == -EBUSY) {
-        atomic_fetch_or(&task->status,
-                        ASKED_TO_STOP); /* pairs with rq_current_is_asked_to_stop() */
+    } else {
+        err = outcome_of(task) || task->dropper ? -EALREADY : -EBUSY;
     }
     rq_queue_unlock(queue);
     return err;
+}
+
+static struct rq_task *task_of_listener(struct rq_stop_listener *listener)
+{
+    return rq_container_of(listener, struct rq_task, extension[0].listener);
+}
+
+/* While it listens, the queue's reference keeps it. */
+static bool keep_if_waiting(struct rq_stop_listener *listener)
+{
+    struct rq_task *task = task_of_listener(listener);
+    return state_of(task) != TAKEN && rq_task_retain(task);
+}
+
+static void drop_for_scope(struct rq_stop_listener *listener)
+{
+    struct rq_task *task = task_of_listener(listener);
+    (void)cancel_task(task->queue, task);
+    rq_task_release(task);
+}
+
+uint64_t rq_enter_scope(struct rq_task *task)
+{
+    static const struct rq_stop_ops ops = {keep_if_waiting, drop_for_scope};
+    rq_scope *scope = scope_of(task);
+    rq_scope_begin_work(scope);
+    rq_stop_listen(&task->extension->listener, &ops, scope);
+    return rq_load_acquire(&scope->cause) ? rq_now() : scope->deadline;
 }
 
 int rq_task_cancel(rq_task *task)
 {
     if (!task)
         return rq_fail(EINVAL, "the task is NULL");
-    if (!task->queue)
-        return rq_fail(ENOTSUP, "a spawned task cannot be cancelled; use rq_task_skip()");
-    int err = outcome_of(task) ? -EALREADY : rq_queue_check(task->queue);
+    int err = outcome_of(task) ? -EALREADY : rq_lock_of(task) ? 0 : -ESTALE;
     if (!err)
-        err = cancel_task(task->queue, task);
+        err = task->queue ? cancel_task(task->queue, task) : rq_handle_cancel(task);
+    if (err == -EBUSY)
+        rq_stop_source_ask(&task->stop);
     if (err == -EALREADY)
         return rq_fail(EALREADY, "the task has run, or has been dropped");
     return err == -EBUSY ? rq_fail(EBUSY, "the task has started") : err;

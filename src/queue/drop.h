@@ -13,4 +13,14 @@ void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome);
  * that are not due. Return: how many. */
 size_t rq_cancel_waiting(rq_queue *queue, const char *name, bool only_delayed);
 
+/* With both locks held: make a new record work of its scope, whose cancel will drop it.
+ * Return: when the scope stops, which may be in the past. */
+uint64_t rq_enter_scope(struct rq_task *task);
+
+/* With no lock held: call the `on_drop` of a TAKEN record. */
+void rq_call_on_drop(void *record);
+
+/* The outcome of a record that has not started in time, or whose scope has stopped. */
+rq_task_state rq_outcome_of_unstarted(const struct rq_task *task);
+
 #endif

@@ -50,6 +50,20 @@ struct rq_workload rq_queues_survey(void)
     return workload;
 }
 
+static int ask_to_stop(rq_queue *queue, void *running)
+{
+    *(uint64_t *)running += rq_read_once(&queue->started);
+    rq_stop_source_ask(&queue->stop);
+    return 0;
+}
+
+uint64_t rq_queues_ask_to_stop(void)
+{
+    uint64_t running = 0;
+    rq_registry_each(ask_to_stop, &running);
+    return running;
+}
+
 struct eviction {
     bool timed_out;
     uint64_t queues_cut_off;

@@ -34,4 +34,7 @@ uint64_t rq_take_cut_off(enum rq_cut_off kind);
 /* Log the queues that have running tasks. Return: how many tasks those are. */
 uint64_t rq_queues_report_running(void);
 
+/* rq_queue_ask_to_stop() for all. Return: about how many of their tasks were running. */
+uint64_t rq_queues_ask_to_stop(void);
+
 #endif

@@ -1,24 +1,25 @@
-/* handle.c - a record with no queue has a lock of its own, and goes from READY or SKIPPED to TAKEN.
- */
+/* handle.c - a record with no queue has a lock of its own. It goes from READY, perhaps by SKIPPED,
+ * to TAKEN at its turn, or before that to GIVEN_BACK by a cancel. */
 #include "queue/handle.h"
 
 #include "queue/record.h"
 #include "queue/schedule.h"
+#include "sched/task/context.h"
 
 #include <ringq/spawn.h>
 
 int rq_handle_check(rq_task *task)
 {
-    return outcome_of(task) ? 0 : rq_lock_of(task) ? 1 : -ESTALE;
+    return is_settled(rq_load_acquire(&task->status)) ? 0 : rq_lock_of(task) ? 1 : -ESTALE;
 }
 
 bool rq_follow(rq_task *task, struct rq_follower *follower)
 {
-    struct rq_lock *lock = outcome_of(task) ? NULL : rq_lock_of(task);
-    if (!lock)
+    if (rq_handle_check(task) <= 0)
         return false;
+    struct rq_lock *lock = rq_lock_of(task);
     rq_lock(lock);
-    bool follows = !outcome_of(task);
+    bool follows = rq_handle_check(task);
     if (follows) {
         follower->waiter.strand = NULL;
         follower->is_behind_caller = rq_is_behind_caller(task);
@@ -81,9 +82,91 @@ const char *rq_handle_name(const rq_task *task)
     return name_of(task);
 }
 
-bool rq_handle_start(rq_task *task)
+void rq_handle_set_drop(rq_task *task, rq_fn on_drop, void *arg, rq_scope *scope)
 {
-    return atomic_exchange(&task->state, TAKEN) == READY; /* pairs with rq_task_skip() */
+    task->on_drop = on_drop;
+    task->post.arg = arg;
+    task->scope = scope;
+}
+
+struct rq_stop_source *rq_handle_stop_source(rq_task *task)
+{
+    return task && task->has_handle ? &task->stop : NULL;
+}
+
+/* Move a task that waits for its turn to @next. These exchanges pair with each other and with that
+ * of rq_task_skip(). Return: its state before. */
+static enum task_state take(rq_task *task, enum task_state next)
+{
+    uint8_t state = READY;
+    while (!atomic_compare_exchange_strong(&task->state, &state, next) && state == SKIPPED) {
+    }
+    return state;
+}
+
+/* Wait until a change of the status of a task with no queue makes @is_over true. */
+static int await_status(rq_task *task, bool (*is_over)(unsigned status), unsigned flags,
+                        uint64_t deadline)
+{
+    int err = 0;
+    rq_lock(&task->own.lock);
+    while (!err && !is_over(rq_load_acquire(&task->status)))
+        err = rq_wait_in(&task->waiters, &task->own.lock,
+                         (struct rq_wait){.what = "another task", .flags = flags}, deadline);
+    rq_unlock(&task->own.lock);
+    return err;
+}
+
+static bool has_outcome(unsigned status)
+{
+    return status % HOLDS_PLACE;
+}
+
+enum rq_turn rq_handle_start(rq_task *task)
+{
+    enum task_state before = take(task, TAKEN);
+    return before == READY ? RQ_TURN_RUNS : before == SKIPPED ? RQ_TURN_DROPS : RQ_TURN_IS_TAKEN;
+}
+
+void rq_handle_await_cancel(void *task)
+{
+    await_status(task, has_outcome, 0, RQ_FOREVER);
+}
+
+int rq_handle_await_settled(rq_task *task, uint64_t deadline)
+{
+    int err = rq_task_wait(task, deadline);
+    if (err != -ECANCELED)
+        return err;
+    err = rq_handle_check(task);
+    return err > 0 ? await_status(task, is_settled, RQ_WAIT_MAY_FAIL, deadline) : err;
+}
+
+int rq_handle_cancel(rq_task *task)
+{
+    enum task_state before = take(task, GIVEN_BACK);
+    if (before != READY && before != SKIPPED)
+        return before == TAKEN && !outcome_of(task) ? -EBUSY : -EALREADY;
+    rq_task_retain(task); /* `on_drop` may release the caller's reference */
+    struct rq_context context;
+    rq_context_enter_callback(&context, NULL);
+    context.handle = task;
+    context.counts_in = task->scope;
+    if (task->on_drop)
+        task->on_drop(task->post.arg);
+    rq_context_leave(&context);
+
+    struct rq_wakes wakes = {0};
+    rq_lock(&task->own.lock);
+    atomic_fetch_add(&task->status, RQ_TASK_CANCELLED | HOLDS_PLACE);
+    rq_list_each (link, &task->waiters)
+        if (rq_waiter_of(link)->strand)
+            rq_waiter_claim(rq_waiter_of(link), &task->waiters, &wakes);
+    rq_unlock(&task->own.lock);
+    rq_wake(&wakes);
+    rq_stop_source_ask(&task->stop); /* which ends its delay */
+    rq_task_release(task);
+    return 0;
 }
 
 int rq_task_skip(rq_task *task)
@@ -105,11 +188,13 @@ void rq_handle_finish(rq_task *task, rq_task_state outcome)
 {
     struct deferred deferred = {0};
     rq_lock(&task->own.lock);
-    rq_assert(!outcome_of(task));
-    bool last = atomic_fetch_add(&task->status, outcome - ONE_REFERENCE) == ONE_REFERENCE;
+    unsigned change = outcome_of(task) ? -(unsigned)HOLDS_PLACE : outcome;
+    bool last = atomic_fetch_add(&task->status, change - ONE_REFERENCE) / ONE_REFERENCE == 1;
     rq_release_waiters(task, &deferred);
     rq_unlock(&task->own.lock);
     rq_tell_waiters(&deferred);
-    if (last)
+    if (last) {
+        rq_stop_source_end(&task->stop);
         rq_free(task);
+    }
 }

@@ -3,10 +3,11 @@
 #define RQ_QUEUE_HANDLE_H
 
 #include "queue/follower.h"
+#include "sched/task/stop.h"
 
 #include <ringq/task.h>
 
-/* Return: 1 if @task is unfinished, 0 if it has its outcome, or -ESTALE. */
+/* Return: 1 if a successor of @task must wait, 0 if not, or -ESTALE. */
 int rq_handle_check(rq_task *task);
 
 /* Have @follower told of @task's outcome. Return: false if it has one already. */
@@ -26,10 +27,29 @@ rq_task *rq_handle_new(rq_qos qos, const char *name, size_t name_length, bool is
 /* "" for NULL. */
 const char *rq_handle_name(const rq_task *task);
 
-/* Return: false if it has been skipped. */
-bool rq_handle_start(rq_task *task);
+/* Before it is shared: what rq_task_cancel() is to call, and the scope that the task counts in. */
+void rq_handle_set_drop(rq_task *task, rq_fn on_drop, void *arg, rq_scope *scope);
 
-/* Give it its outcome, and give up the owner's reference. */
+/* Return: what rq_task_cancel() sets, or NULL for no handle or one that only holds a name. */
+struct rq_stop_source *rq_handle_stop_source(rq_task *task);
+
+/* The turn of a spawned task has come. */
+enum rq_turn {
+    RQ_TURN_RUNS,
+    RQ_TURN_DROPS,
+    RQ_TURN_IS_TAKEN /* a canceller calls its `on_drop`; rq_handle_await_cancel() waits for that */
+};
+
+enum rq_turn rq_handle_start(rq_task *task);
+void rq_handle_await_cancel(void *task);
+
+/* rq_task_cancel() for a handle with no queue. Return: 0, -EBUSY or -EALREADY. */
+int rq_handle_cancel(rq_task *task);
+
+/* Wait until @task holds up no successor. Return: 0, or as rq_task_wait() for a wait that fails. */
+int rq_handle_await_settled(rq_task *task, uint64_t deadline);
+
+/* Give it its outcome unless it has one, and give up the owner's reference. */
 void rq_handle_finish(rq_task *task, rq_task_state outcome);
 
 #endif

@@ -12,6 +12,7 @@
 
 #include "queue/fifo.h"
 #include "sched/core/lifecycle.h"
+#include "sched/task/stop.h"
 #include "sched/task/wait.h"
 
 #include <ringq/queue.h>
@@ -33,13 +34,14 @@ enum task_state {
     DELAYED,
     READY,
     TAKEN,
-    SKIPPED /* only without a queue; see handle.c */
+    SKIPPED, /* these two only without a queue; see handle.c */
+    GIVEN_BACK
 };
 
 /* A task's .status counts references in units of ONE_REFERENCE, above two flags and its outcome or
  * 0. It is one word, so that whoever sees the outcome also sees the queue's reference gone. */
 enum {
-    ASKED_TO_STOP = 8,
+    HOLDS_PLACE = 8, /* a spawned task has its outcome, but its successors must still wait */
     FOUND_LATE = 16,
     ONE_REFERENCE = 32
 };
@@ -52,6 +54,8 @@ struct task_extension {
     void *context;
     rq_completions *completions;
     uint8_t stack_order; /* or 0 */
+    rq_scope *scope;     /* or NULL; it counts as work there from its enqueueing to its outcome */
+    struct rq_stop_listener listener;
 };
 
 /* Posts and records are each numbered from 0. A ticket has the number, and which of the two. */
@@ -80,11 +84,13 @@ struct rq_task {
     union {
         struct rq_link link; /* [H] until its outcome */
         struct rq_item item; /* then, in its rq_completions */
+        rq_scope *scope;     /* [C] if .queue is NULL: the spawned task's, while that lasts */
     };
     struct rq_list waiters; /* [H] and followers, which have no strand */
     struct rq_post post;    /* [C] as are the rest */
     rq_fn on_drop;
     uint64_t id;
+    struct rq_stop_source stop;        /* [A] unused without .has_handle */
     struct task_extension extension[]; /* if .has_extension; the name comes last */
 };
 
@@ -216,7 +222,8 @@ struct rq_queue {
     atomic_uint references;     /* [A] keep the memory: the registry's, handles, blocked calls */
     uint32_t place;             /* in the registry */
     _Atomic(void *) counters;   /* [A] its struct counters, or NULL */
-    atomic_bool asked_to_stop;  /* [A] */
+    struct rq_stop_source stop; /* [A] */
+    uint32_t stuck_slots;       /* [H] its own tasks that wait for room in it */
     bool serial : 1, drops_with_fn : 1;
     uint8_t usual_qos; /* .qos again, on a line that workers do not write */
     char name[];
@@ -267,7 +274,19 @@ static inline bool is_named(const struct rq_task *task, const char *name)
 
 static inline rq_task_state outcome_of(const struct rq_task *task)
 {
-    return rq_load_acquire(&task->status) % ASKED_TO_STOP; /* pairs with rq_conclude() */
+    return rq_load_acquire(&task->status) % HOLDS_PLACE; /* pairs with rq_conclude() */
+}
+
+/* Whether a task with @status has its outcome, and holds up no other. */
+static inline bool is_settled(unsigned status)
+{
+    return status % HOLDS_PLACE && !(status & HOLDS_PLACE);
+}
+
+/* The scope that the options of a queue's task have named, or NULL. */
+static inline rq_scope *scope_of(const struct rq_task *task)
+{
+    return task->has_extension ? task->extension->scope : NULL;
 }
 
 static inline enum task_state state_of(const struct rq_task *task)

@@ -137,7 +137,7 @@ void rq_admit(rq_queue *queue, struct rq_list arrivals)
 }
 
 int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_t expire_ns,
-               uint64_t now)
+               uint64_t stops_at, uint64_t now)
 {
     bool held = has_barrier(queue), timed = delay_ns || expire_ns || held;
     if ((timed || is_foreign(task)) && !queue->extension && !rq_queue_extend(queue))
@@ -150,6 +150,10 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
         task->node.time = rq_time_add(now ? now : rq_now(), delay_ns);
     if (expire_ns)
         task->extension->expires_at = rq_time_add(task->node.time, expire_ns);
+    if (stops_at != RQ_FOREVER) {
+        task->extension->expires_at = rq_min(task->extension->expires_at, stops_at);
+        task->node.time = timed ? rq_min(task->node.time, stops_at) : 0;
+    }
 
     if (held)
         rq_list_append(&queue->extension->held, &task->link);

@@ -81,9 +81,9 @@ static inline rq_qos class_for(const rq_queue *queue, const struct rq_task *task
     return rq_likely(!queue->extension) ? own : rq_boosted_class(queue, own);
 }
 
-/* Add a new record. @now is 0 or the time. Return: 0 or -ENOMEM. */
+/* Add a new record, which expires by @stops_at. @now is 0 or the time. Return: 0 or -ENOMEM. */
 int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_t expire_ns,
-               uint64_t now);
+               uint64_t stops_at, uint64_t now);
 
 /* Move a DELAYED or READY record to TAKEN. The caller counts it as started or dropping. */
 void rq_take(rq_queue *queue, struct rq_task *task);

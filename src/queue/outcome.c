@@ -4,6 +4,7 @@
 #include "queue/completions.h"
 #include "queue/order.h"
 #include "queue/record.h"
+#include "sched/task/scope.h"
 
 static struct drainer *drainer_of(struct rq_link *link)
 {
@@ -48,6 +49,10 @@ void rq_conclude(rq_queue *queue, struct rq_task *task, rq_task_state outcome)
     if (is_foreign(task))
         queue->extension->users--;
 
+    rq_scope *scope = scope_of(task);
+    if (scope)
+        rq_stop_unlisten(&task->extension->listener);
+
     /* Both adds publish the task's writes; they pair with outcome_of(). */
     rq_completions *completions = task->has_extension ? task->extension->completions : NULL;
     if (completions) {
@@ -59,4 +64,6 @@ void rq_conclude(rq_queue *queue, struct rq_task *task, rq_task_state outcome)
                atomic_fetch_add(&task->status, outcome - ONE_REFERENCE) / ONE_REFERENCE == 1) {
         rq_record_free(task);
     }
+    if (scope)
+        rq_scope_end_work(scope, &queue->deferred.wakes);
 }

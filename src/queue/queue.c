@@ -119,7 +119,7 @@ int rq_queue_destroy(rq_queue *queue)
     /* The reporter would wait for reports that only it can deliver. */
     struct rq_waiter waiter;
     if (!rq_is_within(queue) && !rq_reporter_is_caller() && !rq_is_quiet(queue) &&
-        (err = rq_queue_wait(queue, &waiter, &queue->destroyer, "a queue to end", RQ_FOREVER)))
+        (err = rq_queue_wait(queue, &waiter, &queue->destroyer, "a queue to end", 0, RQ_FOREVER)))
         rq_list_remove(&queue->destroyer, &waiter.link);
     rq_write_once(&queue->lifecycle, ABANDONED);
     rq_queue_unlock(queue);
@@ -167,8 +167,7 @@ int rq_queue_ask_to_stop(rq_queue *queue)
 {
     int err = rq_queue_check(queue);
     if (!err)
-        rq_store_release(&queue->asked_to_stop,
-                         true); /* pairs with rq_current_is_asked_to_stop() */
+        rq_stop_source_ask(&queue->stop);
     return err;
 }
 

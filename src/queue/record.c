@@ -9,8 +9,10 @@
 struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_task_opts *opts,
                               size_t name_length, bool has_handle)
 {
+    unsigned references = 1 + has_handle;
     bool has_extension = opts->expire_ns || opts->watchdog_ns || opts->on_overrun ||
-                         opts->completions || opts->stack_size;
+                         opts->completions || opts->stack_size || opts->scope;
+    has_handle |= opts->scope != NULL; /* its scope's canceller takes one for a moment */
     struct rq_task *task = rq_alloc(sizeof *task + has_extension * sizeof *task->extension +
                                     (name_length ? name_length + 1 : 0));
     if (!task)
@@ -23,7 +25,8 @@ struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_tas
     task->post = post;
     task->on_drop = opts->on_drop;
     task->id = rq_new_task_id();
-    rq_store_relaxed(&task->status, ONE_REFERENCE * (1 + has_handle));
+    rq_store_relaxed(&task->status, ONE_REFERENCE * references);
+    rq_store_relaxed(&task->stop.scope, NULL);
     rq_store_relaxed(&task->state, DELAYED);
     task->qos = opts->qos || !queue ? opts->qos : queue->usual_qos;
     task->boost = 0;
@@ -34,9 +37,14 @@ struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_tas
     task->has_extension = has_extension;
     task->has_name = name_length > 0;
     if (has_extension)
-        *task->extension = (struct task_extension){
-            RQ_FOREVER,    opts->watchdog_ns, opts->on_overrun,
-            opts->context, opts->completions, rq_stack_order_of(opts->stack_size)};
+        *task->extension =
+            (struct task_extension){.expires_at = RQ_FOREVER,
+                                    .watchdog_ns = opts->watchdog_ns,
+                                    .on_overrun = opts->on_overrun,
+                                    .context = opts->context,
+                                    .completions = opts->completions,
+                                    .stack_order = rq_stack_order_of(opts->stack_size),
+                                    .scope = opts->scope};
     if (name_length)
         memcpy(&task->extension[has_extension], opts->name, name_length + 1);
     if (has_handle && queue)
@@ -62,13 +70,14 @@ void rq_record_free(struct rq_task *task)
     } else if (task->queue && task->has_handle) {
         rq_queue_release(task->queue);
     }
+    rq_stop_source_end(&task->stop);
     rq_store_relaxed(&task->status, 0); /* for rq_task_release() to find, until it is reused */
     rq_free(task);
 }
 
 bool rq_is_behind_caller(const struct rq_task *task)
 {
-    if (state_of(task) != TAKEN)
+    if (state_of(task) != TAKEN && state_of(task) != GIVEN_BACK)
         return task->queue && holds_only_slot(task->queue);
     rq_each_context (context, rq_current_strand())
         if (context->handle == task || (task->queue && task->dropper == context))
@@ -111,7 +120,7 @@ unsigned rq_task_release(rq_task *task)
      * comes before the free. Nobody can add to the only reference, so that need not be subtracted.
      */
     unsigned status = rq_load_acquire(&task->status), before = status / ONE_REFERENCE;
-    if (rq_unlikely(before <= (status % ASKED_TO_STOP == 0))) {
+    if (rq_unlikely(before <= !is_settled(status))) {
         rq_set_error("the task's handle has been released more often than it was retained");
         rq_log("rq_task_release(): %s", rq_last_error());
         return 0;
@@ -131,12 +140,4 @@ uint64_t rq_task_id(const rq_task *task)
 bool rq_task_is_late(const rq_task *task)
 {
     return task && (rq_load_acquire(&task->status) & FOUND_LATE); /* pairs with describe_late() */
-}
-
-bool rq_current_is_asked_to_stop(void)
-{
-    struct rq_context *context = rq_task_context(rq_current_strand());
-    return context &&
-           ((context->queue && rq_load_acquire(&context->queue->asked_to_stop)) ||
-            (context->handle && (rq_load_acquire(&context->handle->status) & ASKED_TO_STOP)));
 }

@@ -75,6 +75,7 @@ void rq_queue_release(rq_queue *queue)
     if (atomic_fetch_sub(&queue->references, 1) > 1) /* pairs with itself: all use comes first */
         return;
     rq_counters_free(queue);
+    rq_stop_source_end(&queue->stop);
     rq_free(queue);
 }
 

@@ -46,6 +46,14 @@ static void on_suspension(struct rq_context *context)
     rq_queue_unlock(queue);
 }
 
+static struct rq_stops stops_of(const struct rq_context *context)
+{
+    struct rq_task *task = context->handle;
+    if (!task || !task->has_handle)
+        return (struct rq_stops){.shared = &context->queue->stop};
+    return (struct rq_stops){&task->stop, scope_of(task), &context->queue->stop};
+}
+
 static const struct rq_context_ops ops = {describe, on_suspension};
 
 /* Give a free slot to the next task: @record, or a plain post if that is NULL. */
@@ -55,6 +63,11 @@ static RQ_ALWAYS_INLINE struct started start(rq_queue *queue, struct rq_task *re
     if (record)
         rq_take(queue, record);
     rq_add_once(&queue->started, 1);
+    /* Its scope's canceller, or its expiry, has not got to it yet. */
+    if (record && rq_unlikely(scope_of(record)) && rq_scope_cause(scope_of(record))) {
+        record->dropper = record;
+        return (struct started){.post = {rq_call_on_drop, record}, .record = record};
+    }
     return (struct started){record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo),
                             record, number};
 }
@@ -79,6 +92,11 @@ static RQ_ALWAYS_INLINE void finish(rq_queue *queue, struct started task)
 {
     rq_assert(queue->started);
     rq_add_once(&queue->started, -1);
+    if (task.record && rq_unlikely(task.record->dropper)) {
+        count_drop(queue);
+        rq_conclude(queue, task.record, rq_outcome_of_unstarted(task.record));
+        return;
+    }
     rq_add_once(&queue->finished, 1);
     if (task.record)
         rq_conclude(queue, task.record, RQ_TASK_DONE);
@@ -88,7 +106,7 @@ static RQ_ALWAYS_INLINE void finish(rq_queue *queue, struct started task)
 
 void rq_queue_run_one(rq_queue *queue)
 {
-    struct rq_context context = {.queue = queue};
+    struct rq_context context = {.queue = queue, .stops_of = stops_of};
     struct started task = start(queue, next_record(queue));
     rq_queue_unlock(queue);
     rq_context_enter(&context, rq_current_strand());
@@ -268,8 +286,11 @@ struct rq_runnable *rq_queue_activate(struct rq_runnable *runnable)
     struct activation *activation = rq_container_of(runnable, struct activation, runnable);
     rq_queue *queue = activation->queue;
     struct rq_strand *strand = rq_current_strand();
-    struct rq_context context = {
-        .ops = &ops, .queue = queue, .is_watched = true, .holds_up_queue = activation->is_serial};
+    struct rq_context context = {.ops = &ops,
+                                 .queue = queue,
+                                 .stops_of = stops_of,
+                                 .is_watched = true,
+                                 .holds_up_queue = activation->is_serial};
     struct started task = {0};
     bool is_done = false;
     rq_context_enter(&context, strand);

@@ -23,6 +23,11 @@ bool rq_queue_is_closed(const rq_queue *queue)
     return rq_read_once(&queue->closed);
 }
 
+struct rq_stop_source *rq_queue_stop_source(rq_queue *queue)
+{
+    return &queue->stop;
+}
+
 bool rq_queue_depends_on_caller(const rq_queue *queue)
 {
     return rq_is_within(queue) || rq_reporter_is_caller();

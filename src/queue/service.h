@@ -13,6 +13,9 @@ void rq_queue_unpin(rq_queue *queue);
 /* Whether @queue refuses tasks for good. This takes no lock, so the caller may hold one. */
 bool rq_queue_is_closed(const rq_queue *queue);
 
+/* What rq_queue_ask_to_stop() and a shutdown set, for a context's .stops_of. */
+struct rq_stop_source *rq_queue_stop_source(rq_queue *queue);
+
 /* Whether a wait for all of @queue's tasks and callbacks would be a wait for the caller itself. */
 bool rq_queue_depends_on_caller(const rq_queue *queue);
 

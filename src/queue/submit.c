@@ -5,6 +5,7 @@
 #include "os/credentials.h"
 #include "queue/completions.h"
 #include "queue/counters.h"
+#include "queue/drop.h"
 #include "queue/record.h"
 #include "queue/registry.h"
 #include "queue/sample.h"
@@ -13,6 +14,7 @@
 #include "queue/wait.h"
 #include "sched/core/config.h"
 #include "sched/monitor/start_limit.h"
+#include "sched/task/scope.h"
 
 /* One submit that needs more than the tail. */
 struct submission {
@@ -40,6 +42,8 @@ static int check_opts(const rq_task_opts *opts)
         return rq_failf(EINVAL, "priority is %d, which is no RQ_PRIORITY_*", (int)opts->priority);
     if (rq_check_qos_option(opts->qos))
         return -EINVAL;
+    if (opts->scope && rq_check_scope_option(opts->scope))
+        return -ESTALE;
     return rq_check_stack_option(opts->stack_size, RQ_STACK_MAX, true);
 }
 
@@ -47,7 +51,8 @@ static bool is_plain(const rq_task_opts *opts)
 {
     return !(opts->name || opts->priority || opts->qos || opts->delay_ns || opts->expire_ns ||
              opts->on_drop || opts->watchdog_ns || opts->on_overrun || opts->completions ||
-             opts->stack_size || opts->at_head || opts->start_limit_ns || opts->on_late_start);
+             opts->stack_size || opts->at_head || opts->start_limit_ns || opts->on_late_start ||
+             opts->scope);
 }
 
 static int no_memory(void)
@@ -59,7 +64,13 @@ static int no_memory(void)
 static inline int add_record(rq_queue *queue, const struct submission *task, uint64_t now)
 {
     const rq_task_opts *opts = task->opts;
-    if (rq_enqueue(queue, task->record, opts->delay_ns, opts->expire_ns, now))
+    uint64_t stops_at = RQ_FOREVER;
+    if (opts->scope) {
+        if (!rq_queue_extend(queue)) /* so that nothing can fail once it is in the scope */
+            return no_memory();
+        stops_at = rq_enter_scope(task->record);
+    }
+    if (rq_enqueue(queue, task->record, opts->delay_ns, opts->expire_ns, stops_at, now))
         return no_memory();
     if (is_sampled(task->post))
         rq_sample_accept(task->record);
@@ -76,7 +87,7 @@ static int add_post(rq_queue *queue, struct rq_post post, uint64_t now)
 {
     if (has_barrier(queue)) { /* which can hold only records */
         struct rq_task *record = rq_record_new(queue, post, &no_opts, 0, false);
-        return record ? rq_enqueue(queue, record, 0, 0, now) : no_memory();
+        return record ? rq_enqueue(queue, record, 0, 0, RQ_FOREVER, now) : no_memory();
     }
     if (!rq_fifo_has_space(&queue->tail.fifo) && !rq_fifo_grow(&queue->tail.fifo))
         return no_memory();
@@ -100,13 +111,17 @@ static inline int try_to_add(rq_queue *queue, const struct submission *task)
 
 static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *task)
 {
-    if (holds_only_slot(queue))
-        return rq_fail(EDEADLK, "the queue is full, and the caller holds its only slot");
+    bool holds_slot = rq_current_queue() == queue;
     int err;
     do {
+        if (holds_slot && queue->stuck_slots + 1 >= queue->concurrency)
+            return rq_fail(EDEADLK, "the queue is full, and all its slots wait for room in it");
         struct rq_waiter waiter;
-        if ((err = rq_queue_wait(queue, &waiter, &queue->room_waiters, "room in a queue",
-                                 *task->deadline))) {
+        queue->stuck_slots += holds_slot;
+        err = rq_queue_wait(queue, &waiter, &queue->room_waiters, "room in a queue",
+                            RQ_WAIT_STOPPABLE, *task->deadline);
+        queue->stuck_slots -= holds_slot;
+        if (err) {
             rq_list_remove(&queue->room_waiters, &waiter.link);
             return err;
         }

@@ -15,7 +15,7 @@ static void count_boost(rq_queue *queue, rq_qos qos, int change)
 }
 
 int rq_queue_wait(rq_queue *queue, struct rq_waiter *waiter, struct rq_list *list, const char *what,
-                  uint64_t deadline)
+                  unsigned flags, uint64_t deadline)
 {
     rq_qos qos = rq_current_qos();
     bool boosts =
@@ -23,7 +23,7 @@ int rq_queue_wait(rq_queue *queue, struct rq_waiter *waiter, struct rq_list *lis
     if (boosts)
         count_boost(queue, qos, 1);
     struct rq_wait wait;
-    rq_wait_begin(&wait, what, RQ_WAIT_MAY_FAIL);
+    rq_wait_begin(&wait, what, flags | RQ_WAIT_MAY_FAIL);
     wait.waker = boosts ? qos : queue->qos;
     rq_wait_join(&wait, waiter, list);
     rq_queue_unlock(queue);
@@ -88,7 +88,8 @@ static int await_earlier_tasks(rq_queue *queue, uint64_t deadline)
                                        RECORD_TICKET(queue->records_submitted)},
                               .remaining = unfinished - queue->drained};
     queue->drained = unfinished;
-    int err = rq_queue_wait(queue, &drainer.waiter, &queue->drainers, "a queue to drain", deadline);
+    int err =
+        rq_queue_wait(queue, &drainer.waiter, &queue->drainers, "a queue to drain", 0, deadline);
     if (err)
         rq_withdraw_drainer(queue, &drainer);
     return err;

@@ -8,6 +8,6 @@
  * @list, one of the queue's; its tasks run in the caller's class meanwhile, if that is better.
  * Return: as rq_wait_sleep(). After a failure @waiter is still in @list. */
 int rq_queue_wait(rq_queue *queue, struct rq_waiter *waiter, struct rq_list *list, const char *what,
-                  uint64_t deadline);
+                  unsigned flags, uint64_t deadline);
 
 #endif

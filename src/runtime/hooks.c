@@ -4,10 +4,12 @@
 #include "observe/report.h"
 #include "runtime/runtime.h"
 #include "sched/monitor/watchdog.h"
+#include "sched/task/stop.h"
 
 const struct rq_hooks rq_hooks = {
     .start_runtime = rq_runtime_start_and_join,
     .end_overrun = rq_watchdog_end_overrun,
+    .stop_listening = rq_strand_unlisten,
     .deliver_report = rq_report_deliver,
     .end_reports = rq_reports_end,
 };

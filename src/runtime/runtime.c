@@ -51,6 +51,7 @@ static void start_afresh_in_child(void)
         pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
     }
     rq_context_orphan();
+    rq_forget_roots();
     rq_trace_forget();
     rq_reports_forget();
     rq_categories_forget();
@@ -131,6 +132,7 @@ bool rq_runtime_try_stop(void)
         rq_supervisor_stop();
         rq_weights_stop();
         rq_store_relaxed(&rq_settings.running_cpus, 0);
+        rq_renew_roots();
         atomic_store(&rq_runtime.phase, RQ_SERVING);
     }
     bool stopped = !rq_runtime_is_running();

@@ -7,6 +7,7 @@
 #include "queue/driver.h"
 #include "queue/eviction.h"
 #include "runtime/runtime.h"
+#include "sched/task/stop.h"
 
 #include <inttypes.h>
 
@@ -39,6 +40,25 @@ static int drain(uint64_t deadline)
     }
 }
 
+static void stop_everything(void)
+{
+    rq_cancel_roots(RQ_ROOT_LAST);
+    uint64_t running = rq_queues_ask_to_stop() + rq_runtime_loose_tasks();
+    if (running)
+        rq_log("shutdown: time is nearly up, so tasks are asked to stop: %" PRIu64, running);
+}
+
+/* As drain(). The last tenth of the time is for stopped tasks to end. */
+static int drain_then_stop(uint64_t deadline)
+{
+    uint64_t left = rq_time_until(deadline, rq_now());
+    int err = drain(deadline == RQ_FOREVER ? deadline : deadline - left / 10);
+    if (err != -ETIMEDOUT)
+        return err;
+    stop_everything();
+    return drain(deadline);
+}
+
 /* Log the work that was cut off. Return: 0 if there was none, else -ETIMEDOUT. */
 static int report_cut_off(void)
 {
@@ -69,12 +89,18 @@ static int give_up(void)
 int rq_shutdown(uint64_t deadline_ns)
 {
     int err = rq_runtime_check_may_stop();
-    if (err || !rq_runtime_enter_phase(RQ_DRAINING))
+    if (err)
         return err;
+    bool is_running = rq_runtime_enter_phase(RQ_DRAINING);
+    rq_cancel_roots(RQ_ROOT_FIRST);
+    if (!is_running) {
+        rq_renew_roots();
+        return 0;
+    }
     bool is_repeat = atomic_load(&rq_runtime.phase) == RQ_DROPPING;
     for (int kind = 0; !is_repeat && kind < RQ_CUT_OFF_KINDS; kind++)
         (void)rq_take_cut_off(kind); /* left over from an earlier runtime */
-    err = drain(deadline_ns);
+    err = drain_then_stop(deadline_ns);
     if (err && err != -ETIMEDOUT)
         return err;
 

@@ -3,6 +3,7 @@
 #define RQ_SYNC_CHANNEL_H
 
 #include "sched/core/lifecycle.h"
+#include "sched/task/context.h"
 #include "sched/task/wait.h"
 
 #include <ringq/channel.h>
@@ -57,7 +58,7 @@ static inline int rq_channel_begin_call(uint64_t deadline)
 {
     if (deadline)
         rq_yield_if_due();
-    return 0;
+    return rq_check_stop();
 }
 
 /* Return: 0, -EPIPE with no cause recorded, or RQ_NOT_READY. */

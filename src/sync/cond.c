@@ -21,15 +21,20 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *held, uint64_t deadline_ns)
     if (holder != UNOWNED && holder != rq_caller_id())
         return rq_fail(EPERM, "the caller does not hold the mutex");
 
+    unsigned flags = stoppable_if_timed(deadline_ns);
+    int err = flags ? rq_check_stop() : 0;
+    if (err)
+        return err;
+
     struct rq_wait wait;
     struct rq_waiter waiter;
-    rq_wait_begin(&wait, "a condition", 0);
+    rq_wait_begin(&wait, "a condition", flags);
     rq_lock(&queue->guard);
     join_queue(queue, &wait, &waiter, false);
     rq_store_relaxed(&queue->state, QUEUED); /* the mutex's release publishes it */
     rq_unlock(&queue->guard);
     release(mutex);
-    int err = sleep_in_queue(queue, &wait, &waiter, deadline_ns);
+    err = sleep_in_queue(queue, &wait, &waiter, deadline_ns);
     acquire(mutex, holder, RQ_FOREVER);
     return err ? rq_wait_explain(err) : 0; /* anew, because this may be another thread by now */
 }
@@ -76,6 +81,6 @@ int rq_cond_destroy(rq_cond *cond)
         rq_unlock(&queue->guard);
         if (is_empty || has_open_wait)
             return is_empty ? 0 : rq_fail(EBUSY, "the condition has a waiter");
-        rq_sleep(RQ_US(50));
+        rq_pause_until(rq_after(RQ_US(50)));
     }
 }

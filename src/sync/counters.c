@@ -1,4 +1,5 @@
 /* counters.c - semaphores and wait groups. Each keeps a count above QUEUED in its state. */
+#include "sched/task/context.h"
 #include "sync/wait_queue.h"
 
 enum {
@@ -28,14 +29,14 @@ static int check_sum(unsigned state, unsigned count)
 /* Wait to be claimed, unless the state is no longer @state.
  * Return: as rq_wait_sleep(), or 1 if it has not waited. */
 static int wait_if_unchanged(struct wait_queue *queue, unsigned state, const char *what,
-                             uint64_t deadline)
+                             unsigned flags, uint64_t deadline)
 {
     struct rq_wait wait;
     struct rq_waiter waiter;
     rq_lock(&queue->guard);
     bool waits = change_state(queue, &state, state | QUEUED);
     if (waits) {
-        rq_wait_begin(&wait, what, 0);
+        rq_wait_begin(&wait, what, flags);
         join_queue(queue, &wait, &waiter, false);
     }
     rq_unlock(&queue->guard);
@@ -65,9 +66,13 @@ int rq_sem_acquire_until(rq_sem *sem, uint64_t deadline_ns)
     struct wait_queue *queue = (struct wait_queue *)sem;
     if (!queue)
         return null_sem();
-    int result = 1;
+    unsigned flags = stoppable_if_timed(deadline_ns);
+    int result = flags ? rq_check_stop() : 0;
+    if (result)
+        return result;
+    result = 1;
     for (unsigned state; result > 0 && !take_permit(queue, &state);)
-        result = wait_if_unchanged(queue, state, "a semaphore", deadline_ns);
+        result = wait_if_unchanged(queue, state, "a semaphore", flags, deadline_ns);
     return rq_min(result, 0);
 }
 
@@ -158,6 +163,6 @@ int rq_wait_group_wait_until(rq_wait_group *group, uint64_t deadline_ns)
         return null_group();
     int result = 1;
     for (unsigned state; result > 0 && (state = atomic_load(&queue->state)) >= ONE;)
-        result = wait_if_unchanged(queue, state, "a wait group", deadline_ns);
+        result = wait_if_unchanged(queue, state, "a wait group", 0, deadline_ns);
     return rq_min(result, 0);
 }

@@ -48,6 +48,12 @@ static inline bool change_state(struct wait_queue *queue, unsigned *seen, unsign
     return atomic_compare_exchange_strong(&queue->state, seen, wanted);
 }
 
+/* The flags for a condition or semaphore wait. Those with no deadline are taken never to fail. */
+static inline unsigned stoppable_if_timed(uint64_t deadline)
+{
+    return deadline == RQ_FOREVER ? 0 : RQ_WAIT_STOPPABLE;
+}
+
 /* With the guard held, after waiters have been taken out. */
 static inline void clear_queued_if_empty(struct wait_queue *queue)
 {

@@ -5,6 +5,7 @@
 #include "sched/core/fiber_pool.h"
 
 #include "os/stack.h"
+#include "sched/core/hooks.h"
 #include "sched/core/internal.h"
 #include "sched/core/ticker.h"
 
@@ -201,6 +202,8 @@ static void give_back(struct fiber *fiber)
     struct stack_group *group = fiber->group;
     struct class *cls = group->cls;
     size_t index = (size_t)((char *)fiber - group->area.base) / stride_of(group);
+    if (fiber->strand.listens_to)
+        rq_hooks.stop_listening(&fiber->strand);
     rq_lock(&cls->fibers.lock);
     rq_assert(!(group->free >> index & 1));
     update(group, group->free | UINT32_C(1) << index, group->is_out);

@@ -10,6 +10,7 @@
 #include <ringq/watchdog.h>
 
 struct rq_report;
+struct rq_strand;
 struct rq_watch;
 
 struct rq_hooks {
@@ -17,6 +18,8 @@ struct rq_hooks {
     int (*start_runtime)(void);
     /* A task that was reported as overdue has ended, or has reset its limit. */
     void (*end_overrun)(struct rq_watch *watch, rq_doing how);
+    /* A fiber that listens to a scope is going back to its pool. */
+    void (*stop_listening)(struct rq_strand *fiber);
     /* On the reporter's thread: put a report into words and pass it on; and, before that thread
      * ends, free what that needed. */
     void (*deliver_report)(struct rq_report *report);

@@ -3,6 +3,7 @@
 #ifndef RQ_SCHED_CORE_STRAND_H
 #define RQ_SCHED_CORE_STRAND_H
 
+#include "base/list.h"
 #include "sched/core/alarm.h"
 
 struct rq_context;
@@ -44,6 +45,12 @@ struct rq_strand {
     struct rq_traced *traced;           /* or NULL */
     struct rq_watch *watch;             /* NULL for the program's threads, as is the next */
     const struct rq_cpu_context *stack;
+
+    /* src/sched/task's; see stop.h and scope.c. */
+    rq_scope *listens_to;      /* or NULL */
+    struct rq_link scope_link; /* under the lock of that scope */
+    rq_scope *scope;           /* its scope while it has no context, or NULL */
+    struct rq_scope_visit *scope_visit;
 };
 
 /* NULL on one of the program's threads, until it first needs a strand. */

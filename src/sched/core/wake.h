@@ -20,7 +20,8 @@ enum {
     RQ_PARK_PARKED = 2,
     RQ_PARK_WOKEN = 4,
     RQ_PARK_MAY_FAIL = 8, /* the supervisor may end it, if the class has no thread or stack left */
-    RQ_PARK_CAUSE = 256   /* the unit of the cause: an errno value, or 0 for success */
+    RQ_PARK_STOPPABLE = 64, /* so may a cancel of the scope that the strand listens to */
+    RQ_PARK_CAUSE = 256     /* the unit of the cause: an errno value, or 0 for success */
 };
 
 /* Strands that have been claimed and are yet to be woken, the latest first. Zero is empty. */

@@ -52,7 +52,8 @@ static bool is_asleep(unsigned park_word)
 void rq_task_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *watch,
                            bool is_overrun)
 {
-    describe(rq_load_acquire(&watch->context), is_overrun, &snapshot->about);
+    struct rq_context *context = rq_load_acquire(&watch->context);
+    describe(context, is_overrun, &snapshot->about);
     rq_task_snapshot_begin(snapshot);
 
     rq_overrun *overrun = &snapshot->overrun;
@@ -61,6 +62,7 @@ void rq_task_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *w
     rq_worker_name(worker, snapshot->thread_name);
     overrun->thread_id = rq_load_relaxed(&worker->tid);
     overrun->qos = worker->qos;
+    overrun->is_asked_to_stop = rq_stop_cause_of(context);
     overrun->elapsed_ns = rq_time_until(rq_watch_clock(), watch->since);
     overrun->cpu_ns = rq_load_relaxed(&watch->cpu_ns);
     snapshot->turns = rq_load_relaxed(&worker->turns);

@@ -1,6 +1,8 @@
 /* context.c - tasks' ids, their ends, and the public calls that ask about the calling task. */
 #include "sched/task/context.h"
 
+#include "base/error.h"
+
 #include <pthread.h>
 #include <ringq/task.h>
 
@@ -55,12 +57,47 @@ void rq_context_orphan(void)
 {
     static struct rq_task_exit_hook hook = {.on_exit = end_thread};
     struct rq_strand *strand = rq_current_strand();
+    strand->scope = NULL;
+    strand->scope_visit = NULL;
+    rq_each_context (context, strand) {
+        rq_store_relaxed(&context->scope, NULL);
+        context->stops_of = NULL;
+    }
     if (!strand->watch)
         return;
     rq_each_context (context, strand)
         if (!context->is_callback || context->is_watched)
             context->exit_hooks = &hook;
     rq_this_strand = NULL;
+}
+
+rq_scope *rq_find_current_scope(struct rq_strand *strand)
+{
+    struct rq_context *context = strand->context;
+    if (!context || !context->stops_of)
+        return !context && strand->scope ? strand->scope : &rq_no_scope;
+    rq_scope *scope = rq_stops_scope(context->stops_of(context));
+    rq_set_current_scope(strand, scope);
+    return scope;
+}
+
+RQ_NOINLINE int rq_fail_for_stop(int cause)
+{
+    const struct rq_strand *strand = rq_current_strand();
+    const rq_scope *scope = strand->context ? atomic_load(&strand->context->scope) : strand->scope;
+    const char *name = scope && scope->owner ? scope->owner->name : NULL;
+    if (name)
+        return rq_failf(cause,
+                        cause == ECANCELED ? "work in scope \"%s\" was asked to stop"
+                                           : "scope \"%s\" has passed its deadline",
+                        name);
+    return rq_fail(cause, cause == ECANCELED ? "the caller was asked to stop"
+                                             : "the caller's scope has passed its deadline");
+}
+
+bool rq_current_is_asked_to_stop(void)
+{
+    return rq_stop_cause(rq_current_strand());
 }
 
 bool rq_is_within(const rq_queue *queue)

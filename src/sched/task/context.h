@@ -6,6 +6,7 @@
 #ifndef RQ_SCHED_TASK_CONTEXT_H
 #define RQ_SCHED_TASK_CONTEXT_H
 
+#include "sched/task/stop.h"
 #include "sched/task/watch.h"
 
 /* What a report says of a task. */
@@ -42,15 +43,19 @@ struct rq_task_info {
     uint64_t id;       /* or 0: it gets one only if someone asks */
     rq_fn function;    /* for reports, or NULL */
     uint64_t limit_ns; /* its own watchdog limit, or 0 */
+    rq_scope *scope;   /* or NULL: if it needs one, the context's .stops_of is asked */
 };
 
 struct rq_context {
     /* The runner sets these before it enters. */
     const struct rq_context_ops *ops; /* or NULL */
     rq_queue *queue;                  /* or NULL */
-    bool is_callback;                 /* such as an on_drop, which acts for the task around it */
-    bool is_watched;                  /* the watchdog times its tasks, in place of any outer one */
-    bool holds_up_queue;              /* even while its task waits for input, no other can start */
+    /* What can stop the running task; NULL if nothing can. The supervisor calls it too. */
+    struct rq_stops (*stops_of)(const struct rq_context *self);
+    rq_scope *counts_in; /* or NULL: a scope whose work a callback ends, though it is not in it */
+    bool is_callback;    /* such as an on_drop, which acts for the task around it */
+    bool is_watched;     /* the watchdog times its tasks, in place of any outer one */
+    bool holds_up_queue; /* even while its task waits for input, no other can start */
 
     bool was_suspended; /* see .on_suspension; the runner clears it */
     struct rq_strand *strand;
@@ -58,6 +63,7 @@ struct rq_context {
     rq_task *handle; /* the running task's, as are the rest */
     _Atomic uint64_t id;
     _Atomic(rq_fn) function;
+    _Atomic(rq_scope *) scope; /* or NULL; the supervisor reads it while the task is pinned */
     struct rq_task_exit_hook *exit_hooks;
     struct rq_node
         *node; /* src/graph's: the spawned task itself, else the parent of its children */
@@ -92,6 +98,7 @@ static RQ_ALWAYS_INLINE void rq_context_run(struct rq_context *context, struct r
     context->handle = task.handle;
     rq_store_relaxed(&context->id, task.id);
     rq_store_relaxed(&context->function, task.function);
+    rq_store_relaxed(&context->scope, task.scope);
     if (watch)
         rq_watch_begin(watch, context, task.limit_ns);
     body(arg);
@@ -138,6 +145,49 @@ static inline struct rq_context *rq_acting_context(const struct rq_strand *stran
     while (context && context->is_callback && (context->outer || !strand->watch))
         context = context->outer;
     return context;
+}
+
+rq_scope *rq_find_current_scope(struct rq_strand *strand);
+
+/* The scope that the strand's code runs in. Return: NULL when out of memory. */
+static inline rq_scope *rq_current_scope(struct rq_strand *strand)
+{
+    rq_scope *scope = strand->context ? rq_load_relaxed(&strand->context->scope) : NULL;
+    return rq_likely(scope) ? scope : rq_find_current_scope(strand);
+}
+
+static inline void rq_set_current_scope(struct rq_strand *strand, rq_scope *scope)
+{
+    if (strand->context)
+        rq_store_release(&strand->context->scope, scope); /* pairs with rq_stop_cause_of() */
+    else
+        strand->scope = scope;
+}
+
+/* Return: 0, or ECANCELED or ETIMEDOUT if the task in @context is stopped. It takes no lock. */
+static inline int rq_stop_cause_of(const struct rq_context *context)
+{
+    const rq_scope *scope = atomic_load(&context->scope);
+    if (scope)
+        return rq_scope_cause(scope);
+    return context->stops_of ? rq_stops_cause(context->stops_of(context)) : 0;
+}
+
+static inline int rq_stop_cause(const struct rq_strand *strand)
+{
+    if (rq_likely(strand->context))
+        return rq_stop_cause_of(strand->context);
+    return strand->scope ? rq_scope_cause(strand->scope) : 0;
+}
+
+/* Record that the caller is stopped, by @cause. Return: -@cause. */
+int rq_fail_for_stop(int cause);
+
+/* Return: 0; or -ECANCELED or -ETIMEDOUT if the caller is stopped, with the cause recorded. */
+static inline int rq_check_stop(void)
+{
+    int cause = rq_stop_cause(rq_current_strand());
+    return rq_likely(!cause) ? 0 : rq_fail_for_stop(cause);
 }
 
 /* Whether the caller is a task or a callback of @queue, which cannot go quiet until it returns. */

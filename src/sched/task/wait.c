@@ -59,6 +59,8 @@ static inline void after_sleep(const struct rq_wait *wait)
 
 RQ_NOINLINE int rq_wait_explain(int err)
 {
+    if (err == -ECANCELED || (err == -ETIMEDOUT && rq_stop_cause(rq_current_strand()) == ETIMEDOUT))
+        return rq_fail_for_stop(-err);
     return err == -EAGAIN
                ? rq_fail(EAGAIN,
                          "every task of this class waits, and no worker or stack can be had")
@@ -73,10 +75,38 @@ static inline int sleep_until(struct rq_wait *wait, uint64_t deadline)
     return err;
 }
 
-int rq_wait_sleep(struct rq_wait *wait, uint64_t deadline)
+static inline int sleep_unless_over(struct rq_wait *wait, uint64_t deadline)
 {
     bool is_over = rq_has_passed(deadline) && rq_park_claim(wait->strand, 0, ETIMEDOUT);
-    int err = is_over ? -ETIMEDOUT : sleep_until(wait, deadline);
+    return is_over ? -ETIMEDOUT : sleep_until(wait, deadline);
+}
+
+static int sleep_unless_stopped(struct rq_wait *wait, uint64_t deadline)
+{
+    struct rq_strand *strand = wait->strand;
+    rq_scope *scope = rq_current_scope(strand);
+    int cause = 0;
+    if (rq_unlikely(!scope)) { /* without memory, only a stop that has come already counts */
+        cause = rq_stop_cause(strand);
+    } else if (scope->kind != RQ_SCOPE_FIXED) {
+        if (strand->listens_to != scope)
+            rq_strand_listen(strand, scope);
+        atomic_fetch_or(&strand->park, RQ_PARK_STOPPABLE); /* pairs with tell_listeners() */
+        cause = atomic_load(&scope->cause);
+        deadline = rq_min(deadline, scope->deadline);
+    }
+    int err = cause && rq_park_claim(strand, 0, cause) ? -cause : sleep_unless_over(wait, deadline);
+    if (err == -ECANCELED && scope) /* only a wait's own alarm may claim it with ETIMEDOUT */
+        err = -atomic_load(&scope->cause);
+    if (!strand->is_fiber && strand->listens_to)
+        rq_strand_unlisten(strand);
+    return err;
+}
+
+int rq_wait_sleep(struct rq_wait *wait, uint64_t deadline)
+{
+    int err = wait->flags & RQ_WAIT_STOPPABLE ? sleep_unless_stopped(wait, deadline)
+                                              : sleep_unless_over(wait, deadline);
     return rq_likely(!err) ? 0 : rq_wait_explain(err);
 }
 
@@ -108,28 +138,38 @@ void rq_wait_end_in_kernel(struct rq_wait *wait)
     after_sleep(wait);
 }
 
-static void sleep_between(uint64_t now, uint64_t deadline)
+void rq_pause_until(uint64_t deadline)
 {
-    if (deadline <= now)
-        return;
     struct rq_wait wait;
     rq_wait_begin(&wait, "a sleep to end", 0);
+    sleep_unless_over(&wait, deadline);
+}
+
+static int sleep_between(uint64_t now, uint64_t end)
+{
+    if (end <= now)
+        return rq_check_stop();
+    struct rq_wait wait;
+    rq_wait_begin(&wait, "a sleep to end", RQ_WAIT_STOPPABLE);
+    uint64_t deadline = end;
     /* A fiber's sleep ends on a grid of up to a sixteenth of its length, so many end together. */
     uint64_t slack = rq_min((deadline - now) / 16, UINT64_C(1) << 20) | 1;
     if (wait.strand->is_fiber)
         deadline |= (UINT64_C(1) << (63 - __builtin_clzll(slack))) - 1;
-    sleep_until(&wait, deadline);
+    int err = sleep_unless_stopped(&wait, deadline);
+    const rq_scope *scope = rq_current_scope(wait.strand);
+    return err == -ETIMEDOUT && (!scope || end <= scope->deadline) ? 0 : rq_fail_for_stop(-err);
 }
 
-void rq_sleep(uint64_t duration_ns)
+int rq_sleep(uint64_t duration_ns)
 {
     uint64_t now = rq_now();
-    sleep_between(now, rq_time_add(now, duration_ns));
+    return sleep_between(now, rq_time_add(now, duration_ns));
 }
 
-void rq_sleep_until(uint64_t deadline_ns)
+int rq_sleep_until(uint64_t deadline_ns)
 {
-    sleep_between(rq_now(), deadline_ns);
+    return sleep_between(rq_now(), deadline_ns);
 }
 
 void rq_yield_to_class(rq_qos qos)

@@ -14,6 +14,7 @@ enum {
     /* It fails with -EAGAIN if all the tasks of the class wait, and no thread or stack can be had.
      */
     RQ_WAIT_MAY_FAIL = RQ_PARK_MAY_FAIL,
+    /* It fails with -ECANCELED or -ETIMEDOUT if the caller is stopped; see rq_check_stop(). */
     RQ_WAIT_STOPPABLE = 16,
     /* It is for a descriptor or an item, so its length says nothing about the task's health. */
     RQ_WAIT_FOR_INPUT = 32
@@ -51,7 +52,7 @@ static inline void rq_wait_join(struct rq_wait *wait, struct rq_waiter *waiter,
 }
 
 /* With no lock held. It may return on another thread.
- * Return: 0 if a waker has claimed it; else -ETIMEDOUT or -EAGAIN, with the cause recorded. */
+ * Return: 0 if a waker has claimed it; else a negative errno, with the cause recorded. */
 int rq_wait_sleep(struct rq_wait *wait, uint64_t deadline);
 
 /* In place of rq_wait_sleep(), for a caller that need not wait after all.
@@ -107,6 +108,9 @@ static inline size_t rq_waiters_claim(struct rq_list *queue, size_t most, struct
  * caller is a worker, another takes its place meanwhile. */
 void rq_wait_begin_in_kernel(struct rq_wait *wait, const char *what, unsigned flags);
 void rq_wait_end_in_kernel(struct rq_wait *wait);
+
+/* Sleep until @deadline, even in a stopped task. */
+void rq_pause_until(uint64_t deadline);
 
 /* Let the other work of class @qos go first, and go on in that class. For a fiber only. */
 void rq_yield_to_class(rq_qos qos);

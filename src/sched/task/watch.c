@@ -3,10 +3,16 @@
 
 #include "sched/core/hooks.h"
 
-void rq_watch_clear(struct rq_watch *watch, rq_doing how)
+void rq_watch_outlast_pin(struct rq_watch *watch)
 {
+    rq_fence(); /* pairs with rq_watch_pin() */
     for (unsigned round = 0; atomic_load(&watch->flags) & RQ_WATCH_PINNED;)
         rq_back_off(&round);
+}
+
+void rq_watch_clear(struct rq_watch *watch, rq_doing how)
+{
+    rq_watch_outlast_pin(watch);
     if (atomic_load(&watch->flags) & RQ_WATCH_OVERDUE)
         rq_hooks.end_overrun(watch, how);
 }

@@ -50,6 +50,9 @@ static inline void rq_watch_unpin(struct rq_watch *watch)
     atomic_fetch_sub(&watch->flags, RQ_WATCH_PINNED);
 }
 
+/* The task has taken something out of the supervisor's sight. On return it may free it. */
+void rq_watch_outlast_pin(struct rq_watch *watch);
+
 /* The flags are set: outlast the supervisor's look, and say @how an overrun has ended. */
 void rq_watch_clear(struct rq_watch *watch, rq_doing how);
 
