@@ -80,6 +80,10 @@ RQ_API rq_task_state rq_task_state_get(const rq_task *task);
  */
 RQ_API bool rq_task_is_late(const rq_task *task);
 
+/** The queue that @p task was submitted to, which may be gone. NULL if it was spawned, or is NULL.
+ */
+RQ_API rq_queue *rq_task_queue(const rq_task *task);
+
 /** A number that no other task of the process has; it rises within one thread. 0 for NULL. */
 RQ_API uint64_t rq_task_id(const rq_task *task);
 

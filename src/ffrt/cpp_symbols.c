@@ -31,9 +31,14 @@ void submit_apply(const ffrt_queue_t *self, uint32_t count, struct std_function 
         rq_log("ffrt::queue::submit_apply: the function is empty");
 }
 
+static void await_input(void *fd)
+{
+    (void)RQ_FFRT_RETRY(rq_poll(*(int *)fd, POLLIN, RQ_FOREVER));
+}
+
 void sync_io(int fd)
 {
-    (void)RQ_FFRT_RETRY(rq_poll(fd, POLLIN, RQ_FOREVER));
+    rq_ffrt_unstoppably(await_input, &fd);
 }
 
 /* FFRT has deprecated its trace tags, and ignores them. */

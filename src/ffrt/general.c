@@ -25,8 +25,14 @@ struct deps {
 #define DEFAULTS                                                             \
     .qos = RQ_QOS_DEFAULT, .fibers = true, .stack_size = RQ_FFRT_STACK_SIZE, \
     .watchdog_ns = RQ_FOREVER
-static const rq_spawn_opts for_storage = {DEFAULTS, .on_drop = rq_ffrt_function_drop};
-static const rq_spawn_opts for_argument = {DEFAULTS};
+static rq_spawn_opts for_storage = {DEFAULTS, .on_drop = rq_ffrt_function_drop};
+static rq_spawn_opts for_argument = {DEFAULTS};
+
+/* Nor does it drop one because its parent was cancelled. */
+__attribute__((constructor(101))) static void leave_scopes(void)
+{
+    for_storage.scope = for_argument.scope = rq_scope_never();
+}
 
 static inline size_t length_of(const ffrt_deps_t *list)
 {
@@ -159,7 +165,8 @@ ffrt_task_handle_t ffrt_submit_h_f(ffrt_function_t func, void *arg, const ffrt_d
 
 void ffrt_wait(void)
 {
-    if (RQ_FFRT_RETRY(rq_join(RQ_FOREVER)))
+    int err = RQ_FFRT_RETRY(rq_join(RQ_FOREVER));
+    if (err && err != -ECANCELED)
         rq_log("ffrt_wait did not wait: %s", rq_last_error());
 }
 

@@ -4,6 +4,7 @@
  * between underscores. Here the label is "_NAME_", and the expression is turned into a POSIX one.
  */
 #include "convert.h"
+#include "retry.h"
 
 #include <ffrt/queue_ext.h>
 #include <regex.h>
@@ -94,7 +95,7 @@ static char *list_names(rq_queue *queue, size_t *size)
         rq_free(names);
         room = 2 * needed;
         while (!(names = rq_alloc(room))) /* a miss would let a cancelled task run */
-            rq_sleep(RQ_MS(1));
+            rq_ffrt_sleep(RQ_MS(1));
     }
     rq_free(names);
     return NULL;

@@ -1,4 +1,6 @@
 /* sync.c - mutexes, conditions and read-write locks, each a native one inside FFRT's storage. */
+#include "retry.h"
+
 #include <ffrt/ffrt.h>
 #include <ringq/ringq.h>
 
@@ -124,12 +126,29 @@ int ffrt_cond_broadcast(ffrt_cond_t *cond)
     return cond ? rq_cond_broadcast(native(cond)) : ffrt_error_inval;
 }
 
+struct cond_wait {
+    rq_cond *cond;
+    rq_mutex *mutex;
+    uint64_t deadline_ns;
+    int result;
+};
+
+static void await_signal(void *argument)
+{
+    struct cond_wait *wait = argument;
+    wait->result = rq_cond_wait_until(wait->cond, wait->mutex, wait->deadline_ns);
+}
+
 static inline int wait_until(ffrt_cond_t *cond, ffrt_mutex_t *mutex, uint64_t deadline_ns)
 {
     if (!cond || !mutex)
         return ffrt_error_inval;
-    int err =
-        is_recursive(mutex) ? -EPERM : rq_cond_wait_until(native(cond), native(mutex), deadline_ns);
+    struct cond_wait wait = {native(cond), native(mutex), deadline_ns, -EPERM};
+    if (!is_recursive(mutex) && deadline_ns == RQ_FOREVER)
+        await_signal(&wait);
+    else if (!is_recursive(mutex))
+        rq_ffrt_unstoppably(await_signal, &wait);
+    int err = wait.result;
     if (err == -EPERM) {
         rq_log("ffrt_cond_wait did not wait: the mutex is recursive, or not locked");
         return ffrt_error_inval;

@@ -17,7 +17,7 @@ int ffrt_queue_cancel(ffrt_task_handle_t handle)
 {
     if (!handle)
         return ffrt_error;
-    return rq_task_cancel(handle) == 0 ? 0 : 1;
+    return rq_task_queue(handle) && rq_task_cancel(handle) == 0 ? 0 : 1;
 }
 
 uint32_t ffrt_task_handle_inc_ref(ffrt_task_handle_t handle)

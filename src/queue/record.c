@@ -132,6 +132,11 @@ unsigned rq_task_release(rq_task *task)
     return before;
 }
 
+rq_queue *rq_task_queue(const rq_task *task)
+{
+    return task ? task->queue : NULL;
+}
+
 uint64_t rq_task_id(const rq_task *task)
 {
     return task ? task->id : 0;

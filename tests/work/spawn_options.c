@@ -76,7 +76,7 @@ static void note_id_and_hold(void *id)
     hold_blocked(&hold);
 }
 
-static void a_handle_follows_its_task_and_cannot_cancel_it(void)
+static void a_handle_follows_its_task(void)
 {
     uint64_t id;
     rq_task *first = TASK(note_id_and_hold, &id),
@@ -86,7 +86,7 @@ static void a_handle_follows_its_task_and_cannot_cancel_it(void)
     assert_true(rq_task_id(second) > id);
     assert_int_equal(rq_task_state_get(first), RQ_TASK_RUNNING);
     assert_int_equal(rq_task_state_get(second), RQ_TASK_WAITING);
-    assert_refused(rq_task_cancel(second), -ENOTSUP, "skip");
+    assert_null(rq_task_queue(second));
     assert_int_equal(rq_task_retain(first), 2);
     gate_open(&hold.release);
     finish(second);
@@ -354,7 +354,7 @@ int main(void)
         test_on(threads, bad_arguments_are_refused_with_their_cause_and_nothing_runs),
         test_on(threads, options_may_be_absent_or_of_another_version),
         test_on(threads, a_spawn_says_why_the_runtime_cannot_start),
-        test_on_both(a_handle_follows_its_task_and_cannot_cancel_it),
+        test_on_both(a_handle_follows_its_task),
         test_on_both(a_skipped_task_keeps_its_place_and_runs_its_on_drop),
         test_on(threads, only_a_spawned_task_can_be_skipped),
         test_on_both(promise_1_a_skip_that_races_with_the_start_leaves_one_outcome),
