@@ -58,6 +58,10 @@ var rows = map[string]struct {
 	"channel_select_0":    {"ns/item", runChannelSelect, 1000000},
 	"channel_select_64":   {"ns/item", runChannelSelect, 2000000},
 	"channel_select_1024": {"ns/item", runChannelSelect, 2000000},
+	"scope":               {"ns/scope", runScope, 1000000},
+	"scope_cancel_1k":     {"ns/fiber", runScopeCancel, 1000},
+	"scope_cancel_10k":    {"ns/fiber", runScopeCancel, 10000},
+	"scope_cancel_100k":   {"ns/fiber", runScopeCancel, 100000},
 }
 
 // Further figures for the row's line, each as " NAME=FIGURE".

@@ -230,7 +230,16 @@ CHANNELS = tuple(
         ("channel_select", "one selects over four senders", (0, 64, 1024)))
     for capacity in capacities)
 
-ROWS = FIRST + WIDE + CHANNELS + SCALE
+SCOPES = (
+    Row("scope", "create, enter and destroy a scope with a deadline",
+        frozenset({"go"}), Beat(2), native_only=True),
+    *(Row(f"scope_cancel_{size}k",
+          f"cancel {size},000 waiting fibers, until all have returned",
+          frozenset({"go"}), NO_TARGET, native_only=True)
+      for size in (1, 10, 100)),
+)
+
+ROWS = FIRST + WIDE + CHANNELS + SCOPES + SCALE
 
 HEADLINE = """serial producers many_queues concurrent hops round_trip idle_wake
     trickle_cpu late_sparse late_dense cancel task_bytes queue_bytes urgent
@@ -241,6 +250,7 @@ GROUPS = {
     "features": tuple(row for row in FIRST if row.name not in HEADLINE),
     "wide": WIDE,
     "channels": CHANNELS,
+    "scopes": SCOPES,
     "scale": SCALE,
     "all": ROWS,
 }

@@ -94,7 +94,9 @@ static void trade_once(struct market *market, struct rng *rng)
     uint64_t deadline = rq_after(some_time(rng));
     int index = (int)PERSIST(attempt(cases, count, deadline));
     rq_case_kind done = RQ_CASE_NONE;
-    if (!TIMES_OUT(index < 0 ? index : 0, deadline)) {
+    bool was_stopped =
+        (index == -ECANCELED || index == -ETIMEDOUT) && rq_current_is_asked_to_stop();
+    if (!was_stopped && !TIMES_OUT(index < 0 ? index : 0, deadline)) {
         check_outcome(market, &cases[index]);
         done = cases[index].result ? RQ_CASE_NONE : cases[index].kind;
     }
@@ -107,6 +109,33 @@ static void trade_once(struct market *market, struct rng *rng)
         rq_task_release(cases[i].task);
 }
 
+struct deal {
+    struct market *market;
+    struct rng *rng;
+};
+
+static void make_deal(void *argument)
+{
+    struct deal *deal = argument;
+    trade_once(deal->market, deal->rng);
+}
+
+static void cancel(void *scope)
+{
+    MUST(rq_scope_cancel(scope));
+}
+
+/* The scope's deadline and a delayed cancel both race the trade. */
+static void trade_in_scope(struct market *market, struct rng *rng)
+{
+    rq_scope *scope;
+    MUST(rq_scope_create(&scope, &(rq_scope_opts){.deadline_ns = rq_after(some_time(rng))}));
+    MUST(rq_submit(market->queue, cancel, scope,
+                   &(rq_task_opts){.delay_ns = some_time(rng), .scope = scope}, NULL));
+    MUST(rq_scope_run(scope, make_deal, &(struct deal){market, rng}));
+    MUST(rq_scope_destroy(scope));
+}
+
 static void trade(struct rng *rng, void *context)
 {
     struct market *market = context;
@@ -114,7 +143,7 @@ static void trade(struct rng *rng, void *context)
     MUST(rq_local_set(market->key, &market->values));
     add(&market->values, 1);
     for (unsigned count = some_count(rng); count--;) {
-        trade_once(market, rng);
+        (rng_one_in(rng, 3) ? trade_in_scope : trade_once)(market, rng);
         if (rng_one_in(rng, 8))
             CHECK(!eventfd_write(market->bell, 1));
         if (rng_one_in(rng, 2 * episode_size)) {

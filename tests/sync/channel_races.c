@@ -1,5 +1,5 @@
-/* channel_races.c - deadlines, closes and other cases race sends and receives. Every item that was
- * sent must arrive or be dropped exactly once, and no other may. */
+/* channel_races.c - deadlines, stops, closes and other cases race sends and receives. Every item
+ * that was sent must arrive or be dropped exactly once, and no other may. */
 #include "channels.h"
 
 enum {
@@ -16,8 +16,14 @@ static bool was_sent[PARTIES * CALLS];
 struct party {
     struct actor actor;
     struct rng rng;
+    rq_mutex lock; /* guards .scope */
+    rq_scope *scope;
+    bool is_stopped;
+    int calls;
     int first_item, latest[CHANNELS][PARTIES]; /* the last item that it got from each sender */
 };
+
+static struct party parties[PARTIES];
 
 static void count_arrival(void *item, void *unused)
 {
@@ -44,7 +50,11 @@ static void make_call(struct party *party, int item)
         result = rq_channel_send(cases->channel, &item, deadline);
     else
         result = rq_channel_receive(cases->channel, received, deadline);
-    assert_true(!result || result == -EPIPE || (result == -ETIMEDOUT && now_ns() >= deadline));
+    if (party->is_stopped)
+        assert_true(result == -ECANCELED || result == -ETIMEDOUT);
+    party->is_stopped = rq_current_is_asked_to_stop();
+    assert_true(!result || result == -EPIPE || (result == -ECANCELED && party->is_stopped) ||
+                (result == -ETIMEDOUT && (now_ns() >= deadline || party->is_stopped)));
 
     was_sent[item] = !result && cases[index].kind == RQ_CASE_SEND;
     for (int i = 0; i < (int)count; i++) {
@@ -58,28 +68,58 @@ static void make_call(struct party *party, int item)
     }
 }
 
+static void make_calls(void *arg)
+{
+    struct party *party = arg;
+    struct rng *rng = &party->rng;
+    for (int left = 1 + (int)rng_below(rng, 8); left-- && party->calls < CALLS; party->calls++) {
+        make_call(party, party->first_item + party->calls);
+        if (rng_one_in(rng, CALLS * PARTIES / 2))
+            assert_ok(rq_channel_close(channels[rng_below(rng, CHANNELS)]));
+        if (rng_one_in(rng, 4)) {
+            struct party *victim = &parties[rng_below(rng, PARTIES)];
+            assert_ok(rq_mutex_lock(&victim->lock));
+            if (victim->scope)
+                assert_ok(rq_scope_cancel(victim->scope));
+            assert_ok(rq_mutex_unlock(&victim->lock));
+        }
+    }
+}
+
+static void show_scope(struct party *party, rq_scope *scope)
+{
+    assert_ok(rq_mutex_lock(&party->lock));
+    party->scope = scope;
+    assert_ok(rq_mutex_unlock(&party->lock));
+}
+
+/* A few calls in each scope, which its own deadline or any party may stop. */
 static void take_part(void *arg)
 {
     struct party *party = arg;
-    for (int i = 0; i < CALLS; i++) {
-        make_call(party, party->first_item + i);
-        if (rng_one_in(&party->rng, CALLS * PARTIES / 2))
-            assert_ok(rq_channel_close(channels[rng_below(&party->rng, CHANNELS)]));
+    while (party->calls < CALLS) {
+        rq_scope *scope;
+        uint64_t deadline = rq_after(rng_below(&party->rng, 400000));
+        assert_ok(rq_scope_create(&scope, &(rq_scope_opts){.deadline_ns = deadline}));
+        show_scope(party, scope);
+        party->is_stopped = false;
+        assert_ok(rq_scope_run(scope, make_calls, party));
+        show_scope(party, NULL);
+        assert_ok(rq_scope_destroy(scope));
     }
 }
 
 /** Return: how many items were sent. */
 static int play_round(struct rng *rng)
 {
-    struct party parties[PARTIES];
     for (int i = 0; i < CHANNELS; i++)
         assert_ok(rq_channel_create(&channels[i], &(rq_channel_opts){.item_size = sizeof(int),
                                                                      .capacity = rng_below(rng, 3),
                                                                      .on_drop = count_arrival}));
-    for (int i = 0; i < PARTIES; i++) {
+    for (int i = 0; i < PARTIES; i++)
         parties[i] = (struct party){.rng = rng_split(rng), .first_item = i * CALLS};
+    for (int i = 0; i < PARTIES; i++)
         start(&parties[i].actor, rng_below(rng, KINDS), take_part, &parties[i]);
-    }
     for (int i = 0; i < PARTIES; i++)
         join(&parties[i].actor);
     for (int i = 0; i < CHANNELS; i++)

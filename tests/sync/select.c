@@ -195,6 +195,44 @@ static void a_destroy_outlasts_a_select_that_is_leaving(void)
     }
 }
 
+static rq_scope *scope;
+
+/* The first case is on an empty channel, which has room. */
+static void be_stopped(void *arg)
+{
+    rq_case *cases = arg;
+    rq_channel *channel = cases->channel;
+    assert_returns(rq_select(cases, 2, RQ_FOREVER), -ECANCELED);
+    assert_returns(rq_select(&SEND(channel, cases->item), 1, 0), -ECANCELED);
+    assert_returns(rq_channel_send(channel, cases->item, 0), -ECANCELED);
+    assert_returns(rq_channel_receive(cases[2].channel, cases->item, 0), -ECANCELED);
+}
+
+static void enter_scope(void *cases)
+{
+    assert_ok(rq_scope_run(scope, be_stopped, cases));
+}
+
+static void a_stop_ends_the_wait_and_then_even_ready_calls_fail(void)
+{
+    rq_channel *empty = int_channel(1), *full = int_channel(1);
+    int ends[2], item = 0;
+    assert_ok(pipe(ends));
+    put(full, 1);
+    rq_case cases[] = {RECEIVE(empty, &item), POLL(ends[0], POLLIN), RECEIVE(full, &item)};
+    each_kind (kind) {
+        struct actor actor;
+        assert_ok(rq_scope_create(&scope, NULL));
+        start_waiting_at(&actor, kind, enter_scope, cases, empty);
+        assert_ok(rq_scope_destroy(scope));
+        join(&actor);
+    }
+    assert_returns(rq_channel_receive(empty, &item, 0), -ETIMEDOUT);
+    assert_int_equal(get(full), 1);
+    assert_ok(close(ends[0]) | close(ends[1]));
+    assert_ok(rq_channel_destroy(empty) | rq_channel_destroy(full));
+}
+
 static void select_successor(void *queue)
 {
     rq_channel *channel = int_channel(0);
@@ -243,6 +281,7 @@ int main(void)
         ringq_test(ready_cases_are_equally_likely_wherever_they_stand),
         ringq_test(one_channel_in_the_most_cases_carries_one_item),
         ringq_test(a_destroy_outlasts_a_select_that_is_leaving),
+        ringq_test(a_stop_ends_the_wait_and_then_even_ready_calls_fail),
         ringq_test(promise_8_a_task_behind_the_caller_is_a_deadlock),
         ringq_test(the_only_thread_of_a_class_may_wait_for_a_descriptor),
         ringq_test(bad_arguments_are_refused_before_any_case_happens),
