@@ -1,8 +1,8 @@
 """Compiles every ```c and ```cpp sample in the Markdown files that it is given.
 
-A sample with a main() is compiled as it stands. In any other, includes and static functions stay
-at file scope, and the rest becomes a function's body. The names that such a fragment uses without
-declaring them come from sample_names.h."""
+A sample with a main() is compiled as it stands. In any other, includes, static functions,
+prototypes and one-line structs stay at file scope, and the rest becomes a function's body. The
+names that such a fragment uses without declaring them come from sample_names.h."""
 import re
 import subprocess
 import sys
@@ -10,7 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FENCE = re.compile(r"^( *)```([\w+]*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
-FILE_SCOPE = re.compile(r"^#include.*\n|^static [^=;{]*\)\n\{\n(?s:.*?)^\}\n", re.MULTILINE)
+FILE_SCOPE = re.compile(r"^#include.*\n|^static [^=;{]*\)\n\{\n(?s:.*?)^\}\n"
+                        r"|^struct \w+ \{.*\};\n|^int \w+\(.*\);.*\n", re.MULTILINE)
 COMPILERS = {"c": ["gcc", "-xc", "-std=gnu11"], "cpp": ["g++", "-xc++", "-std=gnu++17"]}
 NOT_CODE = ("sh", "text", "ini", "json", "meson", "cmake", "yaml")
 FLAGS = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-Wno-unused", "-Wno-unused-parameter",

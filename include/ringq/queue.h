@@ -104,8 +104,9 @@ static inline int rq_submit(rq_queue *queue, rq_fn fn, void *arg, const rq_task_
 /**
  * As rq_submit(), but wait for room in a full queue. A delay counts from when there is room.
  * Blocking: until there is room, the queue closes, or @p deadline_ns.
- * Return: as rq_submit(); also -ETIMEDOUT, and -EDEADLK from a task of a full queue that runs one
- *         task at a time. -EAGAIN means what it does for rq_task_wait().
+ * Return: as rq_submit(); also -ETIMEDOUT; -ECANCELED if the caller is stopped while it waits; and
+ *         -EDEADLK for a task of @p queue if all its other slots wait for room in it too.
+ *         -EAGAIN means what it does for rq_task_wait().
  */
 static inline int rq_submit_wait(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                                  rq_task **handle, uint64_t deadline_ns)
@@ -143,7 +144,7 @@ RQ_API int rq_queue_resume(rq_queue *queue);
 /** Refuse new tasks for good, with -ESHUTDOWN. Accepted ones are not affected. */
 RQ_API int rq_queue_close(rq_queue *queue);
 
-/** Make rq_current_is_asked_to_stop() true for good, in all its running and later tasks. */
+/** Stop all its running and later tasks, for good; see scope.h. Waiting tasks still start. */
 RQ_API int rq_queue_ask_to_stop(rq_queue *queue);
 
 /**

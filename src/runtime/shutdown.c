@@ -42,8 +42,9 @@ static int drain(uint64_t deadline)
 
 static void stop_everything(void)
 {
+    uint64_t running = rq_runtime_loose_tasks();
+    running += rq_queues_ask_to_stop();
     rq_cancel_roots(RQ_ROOT_LAST);
-    uint64_t running = rq_queues_ask_to_stop() + rq_runtime_loose_tasks();
     if (running)
         rq_log("shutdown: time is nearly up, so tasks are asked to stop: %" PRIu64, running);
 }
