@@ -197,7 +197,7 @@ static inline void *take(struct cache *cache, unsigned size)
     struct block *block = cache->free;
     if (block) {
         if ((cache->free = block->next))
-            rq_prefetch_range(cache->free, rq_min(size, 512));
+            rq_prefetch_range(cache->free, 128);
     } else if (cache->room >= size) {
         block = block_at(cache->slab, RQ_SLAB_BYTES - cache->room);
         cache->room -= size;

@@ -151,7 +151,8 @@ static inline bool has_room_for(const struct rq_strand *strand, struct rq_node *
     return !strand->is_fiber == !child->stack_order && room <= stack->size && room >= needed;
 }
 
-static inline struct rq_node *take_own_child(struct rq_strand *strand, const struct rq_node *parent)
+static RQ_ALWAYS_INLINE struct rq_node *take_own_child(struct rq_strand *strand,
+                                                       const struct rq_node *parent)
 {
     struct rq_deque *deque = rq_worker_of(strand)->deque;
     if (!deque || !rq_load_relaxed(&deque->count))
