@@ -2,7 +2,8 @@
 
 Usage: check_abi.py OLD_HEADERS OLD_LIBRARY NEW_HEADERS NEW_LIBRARY, built with debugging data.
 It may add symbols, in a new version node. A struct that crosses the ABI with its size, or that only
-the library makes, may gain fields beyond its released size. Any other finding of abidiff fails."""
+the library makes, may gain fields beyond its released size. A function that returned nothing may
+return an int. Any other finding of abidiff fails."""
 import re
 import subprocess
 import sys
@@ -11,7 +12,9 @@ from pathlib import Path
 
 MADE_BY_THE_LIBRARY = {"rq_overrun", "rq_snapshot"}
 PASSED_WITH_SIZE = re.compile(r"(\w+) \*(\w+),\s+size_t \2_size")
-HARMLESS = re.compile(r"|.* summary: .*|\d+ data member insertions?:")
+HARMLESS = re.compile(r"|.* summary: .*|\d+ data member insertions?:|\d+ functions? with some .*")
+GAINS_A_RESULT = re.compile(r"\[C\] 'function void .*\n *return type changed:\n"
+                            r" *type name changed from 'void' to 'int'\n *type size .*\n\n")
 ABIDIFF_FAILED = 3  # the bits of its exit status that do not describe the libraries
 
 
@@ -32,7 +35,7 @@ def symbol_faults(old: str, new: str) -> Iterator[str]:
 def type_faults(report: str, growing: set[str]) -> Iterator[str]:
     """Yield each line of abidiff's report that is not known to be harmless."""
     struct, old_size = "", sys.maxsize
-    for line in map(str.strip, report.splitlines()):
+    for line in map(str.strip, GAINS_A_RESULT.sub("", report).splitlines()):
         if match := re.fullmatch(r"'struct (\w+)(?: at .*)?' changed:", line):
             struct, old_size = match[1], sys.maxsize
             allowed = struct in growing

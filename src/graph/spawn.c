@@ -302,7 +302,9 @@ static int await_handles(const rq_dep *deps, size_t count, uint64_t deadline)
     for (size_t i = 0; i < count; i++) {
         if (deps[i].kind != RQ_DEP_TASK || !deps[i].on)
             continue;
-        int err = rq_handle_await_settled((rq_task *)deps[i].on, deadline);
+        int err = rq_task_wait((rq_task *)deps[i].on, deadline);
+        if (err == -ECANCELED)
+            err = rq_handle_await_settled((rq_task *)deps[i].on, deadline);
         if (err)
             return err;
     }

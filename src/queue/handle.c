@@ -135,10 +135,7 @@ void rq_handle_await_cancel(void *task)
 
 int rq_handle_await_settled(rq_task *task, uint64_t deadline)
 {
-    int err = rq_task_wait(task, deadline);
-    if (err != -ECANCELED)
-        return err;
-    err = rq_handle_check(task);
+    int err = rq_handle_check(task);
     return err > 0 ? await_status(task, is_settled, RQ_WAIT_MAY_FAIL, deadline) : err;
 }
 

@@ -46,7 +46,7 @@ void rq_handle_await_cancel(void *task);
 /* rq_task_cancel() for a handle with no queue. Return: 0, -EBUSY or -EALREADY. */
 int rq_handle_cancel(rq_task *task);
 
-/* Wait until @task holds up no successor. Return: 0, or as rq_task_wait() for a wait that fails. */
+/* Wait until @task, which has its outcome, holds up no successor. Return: as rq_wait_sleep(). */
 int rq_handle_await_settled(rq_task *task, uint64_t deadline);
 
 /* Give it its outcome unless it has one, and give up the owner's reference. */
