@@ -8,15 +8,19 @@
  * cannot be called off, so it may end late, with its result. A terminal or named pipe that others
  * use too keeps to the deadline only if it is non-blocking.
  *
+ * In a stopped task (see scope.h) a call fails at once, and a stop ends its wait as a deadline
+ * does. A thread that can be stopped has a worker watch its descriptor, so a wait in
+ * rq_scope_run() starts the runtime.
+ *
  * A call transfers only on the open file that it began on, even if its number is closed and used
  * again. shutdown(), which close() may follow, ends the waits on a socket. Without io_uring or
  * before Linux 6.8, and among very many waiting threads, a call may lose its file to close(). It
- * then gives -EBADF, or lasts until its deadline. rq_shutdown() ends none: it waits for such a
- * task, and reports it at its deadline.
+ * then gives -EBADF, or lasts until its deadline.
  *
  * Blocking: until it is done or @p deadline_ns. A fiber is suspended; any other caller's thread
  *           blocks.
- * Return:   after a failure, -ETIMEDOUT or the system call's negative errno. */
+ * Return:   after a failure, -ETIMEDOUT (also for a scope's deadline), -ECANCELED, or the system
+ *           call's negative errno. */
 #ifndef RINGQ_IO_H
 #define RINGQ_IO_H
 
@@ -38,7 +42,8 @@ RQ_API ssize_t rq_pread(int fd, void *buffer, size_t size, int64_t offset, uint6
 
 /**
  * Write all @p size bytes. A closed peer gives -EPIPE or -ECONNRESET, never SIGPIPE.
- * Return: the count. It is short only if the deadline or an error came after some were written.
+ * Return: the count. It is short only if the deadline, a stop or an error came after some were
+ *         written.
  */
 RQ_API ssize_t rq_write(int fd, const void *buffer, size_t size, uint64_t deadline_ns);
 RQ_API ssize_t rq_send(int fd, const void *buffer, size_t size, int flags, uint64_t deadline_ns);
@@ -53,8 +58,8 @@ RQ_API ssize_t rq_pwrite(int fd, const void *buffer, size_t size, int64_t offset
 RQ_API int rq_accept(int fd, struct sockaddr *address, socklen_t *length, uint64_t deadline_ns);
 
 /**
- * Connect a socket. After -ETIMEDOUT the kernel goes on trying until the socket is closed.
- * Return: 0.
+ * Connect a socket. After a timeout or a stop, the kernel goes on trying until the socket is
+ * closed. Return: 0.
  */
 RQ_API int rq_connect(int fd, const struct sockaddr *address, socklen_t length,
                       uint64_t deadline_ns);

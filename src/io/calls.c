@@ -1,12 +1,13 @@
 /* calls.c - the I/O calls: try, wait until the file is ready, and try again.
- * Only a try touches the buffer, and none is in flight during a wait, so a timeout loses nothing.
- */
+ * Only a try touches the buffer, and none is in flight during a wait, so neither a timeout nor a
+ * stop loses anything. */
 #include <ringq/io.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "io/open_file.h"
 #include "io/transfer.h"
+#include "sched/task/context.h"
 #include "sched/task/wait.h"
 
 #include <sys/ioctl.h>
@@ -27,6 +28,11 @@ struct call {
     uint64_t waits;
     size_t total;
 };
+
+static int stop_error(void)
+{
+    return -rq_stop_cause(rq_current_strand());
+}
 
 /* A blocking call that has transferred something stops at a reset, and leaves the error for the
  * next call. Another try would use the error up, and a reset would then look like a clean end. */
@@ -99,7 +105,7 @@ static bool advance(struct call *call, size_t count)
     transfer->size -= count;
     if (transfer->offset >= 0)
         transfer->offset += (int64_t)count;
-    return transfer->kind == RQ_WRITE_FILE || !rq_has_passed(call->deadline);
+    return transfer->kind == RQ_WRITE_FILE || (!rq_has_passed(call->deadline) && !stop_error());
 }
 
 static int await_next_try(struct call *call, bool backlog_is_full)
@@ -108,8 +114,9 @@ static int await_next_try(struct call *call, bool backlog_is_full)
         return -ETIMEDOUT;
     uint64_t retry_ns = BACKLOG_RETRY_NS << rq_min(call->waits, BACKLOG_RETRY_DOUBLINGS);
     call->waits++;
-    return rq_open_file_wait(
+    int err = rq_open_file_wait(
         &call->file, rq_min(call->deadline, backlog_is_full ? rq_after(retry_ns) : RQ_FOREVER));
+    return err ? err : stop_error();
 }
 
 static ssize_t perform(struct call *call)
@@ -150,6 +157,8 @@ static ssize_t explain(ssize_t result)
 {
     if (result >= 0)
         return result;
+    if (result == stop_error())
+        return rq_fail_for_stop((int)-result);
     return rq_fail(-result, result == -ETIMEDOUT
                                 ? "the deadline passed, or the connection timed out"
                                 : rq_errno_text((int)-result));
@@ -162,8 +171,8 @@ static ssize_t run(struct call *call, int saved_errno)
     /* A call whose first try can have an effect and not end it must know its file beforehand. */
     bool spans_tries =
         (call->is_whole && call->transfer.size > 1) || call->transfer.kind == RQ_CONNECT;
-    ssize_t result = file->fd < 0 ? -EBADF : 0;
-    if (spans_tries && !file->type)
+    ssize_t result = file->fd < 0 ? -EBADF : stop_error();
+    if (!result && spans_tries && !file->type)
         result = rq_open_file_identify(file);
     if (result >= 0)
         result = perform(call);
@@ -198,7 +207,9 @@ static ssize_t use_socket(struct call *call, int flags, int saved_errno)
                        (!sends && (flags & MSG_OOB) && is_stream_socket(fd));
     call->transfer.flags = (flags & ~MSG_WAITALL) | MSG_DONTWAIT | (sends ? MSG_NOSIGNAL : 0);
     if (never_waits) {
-        int result = rq_transfer_try(&call->transfer, fd);
+        int result = stop_error();
+        if (!result)
+            result = rq_transfer_try(&call->transfer, fd);
         rq_yield_if_due();
         errno = saved_errno;
         return explain(result);
@@ -232,7 +243,7 @@ static ssize_t use_any(struct call call, const int64_t *offset)
         return explain(type < 0 ? type : -ESPIPE);
     if (type == S_IFSOCK) {
         call.transfer.kind = reads ? RQ_RECV : RQ_SEND;
-        return reads && !call.transfer.size ? 0 : use_socket(&call, 0, saved_errno);
+        return reads && !call.transfer.size ? rq_check_stop() : use_socket(&call, 0, saved_errno);
     }
     if (type == S_IFREG || type == S_IFBLK)
         call.transfer.kind = reads ? RQ_READ_FILE : RQ_WRITE_FILE;

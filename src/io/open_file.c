@@ -2,17 +2,22 @@
  *
  * From its first wait on, a call holds its file by a pin if it can, and otherwise by a copy of the
  * descriptor. Copies are rationed, since the program needs its descriptors. A call with neither
- * only recognises its file: it copies the number for each try, and then checks the number. */
+ * only recognises its file: it copies the number for each try, and then checks the number.
+ *
+ * Fibers, and threads that can be stopped, wait in a class's poll set. Other threads call ppoll(),
+ * which needs no runtime. */
 #include "io/open_file.h"
 
 #include "base/clock.h"
 #include "io/transfer.h"
 #include "sched/core/config.h"
 #include "sched/core/poller.h"
+#include "sched/task/context.h"
 #include "sched/task/wait.h"
 
 #include <fcntl.h>
 #include <poll.h>
+#include <ringq/fiber.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -23,7 +28,7 @@
 
 enum {
     COPIES = RQ_TUNED(256, 4),
-    FIBERS_COPIES = RQ_TUNED(32, 1), /* the rest are for threads, which have no pins */
+    FIBERS_COPIES = RQ_TUNED(32, 1), /* the rest are for threads, which may have no pins */
     SHARE_OF_LIMIT = 8,              /* copies take at most this part of RLIMIT_NOFILE */
     RESERVED = -1
 };
@@ -131,8 +136,8 @@ static void take_copy(struct rq_open_file *file)
 {
     if (!may_be_copied(file))
         return;
-    file->copy_slot = reserve_copy(file->qos ? FIBERS_COPIES : COPIES);
-    /* All eventfds have one inode, for example, and a thread has no watch to tell them apart. */
+    file->copy_slot = reserve_copy(rq_on_fiber() ? FIBERS_COPIES : COPIES);
+    /* All eventfds have one inode, for example, and ppoll() has no watch to tell them apart. */
     bool is_recognisable = file->qos || S_ISSOCK(file->type) || S_ISFIFO(file->type);
     int copy = file->copy_slot || !is_recognisable ? copy_of(file->fd) : 0;
     file->copy = rq_max(copy, 0);
@@ -203,7 +208,7 @@ static void note_events(struct rq_poll_watch *watch, unsigned events, void *wake
     rq_unlock(&file->lock);
 }
 
-/* Fibers watch the program's number, so that those of one descriptor stand in one line. */
+/* Calls watch the program's number, so that those of one descriptor stand in one line. */
 static int watch(struct rq_open_file *file)
 {
     struct rq_wakes wakes = {0};
@@ -225,7 +230,7 @@ static int watch(struct rq_open_file *file)
 
 static int look_again_soon(uint64_t deadline)
 {
-    rq_pause_until(rq_min(deadline, rq_after(SHORTAGE_RETRY_NS)));
+    rq_sleep_until(rq_min(deadline, rq_after(SHORTAGE_RETRY_NS)));
     return 0;
 }
 
@@ -260,7 +265,7 @@ static int wait_in_set(struct rq_open_file *file, uint64_t deadline)
     if (err == -EBADF && file->fd != file->copy && !(err = leave_number(file)))
         err = watch(file);
     if (err == -EPERM && file->type) { /* it cannot be polled, and never becomes any readier */
-        rq_pause_until(deadline);
+        rq_sleep_until(deadline);
         return 0;
     }
     if (err)
@@ -272,7 +277,9 @@ static int wait_in_set(struct rq_open_file *file, uint64_t deadline)
     rq_lock(&file->lock);
     if (file->qos && !file->events)
         rq_wait_in(&file->waiters, &file->lock,
-                   (struct rq_wait){.what = "a descriptor", .flags = RQ_WAIT_FOR_INPUT}, deadline);
+                   (struct rq_wait){.what = "a descriptor",
+                                    .flags = RQ_WAIT_FOR_INPUT | RQ_WAIT_STOPPABLE},
+                   deadline);
     int events = (int)file->events;
     file->events = 0;
     rq_unlock(&file->lock);
@@ -291,13 +298,22 @@ static int wait_on_thread(struct rq_open_file *file, uint64_t deadline)
                         deadline);
 }
 
+static bool needs_class_set(void)
+{
+    struct rq_strand *strand = rq_current_strand();
+    const rq_scope *scope = strand->is_fiber ? NULL : rq_current_scope(strand);
+    return !scope || scope->kind != RQ_SCOPE_FIXED;
+}
+
 int rq_open_file_wait(struct rq_open_file *file, uint64_t deadline)
 {
-    if (!file->set && rq_on_fiber() && !rq_poller_enter(rq_worker_class(), &file->set))
-        file->qos = rq_worker_class();
+    int qos = file->qos ? (int)file->qos : needs_class_set() ? rq_poller_enter(&file->set) : 0;
+    file->qos = (rq_qos)rq_max(qos, 0);
     int result = file->is_held ? 0 : hold(file);
-    if (!result)
-        result = file->qos ? wait_in_set(file, deadline) : wait_on_thread(file, deadline);
+    if (!result && qos < 0)
+        result = look_again_soon(deadline);
+    else if (!result)
+        result = qos ? wait_in_set(file, deadline) : wait_on_thread(file, deadline);
     file->last_events = (unsigned)rq_max(result, 0);
     return rq_min(result, 0);
 }

@@ -27,7 +27,7 @@ struct rq_open_file {
     int borrowed;          /* a copy for one try, or 0 */
     bool has_spare;        /* which is the spare of .set */
 
-    rq_qos qos;              /* of .set; unset on a thread, whose set is its own */
+    rq_qos qos;              /* of .set; unset if the set is the call's own */
     struct rq_poll_set *set; /* or NULL */
     struct rq_poll_watch watch;
     bool is_watched;
@@ -40,7 +40,8 @@ struct rq_open_file {
 /* Note which file the number names now. Return: its S_IF* type, which may be 0. */
 int rq_open_file_identify(struct rq_open_file *file);
 
-/* Wait until the file may be ready, or @deadline. Return: 0, or -EBADF if it is out of reach. */
+/* Wait until the file may be ready, the caller is stopped, or @deadline.
+ * Return: 0, or -EBADF if the file is out of reach. */
 int rq_open_file_wait(struct rq_open_file *file, uint64_t deadline);
 
 /* Around one try, with no wait in between. Return: a descriptor that is sure to name the file, or

@@ -239,25 +239,20 @@ static int wait_once(struct select *select, struct slot *slots)
     return result == RQ_NOT_READY ? result : happen(select, winner, result);
 }
 
-static RQ_NOINLINE int enter_poller(rq_qos qos, struct rq_poll_set **set)
+static RQ_NOINLINE int enter_poller(struct rq_poll_set **set)
 {
-    int saved = errno, err = rq_poller_enter(qos, set);
+    int saved = errno, qos = rq_poller_enter(set);
     errno = saved;
-    return err ? rq_failf(-err, "descriptors cannot be watched: %s", rq_errno_text(-err)) : 0;
+    return qos < 0 ? rq_failf(-qos, "descriptors cannot be watched: %s", rq_errno_text(-qos)) : qos;
 }
 
 static int wait_with_poller(struct select *select, struct slot *slots)
 {
-    rq_qos own = rq_worker_class(), qos = own ? own : RQ_QOS_DEFAULT;
-    int result = own ? 0 : rq_runtime_join_briefly();
-    if (result)
-        return result;
-    if (!(result = enter_poller(qos, &select->set))) {
-        result = wait_once(select, slots);
-        rq_poller_leave(qos);
-    }
-    if (!own)
-        rq_runtime_leave();
+    int qos = enter_poller(&select->set);
+    if (qos < 0)
+        return qos;
+    int result = wait_once(select, slots);
+    rq_poller_leave((rq_qos)qos);
     return result;
 }
 

@@ -4,6 +4,7 @@
 #include "base/futex.h"
 #include "sched/core/dispatch.h"
 #include "sched/core/fiber.h"
+#include "sched/core/poller.h"
 #include "sched/core/ticker.h"
 
 void rq_worker_step_aside(struct rq_strand *strand)
@@ -15,7 +16,8 @@ void rq_worker_step_aside(struct rq_strand *strand)
     atomic_fetch_add(&self->cls->parked, 1);
     atomic_fetch_sub(&self->cls->awake, 1); /* then read the backlog; pairs with dispatch.c */
     rq_worker_abandon_queue(self);
-    rq_class_notify(self->cls, rq_class_backlog(self->cls, true));
+    bool needs_poll_owner = rq_poller_is_unwatched(self->cls->qos);
+    rq_class_notify(self->cls, needs_poll_owner ? WORK_WAITS : rq_class_backlog(self->cls, true));
 }
 
 void rq_worker_step_back(struct rq_strand *strand)

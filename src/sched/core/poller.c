@@ -4,6 +4,7 @@
 #include "sched/core/poller.h"
 
 #include "sched/core/dispatch.h"
+#include "sched/core/lifecycle.h"
 #include "sched/core/ticker.h"
 #include "sched/core/wake.h"
 #include "uring/poll_set.h"
@@ -33,22 +34,33 @@ static RQ_NOINLINE int open_set(struct poller *poller)
     return err;
 }
 
-int rq_poller_enter(rq_qos qos, struct rq_poll_set **set)
+int rq_poller_enter(struct rq_poll_set **set)
 {
-    struct poller *poller = &class_of(qos)->poller;
-    int err = set_of(poller) ? 0 : open_set(poller);
+    rq_qos own = rq_worker_class(), qos = own ? own : RQ_QOS_DEFAULT;
+    int err = own ? 0 : rq_runtime_join_briefly();
     if (err)
         return err;
+    struct poller *poller = &class_of(qos)->poller;
+    if (!set_of(poller) && (err = open_set(poller))) {
+        if (!own)
+            rq_runtime_leave();
+        return err;
+    }
     *set = set_of(poller);
     atomic_fetch_add(&poller->waiting, 1); /* then read .owner; pairs with rq_poller_sleep() */
-    if (!atomic_load(&poller->owner))
+    if (!atomic_load(&poller->owner)) {
         rq_supervisor_ask(RQ_PACE_BRISK);
-    return 0;
+        if (!own) /* a worker sees to this when it goes idle or steps aside */
+            rq_class_notify(class_of(qos), WORK_WAITS);
+    }
+    return (int)qos;
 }
 
 void rq_poller_leave(rq_qos qos)
 {
     atomic_fetch_sub(&class_of(qos)->poller.waiting, 1);
+    if (!rq_worker_class())
+        rq_runtime_leave();
 }
 
 bool rq_poller_is_unwatched(rq_qos qos)
@@ -106,10 +118,14 @@ bool rq_poller_tend(rq_qos qos, uint64_t now)
 
     bool unwatched = rq_poller_is_unwatched(qos),
          polled = atomic_exchange(&poller->was_polled, false);
-    if (!polled && unwatched && poller->was_unwatched &&
-        !atomic_exchange(&poller->rescue_is_pending, true)) {
-        poller->rescue.run = rescue;
-        rq_sched_push(qos, &poller->rescue);
+    if (!polled && unwatched && poller->was_unwatched) {
+        if (!atomic_exchange(&poller->rescue_is_pending, true)) {
+            poller->rescue.run = rescue;
+            rq_sched_push(qos, &poller->rescue);
+        } else if (!atomic_load(&class_of(qos)->awake)) {
+            /* Perhaps no worker can be started. None is awake to hold a lock of the set. */
+            rq_poller_poll(qos);
+        }
     }
     return poller->was_unwatched = unwatched;
 }

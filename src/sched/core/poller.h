@@ -1,4 +1,4 @@
-/* poller.h - sees to it that some worker reads a class's poll set while fibers wait on it. */
+/* poller.h - sees to it that some worker reads a class's poll set while anyone waits on it. */
 #ifndef RQ_SCHED_CORE_POLLER_H
 #define RQ_SCHED_CORE_POLLER_H
 
@@ -7,14 +7,15 @@
 struct rq_poll_set;
 struct rq_worker;
 
-/* Around a fiber's wait for a descriptor. Return: 0 or a negative errno; it changes errno. */
-int rq_poller_enter(rq_qos qos, struct rq_poll_set **set);
+/* Around a wait for a descriptor. The program's threads use the default class, and keep the runtime
+ * running meanwhile. Return: the class, or a negative errno; it changes errno. */
+int rq_poller_enter(struct rq_poll_set **set);
 void rq_poller_leave(rq_qos qos);
 
-/* Whether fibers wait, and no sleeping worker would notice their descriptors. */
+/* Whether anyone waits, and no sleeping worker would notice their descriptors. */
 bool rq_poller_is_unwatched(rq_qos qos);
 
-/* A worker: wake the fibers whose descriptors are ready. Return: how many descriptors were. */
+/* A worker: wake the strands whose descriptors are ready. Return: how many descriptors were. */
 int rq_poller_poll(rq_qos qos);
 
 /* An idle worker sleeps, and watches the set if no other does. Return: whether it should poll. */
