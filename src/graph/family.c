@@ -69,12 +69,34 @@ static uint32_t unfinished(const struct rq_family *family)
     return (uint32_t)family->outstanding - family->ended_elsewhere;
 }
 
-void rq_family_finish(struct rq_node *parent)
+void rq_family_add_outsider(struct rq_node *child)
+{
+    struct rq_node *parent = child->parent;
+    if (!parent->family.has_outsiders)
+        rq_store_relaxed(&parent->outsiders, 0);
+    parent->family.has_outsiders = child->family.is_outsider = true;
+    atomic_fetch_add(&parent->outsiders, 1);
+}
+
+/* With the family's lock held, once @parent has ended. An outsider leaves .outsiders before it is
+ * credited, and each credit asks again. Return: the scope in which it stops counting, or NULL. */
+static rq_scope *stop_counting(struct rq_node *parent)
+{
+    struct rq_family *family = &parent->family;
+    if (!family->counts_in_scope ||
+        unfinished(family) > (family->has_outsiders ? atomic_load(&parent->outsiders) : 0))
+        return NULL;
+    family->counts_in_scope = false;
+    return parent->scope;
+}
+
+static void let_go(struct rq_node *node, rq_scope *scope)
 {
     struct rq_wakes wakes = {0};
-    if (parent->family.counts_in_scope)
-        rq_scope_end_work(parent->scope, &wakes);
-    rq_node_release(parent);
+    if (node)
+        rq_node_release(node);
+    if (scope)
+        rq_scope_end_work(scope, &wakes);
     rq_wake(&wakes);
 }
 
@@ -84,14 +106,14 @@ void rq_family_credit(struct rq_node *parent, size_t count)
     struct rq_wakes wakes = {0};
     rq_lock(&family->lock);
     family->ended_elsewhere += (uint32_t)count;
-    bool all_done = family->is_awaited && !unfinished(family);
-    bool orphans_done = all_done && family->has_ended;
+    bool all_done = family->is_awaited && !unfinished(family), has_ended = family->has_ended;
+    rq_scope *scope = has_ended ? stop_counting(parent) : NULL;
     if (all_done)
         rq_waiters_claim(&family->joiner, 1, &wakes);
     rq_unlock(&family->lock);
     rq_wake(&wakes);
-    if (orphans_done)
-        rq_family_finish(parent);
+    if (has_ended)
+        let_go(all_done ? parent : NULL, scope);
 }
 
 int rq_family_wait(struct rq_node *parent, uint64_t deadline)
@@ -113,9 +135,15 @@ int rq_family_wait(struct rq_node *parent, uint64_t deadline)
     return err;
 }
 
-void rq_family_leave_children(struct rq_node *parent)
+void rq_family_end_slowly(struct rq_node *parent)
 {
     struct rq_family *family = &parent->family;
+    if (family->is_outsider)
+        atomic_fetch_sub(&parent->parent->outsiders, 1); /* its credit publishes this */
+    if (!family->outstanding) {
+        let_go(parent, family->counts_in_scope ? parent->scope : NULL);
+        return;
+    }
     if (parent->scope && !family->counts_in_scope) { /* its own parent is about to forget it */
         rq_scope_begin_work(parent->scope);
         family->counts_in_scope = true;
@@ -123,9 +151,9 @@ void rq_family_leave_children(struct rq_node *parent)
     rq_lock(&family->lock);
     family->is_awaited = family->has_ended = true;
     bool done = !unfinished(family);
+    rq_scope *scope = stop_counting(parent);
     rq_unlock(&family->lock);
-    if (done)
-        rq_family_finish(parent);
+    let_go(done ? parent : NULL, scope);
 }
 
 void rq_family_forget(void)

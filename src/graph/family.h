@@ -17,18 +17,17 @@ void rq_family_credit(struct rq_node *parent, size_t count);
 /* The parent's wait for such children. Return: as rq_wait_sleep(). */
 int rq_family_wait(struct rq_node *parent, uint64_t deadline);
 
-void rq_family_leave_children(struct rq_node *parent);
+/* @child is in another scope than its parent, which is the caller. */
+void rq_family_add_outsider(struct rq_node *child);
 
-/* @parent and all its children have ended. */
-void rq_family_finish(struct rq_node *parent);
+void rq_family_end_slowly(struct rq_node *parent);
 
 /* @parent has ended. Its memory goes once its children have too. */
 static inline void rq_family_end(struct rq_node *parent)
 {
-    if (rq_unlikely(parent->family.outstanding))
-        rq_family_leave_children(parent);
-    else if (rq_unlikely(parent->family.counts_in_scope))
-        rq_family_finish(parent);
+    const struct rq_family *family = &parent->family;
+    if (rq_unlikely(family->outstanding || family->counts_in_scope || family->is_outsider))
+        rq_family_end_slowly(parent);
     else
         rq_node_release(parent);
 }

@@ -23,9 +23,10 @@ struct rq_family {
     bool has_ended;        /* [L] the parent has */
     /* [O] The parent counts as work of its scope, until it and its children have ended. Most need
      * not: their own parent is in the same scope, and stands for them. */
-    bool counts_in_scope;
-    atomic_bool
-        has_dropped; /* [A] a stop has dropped a child; the end of that child publishes it */
+    bool counts_in_scope : 1;
+    /* [O] An outsider is a child in another explicit scope, so its parent does not stand for it. */
+    bool is_outsider : 1, has_outsiders : 1;
+    atomic_bool has_dropped; /* [A] a stop has dropped a child, whose end publishes this */
 };
 
 /* A node's claim on one key; see access.c. */
@@ -56,7 +57,10 @@ struct rq_node {
     rq_task *handle;        /* [C] or NULL; it has the task's id and name too */
     rq_scope *scope;        /* [C] NULL for a node that is only a parent */
     struct rq_family family;
-    atomic_uint pending;    /* [A] what it still waits for; whoever ends the last makes it ready */
+    union {
+        atomic_uint pending;   /* [A] what it still waits for; whoever ends the last readies it */
+        atomic_uint outsiders; /* [A] then, with .has_outsiders: those that have not ended */
+    };
     atomic_uint references; /* [A] one until its family is done, and one for each .inner */
     uint32_t access_count;  /* [C], as are the rest */
     uint8_t qos;

@@ -69,7 +69,7 @@ static RQ_NOINLINE void end_in_other_class(struct turn *turn, struct rq_node *no
 static struct rq_node *run_node(struct turn *turn, struct rq_node *node)
 {
     struct rq_context *context = &turn->context;
-    if (node->parent != turn->parent)
+    if (node->parent != turn->parent || node->family.is_outsider) /* no scope may wait for that */
         count_ended(turn);
     turn->parent = node->parent;
     rq_task_state outcome = rq_node_call(context, node);

@@ -72,10 +72,15 @@ static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *
         request->parent->family.outstanding++;
     node->scope = request->scope;
     /* A loop's tasks have another parent, but the spawner outlasts them. */
-    if (rq_unlikely(node->scope != request->spawner->scope) && node->scope->kind > RQ_SCOPE_ROOT) {
+    if (rq_likely(node->scope == request->spawner->scope))
+        return;
+    if (node->scope->kind > RQ_SCOPE_ROOT) {
         rq_scope_begin_work(node->scope);
         node->family.counts_in_scope = true;
     }
+    const rq_scope *parents = node->parent ? node->parent->scope : NULL;
+    if (parents && parents->owner && parents->owner != node->scope->owner)
+        rq_family_add_outsider(node);
 }
 
 /* Make a node with @extra bytes, and count it in with the runtime. */
@@ -200,7 +205,7 @@ static void disown(struct rq_node *node, const struct request *request)
         *request->handle = NULL;
     rq_runtime_loose_end(request->worker);
     rq_free(node->handle);
-    rq_family_finish(node);
+    rq_family_end(node);
 }
 
 static bool needs_extension(const struct request *request)

@@ -146,6 +146,8 @@ bool rq_runtime_enter_phase(enum rq_phase phase)
     bool running = rq_runtime_is_running();
     if (running && phase > atomic_load(&rq_runtime.phase))
         atomic_store(&rq_runtime.phase, phase);
+    if (!running) /* the caller may have cancelled them just after another had stopped it */
+        rq_renew_roots();
     pthread_mutex_unlock(&lifecycle_lock);
     return running;
 }

@@ -433,6 +433,92 @@ static void a_forked_child_leaves_its_scope_behind(void)
     assert_ok(rq_scope_destroy(scope));
 }
 
+static void spawn_an_outsider_and_a_sibling(void *other_scope)
+{
+    SPAWN(hold_blocked, &hold, .scope = other_scope);
+    SPAWN(sleep_until_cancelled, NULL, .fibers = true);
+}
+
+static void a_destroy_does_not_wait_for_a_child_in_another_scope(void)
+{
+    rq_scope *scope = SCOPE(), *other = SCOPE();
+    SPAWN(spawn_an_outsider_and_a_sibling, other, .scope = scope);
+    SPAWN(spawn_an_outsider_and_a_sibling, rq_scope_never(), .scope = scope);
+    gate_wait_count(&hold.started, 2);
+    gate_wait_count(&asleep, 2);
+    assert_returns(rq_scope_wait(scope, rq_after(RQ_MS(GRACE_MS))), -ETIMEDOUT);
+    assert_ok(rq_scope_cancel(scope));
+    assert_ok(rq_scope_wait(scope, rq_after(PATIENCE_NS / 2)));
+    assert_int_equal(gate_count(&stopped), 2);
+    assert_ok(rq_scope_destroy(scope));
+    assert_returns(rq_scope_wait(other, 0), -ETIMEDOUT);
+    gate_open(&hold.release);
+    assert_ok(rq_scope_destroy(other));
+}
+
+static void await_and_destroy(void *scope)
+{
+    assert_ok(rq_scope_wait(scope, patiently()));
+    assert_ok(rq_scope_destroy(scope));
+}
+
+static void an_on_drop_may_destroy_an_inner_scope(void)
+{
+    rq_queue *queue = QUEUE();
+    rq_scope *outer = SCOPE(), *inner = child_of(outer);
+    POST(queue, do_nothing, inner, .scope = outer, .delay_ns = AN_HOUR,
+         .on_drop = await_and_destroy);
+    POST(queue, note_run, "a", .scope = inner, .delay_ns = AN_HOUR, .on_drop = note_drop);
+    assert_ok(rq_scope_destroy(outer));
+    assert_contains(dropped(), "a");
+    destroy(queue);
+}
+
+static rq_scope *relay_scopes[2];
+static int relays_left = 20000;
+
+static void relay(void *unused);
+
+static void spawn_relay(void *unused)
+{
+    SPAWN(relay, unused, .fibers = true);
+}
+
+static void relay(void *unused)
+{
+    if (relays_left--)
+        assert_ok(rq_scope_run(relay_scopes[relays_left & 1], spawn_relay, unused));
+    else
+        gate_open(&stopped);
+}
+
+static void a_long_line_of_scopes_is_freed_on_a_small_stack(void)
+{
+    relay_scopes[0] = SCOPE();
+    relay_scopes[1] = SCOPE();
+    spawn_relay(NULL);
+    gate_wait(&stopped);
+    assert_ok(rq_scope_destroy(relay_scopes[0]));
+    assert_ok(rq_scope_destroy(relay_scopes[1]));
+}
+
+static void submit_to_a_stopped_scope_and_wait(void *unused)
+{
+    rq_scope *scope = SCOPE();
+    assert_ok(rq_scope_cancel(scope));
+    POST(rq_current_queue(), note_run, "a", .scope = scope, .on_drop = note_drop);
+    await_and_destroy(scope);
+    do_nothing(unused);
+}
+
+static void a_task_in_a_stopped_scope_needs_no_slot_to_be_dropped(void)
+{
+    rq_queue *queue = QUEUE();
+    run_on(queue, submit_to_a_stopped_scope_and_wait, NULL);
+    assert_contains(dropped(), "a");
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -452,6 +538,10 @@ int main(void)
         ringq_test(a_report_says_that_a_task_ignores_its_stop),
         ringq_test(one_of_the_slots_that_all_wait_for_room_is_refused),
         ringq_test(bad_arguments_and_deep_nesting_are_refused),
+        ringq_test(a_destroy_does_not_wait_for_a_child_in_another_scope),
+        ringq_test(an_on_drop_may_destroy_an_inner_scope),
+        ringq_test(a_long_line_of_scopes_is_freed_on_a_small_stack),
+        ringq_test(a_task_in_a_stopped_scope_needs_no_slot_to_be_dropped),
         ringq_test(a_forked_child_leaves_its_scope_behind),
     };
     return RUN_TESTS(tests);

@@ -121,7 +121,9 @@ int rq_scope_run(rq_scope *scope, rq_fn fn, void *arg)
     struct rq_strand *strand = rq_current_strand();
     struct rq_scope_visit visit = {rq_current_scope(strand), strand->scope_visit};
     rq_scope *both = NULL;
-    if (!scope->is_detached && (!visit.before || !reaches(visit.before, scope))) {
+    if (!scope->is_detached && visit.before && visit.before->owner == scope) {
+        scope = visit.before; /* or tasks that enter it and spawn the next would pile scopes up */
+    } else if (!scope->is_detached && (!visit.before || !reaches(visit.before, scope))) {
         both = visit.before ? rq_scope_new(RQ_SCOPE_IMPLICIT, scope, visit.before, RQ_FOREVER, 0)
                             : NULL;
         if (!(scope = both))

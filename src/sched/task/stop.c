@@ -47,6 +47,7 @@ static bool try_to_retain(rq_scope *scope)
  * reverse. */
 static void tell_listeners(rq_scope *scope, struct cancel *cancel)
 {
+    struct rq_stop_listener **next_other = &cancel->others;
     rq_lock(&scope->lock);
     rq_fence_after_lock();
     rq_list_each (link, &scope->strands) {
@@ -56,11 +57,12 @@ static void tell_listeners(rq_scope *scope, struct cancel *cancel)
     }
     rq_list_each (link, &scope->listeners) {
         struct rq_stop_listener *listener = rq_container_of(link, struct rq_stop_listener, link);
-        struct rq_stop_listener **due = listener->ops ? &cancel->others : &cancel->scopes;
+        struct rq_stop_listener **due = listener->ops ? next_other : &cancel->scopes;
         if (listener->ops ? listener->ops->keep(listener)
                           : mark(child_of(listener)) && try_to_retain(child_of(listener))) {
             listener->next_due = *due;
             *due = listener;
+            next_other = listener->ops ? &listener->next_due : next_other;
         }
     }
     rq_unlock(&scope->lock);
@@ -79,13 +81,9 @@ void rq_scope_stop(rq_scope *scope)
     }
     rq_wake(&cancel.wakes);
 
-    struct rq_stop_listener *oldest = NULL;
-    for (struct rq_stop_listener *listener; (listener = cancel.others); oldest = listener) {
+    /* Inner scopes come first, since an `on_drop` may destroy one, and so wait for its tasks. */
+    for (struct rq_stop_listener *listener; (listener = cancel.others);) {
         cancel.others = listener->next_due;
-        listener->next_due = oldest;
-    }
-    for (struct rq_stop_listener *listener; (listener = oldest);) {
-        oldest = listener->next_due;
         listener->ops->act(listener);
     }
 }
@@ -182,30 +180,41 @@ rq_scope *rq_scope_new(enum rq_scope_kind kind, rq_scope *parent, rq_scope *othe
     return scope;
 }
 
-/* Second parents are few and near the top, so only they are released by recursion. A scope from
- * before a fork is left as it lies. */
-void rq_scope_release(rq_scope *scope) /* NOLINT(misc-no-recursion) */
+/* If that was the last reference, add @scope to a list that runs through its first listener, which
+ * no canceller can take any more. A scope from before a fork is left as it lies. */
+static void release_into(rq_scope *scope, struct rq_stop_listener **unused)
 {
     /* The subtraction pairs with itself: all use comes before the free. */
-    while (scope && scope->kind > RQ_SCOPE_ROOT && atomic_fetch_sub(&scope->references, 1) == 1 &&
-           scope->generation == rq_runtime.generation) {
+    if (scope && scope->kind > RQ_SCOPE_ROOT && atomic_fetch_sub(&scope->references, 1) == 1 &&
+        scope->generation == rq_runtime.generation) {
+        scope->parents[0].listener.next_due = *unused;
+        *unused = &scope->parents[0].listener;
+    }
+}
+
+void rq_scope_release(rq_scope *scope)
+{
+    struct rq_stop_listener *unused = NULL;
+    for (release_into(scope, &unused); unused; rq_free(scope)) {
+        scope = child_of(unused);
+        unused = unused->next_due;
         rq_assert(!scope->strands.first && !scope->listeners.first);
-        rq_scope *parent = scope->parents[0].listener.scope,
-                 *other_parent = scope->parents[1].listener.scope;
-        rq_stop_unlisten(&scope->parents[0].listener);
-        rq_stop_unlisten(&scope->parents[1].listener);
-        rq_free(scope);
-        if (other_parent)
-            rq_scope_release(other_parent);
-        scope = parent;
+        for (int i = 0; i < 2; i++) {
+            rq_scope *parent = scope->parents[i].listener.scope;
+            rq_stop_unlisten(&scope->parents[i].listener);
+            release_into(parent, &unused);
+        }
     }
 }
 
 void rq_stop_source_ask(struct rq_stop_source *source)
 {
     rq_scope *scope = NULL;
-    if (!atomic_compare_exchange_strong(&source->scope, &scope, &asked)) /* pairs with scope_of() */
-        rq_scope_stop(scope);
+    if (atomic_compare_exchange_strong(&source->scope, &scope, &asked)) /* pairs with scope_of() */
+        return;
+    rq_scope_retain(scope); /* a task that sees the stop may destroy the source */
+    rq_scope_stop(scope);
+    rq_scope_release(scope);
 }
 
 void rq_stop_source_retire(struct rq_stop_source *source)

@@ -81,23 +81,34 @@ static inline int sleep_unless_over(struct rq_wait *wait, uint64_t deadline)
     return is_over ? -ETIMEDOUT : sleep_until(wait, deadline);
 }
 
+/* With no memory for a scope that stands for all the caller's stops, a wait makes do with the one
+ * that the task was put in, whose destroy is going to wait for it. */
+static rq_scope *scope_for_wait(struct rq_strand *strand)
+{
+    rq_scope *scope = rq_current_scope(strand);
+    if (rq_unlikely(!scope))
+        scope = strand->context->stops_of(strand->context).scope;
+    return scope ? scope : &rq_no_scope;
+}
+
 static int sleep_unless_stopped(struct rq_wait *wait, uint64_t deadline)
 {
     struct rq_strand *strand = wait->strand;
-    rq_scope *scope = rq_current_scope(strand);
+    rq_scope *scope = scope_for_wait(strand);
     int cause = 0;
-    if (rq_unlikely(!scope)) { /* without memory, only a stop that has come already counts */
-        cause = rq_stop_cause(strand);
-    } else if (scope->kind != RQ_SCOPE_FIXED) {
+    if (scope->kind != RQ_SCOPE_FIXED) {
         if (strand->listens_to != scope)
             rq_strand_listen(strand, scope);
         atomic_fetch_or(&strand->park, RQ_PARK_STOPPABLE); /* pairs with tell_listeners() */
         cause = atomic_load(&scope->cause);
         deadline = rq_min(deadline, scope->deadline);
     }
+    if (rq_unlikely(strand->context && !rq_load_relaxed(&strand->context->scope)) && !cause)
+        cause = rq_stop_cause(strand); /* of its other stops, only those that have come count */
     int err = cause && rq_park_claim(strand, 0, cause) ? -cause : sleep_unless_over(wait, deadline);
-    if (err == -ECANCELED && scope) /* only a wait's own alarm may claim it with ETIMEDOUT */
-        err = -atomic_load(&scope->cause);
+    /* Only a wait's own alarm may claim it with ETIMEDOUT, so a canceller never does. */
+    if (err == -ECANCELED && atomic_load(&scope->cause) == ETIMEDOUT)
+        err = -ETIMEDOUT;
     if (!strand->is_fiber && strand->listens_to)
         rq_strand_unlisten(strand);
     return err;
@@ -157,8 +168,8 @@ static int sleep_between(uint64_t now, uint64_t end)
     if (wait.strand->is_fiber)
         deadline |= (UINT64_C(1) << (63 - __builtin_clzll(slack))) - 1;
     int err = sleep_unless_stopped(&wait, deadline);
-    const rq_scope *scope = rq_current_scope(wait.strand);
-    return err == -ETIMEDOUT && (!scope || end <= scope->deadline) ? 0 : rq_fail_for_stop(-err);
+    bool is_whole = err == -ETIMEDOUT && end <= scope_for_wait(wait.strand)->deadline;
+    return is_whole ? 0 : rq_fail_for_stop(-err);
 }
 
 int rq_sleep(uint64_t duration_ns)
