@@ -68,6 +68,8 @@ check_overload_and_drain() {
     same $'200\n200\n503' "$(sort "$server_dir"/stuck-*)"
     same 2 "$(grep -c '/stuck 200' "$server_dir/access")"
     same drained "$(tail -n 1 "$server_dir/errors")"
+    # The idle connection did not last until the shutdown's late stop.
+    same 0 "$(grep -c 'time is nearly up' "$server_dir/errors")"
 }
 
 step_server() {

@@ -22,52 +22,39 @@ static rq_queue *compressions, *legacy_calls, *access_log;
 static char **files;
 static size_t file_count;
 
-/* A request that its connection has handed to another queue. */
-struct handover {
-    struct http_response response;
-    rq_sem done;
-};
-
-static void finish(struct handover *handover, struct http_response response)
-{
-    handover->response = response;
-    rq_sem_release(&handover->done, 1);
-}
-
-static void give_up(void *handover)
-{
-    finish(handover, http_text(503, "the server is stopping\n"));
-}
-
-/* Not rq_task_wait(): that would lend the connection's class to the background work. */
+/* The new scope lies within the request's, so work that has not started by that deadline is
+ * dropped. Not rq_task_wait(): that would lend the connection's class to the background work. */
 static struct http_response hand_over(rq_queue *queue, rq_fn work)
 {
-    struct handover handover = {0};
-    if (rq_post(queue, work, &handover))
-        return http_text(503, "the queue is full\n");
-    rq_sem_acquire(&handover.done);
-    return handover.response;
+    struct http_response response = http_text(503, "the server is too busy\n");
+    rq_scope *scope;
+    if (!rq_scope_create(&scope, NULL) &&
+        !rq_submit(queue, work, &response, &(rq_task_opts){.scope = scope}, NULL))
+        rq_scope_wait(scope, RQ_FOREVER);
+    rq_scope_destroy(scope);
+    return response;
 }
 
-static void compress_files(void *handover)
+static void compress_files(void *arg)
 {
+    struct http_response *response = arg;
     char *bytes = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&bytes, &size);
     bool ok = out && gzip_files(files, file_count, out);
     if (out && fclose(out) == 0 && ok) {
-        finish(handover, (struct http_response){200, "application/gzip", bytes, size, bytes});
+        *response = (struct http_response){200, "application/gzip", bytes, size, bytes};
     } else {
         free(bytes);
-        finish(handover, http_text(500, "cannot compress the files\n"));
+        *response = http_text(500, "cannot compress the files\n");
     }
 }
 
 /* Stands for a library that blocks its thread, and knows nothing of ringq. */
-static void call_legacy_system(void *handover)
+static void call_legacy_system(void *response)
 {
     sleep(2);
-    finish(handover, http_text(200, "sorry for the wait\n"));
+    *(struct http_response *)response = http_text(200, "sorry for the wait\n");
 }
 
 static struct http_response metrics(void)
@@ -134,13 +121,9 @@ static int create_queues(bool priorities)
     rq_queue_opts compress = {.name = "compress",
                               .qos = priorities ? RQ_QOS_BACKGROUND : RQ_QOS_DEFAULT,
                               .concurrency = 2,
-                              .capacity = 16,
-                              .on_drop = give_up};
-    rq_queue_opts legacy = {.name = "legacy",
-                            .capacity = 1,
-                            .eager = true,
-                            .watchdog_ns = RQ_MS(500),
-                            .on_drop = give_up};
+                              .capacity = 16};
+    rq_queue_opts legacy = {
+        .name = "legacy", .capacity = 1, .eager = true, .watchdog_ns = RQ_MS(500)};
     rq_queue_opts log = {.name = "access log",
                          .qos = priorities ? RQ_QOS_UTILITY : RQ_QOS_DEFAULT,
                          .capacity = 100000,
@@ -170,7 +153,6 @@ static int serve(int port, bool priorities)
     int received;
     sigwait(&stop, &received);
     fputs("draining\n", stderr);
-    http_stop();
     if (rq_shutdown(rq_after(RQ_SEC(10))))
         _exit(EXIT_FAILURE); /* it has logged what still runs, which may hold stdout's lock */
 

@@ -13,18 +13,17 @@ struct http_response {
     void *to_free; /* for free(), once the body has been sent */
 };
 
-/* Runs on the connection's fiber, so a ringq wait in it holds no thread. */
+/* Runs on the connection's fiber, so a ringq wait in it holds no thread. It is in the request's
+ * scope, which has a deadline. */
 typedef struct http_response (*http_handler)(const char *method, const char *path);
 
 struct http_response http_text(int status, const char *text);
 
-/* Serve on 127.0.0.1; port 0 is any. Return: the port, or -1 after saying why. */
+/* Serve on 127.0.0.1; port 0 is any. Return: the port, or -1 after saying why.
+ * rq_shutdown() ends it: it takes no more connections, and ends each after its current request. */
 int http_start(int port, rq_qos qos, http_handler handler);
 
-/* Take no more connections, and end each once it has answered the requests that have arrived. */
-void http_stop(void);
-
-/* Wait for the last connection, and free everything. */
+/* After rq_shutdown(): free everything. */
 void http_destroy(void);
 
 #endif
