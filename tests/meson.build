@@ -64,6 +64,10 @@ foreach topic : ['job_control', 'job_ids', 'job_model', 'job_steps']
   test(topic, program, suite: 'work', timeout: 300)
 endforeach
 
+test('work', executable('scope_work', 'scope/work.c', 'work/batch_support.c',
+    link_with: job_fixture, dependencies: native_support_dep),
+  suite: 'scope', timeout: 300)
+
 foreach topic : ['batch', 'batch_category', 'batch_identity', 'batch_output', 'batch_races']
   program = executable(f'work_@topic@', 'work' / topic + '.c', 'work/batch_support.c',
     dependencies: native_support_dep)

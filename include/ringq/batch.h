@@ -6,7 +6,8 @@
  * "The waiter" is whoever is in rq_batch_wait(), rq_batch_next(), rq_batch_add_wait() or
  * rq_batch_destroy(): a thread, a task or a fiber. It collects outcomes: it passes on each unit's
  * output, calls its `on_done`, and logs it if it failed. These callbacks run one at a time, under
- * the waiter's identity, and may make any call but those four on their own batch.
+ * the waiter's identity, and may make any call but those four on their own batch. No stop
+ * reaches them, not even the waiter's.
  *
  * Every call here returns -EINVAL for a bad argument, and -ESTALE in a forked child for a batch
  * that its parent made. */
@@ -102,6 +103,11 @@ typedef struct rq_batch_opts {
 
     uint64_t watchdog_ns;     /**< the limit of each unit; see watchdog.h */
     rq_overrun_fn on_overrun; /**< its `task_name` is the unit's name, or "unit INDEX" */
+    /**
+     * Its units, with `set_up`, are work of this scope and stop with it. Those that have not
+     * started by then, or are added later, are dropped. The batch may outlast the scope.
+     */
+    rq_scope *scope;
 } rq_batch_opts;
 
 typedef struct rq_unit_opts {
@@ -187,8 +193,9 @@ static inline int rq_batch_add(rq_batch *batch, rq_unit_fn fn, const void *args,
 /**
  * As rq_batch_add(), but while the batch is full, be its waiter. Take results with `on_done`:
  * rq_batch_next() does not get those that this call collects.
- * Blocking: until there is room, or @p deadline_ns.
- * Return: as rq_batch_add(); also -ETIMEDOUT, -ECANCELED and -EAGAIN as rq_batch_wait().
+ * Blocking: until there is room, @p deadline_ns, or a stop of the caller; see scope.h.
+ * Return: as rq_batch_add(); also -ETIMEDOUT, -ECANCELED and -EAGAIN as rq_batch_wait(), and the
+ *         first two for a stop.
  */
 static inline int rq_batch_add_wait(rq_batch *batch, rq_unit_fn fn, const void *args,
                                     size_t args_size, const rq_unit_opts *opts,
@@ -256,6 +263,12 @@ RQ_API int rq_batch_resume(rq_batch *batch);
 
 /** Drop the units that have not started. Return: how many were dropped, or a negative errno. */
 RQ_API int64_t rq_batch_cancel_all(rq_batch *batch);
+
+/**
+ * Stop the running units, all later ones, and the tasks that they spawn; see scope.h. This is for
+ * good. It drops no unit, and does not wait.
+ */
+RQ_API int rq_batch_ask_to_stop(rq_batch *batch);
 
 /**
  * Trade @p batch, which nobody may be waiting on, for a random token other than 0. Its units go on

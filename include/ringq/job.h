@@ -34,9 +34,9 @@ typedef enum rq_job_state {
     RQ_JOB_WAITING,   /**< for its turn, its delay, or the end of a back-off */
     RQ_JOB_RUNNING,   /**< in a step */
     RQ_JOB_COMPLETED, /**< every step returned 0 */
-    RQ_JOB_FAILED,    /**< a step failed, and had no retry left */
-    RQ_JOB_EXPIRED,   /**< it had not started in time, and no step ran */
-    RQ_JOB_CANCELLED, /**< by a cancel call or a shutdown; if unstarted, also by a destroy */
+    RQ_JOB_FAILED,    /**< a step failed with no retry left, and was not stopped */
+    RQ_JOB_EXPIRED,   /**< no step had run by its expiry or its scope's deadline */
+    RQ_JOB_CANCELLED, /**< by a cancel, its scope or a shutdown; if unstarted, also by a destroy */
 } rq_job_state;
 
 typedef struct rq_job_status {
@@ -71,7 +71,8 @@ typedef struct rq_job_opts {
     /**
      * The two callbacks. For every accepted job each is called exactly once, in this order, after
      * the last step that ran. They run on a worker, or on the thread that cancels or destroys. By
-     * then a look-up shows the outcome. @p status lasts until the callback returns.
+     * then a look-up shows the outcome. @p status lasts until the callback returns. No stop
+     * reaches them.
      */
     void (*on_done)(const rq_job_status *status, void *arg);
     rq_fn free_arg;
@@ -80,6 +81,11 @@ typedef struct rq_job_opts {
     uint64_t max_backoff_ns; /**< where doubling stops; default: one minute */
     rq_priority priority;    /**< its rank among the waiting jobs */
     RQ_PADDING(4);
+    /**
+     * It is work of this scope until its callbacks have returned. When that stops, it ends as after
+     * rq_job_cancel(), but at the scope's deadline a job that has not started expires.
+     */
+    rq_scope *scope;
 } rq_job_opts;
 
 typedef struct rq_dispatcher_opts {
@@ -181,9 +187,10 @@ static inline int rq_job_submit(rq_dispatcher *dispatcher, const rq_job_opts *op
 
 /**
  * As rq_job_submit(), but wait for room. A delay counts from when there is room.
- * Blocking: until there is room, the dispatcher is destroyed, or @p deadline_ns.
- * Return: as rq_job_submit(); also -ETIMEDOUT, and -EDEADLK if it is full and the caller is one of
- *         its callbacks, or its step at a concurrency of 1. -EAGAIN is as for rq_task_wait().
+ * Blocking: until there is room, the dispatcher is destroyed, @p deadline_ns, or a stop.
+ * Return: as rq_job_submit(); also -ETIMEDOUT, -ECANCELED if the caller is stopped (see scope.h),
+ *         and -EDEADLK if it is full and the caller is one of its callbacks, or its step at a
+ *         concurrency of 1. -EAGAIN is as for rq_task_wait().
  */
 static inline int rq_job_submit_wait(rq_dispatcher *dispatcher, const rq_job_opts *opts,
                                      rq_job_id *id, uint64_t deadline_ns)
@@ -220,16 +227,16 @@ static inline int rq_job_wait(rq_dispatcher *dispatcher, rq_job_id id, rq_job_st
 }
 
 /**
- * Cancel a job. A step is never interrupted.
+ * Cancel a job. That stops its running step, and the tasks that its steps spawned; see scope.h.
  * Return: 0          it was waiting; it is cancelled, and its callbacks have run
  *         -EBUSY     it is in a step, and has now been asked to stop: it will start no other step
- *                    and no retry. If none was left anyway, it still completes or fails
+ *                    and no retry. It ends as cancelled, unless that step is its last and succeeds
  *         -EALREADY  it has its outcome
  *         -ENOENT    it is unknown
  */
 RQ_API int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id);
 
-/** For a step: its job's id; which run of the step this is, from 1; whether a cancel has come. */
+/** For a step: its job's id; which run of the step this is, from 1; whether the job is stopped. */
 RQ_API rq_job_id rq_job_id_get(const rq_job *job);
 RQ_API unsigned rq_job_attempt(const rq_job *job);
 RQ_API bool rq_job_is_asked_to_stop(const rq_job *job);

@@ -1,9 +1,9 @@
 /* Timers. Each call of a timer's function is a delayed task of its queue: it takes a place there,
  * is counted and watched, and is never early. Two calls of one timer never overlap.
  *
- * A timer ends when it is stopped, when its only call has returned, when its queue is closed or
- * destroyed, or when its waiting task is cancelled with the queue's others. A periodic timer makes
- * no new call once rq_shutdown() has begun. */
+ * A timer ends when it or its scope is stopped, when its only call has returned, when its queue is
+ * closed or destroyed, or when its waiting task is cancelled with the queue's others. A periodic
+ * timer makes no new call once rq_shutdown() has begun. */
 #ifndef RINGQ_TIMER_H
 #define RINGQ_TIMER_H
 
@@ -31,6 +31,8 @@ typedef struct rq_timer_opts {
      * queue's `on_drop` is not. It runs on a worker, or on the thread that ends the timer.
      */
     rq_fn on_end;
+    /** It is work of this scope until `on_end` has returned, and its calls stop with it. */
+    rq_scope *scope;
 } rq_timer_opts;
 
 RQ_API int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,

@@ -17,6 +17,8 @@ static int resolve_opts(rq_batch_opts *opts, struct rq_category **limiter)
         return -EINVAL;
     if (rq_name_length(opts->name) < 0)
         return -ENAMETOOLONG;
+    if (rq_check_scope_option(opts->scope))
+        return -ESTALE;
     struct rq_category *category = opts->category ? rq_category_find(opts->category) : NULL;
     if (opts->category && !category)
         return rq_failf(ENOENT, "there is no category \"%s\"", opts->category);
@@ -48,6 +50,34 @@ static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
                                                            .context = opts->context});
 }
 
+static void on_scope_stop(void *arg)
+{
+    rq_batch *batch = arg;
+    rq_lock(&batch->lock);
+    rq_batch_obey_scope(batch);
+    rq_batch_unlock_and_wake(batch);
+}
+
+/* A batch that is paused or has no free worker must hear of a stop too. So it keeps a task that is
+ * never due, which the queue drops at a cancel or at the deadline. The batch's scope is only the
+ * second parent of that task's, so that rq_scope_wait() does not wait for it. */
+static int watch_scope(rq_batch *batch)
+{
+    rq_task_opts opts = {
+        .name = "wait for the scope to stop",
+        .delay_ns = RQ_FOREVER,
+        .on_drop = on_scope_stop,
+        .scope = rq_scope_new(RQ_SCOPE_IMPLICIT, NULL, batch->opts.scope, RQ_FOREVER, 0)};
+    if (!opts.scope)
+        return rq_fail(ENOMEM, "no memory for the batch");
+    unsigned impersonations = rq_impersonations; /* the task runs none of the program's code */
+    rq_impersonations = 0;
+    int err = rq_submit(batch->queue, on_scope_stop, batch, &opts, NULL);
+    rq_impersonations = impersonations;
+    rq_scope_release(opts.scope);
+    return err;
+}
+
 int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opts_size)
 {
     if (!out)
@@ -71,11 +101,14 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
     batch->opts.name = batch->opts.category = NULL;
     if (opts.set_up)
         err = rq_credentials_capture(&batch->creator);
-    if (err || (err = create_queue(batch, &opts))) {
+    if (err || (err = create_queue(batch, &opts)) || (opts.scope && (err = watch_scope(batch)))) {
+        rq_queue_destroy(batch->queue);
         rq_credentials_release(batch->creator);
         rq_free(batch);
         return err;
     }
+    if (opts.scope)
+        rq_scope_retain(opts.scope);
     *out = batch;
     return 0;
 }
@@ -92,6 +125,8 @@ static void free_batch(rq_batch *batch)
         close(batch->fd);
     pthread_mutex_destroy(&batch->fd_mutex);
     rq_credentials_release(batch->creator);
+    rq_stop_source_end(&batch->stop);
+    rq_scope_release(batch->opts.scope);
     rq_free(batch);
 }
 
@@ -138,7 +173,11 @@ static void accept_unit(rq_batch *batch, struct rq_unit_record *record)
         batch->began = rq_now();
     record->index = batch->added++;
     rq_chain_append(&batch->waiting, rq_chain_of(&record->item));
-    if (rq_batch_needs_worker(batch))
+    if (rq_unlikely(batch->opts.scope) && !batch->is_scope_work) {
+        batch->is_scope_work = true;
+        rq_scope_begin_work(batch->opts.scope);
+    }
+    if (rq_batch_obey_scope(batch) || rq_batch_needs_worker(batch))
         rq_batch_start_workers(batch);
     else
         rq_unlock(&batch->lock);
@@ -212,6 +251,14 @@ int rq_batch_pause(rq_batch *batch)
 int rq_batch_resume(rq_batch *batch)
 {
     return set_paused(batch, false);
+}
+
+int rq_batch_ask_to_stop(rq_batch *batch)
+{
+    int err = rq_batch_check(batch);
+    if (!err)
+        rq_stop_source_ask(&batch->stop);
+    return err;
 }
 
 int64_t rq_batch_cancel_all(rq_batch *batch)

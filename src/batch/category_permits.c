@@ -145,7 +145,7 @@ void rq_permit_regain(struct rq_permit *permit, uint64_t deadline)
         permit->returning = true;
         int err;
         do {
-            err = rq_unit_park(&permit->returner, &category->lock, deadline, category->opts.qos);
+            err = rq_unit_park(&permit->returner, &category->lock, 0, deadline, category->opts.qos);
         } while (!err && !permit->held);
         permit->returning = false;
         if (!permit->held) {

@@ -90,6 +90,10 @@ void rq_batch_unlock_and_wake(rq_batch *batch)
          (batch->notifiers || batch->signalled != rq_batch_has_work_for_waiter(batch))))
         notify(batch);
     struct rq_wakes wakes = {0};
+    if (batch->is_scope_work && !batch->waiting.count && !batch->running) {
+        batch->is_scope_work = false;
+        rq_scope_end_work(batch->opts.scope, &wakes);
+    }
     rq_waiters_claim(&batch->prompt_waiters, SIZE_MAX, &wakes);
     rq_waiters_claim(&batch->batching_waiters, SIZE_MAX, &wakes);
     rq_unlock(&batch->lock);

@@ -12,6 +12,7 @@
 #include "batch/progress_bar.h"
 #include "batch/unit.h"
 #include "sched/core/lifecycle.h"
+#include "sched/task/scope.h"
 
 #include <pthread.h>
 
@@ -34,6 +35,8 @@ struct rq_batch {
     unsigned notifiers;       /* [L] callers that have let go of the lock to write .fd or the log */
     size_t cut_off; /* [L] units that a shutdown has failed, and that are not logged yet */
     bool paused, closed, detached, destroying; /* [L] */
+    bool is_scope_work;             /* [L] its units, all together, are counted in .opts.scope */
+    struct rq_stop_source stop;     /* [A] */
     rq_batch_opts opts;             /* [C] with .concurrency and .qos filled in, and no strings */
     rq_queue *queue;                /* [C] unused if it runs inline */
     struct rq_credentials *creator; /* [C] */
@@ -108,8 +111,17 @@ static inline void rq_batch_finish_unit(rq_batch *batch, struct rq_unit_record *
 /* Drop the waiting units, for -ECANCELED, or else fail them. Return: how many. */
 size_t rq_batch_skip_waiting(rq_batch *batch, int status);
 
+/* Return: whether the batch's scope has stopped; if so, the waiting units have been dropped. */
+static inline bool rq_batch_obey_scope(rq_batch *batch)
+{
+    if (rq_likely(!batch->opts.scope) || !rq_scope_cause(batch->opts.scope))
+        return false;
+    rq_batch_skip_waiting(batch, -ECANCELED);
+    return true;
+}
+
 /* After any change but a unit's usual steps: update the descriptor, log the units that a shutdown
- * has cut off, release the lock, and wake every waiter. */
+ * has cut off, release the lock, and wake every waiter, and the scope's if no unit is left. */
 void rq_batch_unlock_and_wake(rq_batch *batch);
 
 void rq_batch_count(const rq_batch *batch, rq_batch_progress *progress);

@@ -7,6 +7,7 @@
 /* As rq_wait_in(), but it may return 0 without having been claimed. A caller that holds up a change
  * of the process's identity gets -EAGAIN in the end: what it waits for may need a new thread, and
  * none can start until the change is over. */
-int rq_unit_park(struct rq_list *queue, struct rq_lock *lock, uint64_t deadline, rq_qos waker);
+int rq_unit_park(struct rq_list *queue, struct rq_lock *lock, unsigned flags, uint64_t deadline,
+                 rq_qos waker);
 
 #endif

@@ -63,7 +63,7 @@ static void pass_output_on(rq_batch *batch, struct rq_unit_record *record)
     rq_lock(&batch->lock);
     batch->failed++;
     rq_batch_stop_if_asked(batch);
-    rq_unlock(&batch->lock);
+    rq_batch_unlock_and_wake(batch);
 }
 
 /* Return: whether the unit has an `on_done`. */
@@ -174,8 +174,16 @@ static bool has_reached(const rq_batch *batch, const struct rq_batch_wait *wait)
            (wait->goal != RQ_AWAIT_END || (!batch->engaged && !batch->notifiers));
 }
 
-static void stop_collecting(rq_batch *batch)
+/* The callbacks get a context of their own, so that a stop of the waiter does not reach them. */
+static void start_collecting(rq_batch *batch, struct rq_context *callbacks)
 {
+    batch->collector = rq_current_strand();
+    rq_context_enter_callback(callbacks, NULL);
+}
+
+static void stop_collecting(rq_batch *batch, struct rq_context *callbacks)
+{
+    rq_context_leave(callbacks);
     batch->collector = NULL;
     if (batch->prompt_waiters.first || batch->batching_waiters.first || batch->fd >= 0 ||
         batch->cut_off) {
@@ -198,14 +206,15 @@ static bool do_round(rq_batch *batch, struct rq_batch_wait *wait)
     if (batch->collector || !(is_due || rq_batch_has_work_for_waiter(batch)))
         return false;
     bool had_bar = batch->bar.shown;
-    batch->collector = rq_current_strand();
+    struct rq_context callbacks;
+    start_collecting(batch, &callbacks);
     if (!batch->ready.count && rq_batch_has_work_for_waiter(batch))
         rq_batch_run_inline(batch);
     if (batch->ready.count)
         collect(batch, wait);
     if (is_due || had_bar)
         report_progress(batch, is_due, false);
-    stop_collecting(batch);
+    stop_collecting(batch, &callbacks);
     return true;
 }
 
@@ -224,8 +233,9 @@ static int sleep_once(rq_batch *batch, const struct rq_batch_wait *wait, bool ga
     uint64_t until = rq_min(wait->deadline, progress_due(batch, wait));
     if (gathers)
         until = rq_min(until, rq_after(GATHER_NS));
+    unsigned flags = wait->goal == RQ_AWAIT_ROOM ? RQ_WAIT_STOPPABLE : 0;
     int err = rq_unit_park(gathers ? &batch->batching_waiters : &batch->prompt_waiters,
-                           &batch->lock, until, batch->opts.qos);
+                           &batch->lock, flags, until, batch->opts.qos);
     if (err != -EAGAIN)
         return 0;
     if (!is_destroy(wait))
@@ -256,13 +266,15 @@ static int reach(rq_batch *batch, struct rq_batch_wait *wait)
             leave_permit(batch, wait);
             continue;
         }
+        int err = wait->goal == RQ_AWAIT_ROOM ? rq_check_stop() : 0;
+        if (err)
+            return err;
         if (rq_has_passed(wait->deadline))
             return rq_fail(ETIMEDOUT, "the deadline passed");
         bool gathers = (was_busy || first) && may_gather(batch, wait);
         if (!gathers && !batch->collector && rq_batch_has_work_for_waiter(batch))
             continue;
-        int err = sleep_once(batch, wait, gathers);
-        if (err)
+        if ((err = sleep_once(batch, wait, gathers)))
             return err;
     }
     return 0;
@@ -273,9 +285,10 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait)
     int err = reach(batch, wait);
     while (!err && wait->goal == RQ_AWAIT_ALL && reports_progress(batch)) {
         uint64_t added = batch->added;
-        batch->collector = rq_current_strand();
+        struct rq_context callbacks;
+        start_collecting(batch, &callbacks);
         report_progress(batch, true, true);
-        stop_collecting(batch);
+        stop_collecting(batch, &callbacks);
         if (added == batch->added)
             break;
         err = reach(batch, wait); /* the callback has added units */

@@ -46,6 +46,12 @@ static void describe(struct rq_context *context, bool is_overrun, struct rq_desc
     out->task_name = *name ? name : worker->label;
 }
 
+static struct rq_stops stops_of(const struct rq_context *context)
+{
+    rq_batch *batch = rq_container_of(context, struct unit_context, context)->worker->unit.batch;
+    return rq_stops_on(batch->queue, &batch->stop, batch->opts.scope);
+}
+
 static const struct rq_context_ops unit_ops = {.describe = describe};
 
 /* Return: 0, or the status of a unit that must not run. */
@@ -207,10 +213,15 @@ void rq_batch_run_inline(rq_batch *batch)
         fail_if_no_worker(batch);
         return;
     }
+    rq_batch_obey_scope(batch);
     if (rq_batch_can_start(batch)) { /* engage() may have released the lock */
         worker->unit.record = rq_batch_start_unit(batch);
         rq_unlock(&batch->lock);
+        /* It acts for the waiter, but stops with the batch. */
+        struct unit_context unit = {{.stops_of = stops_of, .is_callback = true}, worker};
+        rq_context_enter(&unit.context, rq_current_strand());
         run_unit(&worker->unit);
+        rq_context_leave(&unit.context);
         rq_lock(&batch->lock);
         rq_batch_finish_unit(batch, worker->unit.record);
     }
@@ -286,6 +297,7 @@ static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_co
     for (unsigned units = 0;;) {
         if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING))
             rq_batch_skip_waiting(batch, -ESHUTDOWN);
+        rq_batch_obey_scope(batch);
         bool ran = rq_batch_can_start(batch);
         if (rq_likely(ran)) {
             run_next(batch, worker, context);
@@ -308,8 +320,9 @@ static void work(void *arg)
 {
     struct batch_worker *worker = arg;
     rq_batch *batch = worker->unit.batch;
-    struct unit_context units = {{.ops = &unit_ops, .queue = batch->queue, .is_watched = true},
-                                 worker};
+    struct unit_context units = {
+        {.ops = &unit_ops, .queue = batch->queue, .stops_of = stops_of, .is_watched = true},
+        worker};
     rq_context_enter(&units.context, rq_current_strand());
     rq_lock(&batch->lock);
     run_units(batch, worker, &units.context);
@@ -326,12 +339,15 @@ void rq_batch_cancel_workers(rq_batch *batch)
 
 void rq_batch_free_workers(rq_batch *batch)
 {
+    struct rq_context callbacks;
+    rq_context_enter_callback(&callbacks, NULL);
     for (struct rq_item *item; (item = rq_chain_pop(&batch->idle));) {
         struct batch_worker *worker = rq_container_of(item, struct batch_worker, item);
         if (worker->unit.is_set_up && batch->opts.tear_down)
             batch->opts.tear_down(worker->unit.state, batch->opts.context);
         rq_free(worker);
     }
+    rq_context_leave(&callbacks);
 }
 
 static struct batch_worker *current_batch_worker(void)

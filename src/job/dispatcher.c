@@ -114,7 +114,7 @@ int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns)
     }
     rq_dispatcher_retain(dispatcher);
     err = rq_dispatcher_wait(dispatcher, &history->drainers, &history->lock,
-                             "a dispatcher to drain", deadline_ns);
+                             "a dispatcher to drain", 0, deadline_ns);
     rq_unlock(&history->lock);
     rq_dispatcher_release(dispatcher);
     return err;

@@ -91,15 +91,25 @@ bool rq_dispatcher_note_if_idle(rq_dispatcher *dispatcher, struct rq_wakes *wake
     return history->destroy_when_idle;
 }
 
+/* Whether a shutdown, and nothing that the program did, has kept the job from its retry. */
+static bool is_cut_off(const rq_job *job)
+{
+    if (job->state != RQ_JOB_CANCELLED || !job->failures || rq_load_relaxed(&job->cancel_wanted))
+        return false;
+    return rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING ||
+           rq_stops_cause((struct rq_stops){.shared = rq_job_stops(job).shared});
+}
+
 void rq_job_retire(rq_job *job)
 {
     rq_dispatcher *dispatcher = job->dispatcher;
     bool pins_queue = job->pins_queue;
-    if (job->state == RQ_JOB_CANCELLED && job->failures && !rq_load_relaxed(&job->cancel_wanted) &&
-        rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING) {
+    rq_scope *scope = job->scope;
+    if (is_cut_off(job)) {
         rq_note_cut_off(RQ_CUT_OFF_JOBS, 1);
         log_job(job, "had started, and the shutdown's deadline cut it off");
     }
+    rq_stop_source_end(&job->stop);
 
     struct rq_wakes wakes = {0};
     rq_lock(&job->lock);
@@ -112,6 +122,7 @@ void rq_job_retire(rq_job *job)
     rq_unlock(&job->lock);
 
     rq_wake(&wakes);
+    rq_scope_end_work_and_wake(scope);
     if (excess.first)
         rq_jobs_forget(dispatcher, excess);
     if (pins_queue)
@@ -124,6 +135,7 @@ void rq_job_call_back(rq_job *job)
 {
     struct rq_context context;
     rq_context_enter_callback(&context, job->dispatcher->queue);
+    context.counts_in = job->scope;
     if (job->on_done) {
         rq_job_status status;
         rq_job_read_status(job, &status);

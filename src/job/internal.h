@@ -15,7 +15,9 @@
 #include "base/inbox.h"
 #include "job/id.h"
 #include "job/table.h"
+#include "queue/service.h"
 #include "sched/core/lifecycle.h"
+#include "sched/task/scope.h"
 #include "sched/task/wait.h"
 
 #include <ringq/memory.h>
@@ -35,7 +37,7 @@ struct rq_job {
     uint8_t state;             /* [J] */
     bool finished;             /* [J] its callbacks have returned */
     bool outcome_seen;         /* [J] `on_done`, a look-up or a wait tells the program of it */
-    atomic_bool cancel_wanted; /* [J] its step may read it without the lock */
+    atomic_bool cancel_wanted; /* [J] it is also read once the job has its outcome */
     bool retry_pending;     /* [J] it is RUNNING only until the task of its retry is in the queue */
     bool forgoes_retries;   /* [S] */
     bool pins_queue;        /* [S] from its first retry until it has finished */
@@ -51,11 +53,13 @@ struct rq_job {
         struct rq_item item;             /* [H] once finished */
     };
 
-    char *next_message;        /* [S] from rq_job_fail() */
-    rq_dispatcher *dispatcher; /* [C] as are the rest */
+    struct rq_stop_source stop; /* [A] asked under the job's lock, and only before its outcome */
+    char *next_message;         /* [S] from rq_job_fail() */
+    rq_dispatcher *dispatcher;  /* [C] as are the rest */
     void *arg;
     void (*on_done)(const rq_job_status *status, void *arg);
     rq_fn free_arg;
+    rq_scope *scope;     /* or NULL; the job is its work, and so keeps it, until it retires */
     uint64_t expires_at; /* no later than its task does; or RQ_FOREVER */
     uint64_t max_backoff_ns;
     rq_priority priority;
@@ -94,9 +98,11 @@ struct rq_dispatcher {
 
 /* As rq_wait_in(). The dispatcher is read only before the wait. */
 static inline int rq_dispatcher_wait(const rq_dispatcher *dispatcher, struct rq_list *queue,
-                                     struct rq_lock *lock, const char *what, uint64_t deadline)
+                                     struct rq_lock *lock, const char *what, unsigned flags,
+                                     uint64_t deadline)
 {
-    struct rq_wait wait = {.what = what, .flags = RQ_WAIT_MAY_FAIL, .waker = dispatcher->opts.qos};
+    struct rq_wait wait = {
+        .what = what, .flags = RQ_WAIT_MAY_FAIL | flags, .waker = dispatcher->opts.qos};
     return rq_wait_in(queue, lock, wait, deadline);
 }
 
@@ -133,6 +139,17 @@ static inline uint64_t rq_jobs_unfinished(rq_dispatcher *dispatcher)
     for (size_t i = 0; i < RQ_COUNT(dispatcher->history.outcomes); i++)
         count -= dispatcher->history.outcomes[i];
     return count;
+}
+
+/* Until the job retires: what can stop its steps, and as rq_scope_cause() for its scope alone. */
+static inline struct rq_stops rq_job_stops(const rq_job *job)
+{
+    return rq_stops_on(job->dispatcher->queue, (struct rq_stop_source *)&job->stop, job->scope);
+}
+
+static inline int rq_job_scope_cause(const rq_job *job)
+{
+    return rq_unlikely(job->scope) ? rq_scope_cause(job->scope) : 0;
 }
 
 static inline char *rq_job_name(const rq_job *job)

@@ -53,7 +53,8 @@ static int await_finish(rq_job *job, uint64_t deadline)
     if (!job->finished) {
         if (rq_holds_up_jobs(job->dispatcher, job))
             return rq_fail(EDEADLK, "the job may be unable to finish before the caller does");
-        int err = rq_dispatcher_wait(job->dispatcher, &job->waiters, &job->lock, "a job", deadline);
+        int err =
+            rq_dispatcher_wait(job->dispatcher, &job->waiters, &job->lock, "a job", 0, deadline);
         if (!job->finished)
             return err;
     }
@@ -91,12 +92,16 @@ int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id)
     if (!job)
         return err;
     rq_job_state state = job->state;
-    rq_store_relaxed(&job->cancel_wanted, true);
-    if (state != RQ_JOB_WAITING) {
+    if (state >= RQ_JOB_COMPLETED) {
         rq_unlock(&job->lock);
-        return state == RQ_JOB_RUNNING
-                   ? rq_fail(EBUSY, "the job is in a step, and will stop after it")
-                   : rq_fail(EALREADY, "the job has its outcome");
+        return rq_fail(EALREADY, "the job has its outcome");
+    }
+    rq_store_relaxed(&job->cancel_wanted, true);
+    rq_scope *asked = rq_stop_source_begin_ask(&job->stop);
+    if (state == RQ_JOB_RUNNING) {
+        rq_unlock(&job->lock);
+        rq_stop_source_finish_ask(asked);
+        return rq_fail(EBUSY, "the job is in a step, which has been asked to stop");
     }
     rq_task *task = job->task;
     job->state = RQ_JOB_CANCELLED;
@@ -105,7 +110,8 @@ int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id)
     rq_unlock(&job->lock);
 
     rq_queue *queue = dispatcher->queue;
-    rq_queue_pin(queue); /* a callback may destroy the dispatcher */
+    rq_queue_pin(queue);              /* a callback may destroy the dispatcher */
+    rq_stop_source_finish_ask(asked); /* for the children that earlier steps have left */
     rq_job_finish_waiting(job);
     if (task) {
         (void)rq_task_cancel(task); /* if this loses, a worker is about to discard the tombstone */

@@ -32,6 +32,11 @@ static void describe(struct rq_context *context, bool is_overrun, struct rq_desc
     out->task_name = run->description;
 }
 
+static struct rq_stops stops_of(const struct rq_context *context)
+{
+    return rq_job_stops(rq_container_of(context, struct run, context)->job);
+}
+
 static const struct rq_context_ops step_ops = {.describe = describe};
 
 static inline void call_step(void *argument)
@@ -48,7 +53,8 @@ static inline void run_step(struct run *run, const rq_job_step *step)
 {
     struct rq_task_info info = {.id = rq_load_relaxed(&run->context.id),
                                 .function = step ? (rq_fn)(void (*)(void))step->fn : NULL,
-                                .limit_ns = run->job->dispatcher->opts.watchdog_ns};
+                                .limit_ns = run->job->dispatcher->opts.watchdog_ns,
+                                .scope = step ? NULL : &rq_no_scope};
     run->step = step;
     rq_context_run(&run->context, info, call_step, run);
 }
@@ -99,7 +105,8 @@ static inline rq_job_state claim(rq_job *job, rq_job_state state, const struct r
 static RQ_NOINLINE void submit_retry(rq_job *job)
 {
     rq_task *task;
-    rq_task_opts opts = {.priority = job->priority, .delay_ns = backoff_of(job)};
+    rq_task_opts opts = {
+        .priority = job->priority, .delay_ns = backoff_of(job), .scope = job->scope};
     unsigned step = job->step, failures = job->failures;
     int err = rq_submit(job->dispatcher->queue, rq_job_run, job, &opts, &task);
     rq_lock(&job->lock);
@@ -122,12 +129,16 @@ static RQ_NOINLINE void submit_retry(rq_job *job)
     rq_job_release(job);
 }
 
-/* Return: the job's next state. */
+/* A step that fails once it is stopped has most likely failed for that reason. A shutdown's stop
+ * drops no work, so after it a job goes on for as long as its steps succeed.
+ * Return: the job's next state. */
 static inline rq_job_state after_step(struct run *run)
 {
     int error = run->error;
     rq_job *job = run->job;
-    bool retries = error && !job->forgoes_retries && job->failures < run->step->retries;
+    bool is_stopped = error ? rq_job_is_asked_to_stop(job) : rq_job_scope_cause(job);
+    bool retries =
+        error && !is_stopped && !job->forgoes_retries && job->failures < run->step->retries;
     job->forgoes_retries = false;
     if (rq_unlikely(!error && job->next_message)) {
         rq_free(job->next_message);
@@ -145,10 +156,10 @@ static inline rq_job_state after_step(struct run *run)
     job->next_message = NULL;
     job->error = error;
     job->failures = error ? job->failures + 1 : 0;
-    rq_job_state state = retries ? RQ_JOB_WAITING : RQ_JOB_RUNNING;
-    if (error ? !retries : ++job->step == job->step_count)
-        state = error ? RQ_JOB_FAILED : RQ_JOB_COMPLETED;
-    else if (rq_load_relaxed(&job->cancel_wanted))
+    rq_job_state state = retries ? RQ_JOB_WAITING : error ? RQ_JOB_FAILED : RQ_JOB_RUNNING;
+    if (!error && ++job->step == job->step_count)
+        state = RQ_JOB_COMPLETED;
+    else if (is_stopped || rq_load_relaxed(&job->cancel_wanted))
         state = RQ_JOB_CANCELLED;
     if (state == RQ_JOB_WAITING) {
         job->retry_pending = true;
@@ -173,8 +184,10 @@ void rq_job_run(void *arg)
     if (!state)
         return;
     rq_job_dequeued(job->dispatcher);
-    run.context =
-        (struct rq_context){.ops = &step_ops, .queue = job->dispatcher->queue, .is_watched = true};
+    run.context = (struct rq_context){.ops = &step_ops,
+                                      .queue = job->dispatcher->queue,
+                                      .stops_of = stops_of,
+                                      .is_watched = true};
     rq_context_enter(&run.context, rq_current_strand());
     while (state == RQ_JOB_RUNNING) {
         run_step(&run, &job->steps[job->step]);
@@ -218,7 +231,8 @@ int64_t rq_dispatcher_cancel_all(rq_dispatcher *dispatcher)
 void rq_job_drop(void *arg)
 {
     rq_job *job = arg;
-    bool has_expired = !job->failures && rq_has_passed(job->expires_at);
+    bool has_expired =
+        !job->failures && (rq_has_passed(job->expires_at) || rq_job_scope_cause(job) == ETIMEDOUT);
     rq_lock(&job->lock);
     if (!claim(job, has_expired ? RQ_JOB_EXPIRED : RQ_JOB_CANCELLED, NULL))
         return;
@@ -240,7 +254,7 @@ unsigned rq_job_attempt(const rq_job *job)
 
 bool rq_job_is_asked_to_stop(const rq_job *job)
 {
-    return rq_load_relaxed(&job->cancel_wanted);
+    return rq_stops_cause(rq_job_stops(job));
 }
 
 int rq_job_fail(rq_job *job, int error, const char *format, ...)

@@ -43,6 +43,7 @@ static rq_job *new_job(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_
         .arg = opts->arg,
         .on_done = opts->on_done,
         .free_arg = opts->free_arg,
+        .scope = opts->scope,
         .expires_at = RQ_FOREVER,
         .max_backoff_ns = opts->max_backoff_ns ? opts->max_backoff_ns : DEFAULT_MAX_BACKOFF_NS,
         .priority = opts->priority,
@@ -78,7 +79,7 @@ static int await_room(rq_dispatcher *dispatcher, const uint64_t *deadline)
     int err = has_room(dispatcher) || rq_load_relaxed(&admission->closed)
                   ? 0
                   : rq_dispatcher_wait(dispatcher, &admission->room_waiters, &admission->lock,
-                                       "room for a job", *deadline);
+                                       "room for a job", RQ_WAIT_STOPPABLE, *deadline);
     rq_unlock(&admission->lock);
     return err;
 }
@@ -152,6 +153,7 @@ static void withdraw(rq_dispatcher *dispatcher, rq_job *job)
     rq_unlock(&dispatcher->history.lock);
     rq_unlock(&dispatcher->admission.lock);
     rq_wake(&wakes);
+    rq_scope_end_work_and_wake(job->scope);
     rq_offer_room_for_job(dispatcher);
     if (destroys)
         rq_queue_destroy_later(queue);
@@ -162,13 +164,17 @@ static void withdraw(rq_dispatcher *dispatcher, rq_job *job)
 static int enqueue(rq_dispatcher *dispatcher, rq_job *job, const rq_job_opts *opts)
 {
     rq_queue *queue = dispatcher->queue;
-    if (!opts->delay_ns && !opts->expire_ns && !opts->priority &&
-        rq_load_relaxed(&dispatcher->admission.tombstones) < TOMBSTONES_TOLERATED)
+    if (opts->scope)
+        rq_scope_begin_work(opts->scope);
+    else if (!opts->delay_ns && !opts->expire_ns && !opts->priority &&
+             rq_load_relaxed(&dispatcher->admission.tombstones) < TOMBSTONES_TOLERATED)
         return rq_post(queue, rq_job_run, job);
     if (opts->expire_ns)
         job->expires_at = rq_after(rq_time_add(opts->delay_ns, opts->expire_ns));
-    rq_task_opts task = {
-        .priority = opts->priority, .delay_ns = opts->delay_ns, .expire_ns = opts->expire_ns};
+    rq_task_opts task = {.priority = opts->priority,
+                         .delay_ns = opts->delay_ns,
+                         .expire_ns = opts->expire_ns,
+                         .scope = opts->scope};
     if (!opts->delay_ns)
         return rq_submit(queue, rq_job_run, job, &task, &job->task);
 
@@ -188,7 +194,8 @@ static int check_and_submit(rq_dispatcher *dispatcher, const rq_job_opts *opts, 
 {
     rq_job_opts copy;
     int err = rq_dispatcher_check(dispatcher);
-    if (err || (err = rq_options_read(&opts, opts_size, &copy)) || (err = check_steps(opts)))
+    if (err || (err = rq_options_read(&opts, opts_size, &copy)) || (err = check_steps(opts)) ||
+        (opts->scope && (err = rq_check_scope_option(opts->scope))))
         return err;
     int name_length = rq_name_length(opts->name);
     if (name_length < 0)

@@ -23,9 +23,9 @@ bool rq_queue_is_closed(const rq_queue *queue)
     return rq_read_once(&queue->closed);
 }
 
-struct rq_stop_source *rq_queue_stop_source(rq_queue *queue)
+struct rq_stops rq_stops_on(rq_queue *queue, struct rq_stop_source *own, rq_scope *scope)
 {
-    return &queue->stop;
+    return (struct rq_stops){own, scope, scope == &rq_never_scope ? NULL : &queue->stop};
 }
 
 bool rq_queue_depends_on_caller(const rq_queue *queue)

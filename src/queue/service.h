@@ -3,6 +3,8 @@
 #ifndef RQ_QUEUE_SERVICE_H
 #define RQ_QUEUE_SERVICE_H
 
+#include "sched/task/stop.h"
+
 #include <ringq/queue.h>
 
 /* A pin stands for started work that is not a task at the moment. The queue's destruction and the
@@ -13,8 +15,8 @@ void rq_queue_unpin(rq_queue *queue);
 /* Whether @queue refuses tasks for good. This takes no lock, so the caller may hold one. */
 bool rq_queue_is_closed(const rq_queue *queue);
 
-/* What rq_queue_ask_to_stop() and a shutdown set, for a context's .stops_of. */
-struct rq_stop_source *rq_queue_stop_source(rq_queue *queue);
+/* For a context's .stops_of, on a queue that only a shutdown asks to stop. */
+struct rq_stops rq_stops_on(rq_queue *queue, struct rq_stop_source *own, rq_scope *scope);
 
 /* Whether a wait for all of @queue's tasks and callbacks would be a wait for the caller itself. */
 bool rq_queue_depends_on_caller(const rq_queue *queue);

@@ -3,7 +3,7 @@
 #include "base/options.h"
 #include "queue/service.h"
 #include "sched/core/lifecycle.h"
-#include "sched/task/context.h"
+#include "sched/task/scope.h"
 
 #include <ringq/memory.h>
 #include <ringq/sync.h>
@@ -35,20 +35,31 @@ void rq_timer_release(rq_timer *timer)
         rq_free(timer);
 }
 
-/* Called with the lock held, and releases it. */
-static void end(rq_timer *timer)
+static void call_on_end(const rq_timer *timer)
+{
+    struct rq_context context;
+    rq_context_enter_callback(&context, NULL);
+    context.counts_in = timer->opts.scope;
+    timer->opts.on_end(timer->arg);
+    rq_context_leave(&context);
+}
+
+/* Called with the lock held, and releases it. A tick that has made its call must not be cancelled,
+ * since that would stop the tasks that the call has spawned. */
+static void end(rq_timer *timer, bool cancels_tick)
 {
     rq_task *tick = timer->tick;
     timer->tick = NULL;
     timer->stopped = true;
     timer->busy = rq_caller_id();
     rq_mutex_unlock(&timer->lock);
-    if (tick)
+    if (cancels_tick)
         rq_task_cancel(tick);
     rq_task_release(tick);
     if (timer->opts.on_end)
-        timer->opts.on_end(timer->arg);
+        call_on_end(timer);
     rq_wait_group_done(&timer->ended);
+    rq_scope_end_work_and_wake(timer->opts.scope);
 }
 
 /* No tick will follow. */
@@ -59,7 +70,7 @@ static void break_chain(void *arg)
     if (timer->stopped)
         rq_mutex_unlock(&timer->lock);
     else
-        end(timer);
+        end(timer, false);
     rq_timer_release(timer);
 }
 
@@ -71,7 +82,8 @@ static int submit_tick(rq_timer *timer, uint64_t now)
                          .priority = timer->opts.priority,
                          .qos = timer->opts.qos,
                          .delay_ns = rq_time_until(timer->due, now),
-                         .on_drop = break_chain};
+                         .on_drop = break_chain,
+                         .scope = timer->opts.scope};
     if (!timer->tick)
         return rq_submit(timer->queue, run_tick, timer, &opts, &timer->tick);
     rq_task_release(timer->tick);
@@ -125,7 +137,7 @@ static void run_tick(void *arg)
     if (timer->stopped) {
         rq_mutex_unlock(&timer->lock);
     } else if (is_ended_by_shutdown(timer) || !call(timer) || !extend_chain(timer)) {
-        end(timer);
+        end(timer, false);
     } else {
         rq_mutex_unlock(&timer->lock); /* the next tick has the reference, and must lock first */
         return;
@@ -161,6 +173,8 @@ int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_op
     rq_mutex_lock(&timer->lock);
     if (!(err = submit_tick(timer, now)) && handle)
         *handle = timer;
+    if (!err && opts->scope) /* the ticks' work would not cover an `on_end` in rq_timer_stop() */
+        rq_scope_begin_work(opts->scope);
     rq_mutex_unlock(&timer->lock);
     if (err)
         rq_free(timer);
@@ -179,7 +193,7 @@ int rq_timer_stop(rq_timer *timer, uint64_t deadline_ns)
     if (busy)
         rq_mutex_unlock(&timer->lock);
     else
-        end(timer);
+        end(timer, true);
     int err = busy == caller ? 0 : rq_wait_group_wait_until(&timer->ended, deadline_ns);
     rq_timer_release(timer);
     return err;

@@ -46,7 +46,9 @@ static void a_cancel_during_a_step_stops_only_what_was_still_to_come(void)
     end = end_of(JOB(STEPS({.fn = cancel_own_job, .retries = 1}), .arg = &error));
     assert_int_equal(end.state, RQ_JOB_CANCELLED);
     assert_int_equal(end_of(JOB(STEP(cancel_own_job))).state, RQ_JOB_COMPLETED);
-    assert_int_equal(end_of(JOB(STEP(cancel_own_job), .arg = &error)).state, RQ_JOB_FAILED);
+    end = end_of(JOB(STEP(cancel_own_job), .arg = &error));
+    assert_int_equal(end.state, RQ_JOB_CANCELLED);
+    assert_int_equal(end.error, -EIO);
     destroy_dispatcher();
 }
 

@@ -67,7 +67,8 @@ static void judge_outcome(const rq_job_status *status, void *arg)
     if (script->step == script->step_count)
         assert_int_equal(status->state, RQ_JOB_COMPLETED);
     else if (script->failures > script->steps[script->step].retries)
-        assert_int_equal(status->state, RQ_JOB_FAILED);
+        assert_true(status->state == RQ_JOB_FAILED ||
+                    (status->state == RQ_JOB_CANCELLED && script->cancel_tried));
     else if (status->state == RQ_JOB_EXPIRED)
         assert_true(script->may_expire && !script->runs);
     else

@@ -143,9 +143,7 @@ int rq_scope_run(rq_scope *scope, rq_fn fn, void *arg)
     strand->scope_visit = visit.outer;
     if (strand->watch)
         rq_watch_outlast_pin(strand->watch);
-    struct rq_wakes wakes = {0};
-    rq_scope_end_work(scope, &wakes);
-    rq_wake(&wakes);
+    rq_scope_end_work_and_wake(scope);
     return 0;
 }
 

@@ -15,6 +15,16 @@ void rq_scope_begin_work(rq_scope *scope);
 /* That work has its outcome. The caller may hold a lock, and must go on to rq_wake(@wakes). */
 void rq_scope_end_work(rq_scope *scope, struct rq_wakes *wakes);
 
+/* The same with no lock held. @scope may be NULL. */
+static inline void rq_scope_end_work_and_wake(rq_scope *scope)
+{
+    if (!scope)
+        return;
+    struct rq_wakes wakes = {0};
+    rq_scope_end_work(scope, &wakes);
+    rq_wake(&wakes);
+}
+
 /* The scope that a child of the caller inherits. Return: NULL when out of memory. */
 static inline rq_scope *rq_scope_to_inherit(struct rq_strand *strand)
 {

@@ -207,14 +207,19 @@ void rq_scope_release(rq_scope *scope)
     }
 }
 
-void rq_stop_source_ask(struct rq_stop_source *source)
+rq_scope *rq_stop_source_begin_ask(struct rq_stop_source *source)
 {
     rq_scope *scope = NULL;
-    if (atomic_compare_exchange_strong(&source->scope, &scope, &asked)) /* pairs with scope_of() */
-        return;
-    rq_scope_retain(scope); /* a task that sees the stop may destroy the source */
-    rq_scope_stop(scope);
-    rq_scope_release(scope);
+    if (!atomic_compare_exchange_strong(&source->scope, &scope, &asked)) /* pairs with scope_of() */
+        rq_scope_retain(scope); /* a task that sees the stop may destroy the source */
+    return scope;
+}
+
+void rq_stop_source_finish_ask(rq_scope *begun)
+{
+    if (begun)
+        rq_scope_stop(begun);
+    rq_scope_release(begun);
 }
 
 void rq_stop_source_retire(struct rq_stop_source *source)

@@ -115,8 +115,15 @@ struct rq_stop_source {
     _Atomic(rq_scope *) scope; /* NULL, a mark that it was asked, or its implicit scope */
 };
 
+/* The two halves of the next, for a source that only a lock keeps: the first may be under it. */
+rq_scope *rq_stop_source_begin_ask(struct rq_stop_source *source);
+void rq_stop_source_finish_ask(rq_scope *begun);
+
 /* With no lock held. */
-void rq_stop_source_ask(struct rq_stop_source *source);
+static inline void rq_stop_source_ask(struct rq_stop_source *source)
+{
+    rq_stop_source_finish_ask(rq_stop_source_begin_ask(source));
+}
 
 /* Once nobody can use it any more. */
 void rq_stop_source_retire(struct rq_stop_source *source);
