@@ -8,7 +8,7 @@ native_tests = {
   'runtime': ['class_limits', 'raw_fiber',
               'environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
               'rings', 'shutdown', 'supervisor', 'watchdog', 'workers'],
-  'scope': ['scopes'],
+  'scope': ['races', 'scopes'],
   'work': ['graph_model', 'graph_rules', 'spawn_join', 'spawn_options', 'spawn_runtime'],
 }
 

@@ -1,6 +1,6 @@
 episodes = static_library('episodes',
   'batches.c', 'channels.c', 'io.c', 'jobs.c', 'ledger.c', 'observe.c', 'queues.c', 'shutdown.c', 'spawn.c',
-  'stress.c', 'sync.c',
+  'scopes.c', 'stress.c', 'sync.c',
   include_directories: public_include,
   dependencies: test_support_dep)
 

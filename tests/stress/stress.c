@@ -14,6 +14,7 @@ const struct episode episodes[] = {
     {"forks", play_forks},     {"graph", play_graph},           {"jobs", play_jobs},
     {"batch", play_batch},     {"watchdog", play_watchdog},     {"statistics", play_statistics},
     {"driver", play_driver},   {"settings", play_settings},     {"channels", play_channels},
+    {"scopes", play_scopes},
 };
 const size_t episode_count = COUNT(episodes);
 

@@ -118,6 +118,7 @@ void play_completions(struct rng *rng, void *stage);
 void play_locks(struct rng *rng, void *stage);
 void play_conditions(struct rng *rng, void *stage);
 void play_channels(struct rng *rng, void *stage);
+void play_scopes(struct rng *rng, void *stage);
 void play_timers(struct rng *rng, void *stage);
 void play_streams(struct rng *rng, void *stage);
 void play_connections(struct rng *rng, void *stage);
