@@ -1,13 +1,16 @@
 /* wait.pml - wakers, a timeout, a stop and the supervisor race to end one wait.
  *
- * It follows src/sched/core/{wake.h,park.c}, see_off() in fiber.c, src/sched/task/wait.c and
- * rq_snapshot_stack(). The waiter is a fiber or a thread. It waits for an item from either of two
- * objects, and then for a third with no deadline and no stop, as for a lock: whatever is left over
- * from the first wait would end the second.
+ * It follows src/sched/core/{wake.h,park.c}, see_off() in fiber.c, src/sched/task/{wait,stop}.c
+ * and rq_snapshot_stack(). The waiter is a fiber or a thread. It waits for an item from either of
+ * two objects, and then for a third with no deadline and no stop, as for a lock: whatever is left
+ * over from the first wait would end the second.
  *
  * Each wait ends once, no wake-up or item is lost or doubled, a fiber runs on one worker at a time
  * and not while its stack is copied, and nobody touches a waiter or an object that may be gone.
- * A canceller keeps the task from ending while it looks; how it does so is left out.
+ *
+ * The waiter listens to its scope: a thread for one wait, a fiber until it goes back to its pool.
+ * A canceller always claims with ECANCELED, which is BY_STOP here. A waiter that finds its scope
+ * stopped claims with the scope's cause, which may be the alarm's, since it has armed none yet.
  *
  * Key steps, each of which -DWITHOUT_<step> removes:
  *   CLAIM        only the party that closes the word ends the wait
@@ -17,6 +20,8 @@
  *   SEE_OFF      that worker resumes a fiber that has been woken meanwhile
  *   DISARM       a fiber cancels its alarm, unless that is what ended the wait
  *   OWN_CAUSE    it can tell that, because nobody else claims with the alarm's cause
+ *   LISTEN       the waiter listens to its scope before it reads the stop flag
+ *   UNLISTEN     it leaves the scope's list, under the scope's lock, before its strand goes
  *   STOP_LOOK    the waiter reads the stop flag after it has set STOPPABLE
  *   STOPPABLE    a canceller claims only a wait that has that bit
  *   UNPARK       the supervisor clears PARKED while it copies the stack
@@ -38,7 +43,7 @@
 #endif
 
 byte word;
-bool is_fiber, has_deadline, stop_flag, is_cancelling;
+bool is_fiber, has_deadline, stop_flag, scope_lock, listens;
 bool is_on_stack = true, is_pushed, is_copied, sleeps_on_futex, strand_is_gone;
 bool alarm_lock, alarm_is_armed;
 
@@ -117,22 +122,25 @@ proctype waker(byte i) {
 #endif
 }
 
+/* mark() and tell_listeners() */
 proctype canceller() {
     bool won, wakes;
     stop_flag = true;
-    atomic { is_cancelling = !strand_is_gone };
+    atomic { !scope_lock -> scope_lock = true };
     if
-    :: is_cancelling ->
+    :: listens ->
 #ifdef WITHOUT_STOPPABLE
         claim(0, BY_STOP);
 #else
         claim(STOPPABLE, BY_STOP);
 #endif
-        is_cancelling = false;
-        wake_if_won()
     :: else
-    fi
+    fi;
+    scope_lock = false;
+    wake_if_won()
 }
+
+inline listen(value) { atomic { !scope_lock -> listens = value } }
 
 /* rq_alarms_fire() and time_out() */
 proctype alarm() {
@@ -265,6 +273,9 @@ proctype waiter() {
     fi;
     if /* rq_wait_sleep() */
     :: !won ->
+#ifndef WITHOUT_LISTEN
+        listen(true);
+#endif
 #ifdef WITHOUT_STOP_LOOK
         seen = stop_flag;
         word = word | STOPPABLE;
@@ -272,9 +283,12 @@ proctype waiter() {
         word = word | STOPPABLE;
         seen = stop_flag;
 #endif
+#ifdef WITHOUT_LISTEN
+        listen(true);
+#endif
         if
         :: seen -> seen = 0; claim(0, BY_STOP)
-        :: has_deadline -> seen = 0; claim(0, BY_TIMEOUT) /* it has passed already */
+        :: seen || has_deadline -> seen = 0; claim(0, BY_TIMEOUT) /* it has passed already */
         :: !seen
         fi
     :: else
@@ -282,6 +296,10 @@ proctype waiter() {
     if
     :: !won -> park(has_deadline)
     :: else -> won = false
+    fi;
+    if
+    :: !is_fiber -> listen(false)
+    :: else
     fi;
     leave(0);
     leave(1);
@@ -298,7 +316,10 @@ proctype waiter() {
     park(has_deadline);
     assert(is_claimed[LOCK]);
     leave(LOCK);
-    atomic { !is_cancelling -> strand_is_gone = true }
+#ifndef WITHOUT_UNLISTEN
+    listen(false);
+#endif
+    strand_is_gone = true
 }
 
 /* Any one party may be the only one, so that no other can make up for its lost wake-up. */
