@@ -165,6 +165,7 @@ static void accept_connections(void *unused)
         if (fd < 0) {
             rq_log("cannot accept a connection: %s", strerror(-fd));
             rq_sleep(RQ_MS(100)); /* a lack of descriptors takes time to pass */
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
         } else if (rq_post(server.connections, serve, (void *)(intptr_t)fd)) {
             /* A new socket has room for this, so it does not wait. */
             send_response(fd, http_text(503, "too many connections\n"), true, false);
