@@ -71,7 +71,8 @@
 static inline void rq_fence(void)
 {
 #if RQ_TSAN
-    atomic_exchange(&(atomic_int){0}, 0);
+    atomic_int word = 0;
+    atomic_exchange(&word, 0);
 #else
     atomic_thread_fence(memory_order_seq_cst);
 #endif

@@ -86,8 +86,8 @@ void dawdle(struct rng *rng)
         rq_yield();
     } else if (dice < 11) {
         uint64_t duration = some_time(rng) / 4, end = now_ns() + duration;
-        rq_sleep(duration);
-        CHECK(now_ns() >= end);
+        int err = rq_sleep(duration);
+        CHECK(err ? rq_current_is_asked_to_stop() : now_ns() >= end);
     } else if (dice < 12) {
         nanosleep(&(struct timespec){.tv_nsec = (long)some_time(rng)}, NULL);
     }
