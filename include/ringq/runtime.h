@@ -41,7 +41,8 @@ typedef struct rq_config {
     int cpus;
     /**
      * How far a class may grow to replace blocked or stuck workers. Threads parked in ringq's
-     * waits do not count. Default: 8 for each CPU, and at least 64.
+     * waits do not count. Default: 8 for each CPU and at least 64, and past that one for each
+     * queue that has due work and no worker. A limit that is set here is never passed.
      */
     int max_threads;
     /** The stack of each worker thread, at least 64 KiB. Default: that of any new thread. */

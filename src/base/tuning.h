@@ -55,8 +55,18 @@
 /* A supervisor that wakes this late takes it that the whole process was stopped. */
 #define RQ_STANDSTILL_NS RQ_MS(10)
 
-/* A task that has used this much CPU time may be joined by another worker. */
+/* A task that has used this much CPU time may be joined by another worker. So may all of a class's
+ * tasks, if work has waited this long and no worker has come for any. */
 #define RQ_LONG_TASK_NS RQ_MS(6)
+
+/* Asking the kernel about a worker takes about 10 us. In one tick the supervisor asks about this
+ * many of a class that may have become blocked, and this many that may no longer be. */
+#define RQ_CHECKS_PER_TICK RQ_TUNED(32, 4)
+#define RQ_RECHECKS_PER_TICK RQ_TUNED(8, 2)
+
+/* Without /proc, a worker that has used next to no CPU time for this long counts as blocked. It is
+ * longer than a preempted thread usually waits. */
+#define RQ_QUIET_MEANS_BLOCKED_NS RQ_MS(10)
 
 /* How long a class may lack any thread or stack before one of its waits is made to fail. */
 #define RQ_GIVE_UP_AFTER_NS RQ_MS(500)

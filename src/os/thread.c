@@ -60,10 +60,13 @@ uint64_t rq_thread_cpu_ns(clockid_t clock)
     return clock_gettime(clock, &time) ? 0 : rq_from_timespec(time);
 }
 
-bool rq_thread_is_blocked(int tid)
+int rq_thread_is_blocked(int tid)
 {
     char stat[64]; /* "tid (name) state ...", where the name may hold a bracket itself */
-    const char *name_end = rq_proc_read(tid, "stat", stat, sizeof stat) ? NULL : strrchr(stat, ')');
+    int err = rq_proc_read(tid, "stat", stat, sizeof stat);
+    if (err)
+        return err;
+    const char *name_end = strrchr(stat, ')');
     return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'D');
 }
 

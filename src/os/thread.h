@@ -17,8 +17,9 @@ uint64_t rq_thread_cpu_ns(clockid_t clock);
 /* If the caller is on @cpu, move it to another. Its affinity ends as it was. */
 void rq_thread_leave_cpu(int cpu);
 
-/* Whether it is asleep in the kernel. A preempted or throttled thread is not. */
-bool rq_thread_is_blocked(int tid);
+/* Return: 1 if it is asleep in the kernel, which a preempted or throttled thread is not; else 0; or
+ * a negative errno if /proc cannot be read. */
+int rq_thread_is_blocked(int tid);
 
 /* How many CPUs the main thread may run on. */
 int rq_thread_main_cpu_count(void);

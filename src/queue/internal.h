@@ -224,6 +224,7 @@ struct rq_queue {
     _Atomic(void *) counters;   /* [A] its struct counters, or NULL */
     struct rq_stop_source stop; /* [A] */
     uint32_t stuck_slots;       /* [H] its own tasks that wait for room in it */
+    uint16_t running_in[LANES]; /* [H] but for LANE_NORMAL; a hint, since it may wrap */
     bool serial : 1, drops_with_fn : 1;
     uint8_t usual_qos; /* .qos again, on a line that workers do not write */
     char name[];

@@ -156,6 +156,12 @@ static inline bool suits(const rq_queue *queue, const struct rq_strand *strand,
            (!record || stack_order_for(queue, record) <= strand->stack_order);
 }
 
+static inline void count_running(rq_queue *queue, const struct rq_task *record, int change)
+{
+    if (record && rq_unlikely(record->lane != LANE_NORMAL))
+        queue->running_in[record->lane] = (uint16_t)(queue->running_in[record->lane] + change);
+}
+
 static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct rq_strand *strand,
                                         struct started *task)
 {
@@ -173,6 +179,7 @@ static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct rq_strand 
             return false;
         *task = start(queue, record);
     }
+    count_running(queue, record, 1);
     queue->runners++;
     return true;
 }
@@ -193,6 +200,7 @@ static RQ_ALWAYS_INLINE void finish_on_worker(rq_queue *queue, struct rq_context
                                               struct started task)
 {
     rq_context_forget(context);
+    count_running(queue, task.record, -1);
     queue->runners -= !context->was_suspended;
     context->was_suspended = false;
     finish(queue, task);
@@ -211,7 +219,8 @@ static void run_tasks(rq_queue *queue, struct rq_context *context)
         if (!start_next(queue, strand, &task))
             return;
         bool ends_batch = !has_posts(queue) && queue->is_streaming && !queue->ready_records;
-        if (rq_unlikely(needs_rescheduling(queue))) {
+        if (rq_unlikely(needs_rescheduling(queue) ||
+                        (task.record && task.record->lane == LANE_IDLE))) {
             lock_tail(queue);
             rq_queue_unlock(queue);
         } else {

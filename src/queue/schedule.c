@@ -19,14 +19,25 @@ static uint32_t issue(rq_queue *queue, uint32_t bit, const struct rq_task *task)
     return bit;
 }
 
+/* Whether @task, or a plain post, has a better priority than every task that runs. */
+static bool outranks_running(const rq_queue *queue, const struct rq_task *task)
+{
+    const uint16_t *running = queue->running_in;
+    unsigned lane = task ? task->lane : LANE_NORMAL;
+    if (lane >= LANE_NORMAL)
+        return lane == LANE_NORMAL && running[LANE_IDLE] == queue->started;
+    return !running[LANE_IMMEDIATE] && !running[lane];
+}
+
 /* Issue one for the next task: @task, or a plain post. Return: its bit; 0 if one is pending. */
 static uint32_t issue_for(rq_queue *queue, const struct rq_task *task)
 {
     rq_qos qos = class_for(queue, task);
     uint32_t turn = ACTIVATION_BIT(TURN, qos), helper = ACTIVATION_BIT(HELPER, qos);
-    if (queue->pending & (queue->runners ? turn | helper : turn))
+    bool can_wait = queue->runners && !outranks_running(queue, task);
+    if (queue->pending & (can_wait ? turn | helper : turn))
         return 0;
-    bool helps = queue->runners && !(queue->pending & ACTIVATION_BITS(HELPER));
+    bool helps = can_wait && !(queue->pending & ACTIVATION_BITS(HELPER));
     return issue(queue, helps ? helper : turn, task);
 }
 
@@ -138,7 +149,10 @@ static void plan_tail(rq_queue *queue)
                          : rq_heap_earliest(&extension->deadlines);
     tail->takes_delays =
         has_deadlines(queue) && !queue->deadlines_press && extension->alarm_qos >= queue->qos;
-    uint64_t room = takes_plain_posts(queue) ? room_beside(queue, waiting_records(queue)) : 0;
+    /* A post that outranks the running tasks needs a turn, even if a helper is pending. */
+    bool needs_turn = queue->runners && has_free_slot(queue) && outranks_running(queue, NULL);
+    uint64_t room =
+        takes_plain_posts(queue) && !needs_turn ? room_beside(queue, waiting_records(queue)) : 0;
     tail->limit = rq_time_add(queue->fifo.popped, room);
     if (queue->started || queue->dropping ||
         rq_load_relaxed(&tail->fifo.pushed) != queue->fifo.popped)

@@ -279,6 +279,8 @@ static void check_locks_outlast(int resource, rq_queue_opts opts, unsigned witne
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, descriptors.rlim_max}), 0);
     rq_task *late = SUBMIT(queue, do_nothing, NULL, .stack_size = opts.fibers ? RQ_STACK_MAX : 0);
     gate_wait_count(&ended_wait, witnesses);
+    if (opts.fibers)
+        WAIT_UNTIL(captured("cannot map a stack for a default fiber"));
 
     assert_ok(rq_mutex_unlock(&mutex));
     assert_ok(rq_rwlock_unlock(&rwlock));

@@ -1,6 +1,7 @@
 /* supervisor.c - how many workers a class gets when its tasks block, compute or wait. */
 #include "support/native.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Many times what the supervisor needs to notice a stuck worker. */
@@ -75,7 +76,7 @@ static void a_class_grows_to_its_own_cap_and_no_further(void)
     check_cap(5);
 }
 
-static void the_cap_is_at_least_64_by_default(void)
+static void one_queue_gets_64_workers_by_default(void)
 {
     CONFIGURE(.cpus = 2);
     check_cap(64);
@@ -94,6 +95,151 @@ static void promise_5_computing_workers_are_not_multiplied_yet_another_queue_get
     run_on(other, do_nothing, NULL);
     sleep_ms(GRACE_MS); /* the extra worker must not turn to the computing queue */
     assert_int_equal(gate_count(&hold.started), 2);
+    release_and_destroy(&hold, queue);
+    destroy(other);
+}
+
+static void sleep_then_open(void *gate)
+{
+    assert_ok(rq_sleep(RQ_MS(1)));
+    gate_open(gate);
+}
+
+static void promise_5_a_queue_that_fills_the_default_limit_holds_up_no_other(void)
+{
+    CONFIGURE(.cpus = 2);
+    struct hold hold = {0};
+    rq_queue *queue = queue_full_of(hold_blocked, &hold, 100), *other = QUEUE(.fibers = true);
+    gate_wait_count(&hold.started, 64);
+    struct gate woke = {0};
+    POST(other, sleep_then_open, &woke, .delay_ns = RQ_MS(1));
+    gate_wait(&woke);
+    sleep_ms(GRACE_MS); /* the extra worker must not turn to the full queue */
+    assert_int_equal(gate_count(&hold.started), 64);
+    release_and_destroy(&hold, queue);
+    destroy(other);
+}
+
+static void promise_5_every_queue_gets_a_worker_past_the_default_limit(void)
+{
+    CONFIGURE(.cpus = 2);
+    struct hold hold = {0};
+    rq_queue *queues[100];
+    for (size_t i = 0; i < COUNT(queues); i++)
+        post(queues[i] = new_queue(NULL), hold_blocked, &hold);
+    gate_wait_count(&hold.started, COUNT(queues));
+    WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).blocked == COUNT(queues));
+    for (size_t i = 0; i < COUNT(queues); i++)
+        release_and_destroy(&hold, queues[i]);
+}
+
+enum {
+    WAKERS = 12
+};
+
+static void compute_and_sleep_by_turns(void *arg)
+{
+    struct hold *hold = arg;
+    for (gate_open(&hold->started); gate_count(&hold->started) < WAKERS;)
+        assert_ok(rq_sleep(RQ_MS(1)));
+    while (!gate_is_open(&hold->release)) {
+        for (uint64_t end = rq_after(RQ_MS(2)); rq_now() < end;) {
+        }
+        assert_ok(rq_sleep(RQ_US(200)));
+    }
+}
+
+static void promise_5_tasks_that_keep_waking_do_not_starve_their_class(void)
+{
+    CONFIGURE(.cpus = 1);
+    struct hold hold = {0};
+    rq_queue *other = new_queue(NULL), *queues[WAKERS];
+    for (size_t i = 0; i < COUNT(queues); i++)
+        post(queues[i] = new_queue(NULL), compute_and_sleep_by_turns, &hold);
+    gate_wait_count(&hold.started, WAKERS);
+    for (int i = 0; i < 10; i++) {
+        sleep_ms(5);
+        run_on(other, do_nothing, NULL);
+    }
+    for (size_t i = 0; i < COUNT(queues); i++)
+        release_and_destroy(&hold, queues[i]);
+    destroy(other);
+}
+
+static void promise_5_a_better_priority_than_all_that_run_gets_a_worker(void)
+{
+    static const rq_priority rising[] = {RQ_PRIORITY_IDLE, RQ_PRIORITY_NORMAL, RQ_PRIORITY_HIGH,
+                                         RQ_PRIORITY_IMMEDIATE};
+    CONFIGURE(.cpus = 1);
+    struct hold hold = {0};
+    rq_queue *queue = QUEUE(.concurrency = 64);
+    for (unsigned i = 0; i < COUNT(rising); i++) {
+        /* One that has ended does not count as running. */
+        assert_int_equal(outcome(SUBMIT(queue, do_nothing, NULL, .priority = rising[i])),
+                         RQ_TASK_DONE);
+        POST(queue, hold_computing, &hold, .priority = rising[i]);
+        gate_wait_count(&hold.started, i + 1);
+        POST(queue, do_nothing, NULL, .priority = RQ_PRIORITY_IDLE); /* it asks for a helper */
+    }
+    release_and_destroy(&hold, queue);
+}
+
+struct nappers {
+    _Atomic int inside;
+    struct gate was_full;
+};
+
+static void nap_once(void *arg)
+{
+    struct nappers *nappers = arg;
+    if (++nappers->inside == 16)
+        gate_open(&nappers->was_full);
+    sleep_ms(2);
+    nappers->inside--;
+    if (gate_count(&nappers->was_full) < 200)
+        post(rq_current_queue(), nap_once, nappers);
+}
+
+static void short_blocking_calls_keep_the_whole_limit_in_use(void)
+{
+    CONFIGURE(.cpus = 2, .max_threads = 16);
+    struct nappers nappers = {0};
+    rq_queue *queue = QUEUE(.concurrency = 64);
+    for (int i = 0; i < 64; i++)
+        post(queue, nap_once, &nappers);
+    gate_wait_count(&nappers.was_full, 200);
+    drain(queue); /* a task that began before the last opening may post once more */
+    drain(queue);
+    destroy(queue);
+}
+
+static void blocked_workers_are_seen_when_proc_cannot_be_read(void)
+{
+    CONFIGURE(.cpus = 1);
+    struct hold hold = {0};
+    rq_queue *queue = QUEUE(.concurrency = 8);
+    run_on(queue, do_nothing, NULL);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}), 0);
+    for (int i = 0; i < 8; i++)
+        post(queue, hold_blocked, &hold);
+    gate_wait_count(&hold.started, 8);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    release_and_destroy(&hold, queue);
+}
+
+static void a_long_wait_at_the_programs_limit_is_logged(void)
+{
+    CONFIGURE(.max_threads = 1);
+    struct hold hold = {0};
+    rq_queue *queue = new_queue(NULL), *other = new_queue(NULL);
+    occupy(queue, &hold);
+    capture_begin();
+    post(other, note_run, "a");
+    WAIT_UNTIL(captured("its tasks wait"));
+    assert_contains(capture_end(), "default class is at its limit of 1 threads (max_threads)");
+    assert_string_equal(ran(), "");
     release_and_destroy(&hold, queue);
     destroy(other);
 }
@@ -208,7 +354,15 @@ int main(void)
         ringq_test(sixteen_blocked_tasks_run_at_once_on_two_cpus_and_the_spares_retire),
         ringq_test(tasks_that_block_in_many_short_naps_are_replaced_too),
         ringq_test(a_class_grows_to_its_own_cap_and_no_further),
-        ringq_test(the_cap_is_at_least_64_by_default),
+        ringq_test(one_queue_gets_64_workers_by_default),
+        ringq_test(promise_5_a_queue_that_fills_the_default_limit_holds_up_no_other),
+        ringq_test(promise_5_every_queue_gets_a_worker_past_the_default_limit),
+        ringq_test(promise_5_tasks_that_keep_waking_do_not_starve_their_class),
+        ringq_test(promise_5_a_better_priority_than_all_that_run_gets_a_worker),
+        ringq_test(short_blocking_calls_keep_the_whole_limit_in_use),
+        ringq_test(blocked_workers_are_seen_when_proc_cannot_be_read),
+        ringq_test(a_long_wait_at_the_programs_limit_is_logged),
+
         ringq_test(promise_5_computing_workers_are_not_multiplied_yet_another_queue_gets_one),
         ringq_test(promise_5_blocked_tasks_hold_up_no_other_queue_or_timer),
         ringq_test(promise_5_computing_tasks_hold_up_no_other_queue_or_timer),

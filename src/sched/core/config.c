@@ -127,7 +127,5 @@ int rq_config_resolve(rq_config *config, struct rq_budget budget)
     if (!config->cgroup)
         config->cgroup = has_weights ? RQ_CGROUP_ON : RQ_CGROUP_OFF;
     config->cpus = cpus_for(config->cpus, budget);
-    if (!config->max_threads)
-        config->max_threads = rq_min(rq_max(8 * config->cpus, 64), RQ_THREADS_MAX);
     return complete_classes(config);
 }

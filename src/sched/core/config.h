@@ -11,7 +11,7 @@
 
 struct rq_settings {
     /* These are constant while the runtime runs. */
-    rq_config config; /* with the defaults filled in */
+    rq_config config; /* with the defaults filled in, but for .max_threads */
     struct rq_budget budget;
     bool use_uring;
     int uring_refusal; /* the negative errno that the supervisor got, or 0 */
@@ -30,6 +30,7 @@ struct rq_settings {
 
 extern RQ_HIDDEN struct rq_settings rq_settings;
 
+/* Return: the limit that the program has set, or 0. */
 int rq_class_max_threads(rq_qos qos);
 size_t rq_class_stack_size(rq_qos qos);
 

@@ -122,7 +122,8 @@ struct class
     RQ_OWN_LINE atomic_int threads; /* [A] workers that have not decided to end */
     atomic_int parked;              /* [A] PARKED workers */
 
-    atomic_int slots; /* [A] supervisor: publishes .workers up to here */
+    atomic_int slots;        /* [A] supervisor: publishes .workers up to here */
+    atomic_int slots_in_use; /* [A] supervisor: those from here on are vacant */
 
     _Atomic uint64_t idle[RQ_THREADS_MAX / 64]; /* [A] a bit for each IDLE worker, its to write */
     struct worker *workers[RQ_THREADS_MAX];
@@ -151,9 +152,10 @@ static inline struct fiber *fiber_of(struct rq_strand *strand)
     return rq_container_of(strand, struct fiber, strand);
 }
 
+/* How far a search for work or for a worker must go. */
 static inline int slots_of(struct class *cls)
 {
-    return rq_load_acquire(&cls->slots); /* pairs with vacant_slot() */
+    return rq_load_acquire(&cls->slots_in_use); /* pairs with rq_pool_start_worker() */
 }
 
 #endif

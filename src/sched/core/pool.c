@@ -100,7 +100,7 @@ static struct worker *vacant_slot(struct class *cls)
     rq_each_worker (worker, cls->qos)
         if (atomic_load(&worker->activity) == RQ_VACANT)
             return worker_of(worker);
-    int index = slots_of(cls);
+    int index = rq_worker_count(cls->qos);
     struct worker *worker = index < RQ_THREADS_MAX ? rq_alloc(sizeof *worker) : NULL;
     if (!worker)
         return NULL;
@@ -113,7 +113,7 @@ static struct worker *vacant_slot(struct class *cls)
                                  .stack = &worker->home_cpu},
                         .home_watch = {.strand = &worker->home}};
     cls->workers[index] = worker;
-    rq_store_release(&cls->slots, index + 1); /* pairs with slots_of() */
+    rq_store_release(&cls->slots, index + 1); /* pairs with rq_worker_count() */
     return worker;
 }
 
@@ -130,7 +130,9 @@ int rq_pool_start_worker(rq_qos qos)
     rq_priority_admit(qos);
     struct worker *worker = vacant_slot(cls);
     if (!worker)
-        return slots_of(cls) == RQ_THREADS_MAX ? -EAGAIN : -ENOMEM;
+        return rq_worker_count(qos) == RQ_THREADS_MAX ? -EAGAIN : -ENOMEM;
+    if (worker->published.index >= slots_of(cls))
+        atomic_store(&cls->slots_in_use, worker->published.index + 1); /* pairs with slots_of() */
     count_in(cls, 1);
     atomic_store(&worker->published.activity, RQ_AWAKE);
     int err = rq_thread_start(&worker->thread, rq_class_stack_size(qos), work, worker);
@@ -139,6 +141,14 @@ int rq_pool_start_worker(rq_qos qos)
         count_in(cls, -1);
     }
     return err;
+}
+
+void rq_pool_trim(rq_qos qos)
+{
+    struct class *cls = class_of(qos);
+    for (int last = slots_of(cls) - 1;
+         last >= 0 && atomic_load(&cls->workers[last]->published.activity) == RQ_VACANT; last--)
+        atomic_store(&cls->slots_in_use, last);
 }
 
 struct rq_pool_counts rq_pool_counts(rq_qos qos, bool count_lone)

@@ -46,6 +46,9 @@ bool rq_pool_wake_worker(rq_qos qos);
 /* Return: 0 or a negative errno. */
 int rq_pool_start_worker(rq_qos qos);
 
+/* Keep searches out of the slots of workers that have retired. */
+void rq_pool_trim(rq_qos qos);
+
 /* End every worker. The runtime is stopping. */
 void rq_pool_close(rq_qos qos);
 

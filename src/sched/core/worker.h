@@ -39,12 +39,19 @@ struct rq_worker {
 struct rq_worker *rq_worker_at(rq_qos qos, int index);
 int rq_worker_count(rq_qos qos);
 
+/* The same, but NULL also in the vacant slots that a burst has left at the end. */
+struct rq_worker *rq_worker_in_use_at(rq_qos qos, int index);
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first arguments are declared, not evaluated */
 #define rq_each_class(qos) for (rq_qos qos = RQ_QOS_END - 1; qos != RQ_QOS_UNSET; qos--)
 
 #define rq_each_worker(worker, qos)                               \
     for (struct rq_worker *worker = rq_worker_at(qos, 0); worker; \
          worker = rq_worker_at(qos, worker->index + 1))
+
+#define rq_each_worker_in_use(worker, qos)                               \
+    for (struct rq_worker *worker = rq_worker_in_use_at(qos, 0); worker; \
+         worker = rq_worker_in_use_at(qos, worker->index + 1))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -1,9 +1,8 @@
-/* pool_sizing.c - finds stuck workers, and starts others in their place.
+/* pool_sizing.c - decides how many workers of a class may be awake, and starts them.
  *
- * The supervisor takes no part in a worker's bookkeeping. It only sets how many may be awake:
- *   for helpers         the CPUs, plus the workers blocked in the kernel
- *   for all other work  those, plus the workers that have long been computing in one task
- * Workers in excess go to sleep between turns. */
+ * The supervisor takes no part in a worker's bookkeeping. It only sets two limits: one for helpers,
+ * which widen a queue that has a worker, and one for all other work. Workers in excess go to sleep
+ * between turns. docs/design.md states the rules, which set_limits() follows in order. */
 #include "sched/monitor/pool_sizing.h"
 
 #include "sched/core/config.h"
@@ -12,24 +11,30 @@
 #include "sched/monitor/reporter.h"
 #include "sched/monitor/sample.h"
 
-struct census {
-    int blocked, computing;
-    int computing_helpers; /* those of .computing that came as helpers */
-    bool active, tasks, finished;
-};
+#define LOG_LIMIT_AFTER_NS RQ_SEC(1)
+#define LOG_AGAIN_AFTER_NS RQ_SEC(60)
 
 static struct history {
-    uint64_t last_finish;     /* when a task was last seen to have ended */
+    uint64_t unserved_since;  /* work has waited since then with no turn begun, or 0 */
     uint64_t last_task;       /* when one was last seen running or ended */
     uint64_t no_thread_since; /* when starting a worker began to fail, or 0 */
     uint64_t no_stack_since, retry_stacks_at;
-    const struct rq_strand *last_failed; /* only compared: it may be gone */
-    atomic_int blocked;                  /* for statistics */
+    uint64_t log_stacks_at, log_limit_at; /* the earliest times for another such line */
+    const struct rq_strand *last_failed;  /* only compared: it may be gone */
+    atomic_int blocked;                   /* for statistics */
 } histories[RQ_QOS_END];
 
 int rq_pool_blocked(rq_qos qos)
 {
     return rq_load_relaxed(&histories[qos].blocked);
+}
+
+static bool is_time_to_log(uint64_t *next, uint64_t now)
+{
+    if (now < *next)
+        return false;
+    *next = now + LOG_AGAIN_AFTER_NS;
+    return true;
 }
 
 static bool fail_wait(struct rq_strand *strand)
@@ -45,7 +50,7 @@ static bool fail_wait(struct rq_strand *strand)
 static void fail_a_workers_wait(rq_qos qos)
 {
     struct rq_worker *choice = NULL;
-    rq_each_worker (worker, qos) {
+    rq_each_worker_in_use (worker, qos) {
         unsigned word = atomic_load(&rq_worker_home(worker)->park);
         if ((word & RQ_PARK_OPEN) && (word & RQ_PARK_MAY_FAIL) &&
             (!choice || rq_sample_of(worker)->give_ups <= rq_sample_of(choice)->give_ups))
@@ -83,6 +88,10 @@ static bool tend_stacks(rq_qos qos, uint64_t now)
     history->retry_stacks_at = now + RQ_BRISK_TICK_NS;
     if (!history->no_stack_since)
         history->no_stack_since = now;
+    else if (is_time_to_log(&history->log_stacks_at, now))
+        rq_report_line("cannot map a stack for a %s fiber: out of memory, address space or "
+                       "mappings (vm.max_map_count); its tasks wait",
+                       rq_qos_name(qos));
     /* A task that is computing may yet end, and free its stack or another's. */
     if (now - rq_max(history->no_stack_since, history->last_task) > RQ_GIVE_UP_AFTER_NS) {
         const struct rq_strand *last = history->last_failed;
@@ -107,96 +116,107 @@ static void start_worker(rq_qos qos, uint64_t now, bool none_is_awake)
         history->no_thread_since = err ? now : 0;
 }
 
-static void count(struct rq_worker *worker, uint64_t now, uint64_t span, bool is_urgent,
-                  struct census *census)
+static int hard_limit(rq_qos qos)
 {
-    const struct rq_sample *sample = rq_sample_of(worker);
-    uint64_t turns = sample->turns, progress = sample->progress;
-    const struct rq_strand *strand = sample->strand;
-    rq_sample_worker(worker, now, span, is_urgent);
-    bool in_task = sample->progress % 2, awake = sample->activity == RQ_AWAKE;
-    bool tasks_moved = sample->strand != strand || sample->progress != progress;
-    census->active |= sample->has_moved || awake;
-    census->finished |= sample->has_moved && (progress % 2 || sample->progress > progress + 1);
-    census->tasks |= tasks_moved || (in_task && awake);
-    if (sample->turns == turns)
-        rq_pool_mark_stalled(worker);
-
-    /* A worker that is blocked between tasks will take a helper itself, so it counts as computing.
-     */
-    if (sample->is_blocked && in_task) {
-        census->blocked++;
-    } else if (sample->is_blocked ||
-               (awake && sample->cpu_ns >= sample->turn_cpu_ns + RQ_LONG_TASK_NS)) {
-        census->computing++;
-        census->computing_helpers += rq_load_relaxed(&worker->helper_turn) == sample->turns;
-    }
+    int set = rq_class_max_threads(qos);
+    return set ? set : RQ_THREADS_MAX;
 }
 
-static void set_limits(rq_qos qos, const struct census *census, uint64_t now)
+static int soft_limit(rq_qos qos)
 {
-    int cpus = rq_settings.config.cpus, cap = rq_class_max_threads(qos);
-    struct rq_pool_counts pool = rq_pool_counts(qos, false);
+    int set = rq_class_max_threads(qos);
+    return set ? set : rq_max(8 * rq_settings.config.cpus, 64);
+}
 
-    /* Where all are stuck the next ones likely will be, so double rather than add. */
-    int helpers =
-        census->blocked + (census->blocked >= pool.awake ? rq_max(cpus, pool.awake) : cpus);
-    int all = helpers + census->computing;
-    if (census->blocked + census->computing >= cpus &&
-        now - histories[qos].last_finish > RQ_STANDSTILL_NS)
-        all = rq_max(all, 2 * pool.awake);
+static uint64_t unserved_for(rq_qos qos, uint64_t now)
+{
+    return histories[qos].unserved_since ? now - histories[qos].unserved_since : 0;
+}
+
+static void set_limits(rq_qos qos, const struct rq_census *census, struct rq_pool_counts pool,
+                       uint64_t now)
+{
+    int cpus = rq_settings.config.cpus, soft = soft_limit(qos), hard = hard_limit(qos);
+
+    /* The limits are first worked out without the blocked workers. Where some have just blocked the
+     * next ones likely will, so each of those lets in one more. */
+    int helpers = cpus + census->newly_blocked;
+    int all = rq_min(helpers + census->computing, soft);
 
     /* A queue whose tasks are all blocked asks only for a helper, and must get one even if other
      * queues compute on every CPU. */
     if (census->blocked + pool.parked && census->computing_helpers < cpus)
-        helpers = rq_max(helpers, census->blocked + census->computing + 1);
+        helpers = rq_max(helpers, census->computing + 1);
 
-    rq_store_relaxed(&histories[qos].blocked, census->blocked);
-    rq_pool_set_limits(qos, rq_min(all, cap), rq_min(helpers, cap));
+    /* Whatever keeps the workers from waiting work, it gets more. Searchers are left out, so that a
+     * class that the kernel starves does not grow while its new workers wait for a CPU. */
+    if (unserved_for(qos, now) >= RQ_LONG_TASK_NS) {
+        int busy = pool.awake - pool.searching - census->blocked;
+        all = rq_max(all, rq_max(busy + 1, rq_min(2 * busy, soft)));
+    }
+
+    rq_pool_set_limits(qos, rq_min(census->blocked + all, hard),
+                       rq_min(census->blocked + helpers, rq_min(soft, hard)));
 }
 
-static bool is_at_cap(rq_qos qos, struct rq_pool_counts pool)
+static struct rq_census take_census(rq_qos qos, uint64_t now, uint64_t span)
 {
-    return pool.threads - pool.parked >= rq_class_max_threads(qos);
+    struct history *history = &histories[qos];
+    struct rq_census census = rq_sample_class(qos, now, span);
+    rq_pool_trim(qos);
+    struct rq_pool_counts pool = rq_pool_counts(qos, false);
+    if (census.has_tasks)
+        history->last_task = now;
+    if (!pool.has_work || census.has_begun_turn || !history->unserved_since)
+        history->unserved_since = pool.has_work ? now : 0;
+    rq_store_relaxed(&history->blocked, census.blocked);
+    set_limits(qos, &census, pool, now);
+
+    if (pool.awake >= hard_limit(qos) && unserved_for(qos, now) >= LOG_LIMIT_AFTER_NS &&
+        is_time_to_log(&history->log_limit_at, now))
+        rq_report_line("the %s class is at its limit of %d threads (max_threads); its tasks wait",
+                       rq_qos_name(qos), hard_limit(qos));
+    return census;
+}
+
+/* Wake one worker, which wakes the next if it leaves work behind. If none is idle, start @count. */
+static void add_workers(rq_qos qos, int count, struct rq_pool_counts pool, uint64_t now,
+                        bool is_tick)
+{
+    if (rq_pool_wake_worker(qos) || (!is_tick && histories[qos].no_thread_since))
+        return;
+    while (count-- > 0 && pool.threads - pool.parked < hard_limit(qos)) {
+        start_worker(qos, now, !pool.awake);
+        pool = rq_pool_counts(qos, false);
+        if (!pool.has_room || histories[qos].no_thread_since)
+            return;
+    }
 }
 
 struct rq_pool_load rq_pool_size(rq_qos qos, uint64_t now, uint64_t span)
 {
-    struct history *history = &histories[qos];
-    struct census census = {0};
-    struct rq_pool_counts pool = rq_pool_counts(qos, false);
-    bool is_urgent = span && !is_at_cap(qos, pool) && pool.has_backlog;
-    if (span) {
-        rq_each_worker (worker, qos)
-            count(worker, now, span, is_urgent, &census);
-        if (census.finished || !census.active)
-            history->last_finish = now;
-        if (census.tasks)
-            history->last_task = now;
-        set_limits(qos, &census, now);
-    }
+    struct rq_census census = span ? take_census(qos, now, span) : (struct rq_census){0};
 
     /* On a tick, do not count on a searcher: it may be the one that is stuck. */
     bool wanted = rq_pool_take_request(qos);
-    pool = rq_pool_counts(qos, wanted);
+    struct rq_pool_counts pool = rq_pool_counts(qos, wanted);
     bool needed = pool.has_room && (span || !pool.searching);
     /* Even if the backlog has gone: pushers would go on asking, at a wake-up for each push. */
     needed |= wanted && pool.threads < rq_settings.config.cpus;
-    if (needed && !rq_pool_wake_worker(qos) && !is_at_cap(qos, pool) &&
-        (span || !history->no_thread_since))
-        start_worker(qos, now, !pool.awake);
+    if (needed)
+        add_workers(qos, rq_max(census.newly_blocked, 1), pool, now, span);
     else if (span && !pool.has_backlog)
-        history->no_thread_since = 0;
+        histories[qos].no_thread_since = 0;
 
     bool backlog = tend_stacks(qos, now) || pool.has_backlog;
-    int stuck = census.blocked + (pool.has_work ? census.computing : 0);
-    return (struct rq_pool_load){
-        .active = census.active || backlog, .backlog = backlog, .pressed = is_urgent && stuck > 0};
+    return (struct rq_pool_load){.active = census.is_active || backlog,
+                                 .backlog = backlog,
+                                 .pressed = pool.has_room && census.blocked + census.computing};
 }
 
 void rq_pool_sizing_start(rq_qos qos)
 {
     histories[qos] = (struct history){0};
     rq_pool_open(qos);
-    set_limits(qos, &(struct census){0}, 0);
+    set_limits(qos, &(struct rq_census){0}, (struct rq_pool_counts){0}, 0);
 }

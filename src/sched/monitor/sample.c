@@ -1,15 +1,22 @@
-/* sample.c - tells computing, blocked and starved workers apart. */
+/* sample.c - tells computing, blocked and starved workers apart.
+ *
+ * Each tick reads every worker's counters, which is cheap. It examines only a bounded number with
+ * system calls, in rotation, and the others keep their last verdict. */
 #include "sched/monitor/sample.h"
 
+#include "base/tuning.h"
 #include "os/thread.h"
+#include "sched/core/pool.h"
 
 #include <ringq/runtime.h>
 
 enum {
-    BRISK_STEPS = 512,        /* a worker that gets this far in a tick is not worth a look */
-    STARVED_BELOW_ONE_IN = 10 /* of a CPU, over the last one or two LATELY_NS */
+    STARVED_BELOW_ONE_IN = 10, /* of a CPU, over the last one or two LATELY_NS */
+    QUIET_BELOW_ONE_IN = 16,
+    RUNNABLE_TO_UNBLOCK = 3 /* sightings in a row */
 };
 #define LATELY_NS RQ_MS(250)
+#define BRISK_STEP_NS RQ_US(4) /* a worker whose steps are shorter has no time to block */
 
 static struct rq_sample samples[RQ_QOS_END - 1][RQ_THREADS_MAX];
 
@@ -38,63 +45,154 @@ bool rq_sample_is_current(struct rq_worker *worker)
     return !count_steps(worker, &copy);
 }
 
-/* A worker whose CPU clock runs is not blocked, and that clock is cheap to read. For the others,
- * only /proc tells blocked from preempted. */
-static void examine(struct rq_worker *worker, uint64_t steps, uint64_t span, bool is_urgent)
+/* Return: how many steps the worker has made. */
+static uint64_t read_counters(struct rq_worker *worker, struct rq_census *census)
 {
     struct rq_sample *sample = rq_sample_of(worker);
-    uint64_t before = sample->cpu_ns;
-    int tid = atomic_load(&worker->tid);
-    sample->cpu_ns = steps < BRISK_STEPS && tid ? rq_thread_cpu_ns(worker->cpu_clock) : 0;
-    if (!sample->turn_cpu_ns)
-        sample->turn_cpu_ns = sample->cpu_ns;
-    if (!steps && before && sample->cpu_ns > before && sample->progress % 2)
-        rq_add_relaxed(&sample->strand->watch->cpu_ns, sample->cpu_ns - before);
-    if (sample->is_blocked && sample->cpu_ns == before && !is_urgent)
-        return;
-    bool busy = !sample->cpu_ns || (before && sample->cpu_ns - before > span / 2);
-    bool suspect = !steps || (is_urgent && sample->progress % 2);
-    sample->is_blocked = !busy && suspect && rq_thread_is_blocked(tid) &&
-                         rq_load_relaxed(&worker->activity) == RQ_AWAKE;
-}
-
-void rq_sample_worker(struct rq_worker *worker, uint64_t now, uint64_t span, bool is_urgent)
-{
-    struct rq_sample *sample = rq_sample_of(worker);
-    bool was_asleep = sample->is_blocked || sample->activity != RQ_AWAKE;
+    const struct rq_strand *strand = sample->strand;
+    uint64_t turns = sample->turns, progress = sample->progress;
     sample->activity = atomic_load(&worker->activity);
     uint64_t steps = count_steps(worker, sample);
-    if ((sample->has_moved = steps))
-        sample->give_ups = 0;
-    if (steps || sample->activity != RQ_AWAKE) {
-        sample->is_blocked = false;
-        sample->turn_cpu_ns = 0;
-    }
-    if (sample->activity == RQ_AWAKE)
-        examine(worker, steps, span, is_urgent);
-    else if (steps || sample->activity != RQ_PARKED)
-        sample->cpu_ns = 0;
+    bool awake = sample->activity == RQ_AWAKE;
+    census->is_active |= steps || awake;
+    census->has_begun_turn |= sample->turns != turns;
+    census->has_tasks |=
+        sample->strand != strand || sample->progress != progress || (awake && progress % 2);
+    if (sample->turns == turns)
+        rq_pool_mark_stalled(worker);
 
-    struct rq_cpu_mark mark = {now, sample->cpu_ns};
-    bool starts_anew = steps || was_asleep || sample->is_blocked;
+    if (steps)
+        sample->give_ups = 0;
+    if (steps || (!awake && sample->activity != RQ_PARKED))
+        sample->first = (struct rq_cpu_mark){0};
+    if (steps || !awake)
+        sample->runnable[0].at = 0;
+    if (!awake) {
+        sample->is_blocked = false;
+        sample->quiet_since = 0;
+    }
+    return steps;
+}
+
+/* A worker whose CPU clock runs is not blocked, and that clock is cheap to read. For the others,
+ * only /proc tells blocked from preempted. Where that cannot be read, time has to tell. */
+static bool is_blocked(struct rq_sample *sample, int tid, struct rq_cpu_mark mark)
+{
+    uint64_t used = mark.cpu_ns - sample->latest.cpu_ns, span = mark.at - sample->latest.at;
+    if (sample->is_blocked && !used)
+        return true;
+    if (!sample->quiet_since || used > span / QUIET_BELOW_ONE_IN)
+        sample->quiet_since = mark.at;
+    if (used > span / 2)
+        return false;
+    int answer = rq_thread_is_blocked(tid);
+    if (answer < 0)
+        return mark.at - sample->quiet_since >= RQ_QUIET_MEANS_BLOCKED_NS;
+    /* One that blocks briefly and often is now and then found between two calls. */
+    sample->times_runnable = answer ? 0 : sample->times_runnable + 1;
+    return answer || (sample->is_blocked && sample->times_runnable < RUNNABLE_TO_UNBLOCK);
+}
+
+static void examine(struct rq_worker *worker, uint64_t now)
+{
+    struct rq_sample *sample = rq_sample_of(worker);
+    int tid = atomic_load(&worker->tid);
+    struct rq_cpu_mark mark = {now, tid ? rq_thread_cpu_ns(worker->cpu_clock) : 0};
+    if (!mark.cpu_ns) /* its thread is yet to begin, or has just ended */
+        return;
+    if (mark.cpu_ns < sample->latest.cpu_ns) /* the slot has a new thread */
+        sample->latest = sample->first = (struct rq_cpu_mark){0};
+    if (!sample->first.at)
+        sample->first = mark;
+    else if (sample->progress % 2)
+        rq_add_relaxed(&sample->strand->watch->cpu_ns, mark.cpu_ns - sample->latest.cpu_ns);
+
+    bool was_blocked = sample->is_blocked;
+    sample->is_blocked =
+        is_blocked(sample, tid, mark) && rq_load_relaxed(&worker->activity) == RQ_AWAKE;
+    sample->latest = mark;
+    bool starts_anew = !sample->runnable[0].at || was_blocked || sample->is_blocked;
     if (starts_anew || now >= sample->runnable[1].at + LATELY_NS) {
         sample->runnable[0] = starts_anew ? mark : sample->runnable[1];
         sample->runnable[1] = mark;
     }
 }
 
+static void count(struct rq_worker *worker, bool was_blocked, struct rq_census *census)
+{
+    const struct rq_sample *sample = rq_sample_of(worker);
+    /* One that is blocked between tasks will take a helper itself, so it counts as computing. */
+    if (sample->is_blocked && sample->progress % 2) {
+        census->blocked++;
+        census->newly_blocked += !was_blocked;
+    } else if (sample->is_blocked ||
+               (sample->first.at &&
+                sample->latest.cpu_ns - sample->first.cpu_ns >= RQ_LONG_TASK_NS)) {
+        census->computing++;
+        census->computing_helpers += rq_load_relaxed(&worker->helper_turn) == sample->turns;
+    }
+}
+
+/* Whose turn it is to be examined: the first .left from the index .from on. */
+struct rotation {
+    int from, left;
+};
+
+static bool takes_turn(struct rotation *rotation, int index)
+{
+    if (index < rotation->from || !rotation->left)
+        return false;
+    rotation->from = index + 1;
+    rotation->left--;
+    return true;
+}
+
+static void begin_tick(struct rotation *rotation, int most)
+{
+    if (rotation->left) /* the last tick reached the end */
+        rotation->from = 0;
+    rotation->left = most;
+}
+
+struct rq_census rq_sample_class(rq_qos qos, uint64_t now, uint64_t span)
+{
+    static struct {
+        struct rotation checks, rechecks;
+    } rotations[RQ_QOS_END];
+    struct rotation *checks = &rotations[qos].checks, *rechecks = &rotations[qos].rechecks;
+    begin_tick(checks, RQ_CHECKS_PER_TICK);
+    begin_tick(rechecks, RQ_RECHECKS_PER_TICK);
+
+    struct rq_census census = {0};
+    rq_each_worker_in_use (worker, qos) {
+        struct rq_sample *sample = rq_sample_of(worker);
+        uint64_t steps = read_counters(worker, &census);
+        if (sample->activity != RQ_AWAKE)
+            continue;
+        bool was_blocked = sample->is_blocked;
+        if (steps > span / BRISK_STEP_NS || (steps && sample->progress % 2 == 0))
+            sample->is_blocked = false;
+        else if (takes_turn(was_blocked ? rechecks : checks, worker->index))
+            examine(worker, now);
+        count(worker, was_blocked, &census);
+    }
+    return census;
+}
+
 rq_doing rq_sample_task(struct rq_worker *worker, uint64_t *cpu_ns)
 {
     const struct rq_sample *sample = rq_sample_of(worker);
     uint64_t clock = rq_thread_cpu_ns(worker->cpu_clock), now = rq_now();
-    bool is_known = sample->cpu_ns && rq_sample_is_current(worker);
-    if (is_known && clock > sample->cpu_ns)
-        *cpu_ns += clock - sample->cpu_ns;
+    bool is_known = sample->first.at && rq_sample_is_current(worker);
+    if (is_known && clock > sample->latest.cpu_ns)
+        *cpu_ns += clock - sample->latest.cpu_ns;
     if (atomic_load(&worker->activity) == RQ_PARKED)
         return RQ_DOING_SUSPENDED;
-    if (rq_thread_is_blocked(rq_load_relaxed(&worker->tid)))
+    int answer = rq_thread_is_blocked(rq_load_relaxed(&worker->tid));
+    if (answer < 0 ? sample->is_blocked : answer)
         return RQ_DOING_BLOCKED;
     struct rq_cpu_mark mark = sample->runnable[0];
-    bool starved = is_known && clock - mark.cpu_ns < (now - mark.at) / STARVED_BELOW_ONE_IN;
+    bool starved =
+        is_known && mark.at && clock - mark.cpu_ns < (now - mark.at) / STARVED_BELOW_ONE_IN;
     return starved ? RQ_DOING_STARVED : RQ_DOING_COMPUTING;
 }

@@ -6,24 +6,38 @@
 
 #include <ringq/watchdog.h>
 
+struct rq_cpu_mark {
+    uint64_t at, cpu_ns; /* a reading of a thread's CPU clock; .at is 0 if there is none */
+};
+
 struct rq_sample {
     const struct rq_strand *strand; /* only compared: it may be gone */
     uint64_t progress, turns;
-    uint64_t cpu_ns;      /* its thread's CPU clock, or 0 if that was not worth reading */
-    uint64_t turn_cpu_ns; /* the first such reading in this task, or 0 */
     enum rq_activity activity;
-    bool has_moved;    /* to another turn or task, since the sample before */
-    bool is_blocked;   /* asleep in the kernel, outside ringq */
-    unsigned give_ups; /* how many of this task's waits the supervisor has made fail */
-    struct rq_cpu_mark {
-        uint64_t at, cpu_ns;
-    } runnable[2]; /* the task has not been seen asleep since these; the older first */
+    bool is_blocked;                /* asleep in the kernel, outside ringq, when last examined */
+    unsigned times_runnable;        /* in a row, when examined */
+    unsigned give_ups;              /* how many of this task's waits have been made to fail */
+    struct rq_cpu_mark latest;      /* in this task or an earlier one */
+    struct rq_cpu_mark first;       /* in this task */
+    struct rq_cpu_mark runnable[2]; /* the task has not been seen asleep since; the older first */
+    uint64_t quiet_since;           /* it has used next to no CPU time since then */
+};
+
+/* What one tick has found in a class. No worker is both blocked and computing. */
+struct rq_census {
+    int blocked;           /* in a task */
+    int newly_blocked;     /* those of .blocked that were not at the tick before */
+    int computing;         /* for long, in one task */
+    int computing_helpers; /* those of .computing that came as helpers */
+    bool is_active;        /* a worker is awake, or has been */
+    bool has_tasks;        /* one is awake in a task, or has begun or ended one */
+    bool has_begun_turn;
 };
 
 struct rq_sample *rq_sample_of(const struct rq_worker *worker);
 
-/* Take a new sample, @span after the last. With @is_urgent, work is waiting on the answer. */
-void rq_sample_worker(struct rq_worker *worker, uint64_t now, uint64_t span, bool is_urgent);
+/* Take new samples of a class's workers, @span after the last. */
+struct rq_census rq_sample_class(rq_qos qos, uint64_t now, uint64_t span);
 
 /* Whether @worker is still in the turn and the task of its sample. */
 bool rq_sample_is_current(struct rq_worker *worker);

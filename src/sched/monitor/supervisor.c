@@ -171,7 +171,7 @@ static uint64_t alarm_backstop(uint64_t now, bool dormant)
 static bool has_new_activity(void)
 {
     rq_each_class (qos)
-        rq_each_worker (worker, qos)
+        rq_each_worker_in_use (worker, qos)
             if (atomic_load(&worker->activity) == RQ_AWAKE || !rq_sample_is_current(worker))
                 return true;
     return rq_inbox_has_items(&rq_ticker.start_limits.inbox) || rq_ticker.run_limits.inbox.newest;

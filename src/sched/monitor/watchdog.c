@@ -163,7 +163,7 @@ uint64_t rq_watchdog_check(uint64_t now, bool is_idle)
     check_alarms(now, CHECKS_PER_CALL, now);
 
     rq_each_class (qos) {
-        rq_each_worker (worker, qos) {
+        rq_each_worker_in_use (worker, qos) {
             struct rq_watch *watch = rq_load_acquire(&worker->strand)->watch;
             check(watch, now);
             /* A stop of the process within one sleep goes unseen, so keep sleeps short. */
