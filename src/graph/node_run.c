@@ -33,7 +33,7 @@ bool rq_node_prepare_call(struct rq_node *node, struct rq_task_info *info)
             info->scope = NULL; /* it gets one of its own, if it needs one */
         return true;
     }
-    if (turn == RQ_TURN_RUNS && (!is_stopped || rq_scope_cause(rq_root_scope(RQ_ROOT_LAST))))
+    if (turn == RQ_TURN_RUNS && rq_load_relaxed(&rq_runtime.phase) >= RQ_STOPPING)
         rq_note_cut_off(RQ_CUT_OFF_TASKS, 1);
     if (turn == RQ_TURN_RUNS && is_stopped && node->parent)
         rq_store_relaxed(&node->parent->family.has_dropped, true);

@@ -3,7 +3,7 @@
 #define RQ_GRAPH_NODE_RUN_H
 
 #include "graph/family.h"
-#include "queue/eviction.h"
+#include "sched/core/lifecycle.h"
 #include "sched/task/trace.h"
 
 /* End a node that has no function and waits for nothing more. */

@@ -8,6 +8,7 @@
 #include "queue/registry.h"
 #include "queue/sample.h"
 #include "queue/schedule.h"
+#include "sched/core/lifecycle.h"
 #include "sched/task/scope.h"
 
 static void call_on_drop(rq_queue *queue, struct rq_post post, struct rq_task *record)
@@ -23,9 +24,18 @@ static void call_on_drop(rq_queue *queue, struct rq_post post, struct rq_task *r
         queue->on_drop(post.arg);
 }
 
+/* For a due task that is dropped because its scope was cancelled. */
+static void note_if_cut_off(void)
+{
+    if (rq_load_relaxed(&rq_runtime.phase) >= RQ_STOPPING)
+        rq_note_cut_off(RQ_CUT_OFF_TASKS, 1);
+}
+
 void rq_call_on_drop(void *record)
 {
     struct rq_task *task = record;
+    if (rq_outcome_of_unstarted(task) == RQ_TASK_CANCELLED)
+        note_if_cut_off();
     struct rq_context context;
     rq_context_enter_callback(&context, task->queue);
     call_on_drop(task->queue, task->post, task);
@@ -62,8 +72,10 @@ void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome)
         queue->dropping--;
         count_drop(queue);
         context.counts_in = NULL;
-        rq_conclude(queue, task,
-                    outcome == RQ_TASK_EXPIRED ? rq_outcome_of_unstarted(task) : outcome);
+        rq_task_state found = outcome == RQ_TASK_EXPIRED ? rq_outcome_of_unstarted(task) : outcome;
+        if (found != outcome)
+            note_if_cut_off();
+        rq_conclude(queue, task, found);
     }
     rq_context_leave(&context);
 }
@@ -207,7 +219,9 @@ static bool keep_if_waiting(struct rq_stop_listener *listener)
 static void drop_for_scope(struct rq_stop_listener *listener)
 {
     struct rq_task *task = task_of_listener(listener);
-    (void)cancel_task(task->queue, task);
+    bool is_due = state_of(task) == READY;
+    if (cancel_task(task->queue, task) == 0 && is_due)
+        note_if_cut_off();
     rq_task_release(task);
 }
 

@@ -12,18 +12,6 @@ enum {
     MOST_LOGGED = 20
 };
 
-static _Atomic uint64_t cut_off[RQ_CUT_OFF_KINDS];
-
-void rq_note_cut_off(enum rq_cut_off kind, uint64_t count)
-{
-    atomic_fetch_add(&cut_off[kind], count); /* pairs with rq_take_cut_off() */
-}
-
-uint64_t rq_take_cut_off(enum rq_cut_off kind)
-{
-    return atomic_exchange(&cut_off[kind], 0);
-}
-
 /* With both locks held. */
 static uint64_t count_due(rq_queue *queue)
 {

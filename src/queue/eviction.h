@@ -17,20 +17,6 @@ struct rq_workload rq_queues_survey(void);
  * @timed_out: the drain did not finish, so tasks that are due are logged and count as cut off. */
 void rq_queues_evict(bool timed_out);
 
-/* Work that a shutdown would have finished, had its deadline been later. */
-enum rq_cut_off {
-    RQ_CUT_OFF_TASKS,
-    RQ_CUT_OFF_UNITS,
-    RQ_CUT_OFF_JOBS,
-    RQ_CUT_OFF_KINDS
-};
-
-/* Whoever drops such work counts it, before it leaves the runtime. Neither call takes a lock. */
-void rq_note_cut_off(enum rq_cut_off kind, uint64_t count);
-
-/* Return: the count since the last call. */
-uint64_t rq_take_cut_off(enum rq_cut_off kind);
-
 /* Log the queues that have running tasks. Return: how many tasks those are. */
 uint64_t rq_queues_report_running(void);
 

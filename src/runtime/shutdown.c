@@ -42,6 +42,7 @@ static int drain(uint64_t deadline)
 
 static void stop_everything(void)
 {
+    (void)rq_runtime_enter_phase(RQ_STOPPING);
     uint64_t running = rq_runtime_loose_tasks();
     running += rq_queues_ask_to_stop();
     rq_cancel_roots(RQ_ROOT_LAST);

@@ -228,6 +228,67 @@ static void due_tasks_that_the_deadline_cuts_off_are_logged_and_show_in_the_resu
     destroy(queue);
 }
 
+static void sleep_until_stopped(void *unused)
+{
+    (void)unused;
+    gate_open(&hold.started);
+    assert_returns(rq_sleep(AN_HOUR), -ECANCELED);
+}
+
+static void assert_shutdown_cuts_off(const char *text)
+{
+    capture_begin();
+    int result = rq_shutdown(rq_after(RQ_MS(200))), again = rq_shutdown(patiently());
+    const char *log = capture_end();
+    assert_int_equal(result, -ETIMEDOUT);
+    assert_ok(again);
+    assert_contains(log, text);
+}
+
+static void due_tasks_that_the_late_stop_drops_show_in_the_result(void)
+{
+    rq_scope *scope;
+    assert_ok(rq_scope_create(&scope, NULL));
+    rq_queue *queue = QUEUE(.on_drop = note_drop);
+    POST(queue, sleep_until_stopped, NULL, .scope = scope);
+    gate_wait(&hold.started);
+    POST(queue, note_run, "a", .scope = scope);
+    POST(queue, note_run, "a", .scope = scope);
+    assert_shutdown_cuts_off("cut off 2 tasks");
+    assert_string_equal(dropped(), "aa");
+    destroy(queue);
+    assert_ok(rq_scope_destroy(scope));
+}
+
+static void await_drop(void *unused)
+{
+    (void)unused;
+    gate_wait(&hold.release);
+}
+
+static void spawn_for_later(void *unused)
+{
+    (void)unused;
+    rq_spawn_opts opts = {.delay_ns = AN_HOUR, .on_drop = release_hold};
+    assert_ok(rq_spawn_with(note_run, "a", &opts, NULL));
+}
+
+/* The late stop reaches queues first. The scoped task's `on_drop` then holds it up, so the child is
+ * dropped while the stop is still under way. */
+static void a_spawn_that_the_late_stop_drops_shows_in_the_result(void)
+{
+    rq_scope *scope;
+    assert_ok(rq_scope_create(&scope, NULL));
+    rq_queue *queue = new_queue(NULL);
+    post(queue, spawn_for_later, NULL);
+    drain(queue);
+    POST(queue, note_run, "z", .delay_ns = AN_HOUR, .scope = scope, .on_drop = await_drop);
+    assert_shutdown_cuts_off("cut off 1 tasks");
+    assert_string_equal(ran(), "");
+    destroy(queue);
+    assert_ok(rq_scope_destroy(scope));
+}
+
 static void receive_until_the_end(void *fd)
 {
     gate_open(&hold.started);
@@ -490,6 +551,8 @@ int main(void)
         ringq_test(a_job_that_backs_off_is_waited_for),
         ringq_test(a_started_job_that_the_deadline_cuts_off_is_logged_and_shows_in_the_result),
         ringq_test(due_tasks_that_the_deadline_cuts_off_are_logged_and_show_in_the_result),
+        ringq_test(due_tasks_that_the_late_stop_drops_show_in_the_result),
+        ringq_test(a_spawn_that_the_late_stop_drops_shows_in_the_result),
         ringq_test(a_task_that_waits_for_a_socket_is_reported_and_not_interrupted),
         ringq_test(promise_8_a_drivers_own_thread_runs_its_tasks_while_it_drains),
         ringq_test(a_driven_task_can_submit_until_the_deadline),

@@ -10,6 +10,7 @@
 enum rq_phase {
     RQ_SERVING,
     RQ_DRAINING,
+    RQ_STOPPING, /* set before the late stop begins, so whoever finds that stop sees this too */
     RQ_DROPPING
 };
 
@@ -64,10 +65,24 @@ static inline int rq_runtime_check_serving(void)
 {
     uint8_t phase = atomic_load(&rq_runtime.phase);
     if (rq_likely(phase == RQ_SERVING) ||
-        (phase == RQ_DRAINING && (rq_current_worker() || rq_current_strand()->context)))
+        (phase != RQ_DROPPING && (rq_current_worker() || rq_current_strand()->context)))
         return 0;
     return rq_fail(ESHUTDOWN, "the runtime is shutting down");
 }
+
+/* Work that a shutdown would have finished, had its deadline been later. */
+enum rq_cut_off {
+    RQ_CUT_OFF_TASKS,
+    RQ_CUT_OFF_UNITS,
+    RQ_CUT_OFF_JOBS,
+    RQ_CUT_OFF_KINDS
+};
+
+/* Whoever drops such work counts it, before it leaves the runtime. Neither call takes a lock. */
+void rq_note_cut_off(enum rq_cut_off kind, uint64_t count);
+
+/* Return: the count since the last call. */
+uint64_t rq_take_cut_off(enum rq_cut_off kind);
 
 /* Check a caller's @object, whose @field has the runtime's generation at its making. @noun is a
  * literal, such as "queue". Gives 0, -EINVAL or -ESTALE. */
