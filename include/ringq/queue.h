@@ -144,7 +144,10 @@ RQ_API int rq_queue_resume(rq_queue *queue);
 /** Refuse new tasks for good, with -ESHUTDOWN. Accepted ones are not affected. */
 RQ_API int rq_queue_close(rq_queue *queue);
 
-/** Stop all its running and later tasks, for good; see scope.h. Waiting tasks still start. */
+/**
+ * Stop all its running and later tasks for good, except those of rq_scope_never(); see scope.h.
+ * Waiting tasks still start.
+ */
 RQ_API int rq_queue_ask_to_stop(rq_queue *queue);
 
 /**

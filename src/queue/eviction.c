@@ -38,18 +38,22 @@ struct rq_workload rq_queues_survey(void)
     return workload;
 }
 
-static int ask_to_stop(rq_queue *queue, void *running)
+static int ask_to_stop(rq_queue *queue, void *context)
 {
-    *(uint64_t *)running += rq_read_once(&queue->started);
+    struct rq_stopped_tasks *tasks = context;
+    rq_queue_lock(queue);
+    tasks->running += queue->started;
+    tasks->due += count_due(queue);
+    rq_queue_unlock(queue);
     rq_stop_source_ask(&queue->stop);
     return 0;
 }
 
-uint64_t rq_queues_ask_to_stop(void)
+struct rq_stopped_tasks rq_queues_ask_to_stop(void)
 {
-    uint64_t running = 0;
-    rq_registry_each(ask_to_stop, &running);
-    return running;
+    struct rq_stopped_tasks tasks = {0};
+    rq_registry_each(ask_to_stop, &tasks);
+    return tasks;
 }
 
 struct eviction {

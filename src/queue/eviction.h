@@ -20,7 +20,11 @@ void rq_queues_evict(bool timed_out);
 /* Log the queues that have running tasks. Return: how many tasks those are. */
 uint64_t rq_queues_report_running(void);
 
-/* rq_queue_ask_to_stop() for all. Return: about how many of their tasks were running. */
-uint64_t rq_queues_ask_to_stop(void);
+struct rq_stopped_tasks {
+    uint64_t running, due;
+};
+
+/* rq_queue_ask_to_stop() for all. */
+struct rq_stopped_tasks rq_queues_ask_to_stop(void);
 
 #endif

@@ -284,6 +284,11 @@ static inline bool is_settled(unsigned status)
     return status % HOLDS_PLACE && !(status & HOLDS_PLACE);
 }
 
+static inline struct rq_stops stops_in(rq_queue *queue, struct rq_stop_source *own, rq_scope *scope)
+{
+    return (struct rq_stops){own, scope, scope == &rq_never_scope ? NULL : &queue->stop};
+}
+
 /* The scope that the options of a queue's task have named, or NULL. */
 static inline rq_scope *scope_of(const struct rq_task *task)
 {

@@ -51,7 +51,7 @@ static struct rq_stops stops_of(const struct rq_context *context)
     struct rq_task *task = context->handle;
     if (!task || !task->has_handle)
         return (struct rq_stops){.shared = &context->queue->stop};
-    return (struct rq_stops){&task->stop, scope_of(task), &context->queue->stop};
+    return stops_in(context->queue, &task->stop, scope_of(task));
 }
 
 static const struct rq_context_ops ops = {describe, on_suspension};

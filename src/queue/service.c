@@ -25,7 +25,7 @@ bool rq_queue_is_closed(const rq_queue *queue)
 
 struct rq_stops rq_stops_on(rq_queue *queue, struct rq_stop_source *own, rq_scope *scope)
 {
-    return (struct rq_stops){own, scope, scope == &rq_never_scope ? NULL : &queue->stop};
+    return stops_in(queue, own, scope);
 }
 
 bool rq_queue_depends_on_caller(const rq_queue *queue)

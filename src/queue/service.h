@@ -15,7 +15,7 @@ void rq_queue_unpin(rq_queue *queue);
 /* Whether @queue refuses tasks for good. This takes no lock, so the caller may hold one. */
 bool rq_queue_is_closed(const rq_queue *queue);
 
-/* For a context's .stops_of, on a queue that only a shutdown asks to stop. */
+/* For a context's .stops_of. The queue's stop spares the work of rq_scope_never(). */
 struct rq_stops rq_stops_on(rq_queue *queue, struct rq_stop_source *own, rq_scope *scope);
 
 /* Whether a wait for all of @queue's tasks and callbacks would be a wait for the caller itself. */

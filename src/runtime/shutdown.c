@@ -40,38 +40,44 @@ static int drain(uint64_t deadline)
     }
 }
 
-static void stop_everything(void)
+/* Return: how many due tasks had not started, and so can do no I/O if they do. */
+static uint64_t stop_everything(void)
 {
     (void)rq_runtime_enter_phase(RQ_STOPPING);
     uint64_t running = rq_runtime_loose_tasks();
-    running += rq_queues_ask_to_stop();
+    struct rq_stopped_tasks tasks = rq_queues_ask_to_stop();
+    running += tasks.running;
     rq_cancel_roots(RQ_ROOT_LAST);
     if (running)
         rq_log("shutdown: time is nearly up, so tasks are asked to stop: %" PRIu64, running);
+    return tasks.due;
 }
 
 /* As drain(). The last tenth of the time is for stopped tasks to end. */
-static int drain_then_stop(uint64_t deadline)
+static int drain_then_stop(uint64_t deadline, uint64_t *stopped_unstarted)
 {
     uint64_t left = rq_time_until(deadline, rq_now());
     int err = drain(deadline == RQ_FOREVER ? deadline : deadline - left / 10);
     if (err != -ETIMEDOUT)
         return err;
-    stop_everything();
+    *stopped_unstarted = stop_everything();
     return drain(deadline);
 }
 
 /* Log the work that was cut off. Return: 0 if there was none, else -ETIMEDOUT. */
-static int report_cut_off(void)
+static int report_cut_off(uint64_t stopped_unstarted)
 {
     uint64_t tasks = rq_take_cut_off(RQ_CUT_OFF_TASKS), units = rq_take_cut_off(RQ_CUT_OFF_UNITS),
              jobs = rq_take_cut_off(RQ_CUT_OFF_JOBS);
-    if (!tasks && !units && !jobs)
+    if (!tasks && !units && !jobs && !stopped_unstarted)
         return 0;
-    int err = rq_failf(ETIMEDOUT,
-                       "the deadline cut off %" PRIu64 " tasks, %" PRIu64
-                       " units of batches and %" PRIu64 " started jobs",
-                       tasks, units, jobs);
+    int err = !tasks && !units && !jobs
+                  ? rq_failf(ETIMEDOUT, "%" PRIu64 " due tasks were stopped before they started",
+                             stopped_unstarted)
+                  : rq_failf(ETIMEDOUT,
+                             "the deadline cut off %" PRIu64 " tasks, %" PRIu64
+                             " units of batches and %" PRIu64 " started jobs",
+                             tasks, units, jobs);
     rq_log("shutdown: %s", rq_last_error());
     return err;
 }
@@ -102,7 +108,8 @@ int rq_shutdown(uint64_t deadline_ns)
     bool is_repeat = atomic_load(&rq_runtime.phase) == RQ_DROPPING;
     for (int kind = 0; !is_repeat && kind < RQ_CUT_OFF_KINDS; kind++)
         (void)rq_take_cut_off(kind); /* left over from an earlier runtime */
-    err = drain_then_stop(deadline_ns);
+    uint64_t stopped_unstarted = 0;
+    err = drain_then_stop(deadline_ns, &stopped_unstarted);
     if (err && err != -ETIMEDOUT)
         return err;
 
@@ -118,10 +125,10 @@ int rq_shutdown(uint64_t deadline_ns)
             patience = rq_after(GRACE_NS);
         }
         if (rq_has_passed(rq_max(deadline_ns, patience))) {
-            (void)report_cut_off();
+            (void)report_cut_off(stopped_unstarted);
             return give_up();
         }
     }
-    err = report_cut_off();
+    err = report_cut_off(stopped_unstarted);
     return is_repeat ? 0 : err; /* the call whose deadline it was has returned -ETIMEDOUT */
 }

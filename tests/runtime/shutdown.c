@@ -296,17 +296,28 @@ static void receive_until_the_end(void *fd)
         note_run("a");
 }
 
-static void a_task_that_waits_for_a_socket_is_reported_and_not_interrupted(void)
+static void a_task_that_nothing_stops_is_reported_and_not_interrupted(void)
 {
     struct channel channel = open_channel(UNIX);
     rq_queue *queue = QUEUE(.fibers = true);
-    post(queue, receive_until_the_end, &channel.out);
+    POST(queue, receive_until_the_end, &channel.out, .scope = rq_scope_never());
     gate_wait(&hold.started);
     assert_refused(rq_shutdown(0), -ETIMEDOUT, "1 of queues");
     assert_returns(write(channel.in, "x", 1), 1);
     assert_ok(shutdown(channel.out, SHUT_RD));
     assert_ok(rq_shutdown(patiently()));
     assert_string_equal(ran(), "a");
+    destroy(queue);
+}
+
+/* Whether the second task starts in the last tenth or is dropped, it has not had its chance. */
+static void a_task_that_could_only_start_stopped_shows_in_the_result(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    post(queue, sleep_until_stopped, NULL);
+    post(queue, do_nothing, NULL);
+    gate_wait(&hold.started);
+    assert_refused(rq_shutdown(rq_after(RQ_MS(300))), -ETIMEDOUT, "tasks");
     destroy(queue);
 }
 
@@ -553,7 +564,8 @@ int main(void)
         ringq_test(due_tasks_that_the_deadline_cuts_off_are_logged_and_show_in_the_result),
         ringq_test(due_tasks_that_the_late_stop_drops_show_in_the_result),
         ringq_test(a_spawn_that_the_late_stop_drops_shows_in_the_result),
-        ringq_test(a_task_that_waits_for_a_socket_is_reported_and_not_interrupted),
+        ringq_test(a_task_that_nothing_stops_is_reported_and_not_interrupted),
+        ringq_test(a_task_that_could_only_start_stopped_shows_in_the_result),
         ringq_test(promise_8_a_drivers_own_thread_runs_its_tasks_while_it_drains),
         ringq_test(a_driven_task_can_submit_until_the_deadline),
         ringq_test(promise_8_a_driver_that_nobody_has_run_is_left_to_its_maker),
