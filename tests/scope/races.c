@@ -497,28 +497,6 @@ static void waits_that_protect_memory_outlast_a_stop(void)
     }
 }
 
-static void destroy_own_queue_once_stopped(void *started)
-{
-    assert_ok(rq_sleep(1)); /* which gives the queue a scope */
-    gate_open(started);
-    while (!rq_current_is_asked_to_stop()) {
-    }
-    assert_ok(rq_queue_destroy(rq_current_queue()));
-}
-
-static void a_task_that_sees_its_queues_stop_may_destroy_the_queue(void)
-{
-    for (int round = 0; round < ROUNDS / 4; round++) {
-        struct gate started = {0};
-        static struct gate gone;
-        rq_queue *queue = QUEUE(.on_destroyed = open_gate, .context = &gone);
-        post(queue, destroy_own_queue_once_stopped, &started);
-        gate_wait(&started);
-        assert_ok(rq_queue_ask_to_stop(queue));
-        gate_wait_count(&gone, (unsigned)round + 1);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -530,7 +508,6 @@ int main(void)
         ringq_test(a_select_moves_one_item_or_none),
         ringq_test(a_submit_that_waits_for_room_adds_one_task_or_none),
         ringq_test(waits_that_protect_memory_outlast_a_stop),
-        ringq_test(a_task_that_sees_its_queues_stop_may_destroy_the_queue),
     };
     return RUN_TESTS(tests);
 }

@@ -209,9 +209,39 @@ static void open_scope(struct rng *rng, struct book *book, struct account *outer
     poke(&account->is_destroyed, true);
 }
 
+static void destroy_own_queue_once_stopped(void *started)
+{
+    MUST(rq_sleep(RQ_US(10))); /* which gives the queue a scope */
+    MUST(rq_wait_group_done(started));
+    while (!rq_current_is_asked_to_stop())
+        (void)rq_sleep(RQ_US(10));
+    MUST(rq_queue_destroy(rq_current_queue()));
+}
+
+static void note_destroyed(void *gone)
+{
+    MUST(rq_wait_group_done(gone));
+}
+
+/* The queue may be gone before the call that stops it has returned. */
+static void stop_a_queue(void)
+{
+    rq_wait_group started = {0}, gone = {0};
+    rq_queue *queue;
+    MUST(rq_wait_group_add(&started, 1));
+    MUST(rq_wait_group_add(&gone, 1));
+    MUST(rq_queue_create(&queue,
+                         &(rq_queue_opts){.on_destroyed = note_destroyed, .context = &gone}));
+    MUST(rq_post(queue, destroy_own_queue_once_stopped, &started));
+    MUST(rq_wait_group_wait(&started));
+    MUST(rq_queue_ask_to_stop(queue));
+    MUST(rq_wait_group_wait(&gone));
+}
+
 void play_scopes(struct rng *rng, void *stage)
 {
     (void)stage;
+    stop_a_queue();
     struct book book = {.budget = (int)some_count(rng)};
     /* A task that sleeps until its scope stops must keep no other from a slot. */
     for (size_t i = 0; i < COUNT(book.queues); i++) {
