@@ -62,8 +62,10 @@ static void begin_delay(struct rq_node *node, uint64_t delay_ns)
     rq_scope *scope = own ? own : node->scope;
     rq_stop_listen(&rq_node_extension(node)->listener, &ops, scope);
     end_delay_by(node, rq_min(rq_after(delay_ns), scope->deadline), true);
+    /* Earlier than the canceller's time, so that this is announced anew: the canceller may have
+     * announced its own before the alarm had reached the inbox. */
     if (atomic_load(&scope->cause))
-        end_delay_by(node, rq_now(), false);
+        end_delay_by(node, 0, false);
 }
 
 void rq_dependency_wait_prepare(struct rq_node *node, const rq_spawn_opts *opts, uint32_t tasks)

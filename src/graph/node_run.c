@@ -24,9 +24,15 @@ struct rq_stops rq_node_stops_of(const struct rq_context *context)
 
 bool rq_node_prepare_call(struct rq_node *node, struct rq_task_info *info)
 {
+    /* A handle's scope may skip retired ones above it, and so hear of a cancel before the node's
+     * does. That has cut its delay short, so it must not run: let the canceller catch up. Read
+     * this first, since rq_task_cancel() sets it too, though only once the task is taken. */
+    bool has_heard = rq_stops_cause((struct rq_stops){.own = rq_handle_stop_source(node->handle)});
     enum rq_turn turn = node->handle ? rq_handle_start(node->handle) : RQ_TURN_RUNS;
     info->handle = node->handle;
     info->id = rq_task_id(node->handle);
+    for (unsigned round = 0; has_heard && turn == RQ_TURN_RUNS && !rq_scope_cause(node->scope);)
+        rq_back_off(&round);
     bool is_stopped = rq_scope_cause(node->scope);
     if (turn == RQ_TURN_RUNS && !is_stopped && rq_load_relaxed(&rq_runtime.phase) != RQ_DROPPING) {
         if (rq_handle_stop_source(node->handle))
