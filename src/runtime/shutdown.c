@@ -53,11 +53,16 @@ static uint64_t stop_everything(void)
     return tasks.due;
 }
 
-/* As drain(). The last tenth of the time is for stopped tasks to end. */
-static int drain_then_stop(uint64_t deadline, uint64_t *stopped_unstarted)
+/* The last tenth of the time is for stopped tasks to end. */
+static uint64_t time_to_stop(uint64_t deadline)
 {
-    uint64_t left = rq_time_until(deadline, rq_now());
-    int err = drain(deadline == RQ_FOREVER ? deadline : deadline - left / 10);
+    return deadline == RQ_FOREVER ? deadline : deadline - rq_time_until(deadline, rq_now()) / 10;
+}
+
+/* As drain(). */
+static int drain_then_stop(uint64_t stop_at, uint64_t deadline, uint64_t *stopped_unstarted)
+{
+    int err = drain(stop_at);
     if (err != -ETIMEDOUT)
         return err;
     *stopped_unstarted = stop_everything();
@@ -108,8 +113,8 @@ int rq_shutdown(uint64_t deadline_ns)
     bool is_repeat = atomic_load(&rq_runtime.phase) == RQ_DROPPING;
     for (int kind = 0; !is_repeat && kind < RQ_CUT_OFF_KINDS; kind++)
         (void)rq_take_cut_off(kind); /* left over from an earlier runtime */
-    uint64_t stopped_unstarted = 0;
-    err = drain_then_stop(deadline_ns, &stopped_unstarted);
+    uint64_t stop_at = time_to_stop(deadline_ns), stopped_unstarted = 0;
+    err = drain_then_stop(stop_at, deadline_ns, &stopped_unstarted);
     if (err && err != -ETIMEDOUT)
         return err;
 
@@ -124,7 +129,13 @@ int rq_shutdown(uint64_t deadline_ns)
             fewest = left;
             patience = rq_after(GRACE_NS);
         }
-        if (rq_has_passed(rq_max(deadline_ns, patience))) {
+        uint64_t now = rq_now();
+        if (now >= stop_at) {
+            /* The drain does not wait for the program's threads, so it may have ended with no stop.
+             * One that waits for a descriptor in a scope keeps the runtime until it is stopped. */
+            rq_cancel_roots(RQ_ROOT_LAST);
+            stop_at = RQ_FOREVER;
+        } else if (now >= rq_max(deadline_ns, patience)) {
             (void)report_cut_off(stopped_unstarted);
             return give_up();
         }

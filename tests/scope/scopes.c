@@ -344,6 +344,38 @@ static void a_shutdown_stops_the_rest_late(void)
     destroy(queue);
 }
 
+static void read_until_cancelled(void *fd)
+{
+    char byte;
+    assert_returns(rq_read(*(int *)fd, &byte, 1, RQ_FOREVER), -ECANCELED);
+    gate_open(&stopped);
+}
+
+static void read_in_a_scope(void *fd)
+{
+    rq_scope *scope = SCOPE();
+    assert_ok(rq_scope_run(scope, read_until_cancelled, fd));
+    assert_ok(rq_scope_destroy(scope));
+}
+
+static void a_shutdown_stops_a_thread_in_a_scope_although_no_task_is_left(void)
+{
+    int fds[2];
+    assert_ok(pipe(fds));
+    rq_queue *queue = QUEUE(); /* so that the reader does not sleep to start the runtime */
+    struct user_thread reader;
+    start_waiter(&reader, read_in_a_scope, &fds[0]);
+    uint64_t began = now_ns();
+    (void)rq_shutdown(began + RQ_MS(200)); /* on a busy machine it may miss its 20 ms */
+    assert_true(now_ns() - began >= RQ_MS(180));
+    gate_wait(&stopped);
+    join_thread(&reader);
+    assert_ok(rq_shutdown(patiently()));
+    destroy(queue);
+    close(fds[0]);
+    close(fds[1]);
+}
+
 static void open_gate_if_stopped(const rq_overrun *overrun, void *gate)
 {
     assert_true(overrun->is_asked_to_stop);
@@ -535,6 +567,7 @@ int main(void)
         ringq_test(work_and_its_on_drop_may_destroy_their_scope),
         ringq_test(a_shutdown_cancels_the_scopes_that_ask_for_it_at_once),
         ringq_test(a_shutdown_stops_the_rest_late),
+        ringq_test(a_shutdown_stops_a_thread_in_a_scope_although_no_task_is_left),
         ringq_test(a_report_says_that_a_task_ignores_its_stop),
         ringq_test(one_of_the_slots_that_all_wait_for_room_is_refused),
         ringq_test(bad_arguments_and_deep_nesting_are_refused),
