@@ -43,7 +43,8 @@ static inline int rq_scope_create(rq_scope **scope, const rq_scope_opts *opts)
 
 /**
  * Call fn(arg) here and now, inside @p scope, even if that has stopped. Unless @p scope is
- * detached, whatever stops the caller stops @p fn too.
+ * detached, whatever stops the caller stops @p fn too. Like a task's function, @p fn must return:
+ * no C++ exception, longjmp() or end of the thread may leave it.
  * Blocking: as @p fn.
  * Return: 0 once @p fn has returned; or -EINVAL, -ESTALE or -ENOMEM, and it has not been called.
  */
