@@ -212,7 +212,8 @@ static inline int rq_batch_add_wait(rq_batch *batch, rq_unit_fn fn, const void *
  *         above 0     all are collected, and the error log holds this many (at most INT_MAX);
  *                     rq_last_error() describes the first
  *         -ETIMEDOUT  some are unfinished; none was dropped
- *         -ECANCELED  an `on_done` returned false; none was dropped
+ *         -ECANCELED  an `on_done` returned false, which drops none; or all are collected and none
+ *                     has failed, but a stop of the batch's scope has dropped some
  *         -EDEADLK    the caller is a unit or a callback of @p batch
  *         -EAGAIN     as rq_task_wait()
  */

@@ -35,6 +35,7 @@ struct rq_batch {
     unsigned notifiers;       /* [L] callers that have let go of the lock to write .fd or the log */
     size_t cut_off; /* [L] units that a shutdown has failed, and that are not logged yet */
     bool paused, closed, detached, destroying; /* [L] */
+    bool scope_has_dropped;         /* [L] a unit; rq_batch_wait() reads it without the lock */
     bool is_scope_work;             /* [L] its units, all together, are counted in .opts.scope */
     struct rq_stop_source stop;     /* [A] */
     rq_batch_opts opts;             /* [C] with .concurrency and .qos filled in, and no strings */
@@ -116,6 +117,8 @@ static inline bool rq_batch_obey_scope(rq_batch *batch)
 {
     if (rq_likely(!batch->opts.scope) || !rq_scope_cause(batch->opts.scope))
         return false;
+    if (batch->waiting.count)
+        rq_write_once(&batch->scope_has_dropped, true);
     rq_batch_skip_waiting(batch, -ECANCELED);
     return true;
 }

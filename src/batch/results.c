@@ -28,6 +28,8 @@ int rq_batch_wait(rq_batch *batch, uint64_t deadline_ns)
     struct rq_chain errors;
     struct rq_batch_wait wait = {.goal = RQ_AWAIT_ALL, .deadline = deadline_ns};
     int err = await(batch, &wait, &errors);
+    if (!err && !errors.count && rq_read_once(&batch->scope_has_dropped))
+        return rq_fail(ECANCELED, "the batch's scope has stopped, and has dropped some units");
     return err || !errors.count ? err
                                 : rq_batch_describe_failures(errors.count, "first", errors.first);
 }

@@ -191,7 +191,7 @@ static void callbacks_and_units_may_destroy_their_scope(void)
         rq_batch *batch = BATCH(.concurrency = 1, .run_inline = is_inline, .scope = scope);
         add_call(batch, destroy_scope, NULL);
         add_call(batch, never_called, NULL);
-        finish(batch, 0);
+        finish(batch, -ECANCELED);
     }
 }
 
@@ -271,7 +271,7 @@ static void a_scope_stops_running_units_and_drops_the_rest(void)
     assert_int_equal(progress_of(batch).done, 3);
     add_call(batch, never_called, NULL);
     assert_int_equal(progress_of(batch).dropped, 2);
-    finish(batch, 0);
+    finish(batch, -ECANCELED);
 }
 
 static void a_stop_drops_the_units_of_a_batch_that_cannot_start_them(void)
@@ -291,8 +291,8 @@ static void a_stop_drops_the_units_of_a_batch_that_cannot_start_them(void)
         assert_true(next_outcome(busy).dropped);
         gate_open(&worker.release);
         destroy_scope(NULL);
-        finish(paused, 0);
-        finish(busy, 0);
+        finish(paused, -ECANCELED);
+        finish(busy, -ECANCELED);
     }
 }
 

@@ -10,6 +10,7 @@ enum {
 static struct ticket *submit_somehow(struct line *line, struct rng *rng)
 {
     if (rng_one_in(rng, 3))
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): padding is never initialized */
         return ticket_submit(line, rng, (rq_task_opts){0}, BY_POST);
     rq_task_opts opts = some_task_opts(rng);
     return ticket_submit(line, rng, opts, rng_below(rng, BY_POST));
@@ -104,6 +105,7 @@ void play_lifetime(struct rng *rng, void *stage)
     run_actors(rng, rng_below(rng, 3), visit_line, line);
     use_line(line, rng, kept);
     ticket_give_up(kept[0]);
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): padding is never initialized */
     kept[0] = ticket_submit(line, rng, (rq_task_opts){.delay_ns = RQ_SEC(3600)}, WITH_HANDLE);
     bool from_within = line->opts.capacity != 1 && rng_one_in(rng, 3);
     if (!from_within && rng_one_in(rng, 3)) {
@@ -314,6 +316,7 @@ void play_completions(struct rng *rng, void *stage)
         }
     }
     CHECK(!collect(set, rng));
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): padding is never initialized */
     ticket_give_up(ticket_submit(shared->lines[0], rng, (rq_task_opts){.completions = set}, 0));
     rq_completions_destroy(set);
 }
