@@ -78,3 +78,7 @@ executable('ring-ownership',
   files('ownership/designs.c', 'ownership/main.c', 'ownership/threads.c'),
   link_with: bench_support,
   dependencies: [liburing_dep, threads_dep])
+
+executable('bench-blocking', 'pools/blocking.c',
+  link_with: bench_support,
+  dependencies: [ringq_dep, threads_dep])
