@@ -7,7 +7,7 @@ native_tests = {
             'driver', 'inheritance', 'model', 'order', 'races', 'time'],
   'runtime': ['class_limits', 'raw_fiber',
               'environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
-              'rings', 'shutdown', 'supervisor', 'watchdog', 'workers'],
+              'rings', 'shutdown', 'supervisor', 'threads', 'watchdog', 'workers'],
   'scope': ['races', 'scopes'],
   'work': ['graph_model', 'graph_rules', 'spawn_join', 'spawn_options', 'spawn_runtime'],
 }
@@ -42,7 +42,7 @@ foreach language : ['c', 'cpp']
     suite: 'runtime')
 endforeach
 
-foreach topic : ['calls', 'closing', 'races', 'runtime', 'stopping', 'system_calls']
+foreach topic : ['blocking', 'calls', 'closing', 'races', 'runtime', 'stopping', 'system_calls']
   program = executable(f'io_@topic@', 'io' / topic + '.c',
     dependencies: [native_support_dep, filter_dep])
   test(topic, program, suite: 'io', timeout: 300)

@@ -23,6 +23,7 @@
 #define RINGQ_RINGQ_H
 
 #include <ringq/batch.h>
+#include <ringq/blocking.h>
 #include <ringq/channel.h>
 #include <ringq/clock.h>
 #include <ringq/completions.h>

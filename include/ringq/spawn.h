@@ -4,6 +4,9 @@
  * dependences are met and a worker is free, in no promised order. A task may end before its
  * children do.
  *
+ * The children and parallel loops of a task on a fiber run on fibers too. Unless a spawn has set
+ * `fibers` or `stack_size`, their stacks are as large as a worker thread's.
+ *
  * Waiting for a spawned task lends it no class. Give work that a high class waits for that class.
  */
 #ifndef RINGQ_SPAWN_H
@@ -49,6 +52,8 @@ typedef struct rq_spawn_opts {
     uint64_t watchdog_ns; /**< its own limit; see watchdog.h. RQ_FOREVER is inherited. */
     rq_fn on_drop;        /**< called in place of its function if it is dropped */
     rq_scope *scope;      /**< default: the caller's; see scope.h */
+    bool thread;          /**< it runs on a thread, even if its parent is on a fiber */
+    RQ_PADDING(7);
 } rq_spawn_opts;
 
 RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, size_t opts_size,

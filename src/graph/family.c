@@ -3,6 +3,8 @@
 #include "graph/family.h"
 
 #include "base/thread_exit.h"
+#include "os/thread.h"
+#include "sched/core/config.h"
 
 #include <ringq/memory.h>
 
@@ -43,6 +45,16 @@ static void end_task(struct rq_task_exit_hook *hook)
     rq_free(hook);
 }
 
+/* Children that ask for no size have the room that they would have on a thread of any class: half
+ * of its stack at least, and as a rule all of it, since a fiber is twice its task's size. */
+static uint8_t thread_like_stack_order(void)
+{
+    size_t size = rq_thread_default_stack_size();
+    rq_each_class (qos)
+        size = rq_max(size, rq_class_stack_size(qos));
+    return (uint8_t)rq_stack_order_of(rq_min(size, RQ_STACK_MAX) / 2);
+}
+
 static struct rq_node *implicit_parent_for_task(struct rq_context *context)
 {
     struct parent_hook *hook = rq_alloc(sizeof *hook);
@@ -50,6 +62,8 @@ static struct rq_node *implicit_parent_for_task(struct rq_context *context)
         rq_free(hook);
         return NULL;
     }
+    if (context->strand->is_fiber)
+        context->node->stack_order = thread_like_stack_order();
     *hook = (struct parent_hook){{context->exit_hooks, end_task}, context};
     context->exit_hooks = &hook->hook;
     return context->node;

@@ -38,12 +38,16 @@ static RQ_NOINLINE struct rq_node *find_implicit_parent(struct rq_strand *strand
     return rq_implicit_parent(strand, true);
 }
 
-static RQ_ALWAYS_INLINE void apply_options(struct rq_node *node, const rq_spawn_opts *opts)
+static RQ_ALWAYS_INLINE void apply_options(struct rq_node *node, const struct request *request)
 {
+    const rq_spawn_opts *opts = request->opts;
+    bool inherits_size = node->stack_order && request->spawner->fn;
     node->on_drop = opts->on_drop;
     if (opts->qos)
         node->qos = opts->qos;
-    if (opts->stack_size || (opts->fibers && !node->stack_order))
+    if (opts->thread)
+        node->stack_order = 0;
+    else if (opts->stack_size || (opts->fibers && !inherits_size))
         node->stack_order =
             (uint8_t)rq_stack_order_of(opts->stack_size ? opts->stack_size : RQ_STACK_DEFAULT);
     if (opts->watchdog_ns)
@@ -55,8 +59,7 @@ static int no_function(void)
     return rq_fail(EINVAL, "the task's function is NULL");
 }
 
-/* Fill in what differs between spawns, and count it in with its parent. An implicit parent has
- * nothing to pass on: its stack order is 0, and it is not exempt. */
+/* Fill in what differs between spawns, and count it in with its parent. */
 static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *request)
 {
     node->fn = request->fn;
@@ -67,7 +70,7 @@ static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *
     node->stack_order = request->spawner->stack_order;
     node->exempt = request->spawner->exempt;
     if (request->opts)
-        apply_options(node, request->opts);
+        apply_options(node, request);
     if (request->parent)
         request->parent->family.outstanding++;
     node->scope = request->scope;
@@ -186,6 +189,8 @@ static int check_deps(struct request *request)
 static RQ_ALWAYS_INLINE int check(struct request *request)
 {
     const rq_spawn_opts *opts = request->opts;
+    if (opts->thread && (opts->fibers || opts->stack_size))
+        return rq_fail(EINVAL, "thread is set, but so is fibers or stack_size");
     if (rq_check_qos_option(opts->qos) ||
         rq_check_stack_option(opts->stack_size, RQ_STACK_MAX / 2,
                               opts->fibers || request->spawner->stack_order))
@@ -289,7 +294,7 @@ static RQ_NOINLINE int spawn_with_anything(rq_fn fn, void *arg, const rq_spawn_o
 static inline bool only_place_it(const rq_spawn_opts *opts)
 {
     return !(opts->dep_count | opts->delay_ns | (uintptr_t)opts->name) &&
-           (!opts->scope || opts->scope == &rq_never_scope) &&
+           !(opts->thread && opts->fibers) && (!opts->scope || opts->scope == &rq_never_scope) &&
            (!opts->watchdog_ns || opts->watchdog_ns == RQ_FOREVER) && rq_qos_is_valid(opts->qos) &&
            opts->stack_size <= (opts->fibers ? RQ_STACK_MAX / 2 : 0);
 }

@@ -50,6 +50,11 @@ const struct rq_stack_copy *rq_backtrace_of_thread(const struct rq_task_snapshot
     return is_good ? answer : NULL;
 }
 
+void rq_backtrace_forget(void)
+{
+    rq_store_relaxed(&question, NULL);
+}
+
 static int install_handler(int signal)
 {
     struct sigaction action = {.sa_sigaction = copy_own_stack, .sa_flags = SA_SIGINFO | SA_RESTART};

@@ -8,4 +8,7 @@
  * has moved on, or its thread did not answer in time. */
 const struct rq_stack_copy *rq_backtrace_of_thread(const struct rq_task_snapshot *snapshot);
 
+/* In a forked child, where the thread that was asked will never answer. */
+void rq_backtrace_forget(void);
+
 #endif

@@ -31,12 +31,17 @@ int rq_nice_set(int tid, int nice)
 
 int rq_nice_enter(int nice, bool short_slice)
 {
+    /* Whoever put the process under a policy that gives way meant all of its threads. */
+    int policy = sched_getscheduler(getpid()) & ~SCHED_RESET_ON_FORK;
+    if (policy != SCHED_IDLE && policy != SCHED_BATCH)
+        policy = SCHED_OTHER;
     struct scheduling wanted = {.size = sizeof wanted,
-                                .policy = SCHED_OTHER,
+                                .policy = (uint32_t)policy,
                                 .nice = nice,
                                 .runtime = short_slice ? SHORT_SLICE_NS : 0};
     /* Sandboxes deny this call more often than setpriority(), and the nice value matters most. */
-    return syscall(SYS_sched_setattr, 0, &wanted, 0) ? rq_nice_set(0, nice) : 0;
+    bool is_refused = syscall(SYS_sched_setattr, 0, &wanted, 0);
+    return is_refused || policy == SCHED_IDLE ? rq_nice_set(0, nice) : 0; /* that ignores .nice */
 }
 
 int rq_nice_take_best(void)

@@ -36,6 +36,16 @@ int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *),
     return -err;
 }
 
+size_t rq_thread_default_stack_size(void)
+{
+    size_t size = 0;
+    pthread_attr_t attr;
+    pthread_attr_init(&attr);
+    pthread_attr_getstacksize(&attr, &size);
+    pthread_attr_destroy(&attr);
+    return size;
+}
+
 void rq_thread_leave_cpu(int cpu)
 {
     struct affinity all, others;

@@ -10,6 +10,8 @@
  * A @stack_size of 0 is the default. Return: 0 or a negative errno. */
 int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg);
 
+size_t rq_thread_default_stack_size(void);
+
 /* The calling thread's CPU clock, and a reading of one; 0 once its thread has ended. */
 clockid_t rq_thread_cpu_clock(void);
 uint64_t rq_thread_cpu_ns(clockid_t clock);

@@ -6,10 +6,13 @@
 #include "base/options.h"
 #include "batch/fork.h"
 #include "graph/shutdown.h"
+#include "io/blocking.h"
+#include "observe/backtrace.h"
 #include "observe/report.h"
 #include "observe/trace_file.h"
 #include "os/identity.h"
 #include "queue/stats.h"
+#include "runtime/main_thread.h"
 #include "sched/core/config.h"
 #include "sched/core/priority.h"
 #include "sched/core/weights.h"
@@ -54,6 +57,8 @@ static void start_afresh_in_child(void)
     rq_forget_roots();
     rq_trace_forget();
     rq_reports_forget();
+    rq_backtrace_forget();
+    rq_blocking_forget();
     rq_categories_forget();
     rq_batch_tokens_forget();
     rq_graph_forget();
@@ -70,10 +75,17 @@ static void start_afresh_in_child(void)
     lifecycle_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
+static void note_fork_in_parent(void)
+{
+    struct rq_worker *worker = rq_current_worker();
+    if (worker)
+        worker->has_forked = true;
+}
+
 /* Before any thread can hold lifecycle_lock, which a child would inherit locked. */
 __attribute__((constructor(101))) static void handle_forks(void)
 {
-    handles_fork = pthread_atfork(NULL, NULL, start_afresh_in_child) == 0;
+    handles_fork = pthread_atfork(NULL, note_fork_in_parent, start_afresh_in_child) == 0;
 }
 
 /* Whoever holds the lock is starting or stopping the runtime, and exit must not wait for that. */
@@ -107,6 +119,7 @@ static int start(void)
         (err = rq_trace_start()))
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
+    rq_main_thread_watch();
     rq_weights_start(&rq_settings.config);
     if ((err = rq_supervisor_start()))
         rq_weights_stop();
@@ -134,6 +147,7 @@ bool rq_runtime_try_stop(void)
         rq_store_relaxed(&rq_settings.running_cpus, 0);
         rq_renew_roots();
         atomic_store(&rq_runtime.phase, RQ_SERVING);
+        rq_main_thread_release();
     }
     bool stopped = !rq_runtime_is_running();
     pthread_mutex_unlock(&lifecycle_lock);

@@ -296,6 +296,45 @@ static void pass_the_mutex(void *unused)
     assert_ok(rq_mutex_unlock(&mutex));
 }
 
+static void expect_thread(void *unused)
+{
+    (void)unused;
+    assert_returns(rq_current_set_qos(RQ_QOS_DEFAULT), -ENOTSUP);
+}
+
+static void expect_roomy_fiber(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_current_set_qos(RQ_QOS_DEFAULT)); /* only a fiber can */
+    volatile char frame[4 * RQ_STACK_DEFAULT];
+    for (size_t i = sizeof frame; i > 0; i -= 1024)
+        frame[i - 1] = 1;
+    assert_int_equal(frame[1023], 1);
+}
+
+static void expect_roomy_fiber_for(size_t begin, size_t end, void *unused)
+{
+    (void)begin, (void)end;
+    expect_roomy_fiber(unused);
+}
+
+static void spawn_each_kind(void *unused)
+{
+    assert_ok(rq_spawn(expect_roomy_fiber, unused));
+    assert_ok(rq_spawn_with(expect_thread, unused, &(rq_spawn_opts){.thread = true}, NULL));
+    assert_ok(rq_join(RQ_FOREVER));
+    assert_ok(rq_parallel_for(0, 4, 1, expect_roomy_fiber_for, unused));
+}
+
+static void children_of_a_queues_fiber_are_fibers_with_a_threads_room(void)
+{
+    CONFIGURE(.thread_stack_size = 4 << 20);
+    expect_refusal(&(rq_spawn_opts){.thread = true, .fibers = true}, -EINVAL, "thread is set");
+    rq_queue *queue = QUEUE(.fibers = true);
+    run_on(queue, spawn_each_kind, NULL);
+    destroy(queue);
+}
+
 static void waiting_fibers_hold_no_threads(void)
 {
     CONFIGURE(.cpus = 1, .max_threads = 2);
@@ -365,6 +404,7 @@ int main(void)
         test_on(fibers, a_shutdown_right_after_a_task_ends_in_another_class_is_safe),
         test_on(fibers, a_task_that_moved_ends_without_waiting_for_its_old_class),
         test_on_both(children_inherit_fibers_and_their_stack_size),
+        test_on(fibers, children_of_a_queues_fiber_are_fibers_with_a_threads_room),
         test_on(fibers, waiting_fibers_hold_no_threads),
         test_on_both(a_task_is_reported_by_name_at_its_own_limit_even_if_its_parent_joins),
         test_on_both(children_inherit_an_exemption_from_the_watchdog),

@@ -156,7 +156,7 @@ static void fall_asleep(struct worker *self, uint64_t retire_at)
 static bool is_spare(struct worker *self)
 {
     int cpus = rq_settings.config.cpus;
-    return self->published.index >= cpus &&
+    return self->published.index >= cpus && !self->published.has_forked &&
            rq_load_relaxed(&self->cls->threads) - rq_load_relaxed(&self->cls->parked) > cpus;
 }
 

@@ -64,6 +64,7 @@ static void *work(void *argument)
     rq_weights_enter((int)published->qos);
     rq_sleeper_open(&self->sleeper,
                     rq_settings.use_uring && published->index < rq_settings.config.cpus);
+    published->has_forked = false;
     published->cpu_clock = rq_thread_cpu_clock();
     atomic_store(&published->tid, gettid()); /* pairs with rq_priority_admit() */
     rq_priority_enter(published->qos);

@@ -1,0 +1,8 @@
+/* blocking.h - what the runtime needs of rq_blocking(). */
+#ifndef RQ_IO_BLOCKING_H
+#define RQ_IO_BLOCKING_H
+
+/* In a forked child, which has none of the threads. */
+void rq_blocking_forget(void);
+
+#endif

@@ -1,0 +1,11 @@
+/* main_thread.h - keeps a process open to signals after main() has left by pthread_exit(). */
+#ifndef RQ_RUNTIME_MAIN_THREAD_H
+#define RQ_RUNTIME_MAIN_THREAD_H
+
+/* If the caller is the main thread, have another take its signals once it ends. */
+void rq_main_thread_watch(void);
+
+/* The runtime has stopped, so that other thread must end too. */
+void rq_main_thread_release(void);
+
+#endif

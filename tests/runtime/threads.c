@@ -1,0 +1,96 @@
+/* threads.c - how the runtime's threads fit in with the program's. */
+#include "support/native.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void expect_policy(void *policy)
+{
+    assert_int_equal(sched_getscheduler(0), *(int *)policy);
+}
+
+static void workers_keep_a_policy_that_gives_way(void)
+{
+    int policies[] = {SCHED_BATCH, SCHED_IDLE};
+    for (size_t i = 0; i < COUNT(policies); i++) {
+        assert_int_equal(sched_setscheduler(0, policies[i], &(struct sched_param){0}), 0);
+        rq_queue *queue = QUEUE(.qos = RQ_QOS_DEFAULT);
+        run_on(queue, expect_policy, &policies[i]);
+        destroy(queue);
+        assert_ok(rq_stop(patiently()));
+    }
+}
+
+static pthread_t main_thread;
+
+static void terminate_after_main(void *unused)
+{
+    (void)unused;
+    pthread_join(main_thread, NULL);
+    kill(getpid(), SIGTERM);
+    sleep_ms(PATIENCE_NS / 1000000);
+    _exit(1);
+}
+
+static void a_process_obeys_sigterm_after_its_main_thread_has_ended(void)
+{
+    skip_under_tsan("it cannot join the main thread");
+    skip_under_qemu_user("the emulator has threads of its own");
+    pid_t child = fork();
+    if (!child) {
+        main_thread = pthread_self();
+        post(QUEUE(.name = "last"), terminate_after_main, NULL);
+        pthread_exit(NULL);
+    }
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
+}
+
+static struct hold hold;
+
+static void fork_and_hold(void *tid)
+{
+    note_thread(tid);
+    pid_t child = fork();
+    if (!child)
+        kill(getpid(), SIGKILL); /* so that no tool looks at a process that has lost its threads */
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    hold_blocked(&hold);
+}
+
+static void note_and_hold(void *tid)
+{
+    note_thread(tid);
+    hold_blocked(&hold);
+}
+
+static void a_worker_that_has_forked_does_not_retire(void)
+{
+    skip_under_qemu_user("a fork of a process with threads is unreliable");
+    CONFIGURE(.cpus = 1);
+    int tids[3];
+    rq_queue *queue = QUEUE(.concurrency = COUNT(tids));
+    for (unsigned i = 0; i < COUNT(tids); i++) {
+        post(queue, i == 1 ? fork_and_hold : note_and_hold, &tids[i]);
+        gate_wait_count(&hold.started, i + 1);
+    }
+    gate_open(&hold.release);
+    drain(queue);
+    WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).threads <= 2);
+    sleep_ms(GRACE_MS);
+    assert_int_equal(tgkill(getpid(), tids[1], 0), 0);
+    destroy(queue);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ringq_test(workers_keep_a_policy_that_gives_way),
+        ringq_test(a_process_obeys_sigterm_after_its_main_thread_has_ended),
+        ringq_test(a_worker_that_has_forked_does_not_retire),
+    };
+    return RUN_TESTS(tests);
+}
