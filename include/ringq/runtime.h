@@ -33,6 +33,8 @@ typedef enum rq_cgroup_mode {
     RQ_CGROUP_ON, /**< if it cannot be had, ringq logs why and goes on with nice values */
 } rq_cgroup_mode;
 
+typedef void (*rq_worker_fn)(rq_qos qos, void *context);
+
 typedef struct rq_config {
     /**
      * How many workers of each class compute at once. Default: the main thread's CPUs, or the
@@ -53,6 +55,14 @@ typedef struct rq_config {
     int program_weight;
     /** Indexed by rq_qos. */
     rq_class_config classes[RQ_QOS_END];
+    /**
+     * Called on each worker thread before its first task and after its last, to set it up for a
+     * profiler, say. They must not call ringq, and work waits for them. exit() calls neither.
+     */
+    rq_worker_fn on_worker_start;
+    rq_worker_fn on_worker_end;
+    /** For those two. */
+    void *worker_context;
 } rq_config;
 
 RQ_API int rq_configure_sized(const rq_config *config, size_t config_size);

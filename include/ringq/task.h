@@ -45,6 +45,8 @@ typedef struct rq_task_opts {
     uint64_t start_limit_ns;     /**< its own limit on waiting, or RQ_FOREVER; see watchdog.h */
     rq_overrun_fn on_late_start; /**< its own callback for that, which gets `context` */
     rq_scope *scope;             /**< it is work of this scope, and stops with it; see scope.h */
+    /** Its delay may be this much longer, up to about a second, to share a wake-up with others. */
+    uint64_t leeway_ns;
 } rq_task_opts;
 
 /**

@@ -33,6 +33,8 @@ typedef struct rq_timer_opts {
     rq_fn on_end;
     /** It is work of this scope until `on_end` has returned, and its calls stop with it. */
     rq_scope *scope;
+    /** A call may be this much later, up to half a period, to share a wake-up; see task.h. */
+    uint64_t leeway_ns;
 } rq_timer_opts;
 
 RQ_API int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,

@@ -277,6 +277,15 @@ int rq_post(rq_queue *queue, rq_fn fn, void *arg)
     return post_plainly(queue, (struct rq_post){fn, arg}, NULL);
 }
 
+/* Delays end on a grid of a power of two. Each coarser grid lies on the finer ones. */
+static uint64_t delay_with_leeway(const rq_task_opts *opts)
+{
+    uint64_t leeway = rq_min(opts->leeway_ns, UINT64_C(1) << 30), now = rq_now();
+    uint64_t step = UINT64_C(1) << (63 - __builtin_clzll(leeway));
+    uint64_t due = rq_time_add(now, opts->delay_ns) | (step - 1);
+    return due == RQ_FOREVER ? opts->delay_ns : due - now;
+}
+
 static RQ_ALWAYS_INLINE int submit(rq_queue *queue, struct submission task, size_t opts_size)
 {
     rq_task_opts copy;
@@ -285,6 +294,11 @@ static RQ_ALWAYS_INLINE int submit(rq_queue *queue, struct submission task, size
     int err = check_target(queue, task.post.fn);
     if (err || (err = rq_options_read(&task.opts, opts_size, &copy)))
         return err;
+    if (rq_unlikely(task.opts->leeway_ns && task.opts->delay_ns)) {
+        copy = *task.opts;
+        copy.delay_ns = delay_with_leeway(&copy);
+        task.opts = &copy;
+    }
     RQ_USDT(submit, queue, task.post.fn, task.post.arg);
     bool plain = !task.handle && is_plain(task.opts);
     if (rq_unlikely(wants_sample(queue) || task.opts->start_limit_ns))

@@ -82,6 +82,7 @@ static int submit_tick(rq_timer *timer, uint64_t now)
                          .priority = timer->opts.priority,
                          .qos = timer->opts.qos,
                          .delay_ns = rq_time_until(timer->due, now),
+                         .leeway_ns = timer->opts.leeway_ns,
                          .on_drop = break_chain,
                          .scope = timer->opts.scope};
     if (!timer->tick)
@@ -169,6 +170,8 @@ int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_op
                         .arg = arg,
                         .opts = *opts};
     timer->opts.name = memcpy(timer->name, name_length ? opts->name : "", (size_t)name_length + 1);
+    if (opts->period_ns) /* or the leeway alone would miss periods */
+        timer->opts.leeway_ns = rq_min(opts->leeway_ns, opts->period_ns / 2);
     rq_wait_group_add(&timer->ended, 1);
     rq_mutex_lock(&timer->lock);
     if (!(err = submit_tick(timer, now)) && handle)

@@ -85,12 +85,49 @@ static void a_worker_that_has_forked_does_not_retire(void)
     destroy(queue);
 }
 
+static _Thread_local rq_qos set_up_for;
+static struct gate starts, ends;
+
+static void set_up(rq_qos qos, void *context)
+{
+    assert_ptr_equal(context, &hold);
+    set_up_for = qos;
+    gate_open(&starts);
+}
+
+static void tear_down(rq_qos qos, void *context)
+{
+    assert_ptr_equal(context, &hold);
+    assert_int_equal(set_up_for, qos);
+    gate_open(&ends);
+}
+
+static void expect_set_up(void *arg)
+{
+    assert_int_equal(set_up_for, RQ_QOS_UTILITY);
+    hold_blocked(arg);
+}
+
+static void each_worker_calls_the_hooks_around_its_tasks(void)
+{
+    CONFIGURE(.on_worker_start = set_up, .on_worker_end = tear_down, .worker_context = &hold);
+    rq_queue *queue = QUEUE(.qos = RQ_QOS_UTILITY, .concurrency = 4);
+    for (int i = 0; i < 4; i++)
+        post(queue, expect_set_up, &hold);
+    gate_wait_count(&hold.started, 4);
+    release_and_destroy(&hold, queue);
+    assert_ok(rq_stop(patiently()));
+    assert_true(gate_count(&starts) >= 4);
+    assert_int_equal(gate_count(&ends), gate_count(&starts));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ringq_test(workers_keep_a_policy_that_gives_way),
         ringq_test(a_process_obeys_sigterm_after_its_main_thread_has_ended),
         ringq_test(a_worker_that_has_forked_does_not_retire),
+        ringq_test(each_worker_calls_the_hooks_around_its_tasks),
     };
     return RUN_TESTS(tests);
 }

@@ -209,6 +209,17 @@ static void a_refused_timer_calls_nothing(void)
     assert_false(gate_is_open(&calls) || gate_is_open(&ends));
 }
 
+static void calls_and_delays_with_leeway_wait_for_a_common_time(void)
+{
+    uint64_t step = UINT64_C(1) << 26, shared = now_ns() | (step - 1);
+    rq_queue *queue = QUEUE(.name = "leeway");
+    START(queue, note_call, .delay_ns = step, .leeway_ns = step);
+    POST(queue, note_call, NULL, .delay_ns = step, .leeway_ns = step + step / 2);
+    gate_wait_count(&calls, 2);
+    assert_true(times[0] >= shared + step);
+    finish(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +234,7 @@ int main(void)
         ringq_test(it_keeps_its_place_in_a_full_queue),
         ringq_test(it_ends_with_a_full_queue),
         ringq_test(a_refused_timer_calls_nothing),
+        ringq_test(calls_and_delays_with_leeway_wait_for_a_common_time),
     };
     return RUN_TESTS(tests);
 }

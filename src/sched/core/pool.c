@@ -80,10 +80,15 @@ static void *work(void *argument)
     }
     rq_fiber_init_thread(self);
 
+    const rq_config *config = &rq_settings.config;
+    if (config->on_worker_start)
+        config->on_worker_start(published->qos, config->worker_context);
     rq_this_strand = &self->home;
     take_turns(self);
     rq_fiber_put_spares(published);
     rq_this_strand = NULL;
+    if (config->on_worker_end)
+        config->on_worker_end(published->qos, config->worker_context);
 
     atomic_store(&published->tid, 0);
     rq_sleeper_close(&self->sleeper);
