@@ -82,10 +82,12 @@ static void check_computing(bool fibers)
     assert_ok(rq_queue_pause(queue));
     for (int i = 0; i < 4; i++)
         post(queue, i ? do_nothing : compute, NULL);
+    uint64_t began = now_ns();
     assert_ok(rq_queue_resume(queue));
     gate_wait(&arrived);
     rq_watchdog_set_limit(LIMIT);
     const rq_overrun *overrun = report(&heard, 0);
+    uint64_t real_ns = now_ns() - began; /* elapsed_ns leaves out a stall of a virtual machine */
     gate_open(&released);
     destroy(queue);
 
@@ -97,7 +99,7 @@ static void check_computing(bool fibers)
     if (overrun->doing != RQ_DOING_STARVED || overrun->cpu_ns > overrun->elapsed_ns / 5) {
         assert_int_equal(overrun->doing, RQ_DOING_COMPUTING);
         assert_contains(overrun->message, "it is computing");
-        assert_in_range(overrun->cpu_ns, overrun->elapsed_ns / 20, 2 * overrun->elapsed_ns);
+        assert_in_range(overrun->cpu_ns, overrun->elapsed_ns / 20, real_ns);
         skip_under_tsan("it runs a handler late, with registers that no longer fit the stack");
         assert_called_by(overrun->backtrace, " spin_until_released (", " compute (");
     }
@@ -229,10 +231,18 @@ static uint64_t thread_cpu_ns(void)
     return RQ_SEC(time.tv_sec) + (uint64_t)time.tv_nsec;
 }
 
+static void use_cpu(uint64_t duration)
+{
+    for (uint64_t end = thread_cpu_ns() + duration; thread_cpu_ns() < end;) {
+    }
+}
+
 static void compute_then_wait(void *unused)
 {
-    for (uint64_t end = thread_cpu_ns() + RQ_MS(60); thread_cpu_ns() < end;) {
-    }
+    use_cpu(RQ_MS(60));
+    /* On a busy machine the report comes first, and after it samples are 100 ms apart. */
+    if (rq_current_has_overrun())
+        use_cpu(RQ_MS(300));
     wait_for_mutex(unused);
 }
 

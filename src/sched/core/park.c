@@ -79,6 +79,9 @@ static struct rq_runnable *time_out(struct rq_alarm *alarm)
 static RQ_NOINLINE void park_fiber_until(struct fiber *fiber, uint64_t deadline)
 {
     struct class *cls = class_of(fiber->strand.qos);
+    /* This wait will free its stack in the end, so the supervisor need not fail it. */
+    if (rq_unlikely(rq_load_relaxed(&fiber->strand.park) & RQ_PARK_MAY_FAIL))
+        atomic_fetch_and(&fiber->strand.park, ~(unsigned)RQ_PARK_MAY_FAIL);
     fiber->timeout.fire = time_out;
     rq_alarm_arm(&cls->alarms, &fiber->timeout, deadline);
     rq_fiber_suspend(fiber, TO_PARK);
