@@ -78,6 +78,9 @@ void rq_current_reset_limit(void)
     if (!atomic_load(&watch->flags))
         return;
     rq_watch_clear(watch, RQ_DOING_RESET);
+    /* That may have waited, and cleared a newer report too. Unless the reset is later than that
+     * report, the task would count as reported, and its limit would never pass again. */
+    atomic_store(&watch->reset_at, now = rq_watch_clock());
     arm(watch, now);
     rq_supervisor_alert();
 }
