@@ -106,12 +106,9 @@ static rq_scope *stop_counting(struct rq_node *parent)
 
 static void let_go(struct rq_node *node, rq_scope *scope)
 {
-    struct rq_wakes wakes = {0};
     if (node)
         rq_node_release(node);
-    if (scope)
-        rq_scope_end_work(scope, &wakes);
-    rq_wake(&wakes);
+    rq_scope_end_work_and_wake(scope);
 }
 
 void rq_family_credit(struct rq_node *parent, size_t count)
