@@ -307,17 +307,6 @@ static void hold_suspended(void *hold)
         rq_sleep(RQ_MS(1));
 }
 
-static void stand_still_for(unsigned ms)
-{
-    pid_t self = getpid(), child = fork();
-    if (!child) {
-        kill(self, SIGSTOP);
-        usleep(ms * 1000);
-        _exit(kill(self, SIGCONT));
-    }
-    assert_int_equal(waitpid(child, NULL, 0), child);
-}
-
 static void a_stopped_and_continued_process_raises_no_false_alarm(void)
 {
     const unsigned limit_ms = 300, stop_ms = 600;

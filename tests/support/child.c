@@ -82,3 +82,14 @@ bool in_child(void)
 {
     return is_child;
 }
+
+void stand_still_for(unsigned ms)
+{
+    pid_t self = getpid(), child = fork();
+    if (!child) {
+        kill(self, SIGSTOP);
+        usleep(ms * 1000);
+        _exit(kill(self, SIGCONT));
+    }
+    assert_int_equal(waitpid(child, NULL, 0), child);
+}

@@ -20,4 +20,7 @@ void run_isolated(void **body);
 
 bool in_child(void);
 
+/** Have a child stop this process with SIGSTOP for @p ms. */
+void stand_still_for(unsigned ms);
+
 #endif

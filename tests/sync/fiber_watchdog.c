@@ -271,17 +271,6 @@ static void wait_for_go(void *entered)
     assert_ok(rq_wait_group_wait(&go));
 }
 
-static void stand_still_for(unsigned ms)
-{
-    pid_t self = getpid(), child = fork();
-    if (!child) {
-        kill(self, SIGSTOP);
-        usleep(ms * 1000);
-        _exit(kill(self, SIGCONT));
-    }
-    assert_int_equal(waitpid(child, NULL, 0), child);
-}
-
 static void a_stop_of_the_process_is_not_held_against_a_crowd_of_fibers(void)
 {
     /* The larger is about as many stacks as a kernel without guard regions allows. */
