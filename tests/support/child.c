@@ -83,13 +83,23 @@ bool in_child(void)
     return is_child;
 }
 
-void stand_still_for(unsigned ms)
+struct standstill stand_still_for(unsigned ms)
 {
+    struct standstill times;
+    int ends[2];
+    assert_ok(pipe(ends));
     pid_t self = getpid(), child = fork();
     if (!child) {
         kill(self, SIGSTOP);
+        times.from = now_ns();
         usleep(ms * 1000);
-        _exit(kill(self, SIGCONT));
+        times.until = now_ns();
+        kill(self, SIGCONT);
+        _exit(write(ends[1], &times, sizeof times) != sizeof times);
     }
     assert_int_equal(waitpid(child, NULL, 0), child);
+    close(ends[1]);
+    assert_int_equal(read(ends[0], &times, sizeof times), sizeof times);
+    close(ends[0]);
+    return times;
 }

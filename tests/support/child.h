@@ -4,6 +4,7 @@
 #define TESTS_CHILD_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /**
  * Fork, call body(arg) and exit. The calling test fails or is skipped if the child is.
@@ -20,7 +21,12 @@ void run_isolated(void **body);
 
 bool in_child(void);
 
-/** Have a child stop this process with SIGSTOP for @p ms. */
-void stand_still_for(unsigned ms);
+/** The process had been told to stop by @p from, and was told to go on after @p until. */
+struct standstill {
+    uint64_t from, until;
+};
+
+/** Have a child stop this process with SIGSTOP for @p ms. Its fork and its exit can take long. */
+struct standstill stand_still_for(unsigned ms);
 
 #endif

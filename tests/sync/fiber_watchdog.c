@@ -288,13 +288,12 @@ static void a_stop_of_the_process_is_not_held_against_a_crowd_of_fibers(void)
     uint64_t limit = now_ns() - began + RQ_MS(limit_ms);
     rq_watchdog_set_limit(limit);
     sleep_ms(GRACE_MS); /* the supervisor goes dormant */
-    bool stopped_in_time = now_ns() - began < limit - RQ_MS(limit_ms / 2);
-    stand_still_for(stop_ms);
+    struct standstill stop = stand_still_for(stop_ms);
+    bool stopped_in_time = stop.from - began < limit - RQ_MS(limit_ms / 2);
 
     /* All are still watched, but the first report comes well after the stop. */
-    uint64_t continued = now_ns();
     gate_wait(&reports);
-    assert_true(!stopped_in_time || now_ns() - continued >= RQ_MS(limit_ms / 10));
+    assert_true(!stopped_in_time || now_ns() - stop.until >= RQ_MS(limit_ms / 10));
     WAIT_UNTIL(rq_watchdog_overdue() == count);
     assert_ok(rq_wait_group_done(&go));
     destroy(queue);

@@ -34,10 +34,10 @@ struct schedule {
     uint64_t active_at;  /* when something was last seen to be going on */
     uint64_t looked_at;  /* when it last read the watch clock */
     uint64_t fine_until, brisk_until;
-    uint64_t sweep_at;     /* 0 if none is planned */
-    bool releasing;        /* slabs are being given back, a few each tick */
-    bool pressed;          /* a class is short of workers, and each tick may add some */
-    bool has_just_excused; /* a standstill */
+    uint64_t sweep_at;      /* 0 if none is planned */
+    bool releasing;         /* slabs are being given back, a few each tick */
+    bool pressed;           /* a class is short of workers, and each tick may add some */
+    uint64_t standstill_ns; /* how late its latest full sleep ended */
 };
 
 static pthread_t thread;
@@ -82,17 +82,19 @@ static void raise_ceiling(uint64_t time)
 
 /* Return: the time on the watch clock, after taking off any standstill (SIGSTOP, a debugger, a
  * frozen cgroup). That may have begun before the supervisor meant to wake, so as much again is
- * excused; but not twice running, or a supervisor that is always late would never report. */
+ * excused; but not for two alike running, or a supervisor that is always late would never report.
+ */
 static uint64_t read_watch_clock(struct schedule *plan)
 {
     uint64_t now = rq_now(), wakes_at = atomic_load(&rq_ticker.wakes_at);
     uint64_t planned = rq_max(wakes_at, plan->looked_at);
     uint64_t late = plan->looked_at ? rq_time_until(now, planned) : 0;
     if (late > RQ_STANDSTILL_NS)
-        atomic_fetch_add(&rq_ticker.excused_ns,
-                         plan->has_just_excused ? late : rq_min(2 * late, now - plan->looked_at));
+        atomic_fetch_add(&rq_ticker.excused_ns, late < 2 * plan->standstill_ns
+                                                    ? late
+                                                    : rq_min(2 * late, now - plan->looked_at));
     if (planned > plan->looked_at && now >= planned) /* the first call after a full sleep */
-        plan->has_just_excused = late > RQ_STANDSTILL_NS;
+        plan->standstill_ns = late;
     plan->looked_at = now;
     raise_ceiling(now);
     return now - rq_load_relaxed(&rq_ticker.excused_ns);
