@@ -87,7 +87,7 @@ struct standstill stand_still_for(unsigned ms)
 {
     struct standstill times;
     int ends[2];
-    assert_ok(pipe(ends));
+    assert_int_equal(pipe(ends), 0);
     pid_t self = getpid(), child = fork();
     if (!child) {
         kill(self, SIGSTOP);
