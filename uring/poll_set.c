@@ -4,9 +4,11 @@
  * registration by number and open file together, so ENOENT from it shows that the file is new.
  *
  * A lone watch is armed for one event, which leaves nothing to undo. Several, or a renewed one, are
- * edge-triggered, because a socket can be ready for ever and still have nothing to transfer. */
+ * edge-triggered, because a socket can be ready for ever and still have nothing to transfer.
+ * So is an adopted number, which stays armed, and whose next watch then needs no system call. */
 #include "uring/poll_set.h"
 
+#include "base/fd_table.h"
 #include "base/lock.h"
 #include "os/descriptor.h"
 #include "uring/pin.h"
@@ -18,29 +20,20 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum {
-    BLOCK_ENTRIES = RQ_TUNED(64, 2),
-    BUCKETS = RQ_TUNED(1024, 2)
-};
-
 struct rq_poll_entry {
     pthread_mutex_t lock; /* a sleeping one, since it also orders the epoll_ctl() calls */
     int fd;
-    unsigned armed; /* as last given to epoll; 0 while there is no watch */
+    unsigned armed; /* as last given to epoll; 0 while there is neither a watch nor an adoption */
+    unsigned adoption;        /* for which .armed stands, or 0 */
+    atomic_uint *event_count; /* of the latest adoption */
     struct rq_list watches[RQ_WATCH_KINDS];
-};
-
-/* The entries of consecutive numbers. It stays until the set is closed. */
-struct block {
-    struct block *next;
-    struct rq_poll_entry entries[BLOCK_ENTRIES];
 };
 
 struct rq_poll_set {
     int fd, spare; /* .spare is a copy of .fd unless it is borrowed */
     pthread_mutex_t spare_lock;
     struct rq_pins pins;
-    _Atomic(struct block *) buckets[BUCKETS];
+    struct rq_fd_table entries;
 };
 
 int rq_poll_set_open(struct rq_poll_set **result)
@@ -60,12 +53,7 @@ int rq_poll_set_open(struct rq_poll_set **result)
 
 void rq_poll_set_close(struct rq_poll_set *set)
 {
-    for (size_t i = 0; i < BUCKETS; i++) {
-        for (struct block *block = set->buckets[i], *next; block; block = next) {
-            next = block->next;
-            free(block);
-        }
-    }
+    rq_fd_table_clear(&set->entries);
     rq_pins_close(&set->pins);
     if (set->spare >= 0)
         close(set->spare);
@@ -81,25 +69,6 @@ int rq_poll_set_fd(const struct rq_poll_set *set)
 struct rq_pins *rq_poll_set_pins(struct rq_poll_set *set)
 {
     return &set->pins;
-}
-
-/* Return: NULL if memory is short. */
-static struct rq_poll_entry *entry_of(struct rq_poll_set *set, int fd)
-{
-    _Atomic(struct block *) *bucket = &set->buckets[fd / BLOCK_ENTRIES % BUCKETS];
-    for (int first_fd = fd - fd % BLOCK_ENTRIES;;) {
-        struct block *head = atomic_load(bucket), *block; /* pairs with the exchange below */
-        for (block = head; block; block = block->next)
-            if (block->entries[0].fd == first_fd)
-                return &block->entries[fd - first_fd];
-        if (!(block = calloc(1, sizeof *block)))
-            return NULL;
-        block->next = head;
-        for (int i = 0; i < BLOCK_ENTRIES; i++)
-            block->entries[i].fd = first_fd + i;
-        if (!atomic_compare_exchange_strong(bucket, &head, block))
-            free(block);
-    }
 }
 
 static struct rq_poll_watch *watch_of(struct rq_link *link)
@@ -132,7 +101,7 @@ static void lose_watches(struct rq_poll_entry *entry, void *context)
         }
         list->first = NULL;
     }
-    entry->armed = 0;
+    entry->armed = entry->adoption = 0;
 }
 
 /* Arming also makes epoll look at the file anew. Return: as epoll_ctl(). */
@@ -144,17 +113,38 @@ static int arm(struct rq_poll_set *set, struct rq_poll_entry *entry, unsigned ev
     return err;
 }
 
-int rq_poll_set_add(struct rq_poll_set *set, struct rq_poll_watch *watch, void *context)
+/* Whether every event that the watch must hear of is yet to come, and will. */
+static bool stands_for(const struct rq_poll_entry *entry, const struct rq_poll_watch *watch)
 {
-    struct rq_poll_entry *entry = watch->entry = entry_of(set, watch->fd);
-    if (!entry)
-        return -ENOMEM;
-    pthread_mutex_lock(&entry->lock);
-    unsigned alone = watch->events | EPOLLONESHOT;
+    const struct rq_adopted *adopted = &watch->adopted;
+    return adopted->adoption && adopted->adoption == entry->adoption &&
+           !(watch->events & ~entry->armed) &&
+           atomic_load(adopted->count) == adopted->seen; /* pairs with notify_watches() */
+}
+
+static int register_for(struct rq_poll_set *set, struct rq_poll_entry *entry,
+                        const struct rq_poll_watch *watch, void *context)
+{
+    unsigned alone = watch->events | (watch->adopted.adoption ? EPOLLET : EPOLLONESHOT);
     unsigned shared = ((entry->armed | watch->events) & ~EPOLLONESHOT) | EPOLLET;
+    entry->fd = watch->fd;
     int err = arm(set, entry, entry->armed ? shared : alone, context);
     if (err == -ENOENT && !(err = control(set, entry, EPOLL_CTL_ADD, alone)))
         entry->armed = alone;
+    if (!err && watch->adopted.adoption) {
+        entry->adoption = watch->adopted.adoption;
+        entry->event_count = watch->adopted.count;
+    }
+    return err;
+}
+
+int rq_poll_set_add(struct rq_poll_set *set, struct rq_poll_watch *watch, void *context)
+{
+    struct rq_poll_entry *entry = rq_fd_table_make(&set->entries, watch->fd, sizeof *entry);
+    if (!(watch->entry = entry))
+        return -ENOMEM;
+    pthread_mutex_lock(&entry->lock);
+    int err = stands_for(entry, watch) ? 0 : register_for(set, entry, watch, context);
     watch->is_lost = err;
     if (!err)
         rq_list_append(&entry->watches[watch->kind], &watch->link);
@@ -168,7 +158,7 @@ void rq_poll_set_remove(struct rq_poll_set *set, struct rq_poll_watch *watch, vo
     pthread_mutex_lock(&entry->lock);
     if (!watch->is_lost) {
         rq_list_remove(&entry->watches[watch->kind], &watch->link);
-        if (!has_watches(entry)) {
+        if (!has_watches(entry) && !entry->adoption) {
             if (entry->armed & EPOLLET)
                 (void)control(set, entry, EPOLL_CTL_MOD, EPOLLONESHOT);
             entry->armed = 0;
@@ -204,6 +194,10 @@ bool rq_poll_set_verify(struct rq_poll_set *set, struct rq_poll_watch *watch, vo
 
 static void notify_watches(struct rq_poll_entry *entry, unsigned events, void *context)
 {
+    if (entry->adoption)
+        atomic_fetch_add(entry->event_count, 1);     /* pairs with stands_for() */
+    if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) /* later watches must hear of these too */
+        entry->adoption = 0;
     for (enum rq_watch_kind kind = 0; kind < RQ_WATCH_KINDS; kind++) {
         rq_list_each (link, &entry->watches[kind]) {
             struct rq_poll_watch *watch = watch_of(link);
@@ -220,9 +214,8 @@ int rq_poll_set_collect(struct rq_poll_set *set, void *context)
     struct epoll_event events[RQ_EVENTS_PER_POLL];
     int count = epoll_wait(set->fd, events, RQ_EVENTS_PER_POLL, 0);
     for (int i = 0; i < count; i++) {
-        struct rq_poll_entry *entry = entry_of(set, events[i].data.fd);
-        if (!entry)
-            continue;
+        struct rq_poll_entry *entry =
+            rq_fd_table_find(&set->entries, events[i].data.fd, sizeof *entry);
         pthread_mutex_lock(&entry->lock);
         notify_watches(entry, events[i].events, context);
         pthread_mutex_unlock(&entry->lock);

@@ -7,6 +7,8 @@
 #include "base/list.h"
 #include "base/tuning.h"
 
+#include <stdatomic.h>
+
 enum {
     RQ_EVENTS_PER_POLL = RQ_TUNED(128, 2)
 };
@@ -20,12 +22,22 @@ enum rq_watch_kind {
     RQ_WATCH_KINDS
 };
 
-/* The owner sets the first four fields. After one event, a watch is sure of further ones only once
- * it has been renewed. A watch is lost when its number turns out to name another file, or none. */
+/* A number that is sure to name one file until it is adopted anew, so that its registration can
+ * stand from one watch to the next. The owner has found the file not ready since it read .seen. */
+struct rq_adopted {
+    unsigned adoption; /* differs for each file that has had the number; 0 if this is not known */
+    unsigned seen;
+    atomic_uint *count; /* every set adds 1 for each event; it outlives them */
+};
+
+/* The owner sets the fields up to .notify. After one event, a watch is sure of further ones only
+ * once it has been renewed. A watch is lost when its number turns out to name another file, or
+ * none. */
 struct rq_poll_watch {
     int fd;
     enum rq_watch_kind kind;
     unsigned events; /* poll()'s; POLLERR and POLLHUP come unasked, and POLLNVAL if it is lost */
+    struct rq_adopted adopted;
     /* It runs under a lock of the set. @context is that of the call that found the event. */
     void (*notify)(struct rq_poll_watch *watch, unsigned events, void *context);
     struct rq_poll_entry *entry;

@@ -67,6 +67,22 @@ RQ_API int rq_connect(int fd, const struct sockaddr *address, socklen_t length,
 /** Wait for one of @p events, such as POLLIN. Return: those that hold, as poll() reports them. */
 RQ_API int rq_poll(int fd, int events, uint64_t deadline_ns);
 
+/**
+ * Close a descriptor, and end every call that waits for it with -EBADF. A write that has made
+ * progress returns its count. It works in a stopped task too.
+ * Blocking: until those calls have let go of the file, so that its port, say, is free again.
+ * Return: 0, or close()'s negative errno. The number is free either way.
+ */
+RQ_API int rq_close(int fd);
+
+/**
+ * Promise to close the socket @p fd with rq_close() and in no other way. Calls on it then need not
+ * guard against a close(), which saves most of their system calls. A forked child's copy is not
+ * adopted.
+ * Return: 0; -ENOTSOCK, -EBADF or -ENOMEM.
+ */
+RQ_API int rq_adopt(int fd);
+
 /** Flush a file to its disk. Return: 0. */
 RQ_API int rq_fsync(int fd, uint64_t deadline_ns);
 

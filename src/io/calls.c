@@ -171,7 +171,9 @@ static ssize_t run(struct call *call, int saved_errno)
     /* A call whose first try can have an effect and not end it must know its file beforehand. */
     bool spans_tries =
         (call->is_whole && call->transfer.size > 1) || call->transfer.kind == RQ_CONNECT;
-    ssize_t result = file->fd < 0 ? -EBADF : stop_error();
+    ssize_t result = rq_open_file_begin(file);
+    if (!result)
+        result = stop_error();
     if (!result && spans_tries && !file->type)
         result = rq_open_file_identify(file);
     if (result >= 0)

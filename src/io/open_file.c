@@ -3,69 +3,51 @@
  * From its first wait on, a call holds its file by a pin if it can, and otherwise by a copy of the
  * descriptor. Copies are rationed, since the program needs its descriptors. A call with neither
  * only recognises its file: it copies the number for each try, and then checks the number.
+ * An adopted socket needs none of that, since rq_close() waits for the call.
  *
  * Fibers, and threads that can be stopped, wait in a class's poll set. Other threads call ppoll(),
  * which needs no runtime. */
 #include "io/open_file.h"
 
 #include "base/clock.h"
-#include "io/transfer.h"
 #include "sched/core/config.h"
 #include "sched/core/poller.h"
 #include "sched/task/context.h"
 #include "sched/task/wait.h"
+#include "uring/doorbell.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <ringq/fiber.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-/* ppoll() goes by the number, so a thread with no copy can sleep through a close and a reuse. */
+/* A thread in ppoll() with no copy or no doorbell can sleep through a close and a reuse. */
 #define RECHECK_NS RQ_SEC(1)
 /* How often a call looks again if a lack of descriptors leaves it nothing to wait on. */
 #define SHORTAGE_RETRY_NS RQ_MS(10)
 
-enum {
-    COPIES = RQ_TUNED(256, 4),
-    FIBERS_COPIES = RQ_TUNED(32, 1), /* the rest are for threads, which may have no pins */
-    SHARE_OF_LIMIT = 8,              /* copies take at most this part of RLIMIT_NOFILE */
-    RESERVED = -1
-};
-
-/* Each is 0, RESERVED, or the descriptor of the call that took it. They order nothing else. */
-static atomic_int copies[COPIES];
-
-/* A child that closes the program's descriptor must not keep the file open through a copy. */
-static void close_copies_in_child(void)
+static void note_events(struct rq_poll_watch *watch, unsigned events, void *wakes)
 {
-    for (size_t i = 0; i < COPIES; i++) {
-        int fd = atomic_exchange(&copies[i], 0);
-        if (fd > 0)
-            close(fd);
-    }
+    struct rq_open_file *file = rq_container_of(watch, struct rq_open_file, watch);
+    rq_lock(&file->lock);
+    file->events |= events;
+    rq_waiters_claim(&file->waiters, 1, wakes);
+    rq_unlock(&file->lock);
 }
 
-__attribute__((constructor)) static void handle_forks(void)
+static bool note_close(struct rq_fd_user *user, struct rq_wakes *wakes)
 {
-    pthread_atfork(NULL, NULL, close_copies_in_child);
+    struct rq_open_file *file = rq_container_of(user, struct rq_open_file, user);
+    note_events(&file->watch, POLLNVAL, wakes);
+    rq_lock(&file->lock);
+    int doorbell = file->doorbell.fd;
+    rq_unlock(&file->lock);
+    if (doorbell)
+        rq_doorbell_ring(doorbell);
+    return false;
 }
 
-static atomic_int *reserve_copy(size_t most)
-{
-    size_t i = 0;
-    while (i < most && (rq_load_relaxed(&copies[i]) ||
-                        !atomic_compare_exchange_strong(&copies[i], &(int){0}, RESERVED)))
-        i++;
-    struct rlimit limit;
-    if (i < most && (!i || getrlimit(RLIMIT_NOFILE, &limit) || i < limit.rlim_cur / SHARE_OF_LIMIT))
-        return &copies[i];
-    if (i < most)
-        atomic_store(&copies[i], 0);
-    return NULL;
-}
-
-int rq_open_file_identify(struct rq_open_file *file)
+static int identify(struct rq_open_file *file)
 {
     struct stat status;
     if (fstat(file->fd, &status))
@@ -73,14 +55,41 @@ int rq_open_file_identify(struct rq_open_file *file)
     file->type = status.st_mode | S_IRUSR; /* never 0 */
     file->device = status.st_dev;
     file->inode = status.st_ino;
-    return (int)(status.st_mode & S_IFMT);
+    return 0;
+}
+
+int rq_open_file_begin(struct rq_open_file *file)
+{
+    if (file->user.notify)
+        return 0;
+    file->user.notify = note_close;
+    int err = rq_fd_begin(&file->user, file->fd);
+    if (file->user.adoption)
+        file->type = S_IFSOCK;
+    return !err && file->user.is_doubtful ? identify(file) : err;
+}
+
+int rq_open_file_identify(struct rq_open_file *file)
+{
+    int err = rq_open_file_begin(file);
+    if (!err && !file->type)
+        err = identify(file);
+    return err ? err : (int)(file->type & S_IFMT);
 }
 
 static bool has_same_inode(const struct rq_open_file *file)
 {
     struct stat status;
-    return !file->type || (!fstat(file->fd, &status) && status.st_ino == file->inode &&
-                           status.st_dev == file->device);
+    return !file->type || file->user.adoption ||
+           (!fstat(file->fd, &status) && status.st_ino == file->inode &&
+            status.st_dev == file->device);
+}
+
+/* From here on rq_close() tells the call. Return: 0, -EBADF if it has been called, or -ENOMEM. */
+static int join_number(struct rq_open_file *file)
+{
+    int err = rq_fd_join(&file->user, file->fd);
+    return !err && file->user.is_doubtful && !has_same_inode(file) ? -EBADF : err;
 }
 
 /* Whether the number still names the file. Only a socket has an inode to itself. */
@@ -121,43 +130,40 @@ static void stop_watching(struct rq_open_file *file)
     rq_wake(&wakes);
 }
 
-static void let_go(struct rq_open_file *file)
-{
-    rq_pin_release(&file->pin);
-    if (file->copy_slot)
-        atomic_store(file->copy_slot, 0);
-    if (file->copy)
-        close(file->copy);
-    file->copy_slot = NULL;
-    file->copy = 0;
-}
-
 static void take_copy(struct rq_open_file *file)
 {
     if (!may_be_copied(file))
         return;
-    file->copy_slot = reserve_copy(rq_on_fiber() ? FIBERS_COPIES : COPIES);
     /* All eventfds have one inode, for example, and ppoll() has no watch to tell them apart. */
     bool is_recognisable = file->qos || S_ISSOCK(file->type) || S_ISFIFO(file->type);
-    int copy = file->copy_slot || !is_recognisable ? copy_of(file->fd) : 0;
-    file->copy = rq_max(copy, 0);
-    if (file->copy && file->copy_slot)
-        atomic_store(file->copy_slot, copy);
+    if (rq_ration_reserve(&file->copy) || !is_recognisable)
+        rq_ration_fill(&file->copy, copy_of(file->fd));
+}
+
+static void open_doorbell(struct rq_open_file *file)
+{
+    struct rq_rationed doorbell = {0};
+    if (rq_ration_reserve(&doorbell))
+        rq_ration_fill(&doorbell, rq_doorbell_open());
+    rq_lock(&file->lock);
+    file->doorbell = doorbell;
+    rq_unlock(&file->lock);
 }
 
 static int hold(struct rq_open_file *file)
 {
     bool was_identified = file->type;
     file->is_held = true;
+    if (file->user.adoption)
+        return 0;
     if (file->qos && rq_settings.use_uring)
         file->pin = rq_pin_take(rq_poll_set_pins(file->set), file->fd);
     /* Of the calls that get here unidentified, only a poll can be on anything but a socket. */
     bool needs_identity = !file->pin.table || file->watch.kind == RQ_WATCH_EVERY;
     if (!was_identified && needs_identity && rq_open_file_identify(file) < 0)
         return -EBADF;
-    if (!file->pin.table) {
+    if (!file->pin.table)
         take_copy(file);
-    }
     /* If it was not, nothing has been transferred, and the call may as well have begun just now. */
     return !was_identified || has_same_inode(file) ? 0 : -EBADF;
 }
@@ -166,18 +172,22 @@ static int hold(struct rq_open_file *file)
  * Return: 0, -EBADF, or -EMFILE if it should try again later. */
 static int leave_number(struct rq_open_file *file)
 {
-    int copy = file->copy ? file->copy : file->pin.table ? rq_pin_dup(&file->pin) : -EBADF;
+    if (file->user.is_doubtful) /* it may have been rq_close() */
+        return -EBADF;
+    int copy = file->copy.fd ? file->copy.fd : file->pin.table ? rq_pin_dup(&file->pin) : -EBADF;
     if (copy < 0)
         return copy == -EMFILE ? copy : -EBADF;
     stop_watching(file);
-    file->fd = file->copy = copy;
+    file->fd = file->copy.fd = copy;
     return 0;
 }
 
 int rq_open_file_borrow(struct rq_open_file *file)
 {
-    if (file->copy)
-        return file->copy;
+    if (file->user.adoption)
+        return join_number(file) ? -EBADF : file->fd;
+    if (file->copy.fd)
+        return file->copy.fd;
     int copy = may_be_copied(file) ? copy_of(file->fd) : -EPERM;
     if (copy == -EMFILE && file->set)
         file->has_spare = (copy = rq_poll_set_borrow_spare(file->set, file->fd)) > 0;
@@ -186,7 +196,7 @@ int rq_open_file_borrow(struct rq_open_file *file)
         return copy > 0 ? copy : file->fd;
     rq_open_file_return(file);
     int err = leave_number(file);
-    return err ? err : file->copy;
+    return err ? err : file->copy.fd;
 }
 
 void rq_open_file_return(struct rq_open_file *file)
@@ -199,15 +209,6 @@ void rq_open_file_return(struct rq_open_file *file)
     file->borrowed = 0;
 }
 
-static void note_events(struct rq_poll_watch *watch, unsigned events, void *wakes)
-{
-    struct rq_open_file *file = rq_container_of(watch, struct rq_open_file, watch);
-    rq_lock(&file->lock);
-    file->events |= events;
-    rq_waiters_claim(&file->waiters, 1, wakes);
-    rq_unlock(&file->lock);
-}
-
 /* Calls watch the program's number, so that those of one descriptor stand in one line. */
 static int watch(struct rq_open_file *file)
 {
@@ -218,6 +219,9 @@ static int watch(struct rq_open_file *file)
     } else {
         file->watch.fd = file->fd;
         file->watch.notify = note_events;
+        if (file->user.adoption)
+            file->watch.adopted = (struct rq_adopted){file->user.adoption, file->user.events,
+                                                      rq_fd_event_count(&file->user)};
         file->is_watched = !(err = rq_poll_set_add(file->set, &file->watch, &wakes));
         if (!has_same_inode(file)) {
             stop_watching(file);
@@ -239,30 +243,37 @@ static void release_cancelled(void *file)
     rq_open_file_release(file);
 }
 
-static int poll_cancellably(struct rq_open_file *file, int fd, int events, uint64_t deadline)
+static int poll_cancellably(struct rq_open_file *file, struct pollfd polled[2], uint64_t deadline)
 {
-    int result;
+    struct timespec span = rq_to_timespec(rq_time_until(deadline, rq_now()));
+    int count;
     pthread_cleanup_push(release_cancelled, file);
-    result = rq_poll_until(fd, events, deadline);
+    count = ppoll(polled, 2, &span, NULL);
     pthread_cleanup_pop(false);
-    return result;
+    return count < 0 && errno != EINTR ? -errno : 0;
 }
 
+/* Return: the events that ended the wait, which may be none, or a negative errno. */
 static int block_thread(struct rq_open_file *file, int fd, int events, uint64_t deadline)
 {
+    int doorbell = file->doorbell.fd;
+    struct pollfd polled[] = {{fd, (short)events, 0}, {doorbell ? doorbell : -1, POLLIN, 0}};
+    if (!doorbell || !(file->copy.fd || file->user.adoption))
+        deadline = rq_min(deadline, rq_after(RECHECK_NS));
     struct rq_wait wait;
     rq_wait_begin_in_kernel(&wait, "a descriptor", RQ_WAIT_FOR_INPUT);
-    int result = poll_cancellably(file, fd, events,
-                                  file->copy ? deadline : rq_min(deadline, rq_after(RECHECK_NS)));
+    int err = poll_cancellably(file, polled, deadline);
     rq_wait_end_in_kernel(&wait);
-    return result == -EBADF ? POLLNVAL : result;
+    if (polled[1].revents)
+        rq_doorbell_clear(doorbell);
+    return err ? err : polled[0].revents;
 }
 
 /* Return: the events that ended the wait, which may be none, or a negative errno. */
 static int wait_in_set(struct rq_open_file *file, uint64_t deadline)
 {
     int err = watch(file);
-    if (err == -EBADF && file->fd != file->copy && !(err = leave_number(file)))
+    if (err == -EBADF && file->fd != file->copy.fd && !(err = leave_number(file)))
         err = watch(file);
     if (err == -EPERM && file->type) { /* it cannot be polled, and never becomes any readier */
         rq_sleep_until(deadline);
@@ -294,7 +305,7 @@ static int wait_on_thread(struct rq_open_file *file, uint64_t deadline)
         return look_again_soon(deadline);
     if (file->set)
         return wait_in_set(file, deadline);
-    return block_thread(file, file->copy ? file->copy : file->fd, (int)file->watch.events,
+    return block_thread(file, file->copy.fd ? file->copy.fd : file->fd, (int)file->watch.events,
                         deadline);
 }
 
@@ -309,11 +320,17 @@ int rq_open_file_wait(struct rq_open_file *file, uint64_t deadline)
 {
     int qos = file->qos ? (int)file->qos : needs_class_set() ? rq_poller_enter(&file->set) : 0;
     file->qos = (rq_qos)rq_max(qos, 0);
-    int result = file->is_held ? 0 : hold(file);
-    if (!result && qos < 0)
+    int result = 0;
+    if (!file->is_held && !(result = hold(file)) && !qos)
+        open_doorbell(file);
+    if (!result)
+        result = join_number(file);
+    if (result == -ENOMEM || (!result && qos < 0))
         result = look_again_soon(deadline);
     else if (!result)
         result = qos ? wait_in_set(file, deadline) : wait_on_thread(file, deadline);
+    if (result >= 0 && join_number(file) == -EBADF)
+        result = -EBADF;
     file->last_events = (unsigned)rq_max(result, 0);
     return rq_min(result, 0);
 }
@@ -321,7 +338,10 @@ int rq_open_file_wait(struct rq_open_file *file, uint64_t deadline)
 void rq_open_file_release(struct rq_open_file *file)
 {
     stop_watching(file);
-    let_go(file);
+    rq_pin_release(&file->pin);
+    rq_ration_release(&file->copy);
+    rq_fd_leave(&file->user);
+    rq_ration_release(&file->doorbell);
     if (file->qos)
         rq_poller_leave(file->qos);
     else if (file->set)

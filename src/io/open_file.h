@@ -7,6 +7,8 @@
 #define RQ_IO_OPEN_FILE_H
 
 #include "base/lock.h"
+#include "io/fd_state.h"
+#include "io/ration.h"
 #include "uring/pin.h"
 #include "uring/poll_set.h"
 
@@ -20,12 +22,14 @@ struct rq_open_file {
     mode_t type; /* with .device and .inode; 0 until it is identified */
     dev_t device;
     ino_t inode;
-    bool is_held;          /* by a pin or a copy, if either was to be had */
-    struct rq_pin pin;     /* keeps the file, and takes no descriptor */
-    int copy;              /* a descriptor of its own, or 0 */
-    atomic_int *copy_slot; /* where a forked child finds .copy, or NULL */
-    int borrowed;          /* a copy for one try, or 0 */
-    bool has_spare;        /* which is the spare of .set */
+    bool is_held;            /* by a pin or a copy, if either was to be had */
+    struct rq_pin pin;       /* keeps the file, and takes no descriptor */
+    struct rq_rationed copy; /* a descriptor of its own */
+    int borrowed;            /* a copy for one try, or 0 */
+    bool has_spare;          /* which is the spare of .set */
+
+    struct rq_fd_user user;
+    struct rq_rationed doorbell; /* [L] by which rq_close() reaches a thread in ppoll() */
 
     rq_qos qos;              /* of .set; unset if the set is the call's own */
     struct rq_poll_set *set; /* or NULL */
@@ -37,11 +41,15 @@ struct rq_open_file {
     struct rq_list waiters; /* [L] the caller, while it sleeps */
 };
 
-/* Note which file the number names now. Return: its S_IF* type, which may be 0. */
+/* Before the first try; a second call does nothing. It sets .type for an adopted socket.
+ * Return: 0 or -EBADF. */
+int rq_open_file_begin(struct rq_open_file *file);
+
+/* The same, and note which file the number names. Return: its S_IF* type, which may be 0. */
 int rq_open_file_identify(struct rq_open_file *file);
 
 /* Wait until the file may be ready, the caller is stopped, or @deadline.
- * Return: 0, or -EBADF if the file is out of reach. */
+ * Return: 0, or -EBADF if the file is out of reach or rq_close() has been called. */
 int rq_open_file_wait(struct rq_open_file *file, uint64_t deadline);
 
 /* Around one try, with no wait in between. Return: a descriptor that is sure to name the file, or

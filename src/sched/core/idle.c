@@ -175,6 +175,9 @@ struct rq_runnable *rq_worker_await_work(struct worker *self)
     uint64_t deadline = rq_poller_is_unwatched(cls->qos) ? 0 : rq_load_relaxed(&cls->alarms.next);
     struct rq_spin spin = rq_spin_begin(&self->spin, &cls->pusher_cpu, deadline);
     uint64_t retire_at = spin.start + RQ_KEEP_SPARES_NS;
+    uint64_t turns = rq_load_relaxed(&self->published.turns);
+    rq_poller_note_turns(cls->qos, turns - self->turns_before, spin.start - self->busy_since);
+    self->turns_before = turns;
     struct rq_runnable *runnable;
     while (!(runnable = search_for_work(self, &spin))) {
         rq_spin_end(&spin, false);
@@ -193,6 +196,7 @@ struct rq_runnable *rq_worker_await_work(struct worker *self)
         spin.now = rq_now();
     }
     rq_spin_end(&spin, true);
+    self->busy_since = spin.now;
     rq_store_relaxed(&cls->worker_cpu, sched_getcpu());
 
     /* Pushers have been counting on the searchers. The last one passes that duty on. */

@@ -12,7 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Once tasks have been seen to run long, each worker wakes another poll owner for this long. */
+/* Once turns have been seen to take this long, each worker wakes another poll owner for a while. */
+#define LONG_TURN_NS RQ_US(100)
 #define HAND_OVER_NS RQ_MS(250)
 
 static struct rq_poll_set *set_of(struct poller *poller)
@@ -95,6 +96,13 @@ bool rq_poller_sleep(struct rq_worker *worker, uint64_t deadline)
     if (atomic_load(&poller->waiting))
         rq_supervisor_ask(RQ_PACE_BRISK);
     return ready;
+}
+
+void rq_poller_note_turns(rq_qos qos, uint64_t turns, uint64_t span_ns)
+{
+    struct poller *poller = &class_of(qos)->poller;
+    if (turns && span_ns > turns * LONG_TURN_NS && rq_load_relaxed(&poller->waiting))
+        rq_store_relaxed(&poller->was_neglected, true);
 }
 
 static struct rq_runnable *rescue(struct rq_runnable *runnable)
