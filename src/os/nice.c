@@ -1,7 +1,8 @@
-/* nice.c - nice values and slices. */
+/* nice.c - nice values, slices and I/O priorities. */
 #include "os/nice.h"
 
 #include "base/clock.h"
+#include "base/compiler.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -9,6 +10,16 @@
 #include <unistd.h>
 
 #define SHORT_SLICE_NS RQ_US(300)
+
+/* From <linux/ioprio.h>, which older systems lack. */
+enum {
+    IO_OF_THREAD = 1,
+    IO_WORST_LEVEL = 7,
+    IO_REAL_TIME = 1 << 13,
+    IO_BEST_EFFORT = 2 << 13,
+    IO_IDLE = 3 << 13,
+    IO_CLASS_MASK = 7 << 13
+};
 
 /* The kernel's struct sched_attr; its header clashes with <sched.h>. */
 struct scheduling {
@@ -59,4 +70,26 @@ uint64_t rq_nice_short_slice(void)
     struct scheduling granted = {0};
     (void)syscall(SYS_sched_getattr, 0, &granted, sizeof granted, 0);
     return granted.runtime == SHORT_SLICE_NS ? SHORT_SLICE_NS : 0;
+}
+
+int rq_io_priority_get(int tid)
+{
+    long priority = syscall(SYS_ioprio_get, IO_OF_THREAD, tid);
+    return priority > 0 && (priority & IO_CLASS_MASK) ? (int)priority : 0;
+}
+
+int rq_io_priority_set(int tid, int priority)
+{
+    return syscall(SYS_ioprio_set, IO_OF_THREAD, tid, priority) ? -errno : 0;
+}
+
+uint16_t rq_io_priority_below(int priority, int nice, int step)
+{
+    int class = priority & IO_CLASS_MASK;
+    if (class == IO_IDLE || step == RQ_IO_STEP_IDLE)
+        return IO_IDLE;
+    if (class == IO_REAL_TIME && step <= 0)
+        return 0;
+    int level = class == IO_BEST_EFFORT ? priority & IO_WORST_LEVEL : (nice - RQ_NICE_BEST) / 5;
+    return (uint16_t)(IO_BEST_EFFORT | rq_min(rq_max(level + step, 0), (int)IO_WORST_LEVEL));
 }

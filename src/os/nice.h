@@ -1,4 +1,4 @@
-/* nice.h - a thread's nice value and time slice. A @tid of 0 is the caller. */
+/* nice.h - a thread's nice value, time slice and I/O priority. A @tid of 0 is the caller. */
 #ifndef RQ_OS_NICE_H
 #define RQ_OS_NICE_H
 
@@ -24,5 +24,18 @@ int rq_nice_take_best(void);
 
 /* The short slice, if the kernel has given it to the caller; else 0. */
 uint64_t rq_nice_short_slice(void);
+
+/* An I/O priority is the kernel's: a class and a level in one value. 0 follows the nice value. */
+int rq_io_priority_get(int tid);
+
+/* Any thread may take any priority that is not real-time. Return: 0 or a negative errno. */
+int rq_io_priority_set(int tid, int priority);
+
+/* A step that leads to the idle class, which gets a disk only while no other wants it. */
+#define RQ_IO_STEP_IDLE 8
+
+/* The priority @step levels below that of a thread with @priority and @nice. Return: 0 in place of
+ * a real-time one, which a thread can inherit but may have no right to ask for. */
+uint16_t rq_io_priority_below(int priority, int nice, int step);
 
 #endif

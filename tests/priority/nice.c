@@ -243,6 +243,57 @@ static void the_status_has_the_slices_that_the_kernel_has(void)
     assert_int_equal(*status_now().slice_note == '\0', usual != 0);
 }
 
+#define BEST_EFFORT(level) (2 << 13 | (level))
+#define IDLE_IO (3 << 13)
+
+static void assert_io_priorities(int own, const int expected[CLASSES])
+{
+    if (syscall(SYS_ioprio_set, 1, 0, own) || syscall(SYS_ioprio_get, 1, 0) != own)
+        leave_to_the_vm("this kernel keeps no I/O priorities");
+    drop_privileges();
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
+        assert_int_equal(syscall(SYS_ioprio_get, 1, worker_in(qos)), expected[qos - 1]);
+    assert_int_equal(syscall(SYS_ioprio_get, 1, 0), own);
+}
+
+static void each_class_has_an_io_priority_around_the_programs_own(void)
+{
+    assert_io_priorities(BEST_EFFORT(5), (int[]){IDLE_IO, BEST_EFFORT(7), BEST_EFFORT(5),
+                                                 BEST_EFFORT(3), BEST_EFFORT(2), BEST_EFFORT(1)});
+}
+
+static void no_class_leaves_the_idle_io_class_of_its_program(void)
+{
+    assert_io_priorities(IDLE_IO, (int[]){IDLE_IO, IDLE_IO, IDLE_IO, IDLE_IO, IDLE_IO, IDLE_IO});
+}
+
+static struct gate reported;
+
+static void check_own_nice(const rq_overrun *overrun, void *context)
+{
+    (void)overrun, (void)context;
+    assert_int_equal(thread_nice(gettid()), thread_nice(getpid()));
+    gate_open(&reported);
+}
+
+static void check_sinks_nice(const char *line, void *context)
+{
+    (void)line, (void)context;
+    assert_int_equal(thread_nice(gettid()), thread_nice(getpid()));
+}
+
+static void callbacks_and_the_sink_run_at_the_programs_own_priority(void)
+{
+    allow_any_nice_value();
+    run_at(3);
+    assert_ok(rq_log_set_sink(check_sinks_nice, NULL));
+    struct hold hold = {0};
+    rq_queue *queue = QUEUE(.watchdog_ns = RQ_MS(1), .on_overrun = check_own_nice);
+    occupy(queue, &hold);
+    gate_wait(&reported);
+    release_and_destroy(&hold, queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -258,6 +309,9 @@ int main(void)
         ringq_test(the_order_holds_from_any_nice_value_in_any_order_of_use),
         ringq_test(the_order_holds_under_any_partial_limit),
         ringq_test(the_status_has_the_slices_that_the_kernel_has),
+        ringq_test(each_class_has_an_io_priority_around_the_programs_own),
+        ringq_test(no_class_leaves_the_idle_io_class_of_its_program),
+        ringq_test(callbacks_and_the_sink_run_at_the_programs_own_priority),
     };
     return RUN_TESTS(tests);
 }

@@ -14,6 +14,7 @@
 /* The supervisor writes these; all but the last two before the start of the runtime returns. */
 static struct {
     int own_nice, best_nice; /* the main thread's, and the best that is allowed */
+    int own_io;              /* the main thread's I/O priority */
     uint64_t short_slice_ns;
     atomic_uint in_use;          /* a bit for each class; pairs with rq_priority_describe() */
     atomic_int nice[RQ_QOS_END]; /* of each class that is in use */
@@ -27,6 +28,7 @@ void rq_priority_start(void)
         rq_log("cannot take on the main thread's CPU affinity: %s", rq_errno_text(-err));
 
     nice_values.own_nice = rq_nice_get(getpid());
+    nice_values.own_io = rq_io_priority_get(getpid());
     nice_values.best_nice = rq_nice_take_best();
     nice_values.short_slice_ns = rq_nice_short_slice();
     atomic_store(&nice_values.in_use, 0);
@@ -80,8 +82,22 @@ void rq_priority_admit(rq_qos newcomer)
             renice(qos, nice_among(qos, in_use));
 }
 
+uint16_t rq_priority_io(rq_qos qos)
+{
+    /* mq-deadline tells only classes apart, so background needs the idle one. BFQ reads levels. */
+    static const int steps[RQ_QOS_END] = {
+        [RQ_QOS_BACKGROUND] = RQ_IO_STEP_IDLE, [RQ_QOS_UTILITY] = 2,
+        [RQ_QOS_USER_INITIATED] = -2,          [RQ_QOS_DEADLINE_REQUEST] = -3,
+        [RQ_QOS_USER_INTERACTIVE] = -4,
+    };
+    return qos ? rq_io_priority_below(nice_values.own_io, nice_values.own_nice, steps[qos]) : 0;
+}
+
 void rq_priority_enter(rq_qos qos)
 {
+    /* A sandbox that refuses this leaves the I/O priority that follows from the nice value. */
+    (void)rq_io_priority_set(0, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);
+
     int nice, err;
     do {
         nice = atomic_load(&nice_values.nice[qos]);
@@ -95,6 +111,7 @@ void rq_priority_enter(rq_qos qos)
 
 void rq_priority_leave(void)
 {
+    (void)rq_io_priority_set(0, nice_values.own_io);
     if (rq_nice_enter(nice_values.own_nice, false))
         (void)rq_nice_enter(rq_nice_get(0), false);
 }

@@ -1,4 +1,4 @@
-/* priority.h - turns classes into nice values. */
+/* priority.h - turns classes into nice values and I/O priorities. */
 #ifndef RQ_SCHED_CORE_PRIORITY_H
 #define RQ_SCHED_CORE_PRIORITY_H
 
@@ -14,8 +14,14 @@ void rq_priority_admit(rq_qos newcomer);
 /* A new worker takes on its class's priority. */
 void rq_priority_enter(rq_qos qos);
 
-/* In a child forked by one of the runtime's threads: take on the program's own priority, as far as
- * the kernel allows. It always allows giving up a raised one. */
+/* The I/O priority of a class, as ioprio_set() and a ring's read or write take it. It needs no
+ * privilege. 0, also for RQ_QOS_UNSET, leaves the thread's own. Any thread, while the runtime runs.
+ */
+uint16_t rq_priority_io(rq_qos qos);
+
+/* For a thread that runs the program's callbacks, and a child forked by one of the runtime's: take
+ * on the program's own priority, as far as the kernel allows. A raised one can always be given up.
+ */
 void rq_priority_leave(void);
 
 /* Fill in the nice values and slices. Any thread, while the runtime runs. */

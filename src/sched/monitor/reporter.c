@@ -6,6 +6,8 @@
 #include "os/thread.h"
 #include "sched/core/hooks.h"
 #include "sched/core/lifecycle.h"
+#include "sched/core/priority.h"
+#include "sched/core/weights.h"
 
 #include <ringq/memory.h>
 #include <stdarg.h>
@@ -50,10 +52,18 @@ static void deliver_all(void)
     }
 }
 
+/* Callbacks and the log's sink are the program's code, and must not outrank its classes. */
+static void leave_supervisors_priority(void)
+{
+    rq_weights_enter(RQ_GROUP_PROGRAM);
+    rq_priority_leave();
+}
+
 static void *deliver_until_stopped(void *unused)
 {
     prctl(PR_SET_NAME, "rq-reporter");
     is_reporter = true;
+    leave_supervisors_priority();
     for (;;) {
         unsigned news = atomic_load(&reporter.news); /* then look; pairs with tell_reporter() */
         if (atomic_load(&rq_runtime.stopping))
@@ -109,6 +119,7 @@ void rq_reporter_stop(void)
     tell_reporter();
     if (atomic_exchange(&reporter.started, false))
         pthread_join(reporter.thread, NULL);
+    leave_supervisors_priority();
     rq_log_avoid_sink(NULL); /* nothing waits on the supervisor now */
     deliver_all();           /* no queue's callback can be left */
     rq_hooks.end_reports();
