@@ -58,7 +58,7 @@ static void check_service_threads(void)
     occupy(queue, &hold);
     gate_wait(&reported);
     assert_in_group(threads_named("rq-supervisor").tids[0], "service");
-    assert_in_group(threads_named("rq-reporter").tids[0], "service");
+    assert_in_group(threads_named("rq-reporter").tids[0], "program");
     assert_weight("service", RQ_WEIGHT_MAX);
     release_and_destroy(&hold, queue);
 }
