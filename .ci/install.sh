@@ -37,7 +37,7 @@ check_includes() {
     local flags path
     read -ra flags <<<"-fsyntax-only -Wall -Wextra -Wpedantic -Werror $(pkg-config --cflags "$1")"
     for path in "${@:2}"; do
-        [[ $path == *cpp/* ]] || gcc -std=c11 "${flags[@]}" -x c - <<<"#include <$path>"
+        [[ $path == *cpp/* || $path == *.hpp ]] || gcc -std=c11 "${flags[@]}" -x c - <<<"#include <$path>"
         g++ "-std=c++${cxx_standard:-14}" "${flags[@]}" -x c++ - <<<"#include <$path>"
     done
 }
@@ -131,6 +131,8 @@ step_install() {
 
     native=("$prefix"/include/ringq/*.h)
     check_includes ringq "${native[@]#"$prefix/include/"}"
+    native=("$prefix"/include/ringq/{,cpp/}*.hpp)
+    cxx_standard=17 check_includes ringq "${native[@]#"$prefix/include/"}"
     check_includes ringq-ffrt {ffrt/,}ffrt.h ffrt_inner.h {ffrt,c}/{type_def,task,queue}.h \
         {ffrt,c}/{mutex,shared_mutex,condition_variable,sleep,timer,loop,fiber}.h \
         c/{queue_ext,task_ext,type_def_ext,ffrt_dump}.h

@@ -19,7 +19,7 @@ scripts_for() {
 
 step_format() {
     need_packages clang-format
-    project_files '*.[ch]' '*.cpp' | xargs -d '\n' clang-format --dry-run --Werror
+    project_files '*.[ch]' '*.[ch]pp' | xargs -d '\n' clang-format --dry-run --Werror
 }
 
 step_shellcheck() {
@@ -40,7 +40,7 @@ report_unbuilt() {
     local unbuilt
     # The short FFRT paths only forward to other headers; the install step compiles each.
     # The samples step compiles the header in .ci, and the stress step hostile.h.
-    unbuilt=$(comm -23 <(project_files '*.[ch]' '*.cpp' ':!include/ffrt/compat' ':!.ci' \
+    unbuilt=$(comm -23 <(project_files '*.[ch]' '*.[ch]pp' ':!include/ffrt/compat' ':!.ci' \
         ':!tests/stress/hostile.h') \
         <(cd "$1" && ninja -t deps | sed -n 's/^    //p' | sort -u |
             xargs -d '\n' realpath -m --relative-to="${root:?}" | sort -u))

@@ -48,6 +48,9 @@ foreach topic : ['adopting', 'blocking', 'calls', 'closing', 'races', 'runtime',
   test(topic, program, suite: 'io', timeout: 300)
 endforeach
 
+test('interface', executable('cpp_interface', 'cpp/interface.cpp', dependencies: native_support_dep),
+  suite: 'cpp', timeout: 300)
+
 executable('fiber-probe', 'fiber_probe.c', dependencies: native_support_dep)
 
 test('backend', executable('runtime_backend', 'runtime/backend.c',

@@ -1,0 +1,117 @@
+// A wait for the first of several things; see rq_select().
+#ifndef RINGQ_CPP_SELECT_HPP
+#define RINGQ_CPP_SELECT_HPP
+
+#include <ringq/cpp/channel.hpp>
+#include <ringq/cpp/future.hpp>
+
+#include <array>
+
+namespace rq
+{
+
+namespace internal
+{
+
+// A case gives its C form, and is then told what became of that.
+template <typename T, typename F>
+struct receive_case {
+    rq_channel *channel;
+    F handler;
+    parcel<T> item;
+
+    rq_case begin() { return {RQ_CASE_RECEIVE, 0, channel, item.bytes(), nullptr, 0, 0}; }
+    void happen(int returned)
+    {
+        if (returned)
+            handler(result<T>(status(returned)));
+        else
+            handler(result<T>(std::in_place, item.open()));
+    }
+    void end(bool /*succeeded*/) {}
+};
+
+template <typename T, typename F>
+struct send_case {
+    rq_channel *channel;
+    T &value;
+    F handler;
+    std::optional<parcel<T>> item;
+
+    rq_case begin()
+    {
+        return {RQ_CASE_SEND, 0, channel, item.emplace(std::move(value)).bytes(), nullptr, 0, 0};
+    }
+    void happen(int returned) { handler(status(returned)); }
+    void end(bool succeeded)
+    {
+        if (item && !succeeded)
+            item->give_back(value);
+    }
+};
+
+template <typename F>
+struct plain_case {
+    rq_case awaited;
+    F handler;
+
+    rq_case begin() { return awaited; }
+    void happen(int returned) { handler(returned); }
+    void end(bool /*succeeded*/) {}
+};
+
+} // namespace internal
+
+/// handler(rq::result<T>) gets the item, or std::errc::broken_pipe.
+template <typename T, typename F>
+auto on_receive(const channel<T> &from, F handler)
+{
+    return internal::receive_case<T, F>{from.get(), std::move(handler), {}};
+}
+
+/// handler(rq::status). @p value is moved from only if it is sent.
+template <typename T, typename F>
+auto on_send(const channel<T> &to, T &value, F handler)
+{
+    return internal::send_case<T, F>{to.get(), value, std::move(handler), {}};
+}
+
+/// handler(int) gets the events that hold, or -EBADF.
+template <typename F>
+auto on_poll(int fd, int events, F handler)
+{
+    return internal::plain_case<F>{{RQ_CASE_POLL, 0, nullptr, nullptr, nullptr, fd, events},
+                                   std::move(handler)};
+}
+
+/// handler() may call get() on the future without waiting.
+template <typename T, typename F>
+auto on_done(const future<T> &awaited, F handler)
+{
+    auto call = [handler = std::move(handler)](int /*returned*/) mutable { handler(); };
+    return internal::plain_case<decltype(call)>{
+        {RQ_CASE_TASK, 0, nullptr, nullptr, awaited.task(), 0, 0}, std::move(call)};
+}
+
+/// Make exactly one of @p cases happen, and call its handler. Return: failure if none has.
+template <typename... Cases>
+status select(deadline until, Cases... cases)
+{
+    std::array<rq_case, sizeof...(Cases)> all{};
+    try {
+        all = {cases.begin()...};
+    } catch (...) {
+        (cases.end(false), ...);
+        throw;
+    }
+    int chosen = rq_select(all.data(), all.size(), until), index = 0;
+    int returned = chosen < 0 ? chosen : all[static_cast<size_t>(chosen)].result;
+    (cases.end(index++ == chosen && returned >= 0), ...);
+    index = 0;
+    ((index++ == chosen ? cases.happen(returned) : void()), ...);
+    return status(chosen);
+}
+
+} // namespace rq
+
+#endif
