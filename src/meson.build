@@ -46,6 +46,7 @@ ringq_sources = files(
   'job/finish.c',
   'job/id.c',
   'job/lookup.c',
+  'job/result.c',
   'job/run.c',
   'job/submit.c',
   'job/table.c',

@@ -61,7 +61,7 @@ test('backend', executable('runtime_backend', 'runtime/backend.c',
 executable('deny-io-uring', 'deny_io_uring.c', dependencies: filter_dep)
 
 job_fixture = static_library('job-fixture', 'work/job_fixture.c', dependencies: native_support_dep)
-foreach topic : ['job_control', 'job_ids', 'job_model', 'job_steps']
+foreach topic : ['job_control', 'job_ids', 'job_model', 'job_resume', 'job_steps']
   program = executable('work_' + topic, 'work' / topic + '.c', link_with: job_fixture,
     dependencies: native_support_dep)
   test(topic, program, suite: 'work', timeout: 300)

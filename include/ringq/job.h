@@ -1,6 +1,7 @@
 /* Jobs. A job is a list of steps that share one pointer, and has a UUID by which to follow it. Its
  * steps run in order, each seeing what the earlier ones wrote, until one fails. A dispatcher runs
- * jobs side by side, and remembers how the latest ones ended.
+ * jobs side by side, and remembers how the latest ones ended. It stores nothing outside memory, but
+ * a program can record each step with `on_step_done`, and resume a job with `id` and `first_step`.
  *
  * Every call that takes a dispatcher returns -EINVAL for a bad argument, and -ESTALE in a forked
  * child for a dispatcher that its parent made. Steps and callbacks may make any of these calls. */
@@ -13,6 +14,7 @@
 
 #define RQ_JOB_STEPS_MAX 65535
 #define RQ_JOB_KEEP_DEFAULT 10000
+#define RQ_JOB_RESULT_MAX (1 << 20)
 
 /** Sizes of text, with the final zero. */
 #define RQ_JOB_ID_TEXT_SIZE 37
@@ -20,10 +22,10 @@
 
 typedef struct rq_dispatcher rq_dispatcher;
 
-/** The job that a step belongs to. Valid only in that step, until it returns. */
+/** The job that a step belongs to. Valid only in that step or `on_step_done`, until it returns. */
 typedef struct rq_job rq_job;
 
-/** A version 4 UUID, from the kernel's random numbers. No job's id is all zero. */
+/** The caller's 16 bytes, or a version 4 UUID from the kernel's random numbers. Never all zero. */
 typedef struct rq_job_id {
     uint8_t bytes[16];
 } rq_job_id;
@@ -86,6 +88,18 @@ typedef struct rq_job_opts {
      * rq_job_cancel(), but at the scope's deadline a job that has not started expires.
      */
     rq_scope *scope;
+    rq_job_id id; /**< default: a new one */
+    /** The steps before this one count as done. At `step_count`, the job completes with no step. */
+    size_t first_step;
+    /**
+     * Called after each step that returns 0, with that step's index, and before the next starts or
+     * a look-up shows the step as done. If it returns anything but 0, that is the step's error, and
+     * a retry runs the step again. No stop reaches it, so that a step that is done gets recorded;
+     * rq_job_is_asked_to_stop() still tells of one.
+     */
+    int (*on_step_done)(rq_job *job, unsigned step, void *arg);
+    const void *result; /**< copied: the result that the job starts with, as when it is resumed */
+    size_t result_size; /**< at most RQ_JOB_RESULT_MAX */
 } rq_job_opts;
 
 typedef struct rq_dispatcher_opts {
@@ -98,7 +112,7 @@ typedef struct rq_dispatcher_opts {
      * Remember this many of the jobs that finished last; default: RQ_JOB_KEEP_DEFAULT. Older ones
      * are forgotten lazily, so up to a quarter more may be known. Beyond those, as many older jobs
      * that failed or expired are remembered. One of them whose outcome no `on_done`, look-up or
-     * wait has seen is logged when it is forgotten, or when the dispatcher is destroyed.
+     * wait has seen is logged: when it is forgotten, or at a destroy, rq_shutdown() or exit.
      */
     size_t keep;
     uint64_t watchdog_ns; /**< the limit of each run of a step; see watchdog.h */
@@ -165,6 +179,14 @@ RQ_API int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns);
  */
 RQ_API int64_t rq_dispatcher_cancel_all(rq_dispatcher *dispatcher);
 
+/**
+ * Put the ids of the jobs that are waiting or running into @p ids, in no order. It holds up submits
+ * and look-ups for a time that grows with the number of known jobs.
+ * Return: how many there are, or a negative errno. If that is over @p count, some are missing.
+ */
+RQ_API int64_t rq_dispatcher_list_unfinished(rq_dispatcher *dispatcher, rq_job_id *ids,
+                                             size_t count);
+
 /** Count the jobs in each state. Each accepted job is counted exactly once. */
 static inline int rq_dispatcher_stats_get(rq_dispatcher *dispatcher, rq_dispatcher_stats *stats)
 {
@@ -176,6 +198,8 @@ static inline int rq_dispatcher_stats_get(rq_dispatcher *dispatcher, rq_dispatch
  * failure the id is all zero, nothing is called for the job, and `arg` stays the caller's.
  * Return: 0
  *         -EAGAIN     the dispatcher is at its capacity
+ *         -EEXIST     it knows a job with that `id`, finished or not; see rq_job_forget()
+ *         -EMSGSIZE   `result_size` is over RQ_JOB_RESULT_MAX
  *         -ESHUTDOWN  it is being destroyed, or rq_shutdown() has begun
  *         -EPERM      the caller is a batch's unit under a borrowed identity
  *         -ENOMEM, -ENAMETOOLONG, -E2BIG, or the error of getrandom()
@@ -235,6 +259,33 @@ static inline int rq_job_wait(rq_dispatcher *dispatcher, rq_job_id id, rq_job_st
  *         -ENOENT    it is unknown
  */
 RQ_API int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id);
+
+/**
+ * Forget a job that has its outcome, so that its id can be submitted again. Its `on_done` may.
+ * Return: 0, -EBUSY if it is waiting or running, or -ENOENT.
+ */
+RQ_API int rq_job_forget(rq_dispatcher *dispatcher, rq_job_id id);
+
+/**
+ * Copy up to @p size bytes of a job's result: the latest that a step which succeeded has left.
+ * Return: the size of the whole result, which is 0 if there is none; or -ENOENT.
+ */
+RQ_API int64_t rq_job_result_get(rq_dispatcher *dispatcher, rq_job_id id, void *buffer,
+                                 size_t size);
+
+/**
+ * For a step: make a copy of @p size bytes the job's result, if this run of the step succeeds.
+ * Return: 0, -EINVAL, -ENOMEM, or -EMSGSIZE over RQ_JOB_RESULT_MAX. After an error the step fails
+ *         even if it returns 0.
+ */
+RQ_API int rq_job_set_result(rq_job *job, const void *result, size_t size);
+
+/**
+ * For a step: the result that this run has set, or else the job's. @p size may be NULL.
+ * Return: bytes that are aligned to 16 and last until the caller returns or sets another result;
+ *         NULL if there are none.
+ */
+RQ_API const void *rq_job_result(const rq_job *job, size_t *size);
 
 /** For a step: its job's id; which run of the step this is, from 1; whether the job is stopped. */
 RQ_API rq_job_id rq_job_id_get(const rq_job *job);

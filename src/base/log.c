@@ -72,6 +72,15 @@ void rq_log_avoid_sink(void (*detour)(const char *format, ...))
     sink_detour = detour;
 }
 
+void rq_log_without_sink(void (*body)(void))
+{
+    static struct sink none;
+    struct sink *before = inside;
+    inside = &none;
+    body();
+    inside = before;
+}
+
 void rq_log_forget(void)
 {
     for (size_t i = 0; i < RQ_COUNT(sinks); i++)

@@ -1,4 +1,7 @@
 /* dispatcher.c - creates, counts, drains and destroys dispatchers. */
+#include "job/dispatcher.h"
+
+#include "base/log.h"
 #include "base/options.h"
 #include "job/finish.h"
 #include "job/run.h"
@@ -60,6 +63,7 @@ int rq_dispatcher_create_sized(rq_dispatcher **out, const rq_dispatcher_opts *op
 
     *dispatcher = (rq_dispatcher){
         .opts = *opts, .generation = rq_runtime.generation, .admission.references = 1};
+    dispatcher->admission.table.seed = rq_now() ^ (uintptr_t)dispatcher << 20;
     dispatcher->opts.name = NULL;
     dispatcher->opts.concurrency = opts->concurrency ? opts->concurrency : rq_cpu_budget();
     dispatcher->opts.qos = opts->qos ? opts->qos : RQ_QOS_DEFAULT;
@@ -142,4 +146,51 @@ int rq_dispatcher_stats_get_sized(rq_dispatcher *dispatcher, rq_dispatcher_stats
     rq_unlock(&dispatcher->admission.lock);
     rq_results_write(out, size, &counts, sizeof counts);
     return 0;
+}
+
+/* Take a reference to up to @room failures that nobody has seen. Return: how many. */
+static size_t take_unseen(struct rq_job_admission *admission, rq_job **jobs, size_t room)
+{
+    size_t count = 0, cursor = 0;
+    rq_lock(&admission->lock);
+    for (rq_job_id *id; count < room && (id = rq_job_table_next(&admission->table, &cursor));) {
+        rq_job *job = rq_container_of(id, rq_job, id);
+        rq_lock(&job->lock);
+        if (rq_job_is_failure(job) && !job->outcome_seen) {
+            job->outcome_seen = true;
+            job->references++;
+            jobs[count++] = job;
+        }
+        rq_unlock(&job->lock);
+    }
+    rq_unlock(&admission->lock);
+    return count;
+}
+
+static void log_unseen(void *context)
+{
+    struct rq_job_admission *admission = &((rq_dispatcher *)context)->admission;
+    rq_job *jobs[256];
+    /* At exit, jobs may go on failing, so stop after as many as are known now. */
+    rq_lock(&admission->lock);
+    size_t left = admission->table.count;
+    rq_unlock(&admission->lock);
+    for (size_t count; (count = take_unseen(admission, jobs, rq_min(left, RQ_COUNT(jobs))));) {
+        left -= count;
+        for (size_t i = 0; i < count; i++) {
+            rq_job_log(jobs[i], "is left behind, and nobody has seen its outcome");
+            rq_job_release(jobs[i]);
+        }
+    }
+}
+
+void rq_dispatchers_log_unseen(void)
+{
+    rq_queues_each_context(finalize, log_unseen);
+}
+
+/* By now the program has destroyed its statics, and perhaps what its sink needs. */
+__attribute__((destructor)) static void log_unseen_at_exit(void)
+{
+    rq_log_without_sink(rq_dispatchers_log_unseen);
 }

@@ -20,12 +20,7 @@ static rq_job *job_of(struct rq_item *item)
     return item ? rq_container_of(item, rq_job, item) : NULL;
 }
 
-static bool is_failure(const rq_job *job)
-{
-    return job->state == RQ_JOB_FAILED || job->state == RQ_JOB_EXPIRED;
-}
-
-static void log_job(const rq_job *job, const char *what)
+void rq_job_log(const rq_job *job, const char *what)
 {
     char id[RQ_JOB_ID_TEXT_SIZE];
     rq_log("job %s \"%s\" %s: %s at step %u, error %d%s%s", rq_job_id_format(job->id, id),
@@ -33,18 +28,24 @@ static void log_job(const rq_job *job, const char *what)
            job->message ? ": " : "", job->message ? job->message : "");
 }
 
+void rq_job_free(rq_job *job)
+{
+    if (rq_job_is_failure(job) && !job->outcome_seen)
+        rq_job_log(job, "is being forgotten, and nobody has seen its outcome");
+    if (job->message)
+        rq_free(job->message);
+    if (job->result)
+        rq_job_result_release(job->result);
+    rq_free(job);
+}
+
 void rq_job_release(rq_job *job)
 {
     rq_lock(&job->lock);
-    bool last = --job->references == 0;
+    bool is_last = --job->references == 0;
     rq_unlock(&job->lock);
-    if (!last)
-        return;
-    if (is_failure(job) && !job->outcome_seen)
-        log_job(job, "is being forgotten, and nobody has seen its outcome");
-    if (job->message)
-        rq_free(job->message);
-    rq_free(job);
+    if (is_last)
+        rq_job_free(job);
 }
 
 void rq_jobs_forget(rq_dispatcher *dispatcher, struct rq_chain jobs)
@@ -56,7 +57,8 @@ void rq_jobs_forget(rq_dispatcher *dispatcher, struct rq_chain jobs)
         rq_job_table_prefetch(&admission->table, &job_of(item)->id);
     }
     for (struct rq_item *item = jobs.first; item; item = item->next)
-        rq_job_table_remove(&admission->table, &job_of(item)->id);
+        if (job_of(item)->is_in_table)
+            rq_job_table_remove(&admission->table, &job_of(item)->id);
     rq_unlock(&admission->lock);
     (void)rq_job_table_fit(&admission->table, &admission->lock); /* or it stays as large as it is */
     for (rq_job *job; (job = job_of(rq_chain_pop(&jobs)));)
@@ -74,7 +76,7 @@ static struct rq_chain remember(struct rq_job_history *history, rq_job *job, siz
         return excess;
     while (history->recent.count > keep) {
         struct rq_item *oldest = rq_chain_pop(&history->recent);
-        rq_chain_append(is_failure(job_of(oldest)) ? &history->old_failures : &excess,
+        rq_chain_append(rq_job_is_failure(job_of(oldest)) ? &history->old_failures : &excess,
                         rq_chain_of(oldest));
     }
     while (history->old_failures.count > keep)
@@ -107,7 +109,7 @@ void rq_job_retire(rq_job *job)
     rq_scope *scope = job->scope;
     if (is_cut_off(job)) {
         rq_note_cut_off(RQ_CUT_OFF_JOBS, 1);
-        log_job(job, "had started, and the shutdown's deadline cut it off");
+        rq_job_log(job, "had started, and the shutdown's deadline cut it off");
     }
     rq_stop_source_end(&job->stop);
 

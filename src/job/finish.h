@@ -34,8 +34,12 @@ bool rq_dispatcher_note_if_idle(rq_dispatcher *dispatcher, struct rq_wakes *wake
 /* Take finished @jobs out of the table and release them. */
 void rq_jobs_forget(rq_dispatcher *dispatcher, struct rq_chain jobs);
 
-/* Release a reference. The last one logs a failure that the program has not seen. */
+/* Release a reference. The last one frees the job, which logs a failure that nobody has seen. */
 void rq_job_release(rq_job *job);
+void rq_job_free(rq_job *job);
+
+/* Log the outcome of @job, after @what. */
+void rq_job_log(const rq_job *job, const char *what);
 
 /* Whether the caller is a callback of a job of @dispatcher, or else the step of @job (locked, or
  * NULL for none), or else holds the only slot: such a caller must not wait for the job or room. */

@@ -14,6 +14,7 @@
 
 #include "base/inbox.h"
 #include "job/id.h"
+#include "job/result.h"
 #include "job/table.h"
 #include "queue/service.h"
 #include "sched/core/lifecycle.h"
@@ -26,8 +27,9 @@
 /* The name of the task of a job with a delay. It tells that task from a retry, which has none. */
 #define RQ_DELAYED_JOB "delayed job"
 
-/*  WAITING <--a retry, or its task starts--> RUNNING --> COMPLETED, FAILED or CANCELLED
- *     +--> EXPIRED or CANCELLED
+/*  UNKNOWN --> WAITING <--a retry, or its task starts--> RUNNING --> COMPLETED, FAILED, CANCELLED
+ *                 +--> EXPIRED or CANCELLED
+ * A job is UNKNOWN, and hidden from look-ups, from entering the table until its task is queued.
  * Whoever gives a job its outcome finishes it (finish.h). A cancel may leave the job's task in the
  * queue as a tombstone, which holds a reference and does nothing but release it. */
 struct rq_job {
@@ -38,31 +40,32 @@ struct rq_job {
     bool finished;             /* [J] its callbacks have returned */
     bool outcome_seen;         /* [J] `on_done`, a look-up or a wait tells the program of it */
     atomic_bool cancel_wanted; /* [J] it is also read once the job has its outcome */
-    bool retry_pending;     /* [J] it is RUNNING only until the task of its retry is in the queue */
-    bool forgoes_retries;   /* [S] */
-    bool pins_queue;        /* [S] from its first retry until it has finished */
-    uint16_t step;          /* [J] */
-    uint16_t step_count;    /* [C] */
-    unsigned failures;      /* [J] */
-    int error;              /* [J] */
-    char *message;          /* [J] or NULL */
-    struct rq_list waiters; /* [J] */
+    bool retry_pending;   /* [J] it is RUNNING only until the task of its retry is in the queue */
+    bool is_in_table;     /* [D] */
+    bool pins_queue;      /* [S] from its first retry until it has finished */
+    uint16_t step;        /* [J] */
+    uint16_t step_count;  /* [C] */
+    unsigned failures;    /* [J] */
+    int error;            /* [J] */
+    rq_priority priority; /* [C] */
+    char *message;        /* [J] or NULL */
+    struct rq_job_result *result; /* [J] or NULL; only the job's runner changes it */
+    struct rq_list waiters;       /* [J] */
     union {
-        rq_task *task;                   /* [J] while WAITING: its task's handle, or NULL */
-        const struct rq_context *runner; /* [J] while RUNNING */
-        struct rq_item item;             /* [H] once finished */
+        rq_task *task;             /* [J] while WAITING: its task's handle, or NULL */
+        struct rq_context *runner; /* [J] while RUNNING */
+        struct rq_item item;       /* [H] once finished */
     };
 
     struct rq_stop_source stop; /* [A] asked under the job's lock, and only before its outcome */
-    char *next_message;         /* [S] from rq_job_fail() */
     rq_dispatcher *dispatcher;  /* [C] as are the rest */
     void *arg;
     void (*on_done)(const rq_job_status *status, void *arg);
+    int (*on_step_done)(rq_job *job, unsigned step, void *arg);
     rq_fn free_arg;
     rq_scope *scope;     /* or NULL; the job is its work, and so keeps it, until it retires */
     uint64_t expires_at; /* no later than its task does; or RQ_FOREVER */
     uint64_t max_backoff_ns;
-    rq_priority priority;
     rq_job_step steps[]; /* the name comes last */
 };
 
@@ -155,6 +158,19 @@ static inline int rq_job_scope_cause(const rq_job *job)
 static inline char *rq_job_name(const rq_job *job)
 {
     return (char *)&job->steps[job->step_count];
+}
+
+static inline bool rq_job_is_failure(const rq_job *job)
+{
+    return job->state == RQ_JOB_FAILED || job->state == RQ_JOB_EXPIRED;
+}
+
+/* With the job's lock held, once its task is in the queue. The submitter and the task both call
+ * this, and whichever comes first makes the change. */
+static inline void rq_job_reveal(rq_job *job)
+{
+    if (job->state == RQ_JOB_UNKNOWN)
+        job->state = RQ_JOB_WAITING;
 }
 
 /* With the job's lock held, or by whoever gave it its outcome. */

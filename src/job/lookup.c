@@ -1,7 +1,26 @@
-/* lookup.c - the calls that name a job by its id: status, wait and cancel. */
+/* lookup.c - the calls that name a job by its id, and the list of unfinished ones. */
 #include "base/options.h"
 #include "job/finish.h"
 #include "queue/service.h"
+
+/* With .admission.lock held. Return: the job of the table's entry @id, locked; or NULL if there is
+ * none, or it is still being submitted. */
+static rq_job *lock_if_known(rq_job_id *id)
+{
+    if (!id)
+        return NULL;
+    rq_job *job = rq_container_of(id, rq_job, id);
+    rq_lock(&job->lock);
+    if (rq_likely(job->state != RQ_JOB_UNKNOWN))
+        return job;
+    rq_unlock(&job->lock);
+    return NULL;
+}
+
+static int unknown_id(void)
+{
+    return rq_fail(ENOENT, "no job has that id, or it has been forgotten");
+}
 
 /* Return: 0, with the lock of *@job held. */
 static int find_and_lock(rq_dispatcher *dispatcher, const rq_job_id *id, rq_job **job)
@@ -10,13 +29,9 @@ static int find_and_lock(rq_dispatcher *dispatcher, const rq_job_id *id, rq_job 
     if (err)
         return err;
     rq_lock(&dispatcher->admission.lock);
-    rq_job_id *found = rq_job_table_find(&dispatcher->admission.table, id);
-    if (found) {
-        *job = rq_container_of(found, rq_job, id);
-        rq_lock(&(*job)->lock);
-    }
+    *job = lock_if_known(rq_job_table_find(&dispatcher->admission.table, id));
     rq_unlock(&dispatcher->admission.lock);
-    return found ? 0 : rq_fail(ENOENT, "no job has that id, or it has been forgotten");
+    return *job ? 0 : unknown_id();
 }
 
 /* @job is locked, or NULL if @id is unknown. */
@@ -119,4 +134,64 @@ int rq_job_cancel(rq_dispatcher *dispatcher, rq_job_id id)
     }
     rq_queue_unpin(queue);
     return 0;
+}
+
+int64_t rq_job_result_get(rq_dispatcher *dispatcher, rq_job_id id, void *buffer, size_t size)
+{
+    if (size && !buffer)
+        return rq_fail(EINVAL, "the buffer for the result is NULL, but has a size");
+    rq_job *job = NULL;
+    int err = find_and_lock(dispatcher, &id, &job);
+    if (!job)
+        return err;
+    struct rq_job_result *result = rq_job_result_retain(job->result);
+    rq_unlock(&job->lock);
+    size_t whole = result ? result->size : 0;
+    if (whole && size)
+        memcpy(buffer, result->bytes, rq_min(whole, size));
+    rq_job_result_release(result);
+    return (int64_t)whole;
+}
+
+/* The job stays in the history, which frees it in its turn. */
+int rq_job_forget(rq_dispatcher *dispatcher, rq_job_id id)
+{
+    int err = rq_dispatcher_check(dispatcher);
+    if (err)
+        return err;
+    struct rq_job_admission *admission = &dispatcher->admission;
+    rq_lock(&admission->lock);
+    rq_job *job = lock_if_known(rq_job_table_find(&admission->table, &id));
+    bool has_outcome = job && job->state >= RQ_JOB_COMPLETED;
+    if (has_outcome) {
+        rq_job_table_remove(&admission->table, &job->id);
+        job->is_in_table = false;
+        job->outcome_seen = true;
+    }
+    if (job)
+        rq_unlock(&job->lock);
+    rq_unlock(&admission->lock);
+    if (!job)
+        return unknown_id();
+    return has_outcome ? 0 : rq_fail(EBUSY, "the job is unfinished; cancel it or wait for it");
+}
+
+int64_t rq_dispatcher_list_unfinished(rq_dispatcher *dispatcher, rq_job_id *ids, size_t count)
+{
+    int err = rq_dispatcher_check(dispatcher);
+    if (err || (count && !ids))
+        return err ? err : rq_fail(EINVAL, "the array for the ids is NULL, but has a count");
+    struct rq_job_admission *admission = &dispatcher->admission;
+    size_t found = 0, cursor = 0;
+    rq_lock(&admission->lock);
+    for (rq_job_id *id; (id = rq_job_table_next(&admission->table, &cursor));) {
+        rq_job *job = lock_if_known(id);
+        if (!job)
+            continue;
+        if (job->state < RQ_JOB_COMPLETED && found++ < count)
+            ids[found - 1] = *id;
+        rq_unlock(&job->lock);
+    }
+    rq_unlock(&admission->lock);
+    return (int64_t)found;
 }

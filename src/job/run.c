@@ -11,11 +11,22 @@
 /* Each step is a task of its own, within the queue's task. */
 struct run {
     struct rq_context context;
-    int error; /* what the latest step returned */
     rq_job *job;
+    struct attempt { /* what this run of the step has left */
+        int error;
+        bool forgoes_retries;
+        char *message;
+        struct rq_job_result *result;
+    } attempt;
     const rq_job_step *step;           /* NULL during the callbacks */
     char description[RQ_NAME_MAX + 1]; /* the supervisor's */
 };
+
+/* For the job's own step, during which .runner does not change. */
+static struct attempt *attempt_of(const rq_job *job)
+{
+    return &rq_container_of(job->runner, struct run, context)->attempt;
+}
 
 static void describe(struct rq_context *context, bool is_overrun, struct rq_description *out)
 {
@@ -42,21 +53,46 @@ static const struct rq_context_ops step_ops = {.describe = describe};
 static inline void call_step(void *argument)
 {
     struct run *run = argument;
-    if (run->step)
-        run->error = run->step->fn(run->job, run->job->arg);
-    else
-        rq_job_call_back(run->job);
+    int error = run->step->fn(run->job, run->job->arg);
+    if (rq_unlikely(error)) /* else it keeps the error of rq_job_set_result() */
+        run->attempt.error = error;
 }
 
-/* Run @step, or the callbacks if that is NULL. They all keep one id, so a lock can span steps. */
-static inline void run_step(struct run *run, const rq_job_step *step)
+static void call_on_step_done(void *argument)
+{
+    struct run *run = argument;
+    int error = run->job->on_step_done(run->job, run->job->step, run->job->arg);
+    if (error)
+        run->attempt.error = error;
+}
+
+static void call_back(void *argument)
+{
+    rq_job_call_back(((struct run *)argument)->job);
+}
+
+/* Run @body, which calls the program's @function. Only a step can be stopped. All the parts of a
+ * job keep one id, so a lock can span steps. */
+static RQ_ALWAYS_INLINE void run_part(struct run *run, rq_fn body, void (*function)(void))
 {
     struct rq_task_info info = {.id = rq_load_relaxed(&run->context.id),
-                                .function = step ? (rq_fn)(void (*)(void))step->fn : NULL,
+                                .function = (rq_fn)function,
                                 .limit_ns = run->job->dispatcher->opts.watchdog_ns,
-                                .scope = step ? NULL : &rq_no_scope};
-    run->step = step;
-    rq_context_run(&run->context, info, call_step, run);
+                                .scope = body == call_step ? NULL : &rq_no_scope};
+    rq_context_run(&run->context, info, body, run);
+}
+
+static inline void run_step(struct run *run)
+{
+    rq_job *job = run->job;
+    run->step = &job->steps[job->step];
+    run->attempt = (struct attempt){0};
+    run_part(run, call_step, (void (*)(void))run->step->fn);
+    if (job->on_step_done && !run->attempt.error) {
+        rq_fence();
+        rq_context_forget(&run->context);
+        run_part(run, call_on_step_done, (void (*)(void))job->on_step_done);
+    }
 }
 
 static uint64_t backoff_of(const rq_job *job)
@@ -64,7 +100,8 @@ static uint64_t backoff_of(const rq_job *job)
     uint64_t pause = job->steps[job->step].backoff_ns;
     for (unsigned i = 1; i < job->failures && pause && pause < job->max_backoff_ns; i++)
         pause = rq_min(rq_time_add(pause, pause), job->max_backoff_ns);
-    uint8_t chance = job->id.bytes[10 + job->failures % 6]; /* the last six are wholly random */
+    uint64_t hash = rq_job_table_hash(&job->dispatcher->admission.table, &job->id);
+    uint8_t chance = (uint8_t)(hash >> job->failures % 8 * 8);
     return rq_time_add(pause, pause / 1024 * chance);
 }
 
@@ -82,8 +119,9 @@ static inline void begin_back_off(rq_job *job)
 
 /* The job's task has left the queue, so give the job @state. Called with the job's lock held, and
  * releases it. Return: the job's new state, or RQ_JOB_UNKNOWN if the task is a tombstone. */
-static inline rq_job_state claim(rq_job *job, rq_job_state state, const struct rq_context *runner)
+static inline rq_job_state claim(rq_job *job, rq_job_state state, struct rq_context *runner)
 {
+    rq_job_reveal(job);
     begin_back_off(job);
     if (rq_unlikely(job->state != RQ_JOB_WAITING)) {
         rq_unlock(&job->lock);
@@ -134,15 +172,15 @@ static RQ_NOINLINE void submit_retry(rq_job *job)
  * Return: the job's next state. */
 static inline rq_job_state after_step(struct run *run)
 {
-    int error = run->error;
+    struct attempt *attempt = &run->attempt;
+    int error = attempt->error;
     rq_job *job = run->job;
     bool is_stopped = error ? rq_job_is_asked_to_stop(job) : rq_job_scope_cause(job);
     bool retries =
-        error && !is_stopped && !job->forgoes_retries && job->failures < run->step->retries;
-    job->forgoes_retries = false;
-    if (rq_unlikely(!error && job->next_message)) {
-        rq_free(job->next_message);
-        job->next_message = NULL;
+        error && !is_stopped && !attempt->forgoes_retries && job->failures < run->step->retries;
+    if (rq_unlikely(!error && attempt->message)) {
+        rq_free(attempt->message);
+        attempt->message = NULL;
     }
     if (retries && !job->pins_queue) { /* a shutdown waits for a pin, but not for a delayed task */
         job->pins_queue = true;
@@ -152,8 +190,12 @@ static inline rq_job_state after_step(struct run *run)
     rq_lock(&job->lock);
     rq_context_forget(&run->context);
     char *old_message = job->message;
-    job->message = job->next_message;
-    job->next_message = NULL;
+    job->message = attempt->message;
+    struct rq_job_result *spare_result = attempt->result;
+    if (spare_result && !error) {
+        spare_result = job->result;
+        job->result = attempt->result;
+    }
     job->error = error;
     job->failures = error ? job->failures + 1 : 0;
     rq_job_state state = retries ? RQ_JOB_WAITING : error ? RQ_JOB_FAILED : RQ_JOB_RUNNING;
@@ -170,6 +212,8 @@ static inline rq_job_state after_step(struct run *run)
     rq_unlock(&job->lock);
     if (rq_unlikely(old_message))
         rq_free(old_message);
+    if (spare_result)
+        rq_job_result_release(spare_result);
     return state;
 }
 
@@ -180,7 +224,8 @@ void rq_job_run(void *arg)
     run.job = job;
     rq_prefetch_range(job, sizeof *job + 128); /* the submitter wrote it, and the first steps */
     rq_lock(&job->lock);
-    rq_job_state state = claim(job, RQ_JOB_RUNNING, &run.context);
+    bool has_step = job->step < job->step_count;
+    rq_job_state state = claim(job, has_step ? RQ_JOB_RUNNING : RQ_JOB_COMPLETED, &run.context);
     if (!state)
         return;
     rq_job_dequeued(job->dispatcher);
@@ -190,11 +235,12 @@ void rq_job_run(void *arg)
                                       .is_watched = true};
     rq_context_enter(&run.context, rq_current_strand());
     while (state == RQ_JOB_RUNNING) {
-        run_step(&run, &job->steps[job->step]);
+        run_step(&run);
         state = after_step(&run);
     }
     if (state != RQ_JOB_WAITING && (job->on_done || job->free_arg)) {
-        run_step(&run, NULL);
+        run.step = NULL;
+        run_part(&run, call_back, NULL);
         rq_fence();
         rq_context_forget(&run.context);
     }
@@ -260,18 +306,41 @@ bool rq_job_is_asked_to_stop(const rq_job *job)
 int rq_job_fail(rq_job *job, int error, const char *format, ...)
 {
     int saved_errno = errno; /* for %m */
-    if (!job->next_message && !(job->next_message = rq_alloc(RQ_JOB_MESSAGE_SIZE)))
+    struct attempt *attempt = attempt_of(job);
+    if (!attempt->message && !(attempt->message = rq_alloc(RQ_JOB_MESSAGE_SIZE)))
         return error;
-    memset(job->next_message, 0, RQ_JOB_MESSAGE_SIZE); /* a status copies all of it */
+    memset(attempt->message, 0, RQ_JOB_MESSAGE_SIZE); /* a status copies all of it */
     errno = saved_errno;
     va_list args;
     va_start(args, format);
-    (void)vsnprintf(job->next_message, RQ_JOB_MESSAGE_SIZE, format, args);
+    (void)vsnprintf(attempt->message, RQ_JOB_MESSAGE_SIZE, format, args);
     va_end(args);
     return error;
 }
 
 void rq_job_forgo_retries(rq_job *job)
 {
-    job->forgoes_retries = true;
+    attempt_of(job)->forgoes_retries = true;
+}
+
+int rq_job_set_result(rq_job *job, const void *bytes, size_t size)
+{
+    struct attempt *attempt = attempt_of(job);
+    struct rq_job_result *result;
+    int err = rq_job_result_create(&result, bytes, size);
+    if (err)
+        return attempt->error = rq_job_fail(job, err, "%s", rq_last_error());
+    rq_job_result_release(attempt->result);
+    attempt->result = result;
+    return 0;
+}
+
+const void *rq_job_result(const rq_job *job, size_t *size)
+{
+    const struct rq_job_result *result = attempt_of(job)->result;
+    if (!result)
+        result = job->result;
+    if (size)
+        *size = result ? result->size : 0;
+    return result && result->size ? result->bytes : NULL;
 }

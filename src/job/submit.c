@@ -22,6 +22,9 @@ static int check_steps(const rq_job_opts *opts)
     if (!opts->step_count || opts->step_count > RQ_JOB_STEPS_MAX)
         return rq_failf(EINVAL, "step_count is %zu, but must be 1 to %d", opts->step_count,
                         RQ_JOB_STEPS_MAX);
+    if (opts->first_step > opts->step_count)
+        return rq_failf(EINVAL, "first_step is %zu, but the job has only %zu steps",
+                        opts->first_step, opts->step_count);
     for (size_t i = 0; i < opts->step_count; i++)
         if (!opts->steps[i].fn)
             return rq_failf(EINVAL, "step %zu has no function to run", i);
@@ -35,13 +38,15 @@ static rq_job *new_job(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_
     if (!job)
         return NULL;
     *job = (rq_job){
-        .references = 1,
-        .state = RQ_JOB_WAITING,
+        .id = opts->id,
+        .references = 2, /* the table's and the submitter's */
+        .step = (uint16_t)opts->first_step,
         .outcome_seen = opts->on_done != NULL,
         .step_count = (uint16_t)opts->step_count,
         .dispatcher = dispatcher,
         .arg = opts->arg,
         .on_done = opts->on_done,
+        .on_step_done = opts->on_step_done,
         .free_arg = opts->free_arg,
         .scope = opts->scope,
         .expires_at = RQ_FOREVER,
@@ -88,23 +93,38 @@ static int await_room(rq_dispatcher *dispatcher, const uint64_t *deadline)
 enum obstacle {
     NONE,
     CLOSED,
+    ID_TAKEN,
     NO_ROOM,
     NO_ID,
     TABLE_FULL
 };
 
-/* Give @job an id, enter it in the table and count it. */
+/* With .admission.lock held. */
+static inline enum obstacle find_obstacle(rq_dispatcher *dispatcher, const rq_job_id *chosen)
+{
+    struct rq_job_admission *admission = &dispatcher->admission;
+    if (rq_load_relaxed(&admission->closed))
+        return CLOSED;
+    if (chosen && rq_job_table_find(&admission->table, chosen))
+        return ID_TAKEN;
+    if (!has_room(dispatcher))
+        return NO_ROOM;
+    if (!chosen && !admission->supply.left)
+        return NO_ID;
+    return rq_job_table_is_full(&admission->table) ? TABLE_FULL : NONE;
+}
+
+/* Give @job an id unless it has one, enter it in the table and count it. */
 static inline enum obstacle try_to_admit(rq_dispatcher *dispatcher, rq_job *job)
 {
     struct rq_job_admission *admission = &dispatcher->admission;
+    bool has_id = memcmp(&job->id, &(rq_job_id){0}, sizeof job->id) != 0;
     rq_lock(&admission->lock);
-    enum obstacle obstacle = rq_load_relaxed(&admission->closed)       ? CLOSED
-                             : !has_room(dispatcher)                   ? NO_ROOM
-                             : !admission->supply.left                 ? NO_ID
-                             : rq_job_table_is_full(&admission->table) ? TABLE_FULL
-                                                                       : NONE;
+    enum obstacle obstacle = find_obstacle(dispatcher, has_id ? &job->id : NULL);
     if (!obstacle) {
-        job->id = admission->supply.ids[--admission->supply.left];
+        if (!has_id)
+            job->id = admission->supply.ids[--admission->supply.left];
+        job->is_in_table = true;
         rq_job_table_add(&admission->table, &job->id);
         if (admission->supply.left)
             rq_job_table_prefetch(&admission->table,
@@ -126,6 +146,8 @@ static int admit(rq_dispatcher *dispatcher, rq_job *job, const uint64_t *deadlin
     do {
         if (obstacle == CLOSED)
             err = rq_fail(ESHUTDOWN, "the dispatcher is being destroyed");
+        else if (obstacle == ID_TAKEN)
+            err = rq_fail(EEXIST, "the dispatcher already knows a job with that id");
         else if (obstacle == NO_ROOM)
             err = await_room(dispatcher, deadline);
         else if (obstacle == NO_ID)
@@ -160,7 +182,7 @@ static void withdraw(rq_dispatcher *dispatcher, rq_job *job)
     rq_queue_unpin(queue);
 }
 
-/* Nobody else can name the job yet, so its fields need no lock. */
+/* Look-ups do not see the job yet, so its fields need no lock. */
 static int enqueue(rq_dispatcher *dispatcher, rq_job *job, const rq_job_opts *opts)
 {
     rq_queue *queue = dispatcher->queue;
@@ -203,14 +225,24 @@ static int check_and_submit(rq_dispatcher *dispatcher, const rq_job_opts *opts, 
     rq_job *job = new_job(dispatcher, opts, (size_t)name_length);
     if (!job)
         return rq_fail(ENOMEM, "no memory for the job");
-    if (!(err = admit(dispatcher, job, deadline))) {
+    if (opts->result_size)
+        err = rq_job_result_create(&job->result, opts->result, opts->result_size);
+    if (!err && !(err = admit(dispatcher, job, deadline))) {
         *id = job->id;
         if ((err = enqueue(dispatcher, job, opts)))
             withdraw(dispatcher, job);
     }
-    if (err)
-        rq_free(job);
-    return err;
+    if (err) {
+        rq_job_free(job);
+        return err;
+    }
+    rq_lock(&job->lock);
+    rq_job_reveal(job);
+    bool is_last = --job->references == 0;
+    rq_unlock(&job->lock);
+    if (rq_unlikely(is_last))
+        rq_job_free(job);
+    return 0;
 }
 
 static int submit(rq_dispatcher *dispatcher, const rq_job_opts *opts, size_t opts_size,

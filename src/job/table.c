@@ -16,12 +16,18 @@ struct rq_job_entry {
     rq_job_id *id; /* NULL in a free entry */
 };
 
-/* Ids are random and no caller chooses them, so they are their own hash. */
-static uint64_t hash_of(const rq_job_id *id)
+static uint64_t mix(uint64_t bits)
 {
-    uint64_t hash;
-    memcpy(&hash, id->bytes, sizeof hash);
-    return hash;
+    bits = (bits ^ bits >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
+    return bits ^ bits >> 32;
+}
+
+uint64_t rq_job_table_hash(const struct rq_job_table *table, const rq_job_id *id)
+{
+    uint64_t halves[2];
+    memcpy(halves, id->bytes, sizeof halves);
+    return mix(mix(halves[0] ^ table->seed) ^ halves[1]);
 }
 
 static void place(struct rq_job_table *table, struct rq_job_entry entry)
@@ -57,7 +63,9 @@ bool rq_job_table_fit(struct rq_job_table *table, struct rq_lock *lock)
     rq_lock(lock);
     struct rq_job_table old = *table;
     if (size == best_size(&old)) { /* another thread may have changed it meanwhile */
-        *table = (struct rq_job_table){.entries = spare, .size = size};
+        table->entries = spare;
+        table->size = size;
+        table->count = 0;
         for (size_t i = 0; i < old.size; i++)
             if (old.entries[i].id)
                 place(table, old.entries[i]);
@@ -70,18 +78,18 @@ bool rq_job_table_fit(struct rq_job_table *table, struct rq_lock *lock)
 
 void rq_job_table_prefetch(const struct rq_job_table *table, const rq_job_id *id)
 {
-    rq_prefetch_for_write(&table->entries[hash_of(id) & (table->size - 1)]);
+    rq_prefetch_for_write(&table->entries[rq_job_table_hash(table, id) & (table->size - 1)]);
 }
 
 void rq_job_table_add(struct rq_job_table *table, rq_job_id *id)
 {
-    place(table, (struct rq_job_entry){hash_of(id), id});
+    place(table, (struct rq_job_entry){rq_job_table_hash(table, id), id});
 }
 
 void rq_job_table_remove(struct rq_job_table *table, const rq_job_id *id)
 {
     struct rq_job_entry *entries = table->entries;
-    size_t mask = table->size - 1, hole = hash_of(id) & mask;
+    size_t mask = table->size - 1, hole = rq_job_table_hash(table, id) & mask;
     while (entries[hole].id != id)
         hole = (hole + 1) & mask;
     /* Move up each later entry whose probe passes through the hole. */
@@ -99,10 +107,18 @@ rq_job_id *rq_job_table_find(const struct rq_job_table *table, const rq_job_id *
 {
     if (!table->count)
         return NULL;
-    uint64_t hash = hash_of(id);
+    uint64_t hash = rq_job_table_hash(table, id);
     size_t mask = table->size - 1;
     for (size_t at = hash & mask; table->entries[at].id; at = (at + 1) & mask)
         if (table->entries[at].hash == hash && memcmp(table->entries[at].id, id, sizeof *id) == 0)
             return table->entries[at].id;
     return NULL;
+}
+
+rq_job_id *rq_job_table_next(const struct rq_job_table *table, size_t *cursor)
+{
+    rq_job_id *id = NULL;
+    while (!id && *cursor < table->size)
+        id = table->entries[(*cursor)++].id;
+    return id;
 }

@@ -2,6 +2,7 @@
 #include "queue/service.h"
 
 #include "queue/drop.h"
+#include "queue/registry.h"
 #include "queue/schedule.h"
 #include "sched/monitor/reporter.h"
 #include "sched/task/context.h"
@@ -39,6 +40,32 @@ void rq_queue_destroy_later(rq_queue *queue)
     rq_context_enter_callback(&context, queue);
     (void)rq_queue_destroy(queue);
     rq_context_leave(&context);
+}
+
+struct context_walk {
+    rq_fn on_destroyed, visit;
+};
+
+static int visit_context(rq_queue *queue, void *argument)
+{
+    const struct context_walk *walk = argument;
+    if (queue->on_destroyed != walk->on_destroyed)
+        return 0;
+    rq_queue_lock(queue);
+    bool has_context = queue->lifecycle < FINALIZING;
+    if (has_context)
+        atomic_fetch_add(&queue->pins, 1); /* pairs with rq_is_quiet() */
+    rq_queue_unlock(queue);
+    if (has_context) {
+        walk->visit(queue->context);
+        rq_queue_unpin(queue);
+    }
+    return 0;
+}
+
+void rq_queues_each_context(rq_fn on_destroyed, rq_fn visit)
+{
+    rq_registry_each(visit_context, &(struct context_walk){on_destroyed, visit});
 }
 
 void rq_queue_cancel_delayed(rq_queue *queue, const char *name)

@@ -24,6 +24,10 @@ bool rq_queue_depends_on_caller(const rq_queue *queue);
 /* As rq_queue_destroy(), but it never waits: the queue is freed when its last task has ended. */
 void rq_queue_destroy_later(rq_queue *queue);
 
+/* Call @visit with the context of each queue that has this @on_destroyed, which meanwhile is not
+ * called. */
+void rq_queues_each_context(rq_fn on_destroyed, rq_fn visit);
+
 /* Drop the tasks named @name that are not due yet. */
 void rq_queue_cancel_delayed(rq_queue *queue, const char *name);
 

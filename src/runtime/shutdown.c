@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "graph/shutdown.h"
+#include "job/dispatcher.h"
 #include "queue/driver.h"
 #include "queue/eviction.h"
 #include "runtime/runtime.h"
@@ -99,11 +100,8 @@ static int give_up(void)
                     queued, spawned);
 }
 
-int rq_shutdown(uint64_t deadline_ns)
+static int shut_down(uint64_t deadline_ns)
 {
-    int err = rq_runtime_check_may_stop();
-    if (err)
-        return err;
     bool is_running = rq_runtime_enter_phase(RQ_DRAINING);
     rq_cancel_roots(RQ_ROOT_FIRST);
     if (!is_running) {
@@ -114,7 +112,7 @@ int rq_shutdown(uint64_t deadline_ns)
     for (int kind = 0; !is_repeat && kind < RQ_CUT_OFF_KINDS; kind++)
         (void)rq_take_cut_off(kind); /* left over from an earlier runtime */
     uint64_t stop_at = time_to_stop(deadline_ns), stopped_unstarted = 0;
-    err = drain_then_stop(stop_at, deadline_ns, &stopped_unstarted);
+    int err = drain_then_stop(stop_at, deadline_ns, &stopped_unstarted);
     if (err && err != -ETIMEDOUT)
         return err;
 
@@ -142,4 +140,14 @@ int rq_shutdown(uint64_t deadline_ns)
     }
     err = report_cut_off(stopped_unstarted);
     return is_repeat ? 0 : err; /* the call whose deadline it was has returned -ETIMEDOUT */
+}
+
+int rq_shutdown(uint64_t deadline_ns)
+{
+    int err = rq_runtime_check_may_stop();
+    if (err)
+        return err;
+    err = shut_down(deadline_ns);
+    rq_dispatchers_log_unseen();
+    return err;
 }
