@@ -34,4 +34,13 @@ bool rows_left(void);
 void import_some_rows(void);
 long load_table(const char *);
 bool bank_accepts(const char *);
+int save_progress(rq_job *, unsigned, void *);
+struct saved_job {
+    rq_job_id id;
+    size_t steps_done;
+    struct order *order;
+};
+extern struct saved_job saved;
+extern rq_dispatcher *depot;
+extern const rq_job_step order_steps[];
 int reserve(rq_job *, void *), ship(rq_job *, void *);

@@ -23,3 +23,5 @@ executable('server', 'server.c', 'lib/gzip_files.c', 'lib/http.c',
     dependency('zlib', required: get_option('examples'), disabler: true),
     cc.find_library('http_parser', required: get_option('examples'), disabler: true),
   ])
+executable('worker', 'worker.c', 'lib/redis.c',
+  dependencies: [ringq_dep, dependency('hiredis', required: get_option('examples'), disabler: true)])

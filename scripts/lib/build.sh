@@ -13,7 +13,7 @@ source "$root/scripts/lib/packages.sh"
 library_packages=(gcc libc6-dev dpkg-dev meson ninja-build pkgconf liburing-dev libcgroup-dev
     libdw-dev libbz2-dev systemtap-sdt-dev)
 development_packages=(g++ libcmocka-dev libseccomp-dev valgrind
-    nettle-dev libsystemd-dev libhttp-parser-dev zlib1g-dev libuv1-dev)
+    nettle-dev libsystemd-dev libhttp-parser-dev zlib1g-dev libuv1-dev libhiredis-dev)
 
 need_build_packages() {
     need_packages "${library_packages[@]}" "${development_packages[@]}"
