@@ -4,9 +4,10 @@
  * of their name, with a negative errno on failure. They leave errno alone and never return -EINTR.
  *
  * At the deadline a call returns -ETIMEDOUT. By then the kernel has let go of its buffer, and no
- * byte or connection has been consumed. A past deadline tries once. A file transfer or a flush
- * cannot be called off, so it may end late, with its result. A terminal or named pipe that others
- * use too keeps to the deadline only if it is non-blocking.
+ * byte or connection has been consumed. A past deadline tries once. A file transfer or a flush that
+ * has begun cannot be called off, so it may end late, with its result. A terminal or named pipe
+ * that others use too keeps to the deadline only if it is non-blocking. The deadline takes the
+ * place of SO_RCVTIMEO and SO_SNDTIMEO, and MSG_WAITALL that of SO_RCVLOWAT.
  *
  * In a stopped task (see scope.h) a call fails at once, and a stop ends its wait as a deadline
  * does. A thread that can be stopped has a worker watch its descriptor, so a wait in
@@ -30,6 +31,11 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/types.h>
+#include <sys/uio.h>
+
+/** The most threads that make file calls for the fibers of one class. Further calls wait in line,
+ * and a deadline or a stop ends that wait. */
+#define RQ_FILE_THREADS_MAX 32
 
 /**
  * Read up to @p size bytes; with MSG_WAITALL, go on until there are that many.
@@ -39,6 +45,7 @@
 RQ_API ssize_t rq_read(int fd, void *buffer, size_t size, uint64_t deadline_ns);
 RQ_API ssize_t rq_recv(int fd, void *buffer, size_t size, int flags, uint64_t deadline_ns);
 RQ_API ssize_t rq_pread(int fd, void *buffer, size_t size, int64_t offset, uint64_t deadline_ns);
+RQ_API ssize_t rq_readv(int fd, const struct iovec *parts, int count, uint64_t deadline_ns);
 
 /**
  * Write all @p size bytes. A closed peer gives -EPIPE or -ECONNRESET, never SIGPIPE.
@@ -49,6 +56,32 @@ RQ_API ssize_t rq_write(int fd, const void *buffer, size_t size, uint64_t deadli
 RQ_API ssize_t rq_send(int fd, const void *buffer, size_t size, int flags, uint64_t deadline_ns);
 RQ_API ssize_t rq_pwrite(int fd, const void *buffer, size_t size, int64_t offset,
                          uint64_t deadline_ns);
+RQ_API ssize_t rq_writev(int fd, const struct iovec *parts, int count, uint64_t deadline_ns);
+
+/**
+ * rq_recv() and rq_send() with an address, several buffers and control messages. Descriptors that
+ * are sent go once, with the first byte, and must stay open until the call returns.
+ * Return: the count, as for those two.
+ */
+RQ_API ssize_t rq_recvmsg(int fd, struct msghdr *message, int flags, uint64_t deadline_ns);
+RQ_API ssize_t rq_sendmsg(int fd, const struct msghdr *message, int flags, uint64_t deadline_ns);
+
+/**
+ * Write @p size bytes of the file @p in_fd to @p out_fd. It starts at *@p offset, or at the file's
+ * position if that is NULL, and advances it by the count. The bytes go to a non-blocking socket
+ * without a copy, and to anything else through a buffer.
+ * Return: the count. It is short at the end of the file, or as for rq_write(). Also -ENOMEM.
+ */
+RQ_API ssize_t rq_sendfile(int out_fd, int in_fd, int64_t *offset, size_t size,
+                           uint64_t deadline_ns);
+
+/**
+ * Open a file. @p mode counts only if one is created. An open that may be slow goes through
+ * rq_blocking(), so the deadline holds on any file system, and for a named pipe with no other end.
+ * An open that ends too late is closed again, but may still have created or truncated its file.
+ * Return: the new descriptor; also -EAGAIN or -ENOMEM, as rq_blocking().
+ */
+RQ_API int rq_openat(int dir_fd, const char *path, int flags, mode_t mode, uint64_t deadline_ns);
 
 /**
  * Accept a connection. @p address and @p length may both be NULL. The listener is put in
@@ -85,5 +118,6 @@ RQ_API int rq_adopt(int fd);
 
 /** Flush a file to its disk. Return: 0. */
 RQ_API int rq_fsync(int fd, uint64_t deadline_ns);
+RQ_API int rq_fdatasync(int fd, uint64_t deadline_ns);
 
 #endif

@@ -5,26 +5,38 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "io/file.h"
 #include "io/open_file.h"
 #include "io/transfer.h"
 #include "sched/task/context.h"
 #include "sched/task/wait.h"
 
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
 
 /* A Unix socket does not say when its listener's full backlog has room, so it is tried again. */
 #define BACKLOG_RETRY_NS RQ_US(250)
 
 enum {
     BACKLOG_RETRY_DOUBLINGS = 6,
-    LONGEST_FILE_WRITE = 1 << 30 /* the kernel cuts a write short only above this */
+    /* How much of a file is sent at a time, without a copy and with one. */
+    SENT_PIECE = 1 << 20,
+    COPIED_PIECE = 1 << 16
 };
 
 struct call {
     struct rq_transfer transfer; /* what is left of it */
     struct rq_open_file file;
+    struct rq_file disk_file; /* in place of .file, for a transfer that waits for the disk */
     uint64_t deadline;
-    bool is_whole; /* it goes on until all of its size is transferred */
+    bool is_whole;         /* it goes on until all of its size is transferred */
+    bool peeks_whole;      /* it looks again until all of its size is there */
+    bool checks_first_try; /* it may have been suspended since it began */
+    int peeked;            /* how much was there at the latest look */
     uint64_t waits;
     size_t total;
 };
@@ -40,19 +52,34 @@ static bool has_met_error(const struct call *call, int fd)
 {
     enum rq_transfer_kind kind = call->transfer.kind;
     int unread = 0;
-    return call->total && (kind == RQ_RECV || kind == RQ_SEND) &&
+    return call->total && (kind == RQ_RECV || kind == RQ_SEND || kind == RQ_SEND_FILE) &&
            rq_poll_until(fd, 0, 0) == (POLLERR | POLLHUP) &&
-           (kind == RQ_SEND || ioctl(fd, FIONREAD, &unread) || !unread);
+           (kind != RQ_RECV || ioctl(fd, FIONREAD, &unread) || !unread);
 }
 
 /* What a blocking call gives on a socket that has been shut down. */
 static int result_of_shutdown(enum rq_transfer_kind kind)
 {
-    return kind == RQ_RECV ? 0 : kind == RQ_ACCEPT ? -EINVAL : kind == RQ_SEND ? -EPIPE : -EBADF;
+    bool sends = kind == RQ_SEND || kind == RQ_SEND_FILE;
+    return kind == RQ_RECV ? 0 : kind == RQ_ACCEPT ? -EINVAL : sends ? -EPIPE : -EBADF;
+}
+
+/* The end is looked for first, since more may come between the two looks. */
+static int peek_whole(struct call *call, int fd)
+{
+    bool has_ended = rq_poll_until(fd, POLLRDHUP, 0) & (POLLRDHUP | POLLHUP);
+    int count = rq_transfer_try(&call->transfer, fd);
+    if (count <= 0 || has_ended || (size_t)count == call->transfer.size)
+        return count;
+    call->peeked = count;
+    call->file.is_ready_in_vain = true;
+    return -EAGAIN;
 }
 
 static int try_on(struct call *call, int fd)
 {
+    if (call->peeks_whole)
+        return peek_whole(call, fd);
     if (has_met_error(call, fd))
         return 0;
     /* After a shutdown, a datagram socket or a Unix listener still says EAGAIN. The event may be
@@ -75,7 +102,11 @@ static int try_held_file(struct call *call)
     struct rq_transfer *transfer = &call->transfer;
     struct rq_open_file *file = &call->file;
     int result = -ENOSYS;
-    if (file->pin.table && !call->total && !(file->last_events & (POLLRDHUP | POLLERR))) {
+    if (rq_transfer_is_on_file(transfer))
+        return rq_file_transfer(&call->disk_file, transfer, call->deadline);
+    bool is_plain = !transfer->parts && !call->peeks_whole;
+    if (file->pin.table && is_plain && !call->total &&
+        !(file->last_events & (POLLRDHUP | POLLERR))) {
         if (transfer->kind == RQ_RECV)
             result = rq_pin_recv(&file->pin, transfer->buffer, transfer->size, transfer->flags);
         else if (transfer->kind == RQ_SEND)
@@ -99,12 +130,8 @@ static bool advance(struct call *call, size_t count)
     struct rq_transfer *transfer = &call->transfer;
     call->total += count;
     call->file.last_events = 0;
-    if (count >= transfer->size || (transfer->kind == RQ_WRITE_FILE && count < LONGEST_FILE_WRITE))
+    if (!rq_transfer_advance(transfer, count))
         return false;
-    transfer->buffer = (char *)transfer->buffer + count;
-    transfer->size -= count;
-    if (transfer->offset >= 0)
-        transfer->offset += (int64_t)count;
     return transfer->kind == RQ_WRITE_FILE || (!rq_has_passed(call->deadline) && !stop_error());
 }
 
@@ -123,7 +150,9 @@ static ssize_t perform(struct call *call)
 {
     bool connects = call->transfer.kind == RQ_CONNECT;
     /* A try at connecting is several system calls, and the peer sees it before the last. */
-    int result = connects ? try_held_file(call) : rq_transfer_try(&call->transfer, call->file.fd);
+    bool is_direct = !connects && !call->checks_first_try && !call->peeks_whole &&
+                     !rq_transfer_is_on_file(&call->transfer);
+    int result = is_direct ? rq_transfer_try(&call->transfer, call->file.fd) : try_held_file(call);
     for (;; result = try_held_file(call)) {
         if (result > 0 && call->is_whole) {
             if (!advance(call, (size_t)result))
@@ -137,6 +166,8 @@ static ssize_t perform(struct call *call)
     }
     if (connects && call->waits && result == -EISCONN)
         return 0;
+    if (result < 0 && call->peeked)
+        return call->peeked;
     return call->total ? (ssize_t)call->total : result;
 }
 
@@ -145,6 +176,8 @@ static void choose_watch(struct rq_poll_watch *watch, const struct rq_transfer *
     enum rq_transfer_kind kind = transfer->kind;
     if (kind == RQ_POLL)
         *watch = (struct rq_poll_watch){.kind = RQ_WATCH_EVERY, .events = transfer->flags};
+    else if (kind == RQ_RECV && (transfer->flags & MSG_PEEK)) /* it takes nothing from the others */
+        *watch = (struct rq_poll_watch){.kind = RQ_WATCH_EVERY, .events = POLLIN | POLLRDHUP};
     else if (kind == RQ_RECV || kind == RQ_ACCEPT)
         *watch = (struct rq_poll_watch){.kind = RQ_WATCH_READER, .events = POLLIN | POLLRDHUP};
     else if (kind == RQ_READ_STREAM || kind == RQ_READ_FILE)
@@ -169,8 +202,8 @@ static ssize_t run(struct call *call, int saved_errno)
     struct rq_open_file *file = &call->file;
     choose_watch(&file->watch, &call->transfer);
     /* A call whose first try can have an effect and not end it must know its file beforehand. */
-    bool spans_tries =
-        (call->is_whole && call->transfer.size > 1) || call->transfer.kind == RQ_CONNECT;
+    bool spans_tries = ((call->is_whole || call->peeks_whole) && call->transfer.size > 1) ||
+                       call->transfer.kind == RQ_CONNECT;
     ssize_t result = rq_open_file_begin(file);
     if (!result)
         result = stop_error();
@@ -191,14 +224,39 @@ static struct call call_for(enum rq_transfer_kind kind, int fd, const void *buff
     return (struct call){
         .transfer = {.kind = kind, .buffer = (void *)buffer, .size = size, .offset = -1},
         .file.fd = fd,
+        .disk_file.fd = fd,
         .deadline = deadline};
+}
+
+/* @too_many is the errno for more than IOV_MAX of them. Return: 0 or a negative errno. */
+static int take_parts(struct call *call, const struct iovec *parts, size_t count, int too_many)
+{
+    static const struct iovec none;
+    struct rq_transfer *transfer = &call->transfer;
+    if (count > IOV_MAX)
+        return rq_failf(too_many, "the number of buffers is not between 0 and %d", IOV_MAX);
+    if (count && !parts)
+        return rq_fail(EFAULT, "the array of buffers is NULL");
+    transfer->parts = count ? parts : &none;
+    transfer->part_count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].iov_len > SSIZE_MAX - transfer->size)
+            return rq_fail(EINVAL, "the buffers together are longer than SSIZE_MAX");
+        transfer->size += parts[i].iov_len;
+    }
+    return 0;
+}
+
+static int socket_option(int fd, int name)
+{
+    int value = 0;
+    (void)getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
 }
 
 static bool is_stream_socket(int fd)
 {
-    int type = 0;
-    (void)getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    return type == SOCK_STREAM;
+    return socket_option(fd, SO_TYPE) == SOCK_STREAM;
 }
 
 static ssize_t use_socket(struct call *call, int flags, int saved_errno)
@@ -216,14 +274,15 @@ static ssize_t use_socket(struct call *call, int flags, int saved_errno)
         errno = saved_errno;
         return explain(result);
     }
-    call->is_whole = sends || ((flags & MSG_WAITALL) && is_stream_socket(fd));
+    bool wants_all = !sends && (flags & MSG_WAITALL) && is_stream_socket(fd);
+    call->is_whole = sends || (wants_all && !(flags & MSG_PEEK));
+    /* A blocking peek at a Unix socket returns what there is. */
+    call->peeks_whole = wants_all && (flags & MSG_PEEK) && socket_option(fd, SO_DOMAIN) != AF_UNIX;
     return run(call, saved_errno);
 }
 
 ssize_t rq_recv(int fd, void *buffer, size_t size, int flags, uint64_t deadline_ns)
 {
-    if ((flags & MSG_WAITALL) && (flags & MSG_PEEK))
-        return rq_fail(EINVAL, "MSG_WAITALL and MSG_PEEK cannot be combined");
     struct call call = call_for(RQ_RECV, fd, buffer, size, deadline_ns);
     return use_socket(&call, flags, errno);
 }
@@ -234,44 +293,183 @@ ssize_t rq_send(int fd, const void *buffer, size_t size, int flags, uint64_t dea
     return use_socket(&call, flags, errno);
 }
 
-static ssize_t use_any(struct call call, const int64_t *offset)
+static ssize_t use_message(struct call *call, struct msghdr *message, int flags)
 {
+    if (!message)
+        return rq_fail(EFAULT, "the message is NULL");
+    int err = take_parts(call, message->msg_iov, message->msg_iovlen, EMSGSIZE);
+    call->transfer.message = message;
+    call->transfer.control_room = message->msg_controllen;
+    return err ? err : use_socket(call, flags, errno);
+}
+
+ssize_t rq_recvmsg(int fd, struct msghdr *message, int flags, uint64_t deadline_ns)
+{
+    struct call call = call_for(RQ_RECV, fd, NULL, 0, deadline_ns);
+    return use_message(&call, message, flags);
+}
+
+ssize_t rq_sendmsg(int fd, const struct msghdr *message, int flags, uint64_t deadline_ns)
+{
+    struct call call = call_for(RQ_SEND, fd, NULL, 0, deadline_ns);
+    return use_message(&call, (struct msghdr *)message, flags);
+}
+
+static enum rq_transfer_kind kind_for(int type, bool reads)
+{
+    if (type == S_IFSOCK)
+        return reads ? RQ_RECV : RQ_SEND;
+    if (type == S_IFREG || type == S_IFBLK)
+        return reads ? RQ_READ_FILE : RQ_WRITE_FILE;
+    return reads ? RQ_READ_STREAM : RQ_WRITE_STREAM;
+}
+
+static ssize_t use_any(struct call *call, const int64_t *offset)
+{
+    struct rq_transfer *transfer = &call->transfer;
     if (offset && *offset < 0)
         return rq_fail(EINVAL, "the offset is negative");
-    bool reads = call.transfer.kind == RQ_READ_STREAM;
-    int saved_errno = errno, type = rq_open_file_identify(&call.file);
+    bool reads = transfer->kind == RQ_READ_STREAM;
+    int saved_errno = errno, type = rq_open_file_identify(&call->file);
     errno = saved_errno;
     if (type < 0 || (type == S_IFSOCK && offset))
         return explain(type < 0 ? type : -ESPIPE);
-    if (type == S_IFSOCK) {
-        call.transfer.kind = reads ? RQ_RECV : RQ_SEND;
-        return reads && !call.transfer.size ? rq_check_stop() : use_socket(&call, 0, saved_errno);
-    }
-    if (type == S_IFREG || type == S_IFBLK)
-        call.transfer.kind = reads ? RQ_READ_FILE : RQ_WRITE_FILE;
-    call.transfer.offset = offset ? *offset : -1;
-    call.is_whole = !reads;
-    return run(&call, saved_errno);
+    transfer->kind = kind_for(type, reads);
+    if (type == S_IFSOCK) /* of the calls with nothing to transfer, only write() sends a datagram */
+        return (reads || transfer->parts) && !transfer->size ? rq_check_stop()
+                                                             : use_socket(call, 0, saved_errno);
+    transfer->offset = offset ? *offset : -1;
+    call->is_whole = !reads;
+    return run(call, saved_errno);
 }
 
 ssize_t rq_read(int fd, void *buffer, size_t size, uint64_t deadline_ns)
 {
-    return use_any(call_for(RQ_READ_STREAM, fd, buffer, size, deadline_ns), NULL);
+    struct call call = call_for(RQ_READ_STREAM, fd, buffer, size, deadline_ns);
+    return use_any(&call, NULL);
+}
+
+static RQ_NOINLINE ssize_t pread_any(int fd, void *buffer, size_t size, int64_t offset,
+                                     uint64_t deadline)
+{
+    struct call call = call_for(RQ_READ_STREAM, fd, buffer, size, deadline);
+    return use_any(&call, &offset);
 }
 
 ssize_t rq_pread(int fd, void *buffer, size_t size, int64_t offset, uint64_t deadline_ns)
 {
-    return use_any(call_for(RQ_READ_STREAM, fd, buffer, size, deadline_ns), &offset);
+    int saved_errno = errno;
+    int count =
+        offset < 0 || stop_error() ? -EAGAIN : rq_file_read_quickly(fd, buffer, size, offset);
+    if (count != -EAGAIN)
+        rq_yield_if_due();
+    errno = saved_errno;
+    return count == -EAGAIN ? pread_any(fd, buffer, size, offset, deadline_ns) : explain(count);
+}
+
+ssize_t rq_readv(int fd, const struct iovec *parts, int count, uint64_t deadline_ns)
+{
+    struct call call = call_for(RQ_READ_STREAM, fd, NULL, 0, deadline_ns);
+    int err = take_parts(&call, parts, (size_t)count, EINVAL);
+    return err ? err : use_any(&call, NULL);
 }
 
 ssize_t rq_write(int fd, const void *buffer, size_t size, uint64_t deadline_ns)
 {
-    return use_any(call_for(RQ_WRITE_STREAM, fd, buffer, size, deadline_ns), NULL);
+    struct call call = call_for(RQ_WRITE_STREAM, fd, buffer, size, deadline_ns);
+    return use_any(&call, NULL);
 }
 
 ssize_t rq_pwrite(int fd, const void *buffer, size_t size, int64_t offset, uint64_t deadline_ns)
 {
-    return use_any(call_for(RQ_WRITE_STREAM, fd, buffer, size, deadline_ns), &offset);
+    struct call call = call_for(RQ_WRITE_STREAM, fd, buffer, size, deadline_ns);
+    return use_any(&call, &offset);
+}
+
+ssize_t rq_writev(int fd, const struct iovec *parts, int count, uint64_t deadline_ns)
+{
+    struct call call = call_for(RQ_WRITE_STREAM, fd, NULL, 0, deadline_ns);
+    int err = take_parts(&call, parts, (size_t)count, EINVAL);
+    return err ? err : use_any(&call, NULL);
+}
+
+/* Write @size bytes of @source from @offset, piece by piece, through @buffer if there is one.
+ * Return: why it ended, unless it has written something. */
+static ssize_t send_pieces(struct call *call, struct rq_file *source, int64_t offset, size_t size,
+                           void *buffer)
+{
+    const struct rq_transfer blank = call->transfer;
+    for (;;) {
+        size_t before = call->total;
+        struct rq_transfer piece = {.kind = RQ_READ_FILE,
+                                    .buffer = buffer,
+                                    .size =
+                                        rq_min(size - before, buffer ? COPIED_PIECE : SENT_PIECE),
+                                    .offset = offset + (int64_t)before};
+        ssize_t count = buffer ? rq_file_transfer(source, &piece, call->deadline)
+                               : rq_file_load(source, &piece, call->deadline);
+        if (count <= 0)
+            return count;
+        call->transfer = blank;
+        call->transfer.buffer = buffer;
+        call->transfer.size = (size_t)count;
+        call->transfer.offset = buffer ? -1 : piece.offset;
+        ssize_t result = perform(call);
+        if (call->total < before + (size_t)count || call->total == size ||
+            rq_has_passed(call->deadline) || stop_error())
+            return result;
+        rq_yield_if_due();
+    }
+}
+
+/* sendfile() cannot be told not to wait, and a descriptor's mode is not ringq's to change while
+ * others may be using it. So only a non-blocking socket is spared the copy. */
+static ssize_t send_file(struct call *call, int in_fd, int64_t *offset, size_t size)
+{
+    int out_fd = call->file.fd, type = rq_open_file_identify(&call->file);
+    struct rq_file source = {.fd = in_fd};
+    int err = type < 0 ? type : rq_file_identify(&source);
+    if (err)
+        return err;
+    /* With nothing to send the kernel only checks the arguments, but it would wait for a pipe. */
+    if (type != S_IFIFO && sendfile(out_fd, in_fd, offset ? &(off_t){*offset} : NULL, 0))
+        return -errno;
+    int64_t start = offset ? *offset : lseek(in_fd, 0, SEEK_CUR);
+    if (start < 0 || !size)
+        return start < 0 ? -EINVAL : 0;
+    bool copies = type != S_IFSOCK || !(fcntl(out_fd, F_GETFL) & O_NONBLOCK);
+    void *buffer = copies ? aligned_alloc(COPIED_PIECE, COPIED_PIECE) : NULL; /* for O_DIRECT */
+    if (copies && !buffer)
+        return -ENOMEM;
+    call->transfer.kind = copies ? kind_for(type, false) : RQ_SEND_FILE;
+    call->transfer.flags = type == S_IFSOCK ? MSG_DONTWAIT | MSG_NOSIGNAL : 0;
+    call->transfer.source = &source;
+    call->is_whole = call->checks_first_try = true;
+    choose_watch(&call->file.watch, &call->transfer);
+    if (call->transfer.kind == RQ_WRITE_FILE)
+        err = rq_file_identify(&call->disk_file);
+    ssize_t result = err ? err : send_pieces(call, &source, start, size, buffer);
+    free(buffer);
+    rq_open_file_release(&call->file);
+    if (!call->total)
+        return result;
+    if (offset)
+        *offset = start + (int64_t)call->total;
+    else if (rq_file_is_at_its_number(&source))
+        lseek(in_fd, start + (int64_t)call->total, SEEK_SET);
+    return (ssize_t)call->total;
+}
+
+ssize_t rq_sendfile(int out_fd, int in_fd, int64_t *offset, size_t size, uint64_t deadline_ns)
+{
+    int saved_errno = errno;
+    struct call call = call_for(RQ_SEND_FILE, out_fd, NULL, 0, deadline_ns);
+    ssize_t result = stop_error();
+    if (!result)
+        result = send_file(&call, in_fd, offset, size);
+    rq_yield_if_due();
+    errno = saved_errno;
+    return explain(result);
 }
 
 int rq_accept(int fd, struct sockaddr *address, socklen_t *length, uint64_t deadline_ns)
@@ -292,6 +490,12 @@ int rq_connect(int fd, const struct sockaddr *address, socklen_t length, uint64_
 int rq_fsync(int fd, uint64_t deadline_ns)
 {
     struct call call = call_for(RQ_FSYNC, fd, NULL, 0, deadline_ns);
+    return (int)run(&call, errno);
+}
+
+int rq_fdatasync(int fd, uint64_t deadline_ns)
+{
+    struct call call = call_for(RQ_FDATASYNC, fd, NULL, 0, deadline_ns);
     return (int)run(&call, errno);
 }
 

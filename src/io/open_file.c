@@ -300,7 +300,7 @@ static int wait_in_set(struct rq_open_file *file, uint64_t deadline)
 static int wait_on_thread(struct rq_open_file *file, uint64_t deadline)
 {
     /* These can hold for ever while every try fails, and only epoll can wait for a change. */
-    unsigned in_vain = file->last_events & (POLLERR | POLLHUP | POLLOUT);
+    bool in_vain = file->is_ready_in_vain || (file->last_events & (POLLERR | POLLHUP | POLLOUT));
     if (in_vain && !file->set && rq_poll_set_open(&file->set))
         return look_again_soon(deadline);
     if (file->set)

@@ -35,7 +35,8 @@ struct rq_open_file {
     struct rq_poll_set *set; /* or NULL */
     struct rq_poll_watch watch;
     bool is_watched;
-    unsigned last_events; /* what ended the latest wait; the caller clears it on progress */
+    unsigned last_events;  /* what ended the latest wait; the caller clears it on progress */
+    bool is_ready_in_vain; /* set by the caller: being ready is no use, so wait for a change */
     struct rq_lock lock;
     unsigned events;        /* [L] those that have come since */
     struct rq_list waiters; /* [L] the caller, while it sleeps */

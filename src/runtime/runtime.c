@@ -7,6 +7,7 @@
 #include "batch/fork.h"
 #include "graph/shutdown.h"
 #include "io/blocking.h"
+#include "io/file.h"
 #include "observe/backtrace.h"
 #include "observe/report.h"
 #include "observe/trace_file.h"
@@ -59,6 +60,7 @@ static void start_afresh_in_child(void)
     rq_reports_forget();
     rq_backtrace_forget();
     rq_blocking_forget();
+    rq_file_forget();
     rq_categories_forget();
     rq_batch_tokens_forget();
     rq_graph_forget();

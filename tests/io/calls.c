@@ -141,9 +141,10 @@ static void recv_and_send_honour_their_flags(void)
         if (kind == TCP)
             assert_returns(rq_recv(channel.out, text, 5, MSG_ERRQUEUE, patiently()), -EAGAIN);
         assert_times_out(rq_recv(channel.out, text, 5, MSG_WAITALL, deadline));
-        assert_refused(rq_recv(channel.out, text, 5, MSG_WAITALL | MSG_PEEK, 0), -EINVAL, "PEEK");
+        assert_times_out(rq_recv(channel.out, text, 5, MSG_WAITALL | MSG_PEEK, deadline));
         assert_returns(rq_send(channel.in, "oh ", 3, 0, 0), 3);
         assert_returns(rq_recv(channel.out, text, 8, MSG_PEEK, patiently()), 3);
+        assert_returns(rq_recv(channel.out, text, 8, MSG_PEEK | MSG_WAITALL, rq_after(SOON_NS)), 3);
         later(say_hello, &channel.in);
         assert_returns(rq_recv(channel.out, text, 8, MSG_WAITALL, patiently()), 8);
         assert_string_equal(text, "oh hello");

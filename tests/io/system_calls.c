@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define ENUM(name) name,
@@ -15,8 +16,10 @@
 /* clang-format off */
 #define KINDS(X) X(PLAIN_FILE) X(APPEND_FILE) X(A_PIPE) X(A_TERMINAL) X(EVENTFD) X(TCP_STREAM) \
     X(UDP) X(UNIX_STREAM) X(UNIX_DATAGRAM) X(TCP_LISTENER) X(UNIX_LISTENER)
-#define CALLS(X) X(READ) X(RECV) X(RECV_ALL) X(PREAD) X(ACCEPT) X(POLL) \
-    X(WRITE) X(WRITE_BULK) X(SEND) X(SEND_BULK) X(PWRITE) X(CONNECT) X(FSYNC)
+#define CALLS(X) X(READ) X(READV) X(RECV) X(RECV_ALL) X(RECVMSG_ALL) X(PEEK_ALL) X(PREAD) \
+    X(ACCEPT) X(POLL) X(WRITE) X(SEND) X(SENDMSG) X(PWRITE) X(WRITE_BULK) X(WRITEV_BULK) \
+    X(SEND_BULK) X(SENDMSG_BULK) X(SENDFILE_BULK) X(SENDFILE_BULK_NONBLOCKING) X(CONNECT) \
+    X(FSYNC) X(FDATASYNC)
 #define EVENTS(X) X(DATA) X(SEVERAL_CALLERS) X(END) X(RESET) X(SHUTDOWN) X(ERROR_QUEUE) \
     X(CLOSE_AND_REUSE) X(SHUTDOWN_CLOSE_AND_REUSE)
 #define CALLERS(X) X(SYSTEM_CALL) X(FIBER) X(THREAD_TASK) X(OWN_THREAD)
@@ -39,6 +42,7 @@ enum {
 
 static const uint64_t word = 1; /* which an eventfd takes too */
 static unsigned char bulk[BULK];
+static int bulk_file;
 static rq_queue *queues[CALLER_COUNT];
 
 struct row {
@@ -79,12 +83,17 @@ struct scene {
 
 static bool writes(const struct row *row)
 {
-    return row->call >= WRITE && row->call <= PWRITE;
+    return row->call >= WRITE && row->call <= SENDFILE_BULK_NONBLOCKING;
 }
 
 static bool is_bulk(const struct row *row)
 {
-    return row->call == WRITE_BULK || row->call == SEND_BULK;
+    return row->call >= WRITE_BULK && writes(row);
+}
+
+static bool wants_two_words(const struct row *row)
+{
+    return row->call >= RECV_ALL && row->call <= PEEK_ALL;
 }
 
 static bool is_listener(enum kind kind)
@@ -101,9 +110,15 @@ static bool makes_sense(const struct row *row)
     /* poll() keeps no file: it looks at whatever the number names when it wakes. */
     if (row->call == POLL && row->event >= CLOSE_AND_REUSE)
         return false;
+    /* sendfile() gives a pipe only what fits, and takes a terminal that has hung up for a kind of
+     * file that it cannot write. rq_sendfile() treats both as rq_write() does. */
+    if (row->call == SENDFILE_BULK && (kind == A_PIPE || (kind == A_TERMINAL && row->event == END)))
+        return false;
+    if (row->call == SENDFILE_BULK_NONBLOCKING && kind < TCP_STREAM)
+        return false;
     switch (row->event) {
     case SEVERAL_CALLERS:
-        return !row->event_is_first && !is_bulk(row) && row->call != RECV_ALL &&
+        return !row->event_is_first && !is_bulk(row) && !wants_two_words(row) &&
                row->call != CONNECT;
     case END:
         return kind > APPEND_FILE && kind != EVENTFD && kind != UDP &&
@@ -133,7 +148,33 @@ static int64_t make_call(struct scene *scene, unsigned char *bytes)
     struct pollfd entry = {.fd = fd, .events = POLLIN};
     const void *source = is_bulk(&scene->row) ? (const void *)bulk : &word;
     size_t size = is_bulk(&scene->row) ? BULK : WORD;
+    char *base = writes(&scene->row) ? (char *)source : (char *)bytes;
+    size_t whole = wants_two_words(&scene->row) ? 2 * WORD : size, cut = whole / 3;
+    struct iovec parts[] = {
+        {base, cut}, {NULL, 0}, {base + cut, 1}, {base + cut + 1, whole - cut - 1}};
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
+    int64_t offset = 0;
     switch (scene->row.call) {
+    case READV:
+        return CALL(readv, fd, parts, COUNT(parts));
+    case RECVMSG_ALL:
+        return CALL(recvmsg, fd, &message, MSG_WAITALL);
+    case PEEK_ALL:
+        return CALL(recv, fd, bytes, whole, MSG_PEEK | MSG_WAITALL);
+    case WRITEV_BULK:
+        return CALL(writev, fd, parts, COUNT(parts));
+    case SENDMSG:
+    case SENDMSG_BULK:
+        return CALL(sendmsg, fd, &message, 0);
+    case SENDFILE_BULK:
+    case SENDFILE_BULK_NONBLOCKING:
+        if (scene->row.call == SENDFILE_BULK_NONBLOCKING && !is_plain)
+            set_nonblocking(fd);
+        result = CALL(sendfile, fd, bulk_file, &offset, size);
+        assert_returns(offset, result > 0 ? result : 0);
+        return result;
+    case FDATASYNC:
+        return CALL(fdatasync, fd);
     case READ:
         return CALL(read, fd, bytes, WORD);
     case RECV:
@@ -434,7 +475,11 @@ static void gather(struct scene *scene, struct outcome *outcome)
         WAIT_UNTIL((drain_peer(scene), scene->drained >= reported));
         outcome->written = scene->drained - reported;
     }
-    if (scene->row.kind == TCP_STREAM && scene->row.event == RESET)
+    /* Whether sendfile() uses the error up depends on where in its own buffer the reset finds it.
+     */
+    bool sends_file =
+        scene->row.call == SENDFILE_BULK || scene->row.call == SENDFILE_BULK_NONBLOCKING;
+    if (scene->row.kind == TCP_STREAM && scene->row.event == RESET && !sends_file)
         outcome->next_result = recv(scene->fd, &(char){0}, 1, MSG_DONTWAIT) < 0 ? -errno : 0;
 }
 
@@ -482,7 +527,7 @@ static struct outcome play(struct row row, enum caller caller, const struct outc
     scene.fd = pair.out;
     if (writes(&row))
         fill(&scene);
-    if (row.call == RECV_ALL && (row.kind == TCP_STREAM || row.kind == UNIX_STREAM))
+    if (wants_two_words(&row) && (row.kind == TCP_STREAM || row.kind == UNIX_STREAM))
         feed(&scene); /* the first half */
     if (row.event_is_first)
         cause_event(&scene);
@@ -517,6 +562,10 @@ static void compare_on(void *arg)
     const enum kind *kind = arg;
     skip_under_qemu_user("it has no preadv2(), and a thread's state there is the emulator's");
     fill_pattern(bulk, sizeof bulk, 0);
+    char name[] = "/tmp/ringq-io-XXXXXX";
+    bulk_file = mkstemp(name);
+    assert_ok(unlink(name));
+    assert_returns(write(bulk_file, bulk, BULK), BULK);
     assert_true(signal(SIGABRT, say_which_row) != SIG_ERR);
     queues[FIBER] = QUEUE(.fibers = true, .concurrency = SEVERAL);
     queues[THREAD_TASK] = QUEUE(.concurrency = SEVERAL);
