@@ -17,7 +17,7 @@ enter_user_project() {
 check_declared() {
     gcc -fsyntax-only -aux-info prototypes -I "$1" -x c "$1/$2"
     diff --label "declared by $2" --label "exported by ${4##*/}" -u \
-        <(grep -oP "^/\* \Q$1\E/.* extern .*?\K\b$3\w+(?= \()" prototypes | sort -u) \
+        <(grep -oP "^/\* \Q$1\E/.*:NC \*/ extern .*?\K\b$3\w+(?= \()" prototypes | sort -u) \
         <(nm --dynamic --defined-only --format=just-symbols "$4" |
             sed '/^RINGQ_/d; /^_ZN4ffrt/d; s/@@RINGQ_.*//' | sort)
 }
@@ -135,9 +135,10 @@ step_install() {
     cxx_standard=17 check_includes ringq "${native[@]#"$prefix/include/"}"
     check_includes ringq-ffrt {ffrt/,}ffrt.h ffrt_inner.h {ffrt,c}/{type_def,task,queue}.h \
         {ffrt,c}/{mutex,shared_mutex,condition_variable,sleep,timer,loop,fiber}.h \
-        c/{queue_ext,task_ext,type_def_ext,ffrt_dump}.h
+        c/{queue_ext,task_ext,type_def_ext,ffrt_dump,ffrt_ipc,executor_task,thread,mutex_ext}.h
     check_includes ringq-ffrt {ffrt/,}cpp/{task,queue,mutex,shared_mutex,condition_variable,sleep}.h
-    cxx_standard=17 check_includes ringq-ffrt cpp/{task_ext,thread,future,fast_mutex,qos_convert}.h
+    cxx_standard=17 check_includes ringq-ffrt cpp/{task_ext,thread,future,fast_mutex,qos_convert}.h \
+        cpp/pattern/job_{partner,ring,utils}.h
     check_cxx_standards
 }
 

@@ -137,6 +137,7 @@ ringq_sources = files(
   'sched/task/context.c',
   'sched/task/local.c',
   'sched/task/scope.c',
+  'sched/task/stay.c',
   'sched/task/stop.c',
   'sched/task/trace.c',
   'sched/task/wait.c',

@@ -27,6 +27,10 @@
 #include <ffrt/cpp/shared_mutex.h>
 #include <ffrt/cpp/sleep.h>
 #include <ffrt/cpp/task.h>
+#if __cplusplus >= 201703L
+#include <ffrt/cpp/pattern/job_partner.h>
+#include <ffrt/cpp/pattern/job_ring.h>
+#endif
 #endif
 
 #endif

@@ -6,6 +6,17 @@
 
 #define MAX_CPUMAP_LENGTH 100
 
+enum {
+    ffrt_thread_attr_storage_size = 64
+};
+
+typedef void *ffrt_thread_t;
+
+/** No call sets or accepts one. */
+typedef struct {
+    uint32_t storage[ffrt_thread_attr_storage_size / sizeof(uint32_t)];
+} ffrt_thread_attr_t;
+
 /** For ffrt_set_cgroup_attr(). Only `shares` has an effect. */
 typedef struct {
     int shares;       /**< 2 to 262144; 1024 is what a thread at nice 0 weighs */

@@ -26,9 +26,18 @@ RQ_API int rq_sleep_until(uint64_t deadline_ns);
 /** Let the other work that is waiting in a fiber's class go first. Elsewhere, sched_yield(). */
 RQ_API void rq_yield(void);
 
+/**
+ * With true, keep the calling task on its thread until a matching false, or its end. Meanwhile it
+ * is no fiber: its waits block the thread, and it may keep thread-locals and pthread locks across
+ * them. Calls nest. Outside a task it does nothing.
+ * Return: 0, -ENOMEM, or -ERANGE for a false that matches nothing.
+ */
+RQ_API int rq_current_stay_on_thread(bool stays);
+
 /* libc lets the compiler find errno's address once for a whole function, and after a wait that
- * address may be another thread's. This definition finds it anew at each use. */
-static inline int *rq_errno_location(void)
+ * address may be another thread's. This definition finds it anew at each use. It is not static,
+ * since C's inline functions may use nothing static. */
+extern __inline __attribute__((gnu_inline, always_inline)) int *rq_errno_location(void)
 {
     int *(*locate)(void) = __errno_location;
     __asm__ __volatile__("" : "+r"(locate));

@@ -98,6 +98,9 @@ RQ_API uint64_t rq_task_id(const rq_task *task);
 RQ_API unsigned rq_task_retain(rq_task *task);
 RQ_API unsigned rq_task_release(rq_task *task);
 
+/** The calling task's handle, with no reference added; NULL if it was started without one. */
+RQ_API rq_task *rq_current_task(void);
+
 /** The calling task's id, queue and class. Outside a task: 0, NULL and RQ_QOS_UNSET. */
 RQ_API uint64_t rq_current_task_id(void);
 RQ_API rq_queue *rq_current_queue(void);

@@ -4,7 +4,9 @@
 #include "exit.h"
 #include "function.h"
 #include "handle_keys.h"
+#include "recording.h"
 #include "retry.h"
+#include "stand_in.h"
 
 #include <ffrt/task_ext.h>
 
@@ -41,7 +43,7 @@ static inline size_t length_of(const ffrt_deps_t *list)
 
 static inline void add(struct deps *deps, ffrt_dependence_t item, rq_dep_kind access)
 {
-    rq_task *task = (rq_task *)item.ptr;
+    rq_task *task = rq_ffrt_native_task(item.ptr);
     if (item.type != ffrt_dependence_task)
         task = rq_ffrt_task_of_key(item.ptr);
     else if (task)
@@ -105,6 +107,11 @@ __attribute__((noinline)) static void spawn_with_options(rq_fn fn, void *arg, co
                                                          const ffrt_task_attr_t *attr,
                                                          rq_task **handle)
 {
+    void *recorded = rq_ffrt_is_recording() ? rq_ffrt_recorded(fn, arg, attr) : NULL;
+    if (recorded) {
+        fn = rq_ffrt_function_run;
+        arg = recorded;
+    }
     rq_spawn_opts opts = fn == rq_ffrt_function_run ? for_storage : for_argument;
     struct rq_ffrt_name room;
     if (attr)
@@ -127,7 +134,7 @@ spawn(rq_fn fn, void *arg, const rq_spawn_opts *defaults, const ffrt_deps_t *in,
       const ffrt_deps_t *out, const ffrt_task_attr_t *attr, rq_task **handle)
 {
     rq_ffrt_watch_exit();
-    if (attr || handle || length_of(in) || length_of(out))
+    if (attr || handle || length_of(in) || length_of(out) || rq_ffrt_is_recording())
         spawn_with_options(fn, arg, in, out, attr, handle);
     else if (rq_spawn_with(fn, arg, defaults, NULL))
         refuse(fn, arg, rq_last_error());
@@ -193,7 +200,7 @@ void ffrt_wait_deps(const ffrt_deps_t *list)
 
 int ffrt_skip(ffrt_task_handle_t handle)
 {
-    if (!handle)
+    if (!rq_ffrt_native_task(handle))
         return ffrt_error_inval;
     return rq_task_skip(handle) ? ffrt_error : ffrt_success;
 }

@@ -7,21 +7,13 @@
 #include "retry.h"
 
 #include <ffrt/queue_ext.h>
-
-char rq_ffrt_callback_queue_mark;
+#include <string.h>
 
 static void report_overrun(const rq_overrun *overrun, void *context)
 {
     (void)overrun;
     struct rq_ffrt_queue *state = context;
-    rq_ffrt_function_exec(state->overrun_callback);
-}
-
-static void free_state(void *context)
-{
-    struct rq_ffrt_queue *state = context;
-    rq_ffrt_callback_release(state->overrun_callback);
-    rq_free(state);
+    rq_ffrt_queue_call_back(state, rq_ffrt_callback_retain(state->overrun_callback));
 }
 
 static int native_concurrency(ffrt_queue_type_t type, int max_concurrency)
@@ -53,7 +45,7 @@ ffrt_queue_t ffrt_queue_create(ffrt_queue_type_t type, const char *name,
         .qos = rq_ffrt_native_qos(fields.qos),
         .on_drop_with_fn = rq_ffrt_task_drop,
         .context = state,
-        .on_destroyed = free_state,
+        .on_destroyed = rq_ffrt_queue_end,
         .eager = true,
         .fibers = !fields.thread_mode,
         .stack_size = fields.thread_mode ? 0 : RQ_FFRT_STACK_SIZE,
@@ -69,7 +61,7 @@ ffrt_queue_t ffrt_queue_create(ffrt_queue_type_t type, const char *name,
     rq_queue *queue;
     if (rq_queue_create(&queue, &opts)) {
         rq_log("ffrt_queue_create: %s", rq_last_error());
-        free_state(state);
+        rq_ffrt_queue_end(state);
     }
     return queue;
 }
@@ -80,16 +72,27 @@ static void close_and_cancel(rq_queue *queue)
     rq_queue_cancel_all(queue);
 }
 
-void ffrt_queue_destroy(ffrt_queue_t queue)
+static void destroy_now(void *queue)
 {
-    if (!queue)
-        return;
-    close_and_cancel(queue);
     /* In a task, the destroy's own wait may fail for lack of threads, and cannot be repeated. */
     if (rq_current_task_id() && !rq_queue_is_driven(queue))
         (void)RQ_FFRT_RETRY(rq_queue_drain(queue, RQ_FOREVER));
     if (rq_queue_destroy(queue))
         rq_log("ffrt_queue_destroy did not wait: %s", rq_last_error());
+}
+
+void ffrt_queue_destroy(ffrt_queue_t queue)
+{
+    if (!queue)
+        return;
+    close_and_cancel(queue);
+    /* A timeout callback must not wait for the task that it is about, nor for itself. */
+    rq_queue *own = rq_current_queue();
+    bool is_timeout = own && strcmp(rq_queue_name(own), RQ_FFRT_TIMEOUTS) == 0 &&
+                      rq_queue_context(own) == &rq_ffrt_callback_queue_mark;
+    rq_spawn_opts apart = {.watchdog_ns = RQ_FOREVER, .scope = rq_scope_never()};
+    if (!is_timeout || RQ_FFRT_RETRY(rq_spawn_with(destroy_now, queue, &apart, NULL)))
+        destroy_now(queue);
 }
 
 void ffrt_queue_cancel_and_wait(ffrt_queue_t queue)

@@ -5,6 +5,7 @@
 #include "start_timeout.h"
 
 #include "function.h"
+#include "queue_state.h"
 
 #include <stdatomic.h>
 
@@ -12,8 +13,9 @@ struct timed_task {
     rq_fn fn;
     void *arg;
     ffrt_function_header_t *callback;
+    struct rq_ffrt_queue *queue;
     rq_task *handle;    /* valid for the task, since ringq has a reference until the outcome */
-    atomic_uint owners; /* the task and its submitter */
+    atomic_uint owners; /* the task, its submitter, and a report that may come */
 };
 
 static void let_go(struct timed_task *timed)
@@ -22,17 +24,20 @@ static void let_go(struct timed_task *timed)
         rq_free(timed);
 }
 
-static void report(const rq_overrun *overrun, void *callback)
+static void report(const rq_overrun *overrun, void *context)
 {
     (void)overrun;
-    rq_ffrt_function_exec(callback);
-    rq_ffrt_callback_release(callback);
+    struct timed_task *timed = context;
+    rq_ffrt_queue_call_back(timed->queue, timed->callback);
+    let_go(timed);
 }
 
 static struct timed_task *end_wait(struct timed_task *timed)
 {
-    if (!rq_task_is_late(timed->handle))
+    if (!rq_task_is_late(timed->handle)) {
         rq_ffrt_callback_release(timed->callback);
+        atomic_fetch_sub(&timed->owners, 1); /* never the last; pairs with let_go() */
+    }
     return timed;
 }
 
@@ -56,10 +61,11 @@ int rq_ffrt_submit_timed(rq_queue *queue, rq_fn fn, void *arg, rq_task_opts opts
     struct timed_task *timed = rq_alloc(sizeof *timed);
     if (!timed)
         return -ENOMEM;
-    *timed = (struct timed_task){fn, arg, rq_ffrt_callback_retain(callback), .owners = 2};
+    *timed = (struct timed_task){fn, arg, rq_ffrt_callback_retain(callback),
+                                 rq_queue_context(queue), .owners = 3};
     opts.start_limit_ns = timeout_ns;
     opts.on_late_start = report;
-    opts.context = callback;
+    opts.context = timed;
     opts.on_drop = drop_timed;
     int err = rq_submit(queue, start_timed, timed, &opts, &timed->handle);
     if (err)

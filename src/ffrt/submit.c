@@ -2,6 +2,7 @@
 #include "attr.h"
 #include "convert.h"
 #include "function.h"
+#include "recording.h"
 #include "start_timeout.h"
 
 #include <ffrt/queue.h>
@@ -81,6 +82,11 @@ __attribute__((always_inline)) static inline void submit(rq_queue *queue, rq_fn 
                                                          enum place place, rq_task **handle)
 {
     const struct rq_ffrt_task_attr *fields = rq_ffrt_task_attr(attr);
+    void *recorded = rq_ffrt_is_recording() ? rq_ffrt_recorded(fn, arg, attr) : NULL;
+    if (recorded) {
+        fn = rq_ffrt_function_run;
+        arg = recorded;
+    }
     int err;
     if (place == AT_HEAD || !is_plain(fields))
         err = submit_with_options(queue, fn, arg, fields, place, handle);

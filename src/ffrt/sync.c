@@ -2,6 +2,7 @@
 #include "retry.h"
 
 #include <ffrt/ffrt.h>
+#include <ffrt/mutex_ext.h>
 #include <ringq/ringq.h>
 
 /* The storage may be aligned to only 4, so the native object starts at its first or second word.
@@ -99,6 +100,16 @@ int ffrt_mutex_unlock(ffrt_mutex_t *mutex)
     else
         rq_mutex_unlock_unowned(native(mutex));
     return ffrt_success;
+}
+
+int ffrt_mutex_lock_wait(ffrt_mutex_t *mutex)
+{
+    return ffrt_mutex_lock(mutex);
+}
+
+int ffrt_mutex_unlock_wake(ffrt_mutex_t *mutex)
+{
+    return require(mutex);
 }
 
 int ffrt_cond_init(ffrt_cond_t *cond, const ffrt_condattr_t *attr)

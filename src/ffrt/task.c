@@ -2,42 +2,57 @@
 #include "convert.h"
 #include "queue_state.h"
 #include "retry.h"
+#include "stand_in.h"
 
+#include <ffrt/executor_task.h>
+#include <ffrt/ffrt_ipc.h>
 #include <ffrt/queue.h>
 #include <ffrt/task_ext.h>
 
 void ffrt_queue_wait(ffrt_task_handle_t handle)
 {
-    int err = handle ? RQ_FFRT_RETRY(rq_task_wait(handle, RQ_FOREVER)) : 0;
+    int err = rq_ffrt_native_task(handle) ? RQ_FFRT_RETRY(rq_task_wait(handle, RQ_FOREVER)) : 0;
     if (err && err != -ECANCELED)
         rq_log("ffrt_queue_wait did not wait: %s", rq_last_error());
 }
 
 int ffrt_queue_cancel(ffrt_task_handle_t handle)
 {
-    if (!handle)
+    if (!rq_ffrt_native_task(handle))
         return ffrt_error;
     return rq_task_queue(handle) && rq_task_cancel(handle) == 0 ? 0 : 1;
 }
 
 uint32_t ffrt_task_handle_inc_ref(ffrt_task_handle_t handle)
 {
-    return handle ? rq_task_retain(handle) : UINT32_MAX;
+    return rq_ffrt_native_task(handle) ? rq_task_retain(handle) : UINT32_MAX;
 }
 
 uint32_t ffrt_task_handle_dec_ref(ffrt_task_handle_t handle)
 {
-    return handle ? rq_task_release(handle) : UINT32_MAX;
+    return rq_ffrt_native_task(handle) ? rq_task_release(handle) : UINT32_MAX;
 }
 
 void ffrt_task_handle_destroy(ffrt_task_handle_t handle)
 {
-    rq_task_release(handle);
+    rq_task_release(rq_ffrt_native_task(handle));
 }
 
 uint64_t ffrt_task_handle_get_id(ffrt_task_handle_t handle)
 {
-    return rq_task_id(handle);
+    return rq_ffrt_task_id(handle);
+}
+
+void *ffrt_get_cur_task(void)
+{
+    rq_task *task = rq_current_task();
+    uint64_t id = task ? 0 : rq_current_task_id();
+    return id ? rq_ffrt_stand_in(id) : task;
+}
+
+void ffrt_this_task_set_legacy_mode(bool mode)
+{
+    (void)RQ_FFRT_RETRY(rq_current_stay_on_thread(mode));
 }
 
 uint64_t ffrt_this_task_get_id(void)

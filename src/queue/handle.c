@@ -195,3 +195,9 @@ void rq_handle_finish(rq_task *task, rq_task_state outcome)
         rq_free(task);
     }
 }
+
+rq_task *rq_current_task(void)
+{
+    struct rq_context *context = rq_task_context(rq_current_strand());
+    return context && context->handle && context->handle->has_handle ? context->handle : NULL;
+}

@@ -3,7 +3,7 @@ ffrt_fixture = static_library('ffrt_fixture', 'fixture.c',
 
 # Tests named mN_... show that ringq lacks the defect of that number in docs/ffrt.md.
 foreach name : ['attributes', 'cancellation', 'dependences', 'extensions', 'fibers', 'general',
-                'handle_keys', 'handles', 'locks', 'loops', 'ordering', 'process', 'timeouts',
+                'handle_keys', 'handles', 'inner', 'locks', 'loops', 'ordering', 'process', 'timeouts',
                 'timers']
   test('ffrt/' + name,
     executable(name, name + '.c',
@@ -13,7 +13,7 @@ foreach name : ['attributes', 'cancellation', 'dependences', 'extensions', 'fibe
 endforeach
 
 # Each with the oldest standard that its headers promise.
-foreach name, standard : {'cpp_future': '17', 'cpp_layout': '17', 'cpp_queue': '14',
+foreach name, standard : {'cpp_future': '17', 'cpp_jobs': '17', 'cpp_layout': '17', 'cpp_queue': '14',
                           'cpp_sync': '14', 'cpp_tasks': '14'}
   test('ffrt/' + name,
     executable(name, name + '.cpp',

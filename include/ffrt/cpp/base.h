@@ -1,4 +1,4 @@
-/* What FFRT's C++ headers share. Nothing in ffrt::detail is for programs to use.
+/* What FFRT's C++ headers share. Nothing in ffrt::ringq_detail is for programs to use.
  *
  * One program may hold objects built with these headers and with FFRT's, and the linker keeps
  * either copy of an inline member. So every class has FFRT's members, at the same offsets and with
@@ -18,7 +18,7 @@
 
 namespace ffrt
 {
-namespace detail
+namespace ringq_detail
 {
 
 /* It holds any duration, and any 64-bit count of nanoseconds exactly. */
@@ -43,7 +43,7 @@ wide_ns time_until(const std::chrono::time_point<Clock, Duration> &time)
     return wide_ns(time.time_since_epoch()) - wide_ns(Clock::now().time_since_epoch());
 }
 
-} // namespace detail
+} // namespace ringq_detail
 } // namespace ffrt
 
 #endif

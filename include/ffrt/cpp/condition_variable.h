@@ -54,8 +54,8 @@ public:
     cv_status wait_until(lock_type &lock,
                          const std::chrono::time_point<Clock, Duration> &time) noexcept
     {
-        for (detail::wide_ns left; (left = detail::time_until(time)).count() > 0;) {
-            uint64_t ns = detail::count_of<std::nano>(after(left).time_since_epoch());
+        for (ringq_detail::wide_ns left; (left = ringq_detail::time_until(time)).count() > 0;) {
+            uint64_t ns = ringq_detail::count_of<std::nano>(after(left).time_since_epoch());
             timespec until = {static_cast<time_t>(ns / std::nano::den),
                               static_cast<long>(ns % std::nano::den)};
             if (ffrt_cond_timedwait(this, lock.mutex(), &until) != ffrt_error_timedout)
@@ -76,8 +76,8 @@ public:
 
 private:
     /* steady_clock is CLOCK_MONOTONIC. */
-    static std::chrono::time_point<std::chrono::steady_clock, detail::wide_ns>
-    after(detail::wide_ns time) noexcept
+    static std::chrono::time_point<std::chrono::steady_clock, ringq_detail::wide_ns>
+    after(ringq_detail::wide_ns time) noexcept
     {
         return std::chrono::steady_clock::now() + time;
     }

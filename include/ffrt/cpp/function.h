@@ -22,7 +22,7 @@ struct function {
 template <class T>
 void exec_function_wrapper(void *storage) noexcept /* NOLINT(bugprone-exception-escape) */
 {
-    static_cast<function<std::decay_t<T>> *>(storage)->closure();
+    (void)static_cast<function<std::decay_t<T>> *>(storage)->closure();
 }
 
 template <class T>
@@ -32,7 +32,7 @@ void destroy_function_wrapper(void *storage) noexcept
     static_cast<function<closure> *>(storage)->closure.~closure();
 }
 
-namespace detail
+namespace ringq_detail
 {
 
 template <class T>
@@ -58,7 +58,7 @@ struct storage_discarder {
     }
 };
 
-} // namespace detail
+} // namespace ringq_detail
 
 /**
  * Copy or move @p callable into new function storage, for a C call to submit or keep.
@@ -69,12 +69,12 @@ ffrt_function_header_t *
 create_function_wrapper(T &&callable, ffrt_function_kind_t kind = ffrt_function_kind_general)
 {
     using closure = std::decay_t<T>;
-    static_assert(detail::fits_storage<closure>::value,
+    static_assert(ringq_detail::fits_storage<closure>::value,
                   "the callable must be at most 64 bytes, and aligned to at most 16");
-    std::unique_ptr<void, detail::storage_discarder> storage(
+    std::unique_ptr<void, ringq_detail::storage_discarder> storage(
         ffrt_alloc_auto_managed_function_storage_base(kind));
     if (!storage) {
-        detail::throw_bad_alloc();
+        ringq_detail::throw_bad_alloc();
         return nullptr;
     }
     auto *made = static_cast<function<closure> *>(storage.get());
@@ -86,7 +86,7 @@ create_function_wrapper(T &&callable, ffrt_function_kind_t kind = ffrt_function_
     return static_cast<ffrt_function_header_t *>(storage.release());
 }
 
-namespace detail
+namespace ringq_detail
 {
 
 /* What a braced list becomes, where FFRT takes a std::function. */
@@ -118,7 +118,7 @@ template <class F>
 ffrt_function_header_t *store(F &&callable, std::false_type /* fits */)
 {
     return create_function_wrapper(
-        [box = std::make_unique<kept_t<F>>(std::forward<F>(callable))] { (*box)(); });
+        [box = std::make_unique<kept_t<F>>(std::forward<F>(callable))] { (void)(*box)(); });
 }
 
 /* As create_function_wrapper(), for a callable of any size. */
@@ -161,7 +161,7 @@ void call_bytes(void *bytes) noexcept /* NOLINT(bugprone-exception-escape) */
 {
     alignas(T) unsigned char callable[sizeof(T)];
     __builtin_memcpy(callable, bytes, sizeof callable);
-    (*static_cast<T *>(static_cast<void *>(callable)))();
+    (void)(*static_cast<T *>(static_cast<void *>(callable)))();
 }
 
 template <class T>
@@ -170,7 +170,7 @@ void call_word(void *word) noexcept /* NOLINT(bugprone-exception-escape) */
     call_bytes<T>(&word);
 }
 
-} // namespace detail
+} // namespace ringq_detail
 } // namespace ffrt
 
 #endif

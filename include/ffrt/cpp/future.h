@@ -116,7 +116,7 @@ public:
     template <class Rep, class Period>
     future_status wait_for(const std::chrono::duration<Rep, Period> &time) const
     {
-        return wait_until(std::chrono::steady_clock::now() + detail::wide_ns(time));
+        return wait_until(std::chrono::steady_clock::now() + ringq_detail::wide_ns(time));
     }
 
     template <class Clock, class Duration>
@@ -219,12 +219,12 @@ private:
  * does not wait. It throws std::system_error if the task is refused.
  */
 template <class F, class... Args>
-future<detail::result_of_copies<F, Args...>> async(F &&callable, Args &&...args)
+future<ringq_detail::result_of_copies<F, Args...>> async(F &&callable, Args &&...args)
 {
-    using R = detail::result_of_copies<F, Args...>;
+    using R = ringq_detail::result_of_copies<F, Args...>;
     auto result = std::make_shared<detail::shared_state<R>>();
-    auto call = detail::bind_copies(std::forward<F>(callable), std::forward<Args>(args)...);
-    detail::start([result, call = std::move(call)]() mutable { result->set_from(call); }, "");
+    auto call = ringq_detail::bind_copies(std::forward<F>(callable), std::forward<Args>(args)...);
+    ringq_detail::start([result, call = std::move(call)]() mutable { result->set_from(call); }, "");
     return future<R>(std::move(result));
 }
 

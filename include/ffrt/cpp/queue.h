@@ -79,46 +79,46 @@ public:
     queue(const queue &) = delete;
     queue &operator=(const queue &) = delete;
 
-    template <class F = detail::any_task>
+    template <class F = ringq_detail::any_task>
     void submit(F &&task)
     {
-        post(std::forward<F>(task), nullptr, detail::fits_word<F>());
+        post(std::forward<F>(task), nullptr, ringq_detail::fits_word<F>());
     }
-    template <class F = detail::any_task>
+    template <class F = ringq_detail::any_task>
     void submit(F &&task, const task_attr &attr)
     {
-        post(std::forward<F>(task), &attr, detail::fits_word<F>());
+        post(std::forward<F>(task), &attr, ringq_detail::fits_word<F>());
     }
 
-    template <class F = detail::any_task>
+    template <class F = ringq_detail::any_task>
     task_handle submit_h(F &&task)
     {
-        return post_h(std::forward<F>(task), nullptr, detail::fits_word<F>());
+        return post_h(std::forward<F>(task), nullptr, ringq_detail::fits_word<F>());
     }
-    template <class F = detail::any_task>
+    template <class F = ringq_detail::any_task>
     task_handle submit_h(F &&task, const task_attr &attr)
     {
-        return post_h(std::forward<F>(task), &attr, detail::fits_word<F>());
+        return post_h(std::forward<F>(task), &attr, ringq_detail::fits_word<F>());
     }
 
-    template <class F = detail::any_task>
+    template <class F = ringq_detail::any_task>
     void submit_head(F &&task, const task_attr &attr = {})
     {
-        ffrt_queue_submit_head(queue_, detail::store(std::forward<F>(task)), &attr);
+        ffrt_queue_submit_head(queue_, ringq_detail::store(std::forward<F>(task)), &attr);
     }
 
-    template <class F = detail::any_task>
+    template <class F = ringq_detail::any_task>
     task_handle submit_head_h(F &&task, const task_attr &attr = {})
     {
-        return ffrt_queue_submit_head_h(queue_, detail::store(std::forward<F>(task)), &attr);
+        return ffrt_queue_submit_head_h(queue_, ringq_detail::store(std::forward<F>(task)), &attr);
     }
 
     /** Call @p task @p count times, and wait; see ffrt_ringq_queue_apply(). */
     void submit_apply(uint32_t count, const std::function<void()> &task, const task_attr &attr = {})
     {
         auto call = [&task] { task(); };
-        ffrt_ringq_queue_apply(queue_, count, detail::call_word<decltype(call)>,
-                               detail::to_word(call), &attr);
+        ffrt_ringq_queue_apply(queue_, count, ringq_detail::call_word<decltype(call)>,
+                               ringq_detail::to_word(call), &attr);
     }
 
     int cancel(const task_handle &handle) { return ffrt_queue_cancel(handle); }
@@ -130,12 +130,13 @@ public:
 
 private:
     template <class F>
-    using fits_closure = detail::fits_in<F, ffrt_ringq_closure_t>;
+    using fits_closure = ringq_detail::fits_in<F, ffrt_ringq_closure_t>;
 
-    template <class F, class T = detail::kept_t<F>>
+    template <class F, class T = ringq_detail::kept_t<F>>
     void post(F &&task, const task_attr *attr, std::true_type /* fits a word */)
     {
-        ffrt_queue_submit_f(queue_, detail::call_word<T>, detail::to_word<T>(task), attr);
+        ffrt_queue_submit_f(queue_, ringq_detail::call_word<T>, ringq_detail::to_word<T>(task),
+                            attr);
     }
     template <class F>
     void post(F &&task, const task_attr *attr, std::false_type /* fits a word */)
@@ -143,10 +144,11 @@ private:
         post_wide(std::forward<F>(task), attr, nullptr, fits_closure<F>());
     }
 
-    template <class F, class T = detail::kept_t<F>>
+    template <class F, class T = ringq_detail::kept_t<F>>
     task_handle post_h(F &&task, const task_attr *attr, std::true_type /* fits a word */)
     {
-        return ffrt_queue_submit_h_f(queue_, detail::call_word<T>, detail::to_word<T>(task), attr);
+        return ffrt_queue_submit_h_f(queue_, ringq_detail::call_word<T>,
+                                     ringq_detail::to_word<T>(task), attr);
     }
     template <class F>
     task_handle post_h(F &&task, const task_attr *attr, std::false_type /* fits a word */)
@@ -156,19 +158,20 @@ private:
         return handle;
     }
 
-    template <class F, class T = detail::kept_t<F>>
+    template <class F, class T = ringq_detail::kept_t<F>>
     void post_wide(F &&task, const task_attr *attr, ffrt_task_handle_t *handle,
                    std::true_type /* fits a closure */)
     {
-        auto closure = detail::to_bytes<ffrt_ringq_closure_t, T>(task);
-        if (ffrt_ringq_queue_submit_closure(queue_, detail::call_bytes<T>, &closure, attr, handle))
-            detail::throw_bad_alloc();
+        auto closure = ringq_detail::to_bytes<ffrt_ringq_closure_t, T>(task);
+        if (ffrt_ringq_queue_submit_closure(queue_, ringq_detail::call_bytes<T>, &closure, attr,
+                                            handle))
+            ringq_detail::throw_bad_alloc();
     }
     template <class F>
     void post_wide(F &&task, const task_attr *attr, ffrt_task_handle_t *handle,
                    std::false_type /* fits a closure */)
     {
-        ffrt_function_header_t *stored = detail::store(std::forward<F>(task));
+        ffrt_function_header_t *stored = ringq_detail::store(std::forward<F>(task));
         if (handle)
             *handle = ffrt_queue_submit_h(queue_, stored, attr);
         else

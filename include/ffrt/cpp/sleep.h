@@ -18,14 +18,14 @@ inline void yield()
 template <class Rep, class Period>
 void sleep_for(const std::chrono::duration<Rep, Period> &time)
 {
-    ffrt_usleep(detail::count_of<std::micro>(time));
+    ffrt_usleep(ringq_detail::count_of<std::micro>(time));
 }
 
 /** It returns only once @p time has come on its own clock. */
 template <class Clock, class Duration>
 void sleep_until(const std::chrono::time_point<Clock, Duration> &time)
 {
-    for (detail::wide_ns left; (left = detail::time_until(time)).count() > 0;)
+    for (ringq_detail::wide_ns left; (left = ringq_detail::time_until(time)).count() > 0;)
         sleep_for(left);
 }
 

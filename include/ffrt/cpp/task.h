@@ -137,7 +137,7 @@ private:
     }
 };
 
-namespace detail
+namespace ringq_detail
 {
 
 using listed = std::initializer_list<dependence>;
@@ -165,7 +165,7 @@ template <class F>
 void spawn(F &&task, const deps &in, const deps &out, const task_attr *attr,
            std::false_type /* fits a word */)
 {
-    ffrt_submit_base(detail::store(std::forward<F>(task)), &in, &out, attr);
+    ffrt_submit_base(ringq_detail::store(std::forward<F>(task)), &in, &out, attr);
 }
 
 template <class F, class T = kept_t<F>>
@@ -179,98 +179,107 @@ template <class F>
 task_handle spawn_h(F &&task, const deps &in, const deps &out, const task_attr *attr,
                     std::false_type /* fits a word */)
 {
-    return ffrt_submit_h_base(detail::store(std::forward<F>(task)), &in, &out, attr);
+    return ffrt_submit_h_base(ringq_detail::store(std::forward<F>(task)), &in, &out, attr);
 }
 
-} // namespace detail
+} // namespace ringq_detail
 
 /* The submits take any callable, move-only ones too, and make no std::function of it. A task that
  * is submitted without an attribute has no name, which is the fastest way. */
 
-template <class F = detail::any_task>
-void submit(F &&task, detail::listed in = {}, detail::listed out = {})
+template <class F = ringq_detail::any_task>
+void submit(F &&task, ringq_detail::listed in = {}, ringq_detail::listed out = {})
 {
-    detail::spawn(std::forward<F>(task), in, out, nullptr, detail::fits_word<F>());
+    ringq_detail::spawn(std::forward<F>(task), in, out, nullptr, ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-void submit(F &&task, const detail::gathered &in, const detail::gathered &out = {})
+template <class F = ringq_detail::any_task>
+void submit(F &&task, const ringq_detail::gathered &in, const ringq_detail::gathered &out = {})
 {
-    detail::spawn(std::forward<F>(task), in, out, nullptr, detail::fits_word<F>());
+    ringq_detail::spawn(std::forward<F>(task), in, out, nullptr, ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
+template <class F = ringq_detail::any_task>
 void submit(F &&task, const task_attr &attr)
 {
-    detail::spawn(std::forward<F>(task), {}, {}, &attr, detail::fits_word<F>());
+    ringq_detail::spawn(std::forward<F>(task), {}, {}, &attr, ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-void submit(F &&task, detail::listed in, const task_attr &attr)
+template <class F = ringq_detail::any_task>
+void submit(F &&task, ringq_detail::listed in, const task_attr &attr)
 {
-    detail::spawn(std::forward<F>(task), in, {}, &attr, detail::fits_word<F>());
+    ringq_detail::spawn(std::forward<F>(task), in, {}, &attr, ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-void submit(F &&task, const detail::gathered &in, const task_attr &attr)
+template <class F = ringq_detail::any_task>
+void submit(F &&task, const ringq_detail::gathered &in, const task_attr &attr)
 {
-    detail::spawn(std::forward<F>(task), in, {}, &attr, detail::fits_word<F>());
+    ringq_detail::spawn(std::forward<F>(task), in, {}, &attr, ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-void submit(F &&task, detail::listed in, detail::listed out, const task_attr &attr)
+template <class F = ringq_detail::any_task>
+void submit(F &&task, ringq_detail::listed in, ringq_detail::listed out, const task_attr &attr)
 {
-    detail::spawn(std::forward<F>(task), in, out, &attr, detail::fits_word<F>());
+    ringq_detail::spawn(std::forward<F>(task), in, out, &attr, ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-void submit(F &&task, const detail::gathered &in, const detail::gathered &out,
+template <class F = ringq_detail::any_task>
+void submit(F &&task, const ringq_detail::gathered &in, const ringq_detail::gathered &out,
             const task_attr &attr)
 {
-    detail::spawn(std::forward<F>(task), in, out, &attr, detail::fits_word<F>());
+    ringq_detail::spawn(std::forward<F>(task), in, out, &attr, ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-task_handle submit_h(F &&task, detail::listed in = {}, detail::listed out = {})
+template <class F = ringq_detail::any_task>
+task_handle submit_h(F &&task, ringq_detail::listed in = {}, ringq_detail::listed out = {})
 {
-    return detail::spawn_h(std::forward<F>(task), in, out, nullptr, detail::fits_word<F>());
+    return ringq_detail::spawn_h(std::forward<F>(task), in, out, nullptr,
+                                 ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-task_handle submit_h(F &&task, const detail::gathered &in, const detail::gathered &out = {})
+template <class F = ringq_detail::any_task>
+task_handle submit_h(F &&task, const ringq_detail::gathered &in,
+                     const ringq_detail::gathered &out = {})
 {
-    return detail::spawn_h(std::forward<F>(task), in, out, nullptr, detail::fits_word<F>());
+    return ringq_detail::spawn_h(std::forward<F>(task), in, out, nullptr,
+                                 ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
+template <class F = ringq_detail::any_task>
 task_handle submit_h(F &&task, const task_attr &attr)
 {
-    return detail::spawn_h(std::forward<F>(task), {}, {}, &attr, detail::fits_word<F>());
+    return ringq_detail::spawn_h(std::forward<F>(task), {}, {}, &attr,
+                                 ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-task_handle submit_h(F &&task, detail::listed in, const task_attr &attr)
+template <class F = ringq_detail::any_task>
+task_handle submit_h(F &&task, ringq_detail::listed in, const task_attr &attr)
 {
-    return detail::spawn_h(std::forward<F>(task), in, {}, &attr, detail::fits_word<F>());
+    return ringq_detail::spawn_h(std::forward<F>(task), in, {}, &attr,
+                                 ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-task_handle submit_h(F &&task, const detail::gathered &in, const task_attr &attr)
+template <class F = ringq_detail::any_task>
+task_handle submit_h(F &&task, const ringq_detail::gathered &in, const task_attr &attr)
 {
-    return detail::spawn_h(std::forward<F>(task), in, {}, &attr, detail::fits_word<F>());
+    return ringq_detail::spawn_h(std::forward<F>(task), in, {}, &attr,
+                                 ringq_detail::fits_word<F>());
 }
 
-template <class F = detail::any_task>
-task_handle submit_h(F &&task, detail::listed in, detail::listed out, const task_attr &attr)
-{
-    return detail::spawn_h(std::forward<F>(task), in, out, &attr, detail::fits_word<F>());
-}
-
-template <class F = detail::any_task>
-task_handle submit_h(F &&task, const detail::gathered &in, const detail::gathered &out,
+template <class F = ringq_detail::any_task>
+task_handle submit_h(F &&task, ringq_detail::listed in, ringq_detail::listed out,
                      const task_attr &attr)
 {
-    return detail::spawn_h(std::forward<F>(task), in, out, &attr, detail::fits_word<F>());
+    return ringq_detail::spawn_h(std::forward<F>(task), in, out, &attr,
+                                 ringq_detail::fits_word<F>());
+}
+
+template <class F = ringq_detail::any_task>
+task_handle submit_h(F &&task, const ringq_detail::gathered &in, const ringq_detail::gathered &out,
+                     const task_attr &attr)
+{
+    return ringq_detail::spawn_h(std::forward<F>(task), in, out, &attr,
+                                 ringq_detail::fits_word<F>());
 }
 
 inline void wait()
@@ -278,15 +287,15 @@ inline void wait()
     ffrt_wait();
 }
 
-inline void wait(detail::listed list)
+inline void wait(ringq_detail::listed list)
 {
-    detail::deps deps(list);
+    ringq_detail::deps deps(list);
     ffrt_wait_deps(&deps);
 }
 
-inline void wait(const detail::gathered &list)
+inline void wait(const ringq_detail::gathered &list)
 {
-    detail::deps deps(list);
+    ringq_detail::deps deps(list);
     ffrt_wait_deps(&deps);
 }
 

@@ -10,7 +10,7 @@
 
 namespace ffrt
 {
-namespace detail
+namespace ringq_detail
 {
 
 template <class F, class... Args>
@@ -43,7 +43,7 @@ task_handle start(F &&task, const task_attr &attr)
     return handle;
 }
 
-} // namespace detail
+} // namespace ringq_detail
 
 /** A constructor throws std::system_error if the task is refused. */
 class thread
@@ -51,24 +51,24 @@ class thread
 public:
     thread() noexcept = default;
 
-    template <class F, class... Args, class = detail::result_of_copies<F, Args...>>
+    template <class F, class... Args, class = ringq_detail::result_of_copies<F, Args...>>
     explicit thread(F &&callable, Args &&...args)
         : thread("", qos_default, std::forward<F>(callable), std::forward<Args>(args)...)
     {
     }
 
-    template <class F, class... Args, class = detail::result_of_copies<F, Args...>>
+    template <class F, class... Args, class = ringq_detail::result_of_copies<F, Args...>>
     explicit thread(qos level, F &&callable, Args &&...args)
         : thread("", level, std::forward<F>(callable), std::forward<Args>(args)...)
     {
     }
 
-    template <class F, class... Args, class = detail::result_of_copies<F, Args...>>
+    template <class F, class... Args, class = ringq_detail::result_of_copies<F, Args...>>
     explicit thread(const char *name, qos level, F &&callable, Args &&...args)
         : task_(std::make_unique<task_handle>())
     {
-        *task_ = detail::start(
-            detail::bind_copies(std::forward<F>(callable), std::forward<Args>(args)...),
+        *task_ = ringq_detail::start(
+            ringq_detail::bind_copies(std::forward<F>(callable), std::forward<Args>(args)...),
             task_attr(name).qos(level));
     }
 

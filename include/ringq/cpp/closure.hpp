@@ -49,7 +49,7 @@ void run_small(void *arg) noexcept // NOLINT(bugprone-exception-escape)
 {
     alignas(F) unsigned char bytes[sizeof(F)];
     std::memcpy(bytes, &arg, sizeof bytes);
-    (*std::launder(reinterpret_cast<F *>(bytes)))();
+    (void)(*std::launder(reinterpret_cast<F *>(bytes)))();
 }
 
 // Any other callable.
@@ -77,7 +77,7 @@ public:
     closure_of(std::in_place_t /*tag*/, G &&callable) : callable_(std::forward<G>(callable))
     {
     }
-    void operator()() override { callable_(); }
+    void operator()() override { (void)callable_(); }
 
 private:
     F callable_;

@@ -35,10 +35,10 @@ struct rq_watch {
 struct rq_strand {
     /* It continues a fiber. Its .item also links strands that are to be woken. */
     struct rq_runnable resume;
-    atomic_uint park; /* see wake.h */
-    bool is_fiber;
-    uint8_t qos;                        /* the class that it runs in; 0 for the program's threads */
-    uint8_t stack_order;                /* a fiber's stack has 2^this bytes; 0 for a thread */
+    atomic_uint park;     /* see wake.h */
+    atomic_bool is_fiber; /* it can be suspended; only it writes this, between waits; see stay.c */
+    uint8_t qos;          /* the class that it runs in; 0 for the program's threads */
+    uint8_t stack_order;  /* a fiber's stack has 2^this bytes; 0 for a thread */
     uint8_t unwaited_calls;             /* see rq_yield_if_due() */
     _Atomic(struct rq_worker *) worker; /* where it runs or last ran, or NULL */
     struct rq_context *context;         /* the innermost, or NULL */

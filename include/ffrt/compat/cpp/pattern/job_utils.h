@@ -1,0 +1,2 @@
+/* The short path by which FFRT's own programs include this header. */
+#include <ffrt/cpp/pattern/job_utils.h>
