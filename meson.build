@@ -15,14 +15,16 @@ add_project_arguments('-D_GNU_SOURCE', language: ['c', 'cpp'])
 
 pkgconfig = import('pkgconfig')
 threads_dep = dependency('threads')
-libcgroup_dep = dependency('libcgroup', version: '>=2.0')
-libdw_dep = dependency('libdw', version: '>=0.176')
+libcgroup_dep = dependency('libcgroup', version: '>=2.0', required: get_option('libcgroup'))
+libdw_dep = dependency('libdw', version: '>=0.176', required: get_option('libdw'))
 liburing_dep = dependency('liburing', version: '>=2.3')
 
 public_include = include_directories('include')
 library_args = [
   '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
   '-fno-plt',
+  '-DRQ_HAS_LIBCGROUP=@0@'.format(libcgroup_dep.found().to_int()),
+  '-DRQ_HAS_LIBDW=@0@'.format(libdw_dep.found().to_int()),
 ]
 
 # Installed programs and libraries find ringq wherever its prefix is; in /usr they need no help.
@@ -40,7 +42,7 @@ if meson.is_subproject()
 endif
 
 # Each of these is left out if what it needs is missing, unless its option demands it.
-if add_languages('cpp', native: false, required: get_option('examples'))
+if get_option('examples').allowed()
   subdir('docs/examples')
 endif
 

@@ -110,6 +110,8 @@ check_prefix() {
     [[ $("$prefix/bin/ringq" doctor) == *user_interactive* ]]
     [[ $(man -M "$prefix/share/man" 3 rq_post) == *-ESHUTDOWN* ]]
     [[ $(man -M "$prefix/share/man" 1 ringq) == *doctor* ]]
+    diff <(grep -rhoP '"\KRINGQ_[A-Z_]+(?=")' "$root/src" --include '*.c' | sort -u) \
+        <(grep -oP '^\.B \KRINGQ_[A-Z_]+' <(zcat -f "$prefix"/share/man/man7/ringq-env.7*))
 }
 
 # With pkg-config shown nothing that only the tests and examples need.
@@ -142,6 +144,18 @@ step_install() {
     check_cxx_standards
 }
 
+# Without the two optional libraries, ringq works and says what it lacks.
+step_bare() {
+    local dir=${ci_dir:?}/bare report
+    configure bare --werror -Dtests=disabled -Dbenchmarks=disabled -Ddefault_library=shared \
+        -Dlibcgroup=disabled -Dlibdw=disabled
+    ninja -C "$dir" --quiet src/tool/ringq docs/examples/watchdog
+    [[ $(ldd "$dir/src/libringq.so") != *@(libcgroup|libdw|libelf)* ]]
+    report=$(RINGQ_CGROUP=on "$dir/src/tool/ringq" doctor)
+    [[ $report == *'built without libcgroup'*'built without libdw'* ]]
+    [[ $("$dir/docs/examples/watchdog") == *'is computing'*'for a mutex'* ]]
+}
+
 # The packages are unpacked, not installed, so that this system stays as it is.
 step_debian() {
     local prefix package libdir
@@ -152,6 +166,8 @@ step_debian() {
         dpkg-deb --extract "$package" unpacked
     done
     [[ $(dpkg-deb --field packages/libringq0_*.deb Depends) == *liburing* ]]
+    grep -oP '\]\(\K(?!include)[^):#]+(?=[)#])' "$root/README.md" |
+        (cd "$prefix/share/doc/libringq-dev" && xargs ls -d >/dev/null)
     libdir=lib/$(gcc -print-multiarch)
     sed -i "s|^prefix=/usr$|prefix=$prefix|" "$prefix/$libdir"/pkgconfig/*.pc
     check_prefix "$libdir"

@@ -6,4 +6,10 @@ custom_target('reference',
   install: true,
   install_dir: [get_option('mandir'), get_option('datadir') / 'doc/ringq'])
 
-install_man('ringq.1')
+install_man('ringq.1', 'ringq-env.7')
+
+# The README's links hold there too.
+doc_dir = get_option('datadir') / 'doc/ringq'
+install_data('../README.md', '../CHANGELOG.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: doc_dir)
+install_subdir('.', install_dir: doc_dir / 'docs', strip_directory: true,
+  exclude_files: ['meson.build', 'ringq.1', 'ringq-env.7', 'examples/meson.build'])

@@ -156,7 +156,10 @@ if get_option('hostile')
   hostile_args = ['-include', meson.project_source_root() / 'tests/stress/hostile.h', '-Wno-shadow']
 endif
 
-ringq_private_deps = [libcgroup_dep, libdw_dep, liburing_dep]
+ringq_private_deps = []
+foreach dep : [libcgroup_dep, libdw_dep, liburing_dep]
+  ringq_private_deps += dep.found() ? [dep] : []
+endforeach
 
 
 ringq_lib = library('ringq', ringq_sources, uring_sources,

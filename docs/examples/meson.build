@@ -2,7 +2,9 @@
 foreach name, dep : {'bank': ringq_ffrt_dep, 'hello': ringq_dep, 'priorities': ringq_dep}
   executable(name, name + '.c', dependencies: dep)
 endforeach
-executable('logger', 'logger.cpp', dependencies: ringq_ffrt_dep)
+if add_languages('cpp', native: false, required: get_option('examples'))
+  executable('logger', 'logger.cpp', dependencies: ringq_ffrt_dep)
+endif
 executable('restaurant', 'restaurant.c', dependencies: ringq_dep)
 
 nettle_dep = dependency('nettle', required: get_option('examples'))

@@ -47,7 +47,8 @@ typedef struct rq_status {
     int cgroup_version; /**< 1 or 2 if cgroup weights are in effect, else 0 */
     /**
      * The errno with which they failed, or 0. ENOENT: the group has no cpu controller. EACCES: it
-     * is not delegated. EROFS: it is mounted read-only. EBUSY: it is shared.
+     * is not delegated. EROFS: it is mounted read-only. EBUSY: it is shared. ENOTSUP: ringq was
+     * built without libcgroup.
      */
     int cgroup_error;
     int program_weight; /**< that of the program's own threads together; 0 without weights */
@@ -55,6 +56,7 @@ typedef struct rq_status {
     RQ_PADDING(4);
 
     rq_class_status classes[RQ_QOS_END];
+    char backtrace_note[RQ_STATUS_NOTE_SIZE]; /**< not empty if ringq was built without libdw */
 } rq_status;
 
 RQ_API int rq_status_get_sized(rq_status *status, size_t status_size);

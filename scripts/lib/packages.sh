@@ -36,9 +36,9 @@ need_packages() {
     mapfile -t missing < <(missing_packages "$@")
     ((${#missing[@]})) || return 0
 
-    echo "Installing ${missing[*]}" >&2
+    echo "This needs Debian packages that are missing, and installs them: ${missing[*]}" >&2
     update_package_lists
-    apt_get install -y --no-install-recommends "${missing[@]}" && return 0
+    apt_get install -y --no-install-recommends --no-upgrade "${missing[@]}" && return 0
     echo "Cannot install the missing packages. As root, run: apt-get install ${missing[*]}" >&2
     return 1
 }

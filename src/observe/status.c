@@ -92,6 +92,9 @@ int rq_status_get_sized(rq_status *status, size_t status_size)
     describe_cpus(&now);
     describe_priority(&now);
     rq_weights_describe(&now);
+    if (!RQ_HAS_LIBDW)
+        NOTE(now.backtrace_note,
+             "ringq was built without libdw, so reports have no backtraces or function names");
     rq_runtime_leave();
     rq_results_write(status, status_size, &now, sizeof now);
     return 0;

@@ -4,13 +4,17 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#if RQ_HAS_LIBDW
+
+#include <elfutils/libdwfl.h>
 
 /* How long a list of the mapped files is trusted, since another may come to lie where one was. */
 #define TRUSTED_NS RQ_SEC(10)
@@ -253,3 +257,30 @@ void rq_unwinder_backtrace(struct rq_unwinder *unwinder, const struct rq_stack_c
         used += (size_t)length;
     }
 }
+
+#else
+
+struct rq_unwinder *rq_unwinder_new(void)
+{
+    return NULL;
+}
+
+void rq_unwinder_free(struct rq_unwinder *unwinder)
+{
+    (void)unwinder;
+}
+
+void rq_unwinder_name(struct rq_unwinder *unwinder, uintptr_t address, char *out, size_t size)
+{
+    (void)unwinder;
+    (void)snprintf(out, size, "%#" PRIxPTR, address);
+}
+
+void rq_unwinder_backtrace(struct rq_unwinder *unwinder, const struct rq_stack_copy *stack,
+                           char *out, size_t size)
+{
+    (void)unwinder, (void)stack, (void)size;
+    *out = '\0';
+}
+
+#endif

@@ -83,6 +83,8 @@ static void advise_on_weights(struct limit *limit, int error)
                                    "--security-opt unmask=/sys/fs/cgroup (Podman); run as its root";
     if (!error)
         advise(limit, "Environment=RINGQ_CGROUP=on and Delegate=cpu", "--env RINGQ_CGROUP=on", "");
+    else if (error == ENOTSUP)
+        advise(limit, "", "", "build ringq with -Dlibcgroup=enabled");
     else if (error == EROFS)
         advise(limit, "ProtectControlGroups=no and Delegate=cpu", writable, "");
     else if (error == EBUSY)
@@ -111,5 +113,8 @@ struct limits find_limits(const rq_status *status)
                "Linux 6.12 or later");
     if (*status->cgroup_note)
         advise_on_weights(add(&limits, "weights", status->cgroup_note), status->cgroup_error);
+    if (*status->backtrace_note)
+        advise(add(&limits, "backtraces", status->backtrace_note), "", "",
+               "build ringq with -Dlibdw=enabled");
     return limits;
 }

@@ -20,7 +20,7 @@ struct limit {
 
 struct limits {
     int count;
-    struct limit list[6]; /* one for each topic */
+    struct limit list[12]; /* at least one for each topic */
 };
 
 struct limits find_limits(const rq_status *status);

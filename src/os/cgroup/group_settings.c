@@ -3,9 +3,11 @@
 
 #include "os/proc.h"
 
-#include <libcgroup.h>
 #include <stdlib.h>
 #include <string.h>
+#if RQ_HAS_LIBCGROUP
+#include <libcgroup.h>
+#endif
 
 enum {
     USUAL_WEIGHT = 100,
@@ -16,6 +18,8 @@ static const char *weight_file(const struct rq_groups *groups)
 {
     return rq_groups_are_v2(groups) ? "cpu.weight" : "cpu.shares";
 }
+
+#if RQ_HAS_LIBCGROUP
 
 static void discard_message(void *unused, int level, const char *format, va_list args)
 {
@@ -60,6 +64,23 @@ int rq_libcgroup_write(const struct rq_groups *groups, const char *leaf, const c
     cgroup_free(&group);
     return err;
 }
+
+#else
+
+int rq_libcgroup_start(const struct rq_groups *groups)
+{
+    (void)groups;
+    return rq_fail(ENOTSUP, RQ_NO_LIBCGROUP);
+}
+
+int rq_libcgroup_write(const struct rq_groups *groups, const char *leaf, const char *file,
+                       const char *value)
+{
+    (void)leaf, (void)file, (void)value;
+    return rq_libcgroup_start(groups);
+}
+
+#endif
 
 int rq_libcgroup_write_weight(const struct rq_groups *groups, const char *leaf, int weight)
 {

@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+#define RQ_NO_LIBCGROUP "ringq was built without libcgroup"
+
 enum {
     RQ_LEAVES = 8
 };

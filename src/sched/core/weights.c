@@ -49,7 +49,8 @@ void rq_weights_start(const rq_config *config)
         leaves[qos] = (struct rq_leaf){rq_qos_name(qos), config->classes[qos].weight, -1};
     weights.groups.top_weight = weight_of_nice(rq_nice_get(getpid()));
 
-    weights.error = -rq_groups_create(&weights.groups);
+    weights.error =
+        -(RQ_HAS_LIBCGROUP ? rq_groups_create(&weights.groups) : rq_fail(ENOTSUP, RQ_NO_LIBCGROUP));
     atomic_store(&weights.in_effect, !weights.error);
     if (weights.error && strcmp(weights.refusal, rq_last_error()) != 0) {
         (void)snprintf(weights.refusal, sizeof weights.refusal, "%s", rq_last_error());
@@ -95,6 +96,8 @@ void rq_weights_enter(int group)
 
 static const char *why_not(void)
 {
+    if (!RQ_HAS_LIBCGROUP)
+        return RQ_NO_LIBCGROUP;
     return weights.error ? weights.refusal
                          : "neither RINGQ_CGROUP nor rq_configure() has turned them on";
 }
@@ -128,7 +131,7 @@ int rq_program_set_weight(int weight)
 void rq_weights_describe(rq_status *status)
 {
     if (!atomic_load(&weights.in_effect)) {
-        status->cgroup_error = weights.error;
+        status->cgroup_error = RQ_HAS_LIBCGROUP ? weights.error : ENOTSUP;
         (void)snprintf(status->cgroup_note, sizeof status->cgroup_note, "%s", why_not());
         return;
     }
