@@ -12,7 +12,7 @@ bench_workloads = files(
   'workloads/urgent.c',
 )
 bench_native_workloads = files('native/batch.c', 'native/channels.c', 'native/jobs.c',
-                               'native/scopes.c', 'native/shares.c', 'native/watchdog.c')
+                               'native/scopes.c', 'native/shares.c', 'native/tenants.c', 'native/watchdog.c')
 bench_native_workloads += files('graphs/loops.c', 'native/completions.c', 'echo/native.c', 'echo/server.c')
 executable('bench-echo-client', 'echo/client.c', link_with: bench_support)
 

@@ -4,7 +4,7 @@ subdir('support')
 # tests by name, and RINGQ_TEST_SEED repeats a random one.
 native_tests = {
   'queue': ['arguments', 'barrier', 'capacity', 'completions', 'control', 'deadlock', 'destroy', 'handles',
-            'driver', 'inheritance', 'model', 'order', 'races', 'time'],
+            'driver', 'inheritance', 'shares', 'model', 'order', 'races', 'time'],
   'runtime': ['class_limits', 'raw_fiber',
               'environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
               'rings', 'shutdown', 'supervisor', 'threads', 'watchdog', 'workers'],

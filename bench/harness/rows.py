@@ -143,6 +143,13 @@ FIRST = (
     Row("shares_cgroup", "the same against their cgroup weights",
         NO_PEERS, AtMost(10), native_only=True, detailed=True,
         environment={"RINGQ_CGROUP": "on"}),
+    *(Row(name, summary, NO_PEERS, target, native_only=True, detailed=True)
+      for name, summary, target in (
+        ("tenants_2", "two child queues' CPU time against their weights",
+         AtMost(10)),
+        ("tenants_1000", "the same for the worst of 1,000", AtMost(10)),
+        ("quiet_tenant", "a child's wait beside 100 that flood", NO_TARGET),
+        ("child_serial", "the row `serial`, in a child queue", NO_TARGET))),
     *(Row(name, summary, TBB_AND_OPENMP, target)
       for name, summary, target in (
         ("fork_join", "recursive Fibonacci, a task per call", Beat(2)),

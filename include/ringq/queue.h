@@ -15,6 +15,12 @@
 
 #define RQ_CONCURRENCY_MAX (1 << 20)
 
+/** How many levels queues can nest to, through `parent`; the one at the top counts. */
+#define RQ_QUEUE_DEPTH_MAX 8
+
+/** The weight of a child that names none, and of a parent's own tasks beside its children. */
+#define RQ_QUEUE_WEIGHT_DEFAULT 100
+
 typedef struct rq_queue_opts {
     const char *name; /**< at most RQ_NAME_MAX bytes */
     /**
@@ -44,6 +50,14 @@ typedef struct rq_queue_opts {
     rq_overrun_fn on_late_start; /**< called with `context` for a task that waits longer */
     rq_overrun_fn
         on_overrun_end; /**< likewise, when a task that overran ends or resets its limit */
+    /**
+     * The concurrency, capacity and pause of this queue then cover the new one's tasks too, and its
+     * class is the default. Neither may be eager or have a driver. Either may be destroyed first.
+     */
+    rq_queue *parent;
+    /** With `parent`: its share of CPU time beside the other children, up to RQ_WEIGHT_MAX. */
+    int weight;
+    RQ_PADDING(4);
 } rq_queue_opts;
 
 RQ_API int rq_queue_create_sized(rq_queue **queue, const rq_queue_opts *opts, size_t opts_size);
@@ -59,7 +73,7 @@ RQ_API int rq_submit_wait_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_t
  *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
  *         -E2BIG         an option is set that this version of the library lacks
  *         -EPERM         the runtime would start under an identity that is not the main thread's
- *         -ESHUTDOWN     rq_shutdown() has begun
+ *         -ESHUTDOWN     rq_shutdown() has begun, or the parent is closed
  *         -ENOMEM, -EAGAIN, -EMFILE  no memory, thread or descriptor was to be had
  */
 static inline int rq_queue_create(rq_queue **queue, const rq_queue_opts *opts)
@@ -68,13 +82,13 @@ static inline int rq_queue_create(rq_queue **queue, const rq_queue_opts *opts)
 }
 
 /**
- * Close @p queue, drop its delayed tasks, run those that are due (even if it is paused), and free
- * it. NULL is ignored.
+ * Close @p queue, drop its delayed tasks, run those that are due (even if it or a parent is
+ * paused), and free it. Its children go on, within its limits. NULL is ignored.
  * Threads:  its tasks, its callbacks and calls already waiting on it may go on using it; nothing
  *           else may.
  * Blocking: until its tasks and callbacks have returned; it then calls `on_destroyed` itself. From
- *           one of those, or from any watchdog callback, it returns at once and the rest happens
- *           later.
+ *           one of those, from any watchdog callback, or from a task that holds the only slot of a
+ *           parent's, it returns at once and the rest happens later.
  * Return: 0, or -EAGAIN as rq_task_wait() does; then too the rest happens later.
  */
 RQ_API int rq_queue_destroy(rq_queue *queue);
@@ -83,7 +97,7 @@ RQ_API int rq_queue_destroy(rq_queue *queue);
  * Submit fn(arg) with no options and no handle: the fastest call. After any failure the task has
  * not been accepted: nothing is called for it, and @p arg stays the caller's.
  * Return: 0
- *         -EAGAIN     the queue is at its capacity
+ *         -EAGAIN     the queue or a parent is at its capacity
  *         -ESHUTDOWN  the queue is closed or being destroyed, or rq_shutdown() has begun
  *         -EPERM      the caller is a batch's unit under a borrowed identity
  *         -ENOMEM
@@ -105,7 +119,8 @@ static inline int rq_submit(rq_queue *queue, rq_fn fn, void *arg, const rq_task_
  * As rq_submit(), but wait for room in a full queue. A delay counts from when there is room.
  * Blocking: until there is room, the queue closes, or @p deadline_ns.
  * Return: as rq_submit(); also -ETIMEDOUT; -ECANCELED if the caller is stopped while it waits; and
- *         -EDEADLK for a task of @p queue if all its other slots wait for room in it too.
+ *         -EDEADLK for a task of the full queue, or of one below it, if all the other slots
+ *         that could make room wait for it too.
  *         -EAGAIN means what it does for rq_task_wait().
  */
 static inline int rq_submit_wait(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
@@ -120,7 +135,8 @@ static inline int rq_submit_wait(rq_queue *queue, rq_fn fn, void *arg, const rq_
  * Blocking: until then or @p deadline_ns; a past deadline only polls.
  * Return: 0           their writes are visible to the caller
  *         -ETIMEDOUT  some are unfinished; none was cancelled
- *         -EDEADLK    the caller is a task or an `on_drop` of @p queue
+ *         -EDEADLK    the caller is a task or an `on_drop` of @p queue, or holds the only slot of
+ *                     a parent's that they need
  *         -EAGAIN     as rq_task_wait()
  */
 RQ_API int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns);
@@ -135,8 +151,9 @@ RQ_API int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns);
 RQ_API int rq_queue_barrier(rq_queue *queue, uint64_t deadline_ns);
 
 /**
- * Start no more tasks until rq_queue_resume(). Running ones go on, submits are accepted and
- * waiting tasks can expire. Pauses do not nest. A queue that is being destroyed ignores them.
+ * Start no more tasks, its children's included, until rq_queue_resume(). Running ones go on,
+ * submits are accepted and waiting tasks can expire. Pauses do not nest. A queue that is being
+ * destroyed ignores them.
  */
 RQ_API int rq_queue_pause(rq_queue *queue);
 RQ_API int rq_queue_resume(rq_queue *queue);

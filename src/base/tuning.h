@@ -78,6 +78,13 @@
  * spares the next a worker's wake-up, yet soon leaves an idle runtime with nothing armed. */
 #define RQ_ALARM_LINGER_NS RQ_TUNED(RQ_MS(50), RQ_US(300))
 
+/* A worker runs a child queue's tasks for this long before it asks whose turn it is. Asking reads
+ * the thread's CPU clock twice, which takes about 0.5 us. */
+#define RQ_SHARE_SLICE_NS RQ_TUNED(RQ_US(250), RQ_US(20))
+
+/* How much CPU time a child may make up that its own concurrency has kept it from using. */
+#define RQ_SHARE_ARREARS_NS RQ_MS(20)
+
 /* A lock's waiter lets running callers go first for this long, because handing a lock to a sleeper
  * makes everyone behind it sleep too. */
 #define RQ_STARVING_NS RQ_MS(1)

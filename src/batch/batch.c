@@ -1,7 +1,9 @@
 /* batch.c - creates, feeds, controls and destroys batches. */
 #include "base/options.h"
+#include "batch/category.h"
 #include "batch/waiter.h"
 #include "batch/workers.h"
+#include "queue/service.h"
 #include "sched/core/config.h"
 #include "sched/monitor/reporter.h"
 
@@ -10,7 +12,7 @@
 #include <unistd.h>
 
 /* Check @opts, and fill in what it leaves to its category and to the defaults. */
-static int resolve_opts(rq_batch_opts *opts, struct rq_category **limiter)
+static int resolve_opts(rq_batch_opts *opts, struct rq_hierarchy **hierarchy)
 {
     if (rq_check_range("concurrency", opts->concurrency, RQ_BATCH_CONCURRENCY_MAX) ||
         rq_check_qos_option(opts->qos))
@@ -34,7 +36,7 @@ static int resolve_opts(rq_batch_opts *opts, struct rq_category **limiter)
     if (rules.max_concurrency)
         opts->concurrency = rq_min(opts->concurrency, rules.max_concurrency);
     opts->progress_bar = opts->progress_bar && isatty(STDERR_FILENO);
-    *limiter = rules.total_concurrency ? category : NULL;
+    *hierarchy = category ? category->hierarchy : NULL;
     return 0;
 }
 
@@ -84,9 +86,9 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
         return rq_fail(EINVAL, "the pointer for the new batch is NULL");
     *out = NULL;
     rq_batch_opts opts;
-    struct rq_category *limiter = NULL;
+    struct rq_hierarchy *hierarchy = NULL;
     int err = rq_options_convert(&opts, sizeof opts, given, opts_size);
-    if (err || (err = resolve_opts(&opts, &limiter)))
+    if (err || (err = resolve_opts(&opts, &hierarchy)))
         return err;
 
     rq_batch *batch = rq_alloc(sizeof *batch);
@@ -97,11 +99,13 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
                         .fd_mutex = PTHREAD_MUTEX_INITIALIZER,
                         .generation = rq_runtime.generation,
                         .opts = opts,
-                        .share.category = limiter};
+                        .shares_slots = hierarchy != NULL};
     batch->opts.name = batch->opts.category = NULL;
     if (opts.set_up)
         err = rq_credentials_capture(&batch->creator);
-    if (err || (err = create_queue(batch, &opts)) || (opts.scope && (err = watch_scope(batch)))) {
+    if (err || (err = create_queue(batch, &opts)) ||
+        (hierarchy && (err = rq_queue_join_hierarchy(batch->queue, hierarchy))) ||
+        (opts.scope && (err = watch_scope(batch)))) {
         rq_queue_destroy(batch->queue);
         rq_credentials_release(batch->creator);
         rq_free(batch);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "batch/fork.h"
+#include "queue/service.h"
 #include "sched/core/config.h"
 
 #include <limits.h>
@@ -16,11 +17,9 @@ static _Atomic(struct rq_category *) categories;
 /* The definitions stay; the parent's workers do not. */
 void rq_categories_forget(void)
 {
-    for (struct rq_category *each = rq_load_relaxed(&categories); each; each = each->next) {
-        rq_store_relaxed(&each->lock.held, 0);
-        each->permits_held = 0;
-        each->wait_queue.first = NULL;
-    }
+    for (struct rq_category *each = rq_load_relaxed(&categories); each; each = each->next)
+        if (each->hierarchy)
+            rq_hierarchy_forget(each->hierarchy);
 }
 
 static struct rq_category *find_from(struct rq_category *category, const char *name)
@@ -67,13 +66,19 @@ int rq_category_define_sized(const char *name, const rq_category_opts *opts, siz
         return length ? length : rq_fail(EINVAL, "a category needs a name");
 
     struct rq_category *new = rq_alloc(sizeof *new + (size_t)length + 1);
-    if (!new)
+    struct rq_hierarchy *hierarchy =
+        opts->total_concurrency ? rq_hierarchy_new(opts->total_concurrency) : NULL;
+    if (!new || (opts->total_concurrency && !hierarchy)) {
+        rq_free(hierarchy);
+        rq_free(new);
         return rq_fail(ENOMEM, "no memory for the category");
-    *new = (struct rq_category){.opts = *opts};
+    }
+    *new = (struct rq_category){.opts = *opts, .hierarchy = hierarchy};
     memcpy(new->name, name, (size_t)length + 1);
     struct rq_category *known = publish(new);
     if (!known)
         return 0;
+    rq_free(hierarchy);
     rq_free(new);
     if (memcmp(&known->opts, opts, sizeof *opts) != 0)
         return rq_failf(EEXIST, "the category \"%s\" exists with other options", name);

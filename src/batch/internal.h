@@ -8,11 +8,11 @@
 #ifndef RQ_BATCH_INTERNAL_H
 #define RQ_BATCH_INTERNAL_H
 
-#include "batch/category.h"
 #include "batch/progress_bar.h"
 #include "batch/unit.h"
 #include "sched/core/lifecycle.h"
 #include "sched/task/scope.h"
+#include "sched/task/wait.h"
 
 #include <pthread.h>
 
@@ -20,7 +20,7 @@ struct rq_batch {
     /* All [L]. This is the only shared cache line that a worker writes for a usual unit. */
     RQ_OWN_LINE struct rq_lock lock;
     uint16_t running;
-    uint16_t engaged; /* workers that are on a thread, posted, or waiting for a permit */
+    uint16_t engaged; /* workers that are on a thread or posted */
     struct rq_chain waiting, ready;
 
     RQ_OWN_LINE struct rq_list prompt_waiters; /* [L] waiters for the next outcome or free place */
@@ -37,6 +37,7 @@ struct rq_batch {
     bool paused, closed, detached, destroying; /* [L] */
     bool scope_has_dropped;         /* [L] a unit; rq_batch_wait() reads it without the lock */
     bool is_scope_work;             /* [L] its units, all together, are counted in .opts.scope */
+    bool shares_slots;              /* [C] its queue is in its category's hierarchy */
     struct rq_stop_source stop;     /* [A] */
     rq_batch_opts opts;             /* [C] with .concurrency and .qos filled in, and no strings */
     rq_queue *queue;                /* [C] unused if it runs inline */
@@ -49,7 +50,6 @@ struct rq_batch {
     uint64_t added, failed, dropped;     /* [L] */
     size_t unreported; /* [L] entries of .errors that the program has not been told of */
     uint64_t began;    /* [L] */
-    struct rq_share share;
 
     struct rq_unit_record *last_returned; /* [R] what rq_batch_next()'s outcome points into */
     uint64_t progress_due;      /* [R], and read under the lock while there is no collector */

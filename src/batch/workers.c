@@ -4,11 +4,11 @@
  * It shows each to the watchdog as a task of its own, and posts itself anew when other work
  * deserves the thread.
  *
- *     idle ---a unit waits--> waiting for a permit ----a permit--> posted <--> on a thread
- *      ^                                ^---------another batch's turn----------+ |
- *      +-------------------------------no unit waits-------------------------------+ */
+ *     idle ---a unit waits--> posted <--> on a thread
+ *      ^-----------no unit waits--------------+ */
 #include "batch/workers.h"
 
+#include "batch/unit_park.h"
 #include "queue/service.h"
 #include "sched/core/turn.h"
 #include "sched/task/context.h"
@@ -18,8 +18,8 @@
 
 struct batch_worker {
     RQ_OWN_LINE struct rq_unit unit;
-    struct rq_item item; /* in the batch's .idle */
-    struct rq_permit permit;
+    struct rq_item item;                            /* in the batch's .idle */
+    bool has_lent_slot;                             /* to the other batches of its category */
     char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
 };
 
@@ -30,11 +30,6 @@ struct unit_context {
 };
 
 static void work(void *arg);
-
-static struct batch_worker *worker_of(struct rq_permit *permit)
-{
-    return permit ? rq_container_of(permit, struct batch_worker, permit) : NULL;
-}
 
 static void describe(struct rq_context *context, bool is_overrun, struct rq_description *out)
 {
@@ -125,7 +120,7 @@ static struct batch_worker *engage(rq_batch *batch)
     rq_unlock(&batch->lock);
     struct batch_worker *worker = rq_alloc(sizeof *worker);
     if (worker)
-        *worker = (struct batch_worker){.unit.batch = batch, .permit.share = &batch->share};
+        *worker = (struct batch_worker){.unit.batch = batch};
     rq_lock(&batch->lock);
     if (worker)
         batch->assigned++;
@@ -156,33 +151,23 @@ static RQ_NOINLINE bool post(struct batch_worker *worker)
 {
     unsigned impersonations = rq_impersonations;
     rq_impersonations = 0;
-    int err = rq_post(worker->unit.batch->queue, work, worker);
+    /* In a category, a worker that has been set up goes before those that never got a slot. */
+    rq_batch *batch = worker->unit.batch;
+    int err = batch->shares_slots && worker->unit.is_set_up
+                  ? rq_submit(batch->queue, work, worker, &(rq_task_opts){.at_head = true}, NULL)
+                  : rq_post(batch->queue, work, worker);
     rq_impersonations = impersonations;
     return !err;
 }
 
-/* For a worker that will not get a thread. Return: the one that got its permit, or NULL. */
-static struct batch_worker *dismiss(struct batch_worker *worker)
+void rq_batch_drop_worker(void *arg)
 {
+    struct batch_worker *worker = arg;
     rq_batch *batch = worker->unit.batch;
-    struct batch_worker *successor = worker_of(rq_permit_leave(&worker->permit));
     rq_lock(&batch->lock);
     make_idle(worker);
     fail_if_no_worker(batch);
     rq_batch_unlock_and_wake(batch);
-    return successor;
-}
-
-/* Post @worker, which has a permit or is NULL. If that fails, try the next owner of the permit. */
-static void start(struct batch_worker *worker)
-{
-    while (worker && !post(worker))
-        worker = dismiss(worker);
-}
-
-void rq_batch_drop_worker(void *worker)
-{
-    start(dismiss(worker));
 }
 
 void rq_batch_start_workers(rq_batch *batch)
@@ -195,7 +180,7 @@ void rq_batch_start_workers(rq_batch *batch)
         }
         bool enough = !rq_batch_needs_worker(batch);
         rq_unlock(&batch->lock);
-        if (rq_permit_claim(&worker->permit) && !post(worker)) {
+        if (!post(worker)) {
             rq_batch_drop_worker(worker);
             return;
         }
@@ -265,35 +250,15 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct batch_worker *work
     rq_batch_finish_unit(batch, record);
 }
 
-/* Between units, without the lock. Return: whether @worker has been posted, or awaits a permit. */
-static bool yields(struct batch_worker *worker, bool slice_is_over)
+static void regain_slot(struct batch_worker *worker, uint64_t deadline)
 {
-    struct rq_permit *taker = rq_permit_offer(&worker->permit);
-    if (taker == &worker->permit)
-        return slice_is_over && post(worker);
-    start(worker_of(taker));
-    return true;
-}
-
-/* Called with the lock held and no unit to start. Return: true, with the lock, if there is one. */
-static bool finds_more(rq_batch *batch, struct batch_worker *worker)
-{
-    if (worker->permit.held && !rq_batch_can_start(batch)) {
-        rq_batch_unlock_and_wake(batch);
-        start(worker_of(rq_permit_leave(&worker->permit)));
-        rq_lock(&batch->lock);
-    }
-    if (rq_batch_can_start(batch))
-        return true;
-    make_idle(worker);
-    rq_batch_unlock_and_wake(batch);
-    return false;
+    worker->has_lent_slot = false;
+    rq_queue_regain_slot(worker->unit.batch->queue, rq_unit_park, deadline);
 }
 
 /* Called with the lock held, and releases it. On return, @worker may be another thread's. */
 static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_context *context)
 {
-    const struct rq_category *category = batch->share.category;
     for (unsigned units = 0;;) {
         if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase) == RQ_DROPPING))
             rq_batch_skip_waiting(batch, -ESHUTDOWN);
@@ -303,13 +268,20 @@ static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_co
             run_next(batch, worker, context);
             units++;
         }
-        if (!rq_batch_can_start(batch) && !finds_more(batch, worker))
+        if (rq_unlikely(worker->has_lent_slot)) { /* see rq_batch_fd() */
+            rq_batch_unlock_and_wake(batch);
+            regain_slot(worker, 0);
+            rq_lock(&batch->lock);
+        }
+        if (!rq_batch_can_start(batch)) {
+            make_idle(worker);
+            rq_batch_unlock_and_wake(batch);
             return;
-        bool slice_is_over = ran && rq_turn_is_over(rq_worker_of(context->strand), units);
-        if (rq_unlikely(slice_is_over || (category && (!worker->permit.held ||
-                                                       rq_load_relaxed(&category->contended))))) {
+        }
+        if (rq_unlikely(ran && (rq_turn_is_over(rq_worker_of(context->strand), units) ||
+                                (batch->shares_slots && rq_queue_should_give_way(batch->queue))))) {
             unlock_and_wake_if_needed(batch);
-            if (yields(worker, slice_is_over))
+            if (post(worker))
                 return;
             rq_lock(&batch->lock);
         }
@@ -332,8 +304,6 @@ static void work(void *arg)
 void rq_batch_cancel_workers(rq_batch *batch)
 {
     rq_queue_close(batch->queue);
-    for (struct rq_permit *permit; (permit = rq_share_withdraw(&batch->share));)
-        rq_batch_drop_worker(worker_of(permit));
     rq_queue_cancel_all(batch->queue);
 }
 
@@ -367,16 +337,21 @@ rq_batch *rq_current_batch(void)
 bool rq_unit_has_permit(void)
 {
     struct batch_worker *worker = current_batch_worker();
-    return worker && worker->permit.held;
+    return worker && worker->unit.batch->shares_slots && !worker->has_lent_slot;
 }
 
 void rq_unit_leave_permit(void)
 {
-    if (rq_unit_has_permit())
-        start(worker_of(rq_permit_leave(&current_batch_worker()->permit)));
+    if (!rq_unit_has_permit())
+        return;
+    struct batch_worker *worker = current_batch_worker();
+    worker->has_lent_slot = true;
+    rq_queue_lend_slot(worker->unit.batch->queue);
 }
 
 void rq_unit_regain_permit(uint64_t deadline)
 {
-    rq_permit_regain(&current_batch_worker()->permit, deadline);
+    struct batch_worker *worker = current_batch_worker();
+    if (worker->has_lent_slot) /* a wait within a callback of this one may have been first */
+        regain_slot(worker, deadline);
 }

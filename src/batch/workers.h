@@ -29,7 +29,8 @@ void rq_batch_free_workers(rq_batch *batch);
 /* The batch of the unit that this thread is a worker for, or NULL. */
 rq_batch *rq_current_batch(void);
 
-/* Whether the caller is a unit that has a permit; let another have it if so; get one back. */
+/* Whether the caller is a unit that has a slot of a category's; let another have it if so; get one
+ * back. */
 bool rq_unit_has_permit(void);
 void rq_unit_leave_permit(void);
 void rq_unit_regain_permit(uint64_t deadline);

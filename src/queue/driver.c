@@ -33,6 +33,8 @@ static int take_over(rq_queue *queue, struct rq_driver *driver)
         return rq_fail(ESHUTDOWN, "the queue is closed");
     if (driver_of(queue))
         return rq_fail(EBUSY, "the queue has a driver");
+    if (queue->extension && queue->extension->member)
+        return rq_fail(EINVAL, "a queue with a parent or children cannot have a driver");
     if (submitted_count(queue))
         return rq_fail(EBUSY, "the queue has had a task");
     if (!rq_queue_extend(queue))

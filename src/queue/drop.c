@@ -3,6 +3,7 @@
 
 #include "queue/counters.h"
 #include "queue/handle.h"
+#include "queue/member.h"
 #include "queue/outcome.h"
 #include "queue/record.h"
 #include "queue/registry.h"
@@ -173,9 +174,9 @@ static void cancel_later_delay(rq_queue *queue, struct rq_task *task)
     }
     count_drop(queue);
     rq_conclude(queue, task, RQ_TASK_CANCELLED);
-    if (rq_likely(has_deadlines(queue) && !queue->closed)) {
+    if (rq_likely(has_deadlines(queue) && !queue->closed && !member_of(queue))) {
         unlock_head(queue);
-    } else { /* that has changed during the callback */
+    } else { /* that has changed during the callback, or the hierarchy has more room */
         lock_tail(queue);
         rq_queue_unlock(queue);
     }

@@ -112,19 +112,21 @@ struct activation {
     bool is_serial; /* a copy of the queue's, whose line a worker does not otherwise need */
 };
 
-/* What a queue needs only while it has deadlines, or tasks of another class. All [H]. */
+/* What a queue needs only while it has deadlines, tasks of another class or a hierarchy. All [H].
+ */
 struct queue_extension {
     struct rq_heap deadlines; /* when records fall due or expire */
     struct rq_list held;      /* DELAYED by a barrier */
     struct rq_list expired;   /* TAKEN, and waiting for a worker to drop them */
-    size_t users;             /* tasks and waiters of another class, a barrier, and a driver */
-    rq_qos alarm_qos;         /* the best class among .deadlines since it was last empty */
-    bool lingers;             /* the alarm is armed only in case another deadline comes */
+    size_t users;     /* tasks and waiters of another class, a barrier, a driver, a hierarchy */
+    rq_qos alarm_qos; /* the best class among .deadlines since it was last empty */
+    bool lingers;     /* the alarm is armed only in case another deadline comes */
     bool has_barrier;
     bool bell_has_rung;   /* the driver's */
     rq_completions *bell; /* the driver's descriptor, or NULL without a driver */
     struct rq_driver *driver;
-    uint32_t concurrency; /* the queue's own, while it has a driver */
+    struct member *member; /* or NULL; see hierarchy.h */
+    uint32_t concurrency;  /* the queue's own, while it has a driver */
     struct class_part {
         struct activation turn, fired;
         struct rq_alarm alarm;
@@ -226,7 +228,8 @@ struct rq_queue {
     uint32_t stuck_slots;       /* [H] its own tasks that wait for room in it */
     uint16_t running_in[LANES]; /* [H] but for LANE_NORMAL; a hint, since it may wrap */
     bool serial : 1, drops_with_fn : 1;
-    uint8_t usual_qos; /* .qos again, on a line that workers do not write */
+    uint8_t usual_qos;     /* .qos again, on a line that workers do not write */
+    atomic_bool is_member; /* [A] of a hierarchy, for good */
     char name[];
 };
 

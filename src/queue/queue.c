@@ -2,6 +2,7 @@
 #include "base/options.h"
 #include "queue/counters.h"
 #include "queue/drop.h"
+#include "queue/hierarchy.h"
 #include "queue/registry.h"
 #include "queue/run.h"
 #include "queue/sample.h"
@@ -12,11 +13,31 @@
 
 _Static_assert(sizeof(struct queue_tail) == 64, "a post must touch one line of the queue");
 
+static int check_parent(const rq_queue_opts *opts)
+{
+    if (rq_check_range("weight", opts->weight, RQ_WEIGHT_MAX))
+        return -EINVAL;
+    if (!opts->parent)
+        return opts->weight ? rq_fail(EINVAL, "weight is set without a parent") : 0;
+    int err = rq_check_object(opts->parent, tail.generation, "parent");
+    if (err)
+        return err;
+    if (opts->eager || opts->parent->eager)
+        return rq_fail(EINVAL, "an eager queue can have neither a parent nor children");
+    const struct member *parent = peek_member(opts->parent);
+    if (parent && parent->depth == RQ_QUEUE_DEPTH_MAX)
+        return rq_failf(EINVAL, "parent would nest queues more than %d deep", RQ_QUEUE_DEPTH_MAX);
+    return 0;
+}
+
 static int check_opts(const rq_queue_opts *opts)
 {
     if (rq_check_range("concurrency", opts->concurrency, RQ_CONCURRENCY_MAX) ||
         rq_check_qos_option(opts->qos))
         return -EINVAL;
+    int err = check_parent(opts);
+    if (err)
+        return err;
     if (opts->on_drop && opts->on_drop_with_fn)
         return rq_fail(EINVAL, "on_drop and on_drop_with_fn are both set");
     return rq_check_stack_option(opts->stack_size, RQ_STACK_MAX, opts->fibers);
@@ -31,7 +52,7 @@ static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length,
                  struct counters *counters)
 {
     static _Atomic uint64_t created;
-    uint8_t qos = opts->qos ? opts->qos : RQ_QOS_DEFAULT;
+    uint8_t qos = opts->qos ? opts->qos : opts->parent ? opts->parent->usual_qos : RQ_QOS_DEFAULT;
     size_t stack_size = opts->stack_size ? opts->stack_size : RQ_STACK_DEFAULT;
     uint8_t stack_order = opts->fibers ? rq_stack_order_of(stack_size) : 0;
     *queue = (rq_queue){
@@ -67,6 +88,36 @@ static void init(rq_queue *queue, const rq_queue_opts *opts, size_t name_length,
     rq_queue_unlock(queue);
 }
 
+/* A queue becomes a member with its first child. */
+static int become_parent(rq_queue *queue)
+{
+    int err = 0;
+    rq_queue_lock(queue);
+    if (queue->closed)
+        err = rq_fail(ESHUTDOWN, "the parent is closed");
+    else if (queue->extension && queue->extension->driver)
+        err = rq_fail(EINVAL, "the parent has a driver");
+    else if (!member_of(queue) && !rq_hierarchy_enter(queue, NULL, NULL, RQ_QUEUE_WEIGHT_DEFAULT))
+        err = rq_fail(ENOMEM, "no memory for the queue");
+    rq_queue_unlock(queue);
+    return err;
+}
+
+/* If it fails, @queue is gone. */
+static int join_parent(rq_queue *queue, const rq_queue_opts *opts)
+{
+    uint32_t weight = opts->weight ? (uint32_t)opts->weight : RQ_QUEUE_WEIGHT_DEFAULT;
+    rq_queue_lock(queue);
+    bool joined = rq_hierarchy_enter(queue, peek_member(opts->parent), NULL, weight);
+    if (!joined)
+        queue->on_destroyed = NULL;
+    rq_queue_unlock(queue);
+    if (joined)
+        return 0;
+    (void)rq_queue_destroy(queue);
+    return rq_fail(ENOMEM, "no memory for the queue");
+}
+
 int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts_size)
 {
     if (!out)
@@ -79,6 +130,8 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
     int name_length = rq_name_length(opts->name);
     if (name_length < 0)
         return name_length;
+    if (opts->parent && (err = become_parent(opts->parent)))
+        return err;
 
     size_t lines = (offsetof(rq_queue, name) + (size_t)name_length + 64) / 64;
     rq_queue *queue = rq_alloc(lines * 64);
@@ -95,6 +148,8 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
     init(queue, opts, (size_t)name_length, counters);
     queue->place = place;
     rq_registry_enter(queue);
+    if (opts->parent && (err = join_parent(queue, opts)))
+        return err;
     *out = queue;
     return 0;
 }
@@ -118,7 +173,8 @@ int rq_queue_destroy(rq_queue *queue)
 
     /* The reporter would wait for reports that only it can deliver. */
     struct rq_waiter waiter;
-    if (!rq_is_within(queue) && !rq_reporter_is_caller() && !rq_is_quiet(queue) &&
+    if (!rq_is_within(queue) && !rq_reporter_is_caller() && !rq_hierarchy_waits_for_caller(queue) &&
+        !rq_is_quiet(queue) &&
         (err = rq_queue_wait(queue, &waiter, &queue->destroyer, "a queue to end", 0, RQ_FOREVER)))
         rq_list_remove(&queue->destroyer, &waiter.link);
     rq_write_once(&queue->lifecycle, ABANDONED);

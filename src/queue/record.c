@@ -2,6 +2,7 @@
 #include "queue/record.h"
 
 #include "queue/follower.h"
+#include "queue/member.h"
 #include "queue/registry.h"
 #include "sched/core/config.h"
 #include "sched/task/context.h"
@@ -78,7 +79,8 @@ void rq_record_free(struct rq_task *task)
 bool rq_is_behind_caller(const struct rq_task *task)
 {
     if (state_of(task) != TAKEN && state_of(task) != GIVEN_BACK)
-        return task->queue && holds_only_slot(task->queue);
+        return task->queue &&
+               (holds_only_slot(task->queue) || rq_hierarchy_waits_for_caller(task->queue));
     rq_each_context (context, rq_current_strand())
         if (context->handle == task || (task->queue && task->dropper == context))
             return true;

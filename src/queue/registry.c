@@ -3,6 +3,7 @@
 
 #include "base/id_stack.h"
 #include "queue/counters.h"
+#include "queue/member.h"
 
 #include <sys/mman.h>
 
@@ -70,13 +71,26 @@ void rq_registry_unreserve(uint32_t place)
     rq_id_stack_push(&vacant, link_of, place);
 }
 
-void rq_queue_release(rq_queue *queue)
+/* Return: its parent, whose reference it had; or NULL. */
+static rq_queue *free_queue(rq_queue *queue)
 {
-    if (atomic_fetch_sub(&queue->references, 1) > 1) /* pairs with itself: all use comes first */
-        return;
+    struct member *member = member_of(queue);
+    rq_queue *parent = member && member->parent ? member->parent->queue : NULL;
+    if (member) {
+        rq_free(member);
+        rq_free(queue->extension);
+    }
     rq_counters_free(queue);
     rq_stop_source_end(&queue->stop);
     rq_free(queue);
+    return parent;
+}
+
+void rq_queue_release(rq_queue *queue)
+{
+    /* It pairs with itself: all use comes first. */
+    while (queue && atomic_fetch_sub(&queue->references, 1) == 1)
+        queue = free_queue(queue);
 }
 
 void rq_registry_enter(rq_queue *queue)

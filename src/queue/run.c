@@ -5,9 +5,11 @@
 #include "base/usdt.h"
 #include "queue/counters.h"
 #include "queue/drop.h"
+#include "queue/hierarchy.h"
 #include "queue/outcome.h"
 #include "queue/sample.h"
 #include "queue/schedule.h"
+#include "sched/core/park.h"
 #include "sched/core/turn.h"
 
 /* A task that holds a slot. */
@@ -163,7 +165,7 @@ static inline void count_running(rq_queue *queue, const struct rq_task *record, 
 }
 
 static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct rq_strand *strand,
-                                        struct started *task)
+                                        struct slice *slice, struct started *task)
 {
     struct rq_task *record = task_of(queue->with_slot.first);
     if (rq_unlikely(record)) {
@@ -175,7 +177,8 @@ static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct rq_strand 
         if (!has_free_slot(queue))
             return false;
         record = next_record(queue);
-        if ((!record && !has_posts(queue)) || !suits(queue, strand, record))
+        if ((!record && !has_posts(queue)) || !suits(queue, strand, record) ||
+            (slice && !rq_hierarchy_take_slot(member_of(queue), slice)))
             return false;
         *task = start(queue, record);
     }
@@ -185,10 +188,12 @@ static RQ_ALWAYS_INLINE bool start_next(rq_queue *queue, const struct rq_strand 
 }
 
 /* Whether the start of a task may have broken schedule.h's invariant, or made room for a submit. */
-static inline bool needs_rescheduling(const rq_queue *queue)
+static inline bool needs_rescheduling(const rq_queue *queue, const struct slice *slice)
 {
     if (rq_unlikely(queue->room_waiters.first || lacks_alarm(queue)))
         return true;
+    if (slice)
+        return slice->has_new_slot || member_of(queue)->is_bounded || !member_of(queue)->own.wants;
     if (queue->started == queue->concurrency && !queue->with_slot.first)
         return false;
     uint32_t usual = ACTIVATION_BIT(TURN, queue->qos) | ACTIVATION_BIT(HELPER, queue->qos);
@@ -206,20 +211,27 @@ static RQ_ALWAYS_INLINE void finish_on_worker(rq_queue *queue, struct rq_context
     finish(queue, task);
 }
 
-/* It needs the head's lock, and releases it while each task runs. */
-static void run_tasks(rq_queue *queue, struct rq_context *context)
+/* It needs the head's lock, and releases it while each task runs. @slice is for a member of a
+ * hierarchy, and otherwise NULL. Return: false if the queue turns out to need one. */
+static RQ_ALWAYS_INLINE bool run_tasks(rq_queue *queue, struct rq_context *context,
+                                       struct slice *slice)
 {
+    struct member *member = slice ? member_of(queue) : NULL;
     struct rq_strand *strand = context->strand;
     for (unsigned tasks = 1;; tasks++) {
         /* A task that falls due mostly goes behind the posts, which then need no clock read. */
         if (rq_unlikely(queue->extension) &&
             (tasks == 1 || queue->deadlines_press || !has_posts(queue)))
             tend_deadlines(queue, context);
+        if (!slice && member_of(queue))
+            return false;
         struct started task;
-        if (!start_next(queue, strand, &task))
-            return;
+        if (!start_next(queue, strand, slice, &task))
+            return true;
+        if (slice)
+            slice->had_last_task = !has_posts(queue) && !queue->ready_records;
         bool ends_batch = !has_posts(queue) && queue->is_streaming && !queue->ready_records;
-        if (rq_unlikely(needs_rescheduling(queue) ||
+        if (rq_unlikely(needs_rescheduling(queue, slice) ||
                         (task.record && task.record->lane == LANE_IDLE))) {
             lock_tail(queue);
             rq_queue_unlock(queue);
@@ -227,7 +239,11 @@ static void run_tasks(rq_queue *queue, struct rq_context *context)
             unlock_head(queue);
         }
 
+        if (slice)
+            rq_slice_before_task(member, slice);
         run(queue, context, task);
+        if (slice)
+            rq_slice_after_task(member, slice);
 
         /* A worker on a poster's heels takes the tail's cache line from it for every few tasks.
          * That slows both several times over. So it hangs back for a moment, and a batch builds up.
@@ -238,8 +254,17 @@ static void run_tasks(rq_queue *queue, struct rq_context *context)
         rq_lock(&queue->lock);
         finish_on_worker(queue, context, task);
         if (rq_turn_is_over(rq_worker_of(strand), tasks))
-            return;
+            return true;
     }
+}
+
+static RQ_NOINLINE void run_members_tasks(rq_queue *queue, struct rq_context *context)
+{
+    struct slice slice = {0};
+    rq_meter_cpu(context->strand, member_of(queue)->hierarchy->counts_cpu);
+    run_tasks(queue, context, &slice);
+    rq_meter_cpu(context->strand, false);
+    rq_slice_end(member_of(queue), &slice);
 }
 
 /* With the tail's lock held: whether the queue is solo and has @count posts. If not, it is solo no
@@ -318,7 +343,8 @@ struct rq_runnable *rq_queue_activate(struct rq_runnable *runnable)
         rq_assert(queue->pending & ACTIVATION_BIT(activation->kind, strand->qos));
         queue->pending &= ~ACTIVATION_BIT(activation->kind, strand->qos);
     }
-    run_tasks(queue, &context);
+    if (rq_unlikely(!run_tasks(queue, &context, NULL)))
+        run_members_tasks(queue, &context);
     rq_context_leave(&context);
     lock_tail(queue);
     rq_queue_unlock(queue);

@@ -2,6 +2,7 @@
 #include "queue/schedule.h"
 
 #include "queue/completions.h"
+#include "queue/hierarchy.h"
 #include "queue/record.h"
 #include "queue/registry.h"
 #include "sched/core/deadline.h"
@@ -41,9 +42,13 @@ static uint32_t issue_for(rq_queue *queue, const struct rq_task *task)
     return issue(queue, helps ? helper : turn, task);
 }
 
-/* If not, posts take the slow path: to be refused, or to get a worker of a boosted class. */
+/* If not, posts take the slow path: to be refused, to get a worker of a boosted class, or because
+ * the hierarchy must hear of them. */
 static bool takes_plain_posts(const rq_queue *queue)
 {
+    const struct member *member = member_of(queue);
+    if (member && (member->is_bounded || !member->own.wants))
+        return false;
     return !queue->closed && class_for(queue, NULL) == queue->qos &&
            !rq_load_relaxed(&rq_runtime.phase);
 }
@@ -52,7 +57,8 @@ static uint32_t plan_tasks(rq_queue *queue)
 {
     if (queue->with_slot.first)
         return issue_for(queue, task_of(queue->with_slot.first));
-    if (!has_free_slot(queue))
+    const struct member *member = member_of(queue);
+    if (member ? !member->is_next : !has_free_slot(queue))
         return 0;
     struct rq_task *next = next_record(queue);
     if (next || has_posts(queue))
@@ -224,18 +230,26 @@ static void send(rq_queue *queue, uint32_t bits, rq_qos own_qos)
     }
 }
 
-/* Return: whether the caller must call `on_destroyed`. */
-static inline bool reschedule_and_unlock(rq_queue *queue)
+static void wake_submitters(rq_queue *queue)
 {
+    if (queue->closed || !member_of(queue)) /* a hierarchy gives out its room itself */
+        rq_waiters_claim(&queue->room_waiters,
+                         queue->closed ? SIZE_MAX : room_beside(queue, waiting_count(queue)),
+                         &queue->deferred.wakes);
+}
+
+/* *@callee is as rq_hierarchy_plan()'s result. Return: whether the caller must call `on_destroyed`.
+ */
+static RQ_ALWAYS_INLINE bool reschedule_and_unlock(rq_queue *queue, rq_queue **callee)
+{
+    *callee = member_of(queue) ? rq_hierarchy_plan(member_of(queue)) : NULL;
     uint32_t to_send = queue->extension ? plan_deadlines(queue) : 0;
     rq_completions *bell = queue->extension && queue->extension->driver ? plan_driver(queue) : NULL;
     to_send |= plan_tasks(queue);
     if (queue->extension)
         free_extension_if_unused(queue);
     if (queue->room_waiters.first)
-        rq_waiters_claim(&queue->room_waiters,
-                         queue->closed ? SIZE_MAX : room_beside(queue, waiting_count(queue)),
-                         &queue->deferred.wakes);
+        wake_submitters(queue);
     plan_tail(queue);
     enum lifecycle change = rq_unlikely(queue->lifecycle) ? advance_lifecycle(queue) : OPEN;
     bool leaves = rq_unlikely(queue->closed) && decides_to_leave(queue);
@@ -253,9 +267,26 @@ static inline bool reschedule_and_unlock(rq_queue *queue)
     return change == FINALIZING;
 }
 
+/* A call ends no task, so it is never what leaves a queue ready for `on_destroyed`. */
+static RQ_NOINLINE void call_members(rq_queue *callee)
+{
+    for (rq_queue *queue; (queue = callee); rq_queue_release(queue)) {
+        rq_queue_lock(queue);
+        bool finalizes = reschedule_and_unlock(queue, &callee);
+        rq_assert(!finalizes);
+        (void)finalizes;
+    }
+}
+
 void rq_queue_unlock(rq_queue *queue)
 {
-    while (rq_unlikely(reschedule_and_unlock(queue))) {
+    for (;;) {
+        rq_queue *callee;
+        bool finalizes = reschedule_and_unlock(queue, &callee);
+        if (rq_unlikely(callee))
+            call_members(callee);
+        if (rq_likely(!finalizes))
+            return;
         struct rq_context context;
         rq_context_enter_callback(&context, queue);
         queue->on_destroyed(queue->context);

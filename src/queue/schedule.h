@@ -1,7 +1,8 @@
 /* schedule.h - locks a queue; and, as it is unlocked, works out which workers it needs.
  *
  * Invariant, whenever the locks are free: if a task could start, an activation is pending in its
- * class. If none waits and a slot is free, one is pending or is reserved for the next post. */
+ * class. If none waits and a slot is free, one is pending or is reserved for the next post.
+ * For a member of a hierarchy, a slot is free only when the hierarchy's next is its own. */
 #ifndef RQ_QUEUE_SCHEDULE_H
 #define RQ_QUEUE_SCHEDULE_H
 

@@ -2,6 +2,7 @@
 #include "queue/service.h"
 
 #include "queue/drop.h"
+#include "queue/hierarchy.h"
 #include "queue/registry.h"
 #include "queue/schedule.h"
 #include "sched/monitor/reporter.h"
@@ -72,5 +73,62 @@ void rq_queue_cancel_delayed(rq_queue *queue, const char *name)
 {
     rq_queue_lock(queue);
     rq_cancel_waiting(queue, name, true);
+    rq_queue_unlock(queue);
+}
+
+struct rq_hierarchy *rq_hierarchy_new(int slots)
+{
+    struct rq_hierarchy *hierarchy = rq_alloc(sizeof *hierarchy);
+    if (hierarchy)
+        rq_hierarchy_init(hierarchy, (uint32_t)slots, false);
+    return hierarchy;
+}
+
+void rq_hierarchy_forget(struct rq_hierarchy *hierarchy)
+{
+    rq_hierarchy_init(hierarchy, hierarchy->tree.root.limit, false);
+}
+
+int rq_queue_join_hierarchy(rq_queue *queue, struct rq_hierarchy *hierarchy)
+{
+    rq_queue_lock(queue);
+    bool joined = rq_hierarchy_enter(queue, NULL, hierarchy, RQ_QUEUE_WEIGHT_DEFAULT);
+    rq_queue_unlock(queue);
+    return joined ? 0 : rq_fail(ENOMEM, "no memory for a place in the category");
+}
+
+bool rq_queue_should_give_way(const rq_queue *queue)
+{
+    const struct member *member = peek_member(queue);
+    return rq_load_relaxed(&member->hierarchy->wanting) > rq_load_relaxed(&member->wants_tasks) ||
+           rq_load_relaxed(&member->hierarchy->is_overdrawn);
+}
+
+void rq_queue_lend_slot(rq_queue *queue)
+{
+    rq_queue_lock(queue);
+    member_of(queue)->lent++;
+    rq_queue_unlock(queue);
+}
+
+void rq_queue_regain_slot(rq_queue *queue, rq_park_fn park, uint64_t deadline)
+{
+    struct member *member = peek_member(queue);
+    rq_queue_lock(queue);
+    member->asked_back++;
+    rq_queue_unlock(queue);
+
+    /* Slots are all alike, so any lender may take one that has been given back. */
+    rq_lock(&queue->lock);
+    while (!member->given_back && !rq_has_passed(deadline) &&
+           !park(&member->lenders, &queue->lock, 0, deadline, queue->qos)) {
+    }
+    if (member->given_back) {
+        member->given_back--;
+    } else {
+        member->asked_back--;
+        member->lent--;
+    }
+    lock_tail(queue);
     rq_queue_unlock(queue);
 }

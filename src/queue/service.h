@@ -35,4 +35,29 @@ void rq_queue_cancel_delayed(rq_queue *queue, const char *name);
 int rq_submit_past_capacity(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                             rq_task **handle);
 
+/* A hierarchy with no parent queue, for a category. Of its @slots, a free one goes to the queue
+ * that holds the fewest, and then to the one that has held them for the least time. It is freed
+ * with rq_free(), if no queue has joined. Return: NULL when out of memory. */
+struct rq_hierarchy *rq_hierarchy_new(int slots);
+
+/* In a forked child: it has no queues any more. */
+void rq_hierarchy_forget(struct rq_hierarchy *hierarchy);
+
+/* For a new queue. Return: 0 or -ENOMEM. */
+int rq_queue_join_hierarchy(rq_queue *queue, struct rq_hierarchy *hierarchy);
+
+/* The last three are for a running task of a queue that has joined. */
+
+/* A hint that others wait for a slot, so a task that could go on should submit its rest and end. */
+bool rq_queue_should_give_way(const rq_queue *queue);
+
+/* Let the hierarchy use the task's slot. The task must get it back before it ends. */
+void rq_queue_lend_slot(rq_queue *queue);
+
+/* Wait for a slot through @park, which works as rq_wait_in(). If that fails, or @deadline has
+ * passed, take one too many. */
+typedef int (*rq_park_fn)(struct rq_list *queue, struct rq_lock *lock, unsigned flags,
+                          uint64_t deadline, rq_qos waker);
+void rq_queue_regain_slot(rq_queue *queue, rq_park_fn park, uint64_t deadline);
+
 #endif

@@ -6,6 +6,7 @@
 #include "queue/completions.h"
 #include "queue/counters.h"
 #include "queue/drop.h"
+#include "queue/hierarchy.h"
 #include "queue/record.h"
 #include "queue/registry.h"
 #include "queue/sample.h"
@@ -106,26 +107,36 @@ static inline int try_to_add(rq_queue *queue, const struct submission *task)
     uint64_t now = catch_up(queue);
     if (waiting_count(queue) >= queue->capacity && !task->past_capacity)
         return rq_fail(EAGAIN, "the queue is full");
+    if (member_of(queue) && !rq_hierarchy_take_room(member_of(queue)) && !task->past_capacity)
+        return rq_fail(EAGAIN, "the queue or a parent is full, with the tasks of its children");
     return task->record ? add_record(queue, task, now) : add_post(queue, task->post, now);
+}
+
+static int wait_for_room(rq_queue *queue, uint64_t deadline)
+{
+    struct member *member = member_of(queue), *stuck = NULL;
+    bool holds_slot = !member && rq_current_queue() == queue;
+    if (member ? !rq_hierarchy_begin_room_wait(member, &stuck)
+               : holds_slot && queue->stuck_slots + 1 >= queue->concurrency)
+        return rq_fail(EDEADLK, "the queue is full, and all its slots wait for room in it");
+    struct rq_waiter waiter;
+    queue->stuck_slots += holds_slot;
+    int err = rq_queue_wait(queue, &waiter, &queue->room_waiters, "room in a queue",
+                            RQ_WAIT_STOPPABLE, deadline);
+    queue->stuck_slots -= holds_slot;
+    if (member_of(queue)) /* it may have had its first child meanwhile */
+        rq_hierarchy_end_room_wait(member_of(queue), stuck, !err);
+    if (err)
+        rq_list_remove(&queue->room_waiters, &waiter.link);
+    return err;
 }
 
 static RQ_NOINLINE int wait_and_add(rq_queue *queue, const struct submission *task)
 {
-    bool holds_slot = rq_current_queue() == queue;
     int err;
-    do {
-        if (holds_slot && queue->stuck_slots + 1 >= queue->concurrency)
-            return rq_fail(EDEADLK, "the queue is full, and all its slots wait for room in it");
-        struct rq_waiter waiter;
-        queue->stuck_slots += holds_slot;
-        err = rq_queue_wait(queue, &waiter, &queue->room_waiters, "room in a queue",
-                            RQ_WAIT_STOPPABLE, *task->deadline);
-        queue->stuck_slots -= holds_slot;
-        if (err) {
-            rq_list_remove(&queue->room_waiters, &waiter.link);
-            return err;
-        }
-    } while ((err = try_to_add(queue, task)) == -EAGAIN);
+    while (!(err = wait_for_room(queue, *task->deadline)) &&
+           (err = try_to_add(queue, task)) == -EAGAIN) {
+    }
     return err;
 }
 

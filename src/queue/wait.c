@@ -2,6 +2,7 @@
 #include "queue/wait.h"
 
 #include "queue/handle.h"
+#include "queue/member.h"
 #include "queue/outcome.h"
 #include "queue/record.h"
 #include "queue/registry.h"
@@ -84,6 +85,8 @@ static int await_earlier_tasks(rq_queue *queue, uint64_t deadline)
     size_t unfinished = waiting_count(queue) + queue->started + queue->dropping;
     if (!unfinished)
         return 0;
+    if (waiting_count(queue) && rq_hierarchy_waits_for_caller(queue))
+        return rq_fail(EDEADLK, "the caller holds the only slot that the queue's tasks can get");
     struct drainer drainer = {.ends = {POST_TICKET(rq_load_relaxed(&queue->tail.fifo.pushed)),
                                        RECORD_TICKET(queue->records_submitted)},
                               .remaining = unfinished - queue->drained};

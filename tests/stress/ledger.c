@@ -44,7 +44,8 @@ static void run(void *argument)
     int width = line->opts.concurrency ? line->opts.concurrency : 1;
     move(ticket, PENDING, RUNNING);
     CHECK(now_ns() >= ticket->due_from);
-    CHECK(add(&line->running, 1) < width);
+    for (struct line *each = line; each; each = each->parent)
+        CHECK(add(&each->running, 1) < (each->opts.concurrency ? each->opts.concurrency : 1));
     CHECK(line->is_driven ||
           rq_current_qos() >= (ticket->opts.qos ? ticket->opts.qos : line->opts.qos));
     if (width == 1 && !line->has_barriers)
@@ -64,7 +65,8 @@ static void run(void *argument)
     ticket->ended_at = now_ns();
     if (width == 1)
         line->last_end = ticket->ended_at;
-    add(&line->running, -1);
+    for (struct line *each = line; each; each = each->parent)
+        add(&each->running, -1);
     add(&line->ran, 1);
     move(ticket, RUNNING, RAN);
     let_go(ticket);
@@ -134,9 +136,12 @@ rq_queue_opts some_unlimited_opts(struct rng *rng)
     return opts;
 }
 
-struct line *line_open(rq_queue_opts opts)
+struct line *line_open_below(struct line *parent, rq_queue_opts opts)
 {
     struct line *line = zeroed(sizeof *line);
+    line->parent = parent;
+    line->is_bounded = opts.capacity || (parent && parent->is_bounded);
+    opts.parent = parent ? parent->queue : NULL;
     opts.on_drop = drop;
     opts.on_overrun = opts.on_overrun_end = opts.on_late_start = note_overrun;
     opts.on_destroyed = note_destroyed;
@@ -145,6 +150,11 @@ struct line *line_open(rq_queue_opts opts)
     MUST(rq_wait_group_add(&line->gone, 1));
     MUST(rq_queue_create(&line->queue, &opts));
     return line;
+}
+
+struct line *line_open(rq_queue_opts opts)
+{
+    return line_open_below(NULL, opts);
 }
 
 static void destroy_own_queue(void *unused)
@@ -199,7 +209,7 @@ struct ticket *ticket_submit(struct line *line, struct rng *rng, rq_task_opts op
     if (err == -ESHUTDOWN)
         CHECK(atomic_load(&line->closing));
     else if (err == (manner & WAITING_FOR_ROOM ? -ETIMEDOUT : -EAGAIN))
-        CHECK(line->opts.capacity && (err == -EAGAIN || now_ns() >= deadline));
+        CHECK(line->is_bounded && (err == -EAGAIN || now_ns() >= deadline));
     else if (!is_excused(err))
         broken("the submit", err, __FILE__, __LINE__);
     CHECK(!ticket->handle);

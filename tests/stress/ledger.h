@@ -12,7 +12,9 @@ struct line {
     rq_queue *queue;
     rq_queue_opts opts;
     bool has_barriers, is_driven; /* either overrules some promises */
-    atomic_int running;
+    struct line *parent;          /* or NULL; it is freed after this one */
+    bool is_bounded;              /* it or a parent has a capacity */
+    atomic_int running;           /* its children's tasks included */
     _Atomic uint64_t accepted, ran, dropped;
     atomic_bool closing, destroyed;
     rq_wait_group gone;
@@ -47,6 +49,7 @@ rq_queue_opts some_unlimited_opts(struct rng *rng); /* no capacity and no time l
 rq_task_opts some_task_opts(struct rng *rng);
 
 struct line *line_open(rq_queue_opts opts);
+struct line *line_open_below(struct line *parent, rq_queue_opts opts);
 
 /* Destroy the queue, from outside or by a task of its own, and balance its books. */
 void line_close(struct line *line, bool from_within);

@@ -123,6 +123,50 @@ void play_lifetime(struct rng *rng, void *stage)
     }
 }
 
+struct tenancy {
+    struct line *lines[6];
+    unsigned count;
+};
+
+static struct line *open_tenant(struct line *parent, struct rng *rng)
+{
+    rq_queue_opts opts = some_queue_opts(rng);
+    opts.eager = false;
+    opts.weight = parent ? 1 << rng_below(rng, 13) : 0;
+    struct line *line = line_open_below(parent, opts);
+    line->has_barriers = rng_one_in(rng, 4);
+    return line;
+}
+
+/* It uses a queue of the tree, or adds one to it for a while. */
+static void visit_tenant(struct rng *rng, void *context)
+{
+    struct tenancy *tenancy = context;
+    struct line *line = tenancy->lines[rng_below(rng, tenancy->count)];
+    if (rng_one_in(rng, 2)) {
+        visit_line(rng, line);
+        return;
+    }
+    struct line *child = open_tenant(line, rng);
+    struct ticket *kept[KEPT] = {0};
+    use_line(child, rng, kept);
+    line_close(child, false);
+    for (int i = 0; i < KEPT; i++)
+        ticket_give_up(kept[i]);
+}
+
+/* A tree of queues that share slots, room and pauses. */
+void play_tenants(struct rng *rng, void *stage)
+{
+    (void)stage;
+    struct tenancy tenancy = {.count = 1 + rng_below(rng, COUNT(tenancy.lines))};
+    for (unsigned i = 0; i < tenancy.count; i++)
+        tenancy.lines[i] = open_tenant(i ? tenancy.lines[rng_below(rng, i)] : NULL, rng);
+    run_actors(rng, 2 + rng_below(rng, 3), visit_tenant, &tenancy);
+    while (tenancy.count)
+        line_close(tenancy.lines[--tenancy.count], false);
+}
+
 struct event_loop {
     rq_driver *driver;
     bool is_over;

@@ -113,6 +113,7 @@ void play_lifetime(struct rng *rng, void *stage);
 void play_driver(struct rng *rng, void *stage);
 void play_paused(struct rng *rng, void *stage);
 void play_flood(struct rng *rng, void *stage);
+void play_tenants(struct rng *rng, void *stage);
 void play_rally(struct rng *rng, void *stage);
 void play_completions(struct rng *rng, void *stage);
 void play_locks(struct rng *rng, void *stage);

@@ -7,6 +7,7 @@
 #include "sched/core/fiber.h"
 
 #include "os/float_modes.h"
+#include "os/thread.h"
 #include "sched/core/dispatch.h"
 #include "sched/core/fiber_pool.h"
 #include "sched/core/turn.h"
@@ -120,7 +121,11 @@ void rq_fiber_suspend(struct fiber *fiber, enum fiber_exit exit)
     *self->exceptions = (struct exceptions){0};
 
     fiber->leaves_to = (uint8_t)exit;
+    if (rq_unlikely(fiber->is_metered))
+        fiber->cpu_offset_ns += rq_thread_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
     rq_cpu_context_switch(&fiber->cpu, &self->home_cpu);
+    if (rq_unlikely(fiber->is_metered))
+        fiber->cpu_offset_ns -= rq_thread_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
 
     self = carrier_of(fiber);
     if (rq_unlikely(float_modes != self->float_modes))

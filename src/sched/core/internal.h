@@ -28,9 +28,11 @@ struct fiber {
     struct rq_strand strand;
     struct rq_cpu_context cpu;
     uint8_t leaves_to; /* what its worker is to do once off the stack; see fiber.c */
+    bool is_metered;   /* see rq_meter_cpu() */
     struct stack_group *group;
     struct rq_alarm timeout;
     struct rq_watch watch;
+    uint64_t cpu_offset_ns; /* from its thread's CPU clock to its own */
 };
 
 /* The C++ runtime's state for one thread, as the Itanium ABI lays it out. */

@@ -2,6 +2,7 @@
 #include "sched/core/park.h"
 
 #include "base/futex.h"
+#include "os/thread.h"
 #include "sched/core/dispatch.h"
 #include "sched/core/fiber.h"
 #include "sched/core/poller.h"
@@ -111,4 +112,16 @@ void rq_park_requeue(struct rq_strand *fiber, rq_qos qos)
 {
     fiber->qos = (uint8_t)qos;
     rq_fiber_suspend(fiber_of(fiber), TO_YIELD);
+}
+
+void rq_meter_cpu(struct rq_strand *strand, bool is_on)
+{
+    if (strand->is_fiber)
+        fiber_of(strand)->is_metered = is_on;
+}
+
+uint64_t rq_metered_cpu_ns(struct rq_strand *strand)
+{
+    uint64_t offset = strand->is_fiber ? fiber_of(strand)->cpu_offset_ns : 0;
+    return rq_thread_cpu_ns(CLOCK_THREAD_CPUTIME_ID) + offset;
 }

@@ -17,4 +17,10 @@ void rq_park_requeue(struct rq_strand *fiber, rq_qos qos);
 void rq_worker_step_aside(struct rq_strand *strand);
 void rq_worker_step_back(struct rq_strand *strand);
 
+/* While it is metered, a fiber pays two system calls for each suspension. */
+void rq_meter_cpu(struct rq_strand *strand, bool is_on);
+
+/* A clock of the CPU time of the caller's metered strand, on whichever threads it has run. */
+uint64_t rq_metered_cpu_ns(struct rq_strand *strand);
+
 #endif
