@@ -23,15 +23,17 @@ static char **files;
 static size_t file_count;
 
 /* The new scope lies within the request's, so work that has not started by that deadline is
- * dropped. Not rq_task_wait(): that would lend the connection's class to the background work. */
+ * dropped. */
 static struct http_response hand_over(rq_queue *queue, rq_fn work)
 {
     struct http_response response = http_text(503, "the server is too busy\n");
     rq_scope *scope;
+    rq_task *task = NULL;
     if (!rq_scope_create(&scope, NULL) &&
-        !rq_submit(queue, work, &response, &(rq_task_opts){.scope = scope}, NULL))
-        rq_scope_wait(scope, RQ_FOREVER);
+        !rq_submit(queue, work, &response, &(rq_task_opts){.scope = scope}, &task))
+        rq_task_wait(task, RQ_FOREVER);
     rq_scope_destroy(scope);
+    rq_task_release(task);
     return response;
 }
 
@@ -118,12 +120,17 @@ static struct http_response handle(const char *method, const char *path)
 
 static int create_queues(bool priorities)
 {
+    /* Without .keeps_qos, a connection's wait would lend its class to the work. */
     rq_queue_opts compress = {.name = "compress",
                               .qos = priorities ? RQ_QOS_BACKGROUND : RQ_QOS_DEFAULT,
                               .concurrency = 2,
-                              .capacity = 16};
-    rq_queue_opts legacy = {
-        .name = "legacy", .capacity = 1, .eager = true, .watchdog_ns = RQ_MS(500)};
+                              .capacity = 16,
+                              .keeps_qos = true};
+    rq_queue_opts legacy = {.name = "legacy",
+                            .capacity = 1,
+                            .eager = true,
+                            .watchdog_ns = RQ_MS(500),
+                            .keeps_qos = true};
     rq_queue_opts log = {.name = "access log",
                          .qos = priorities ? RQ_QOS_UTILITY : RQ_QOS_DEFAULT,
                          .capacity = 100000,

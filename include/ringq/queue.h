@@ -57,7 +57,12 @@ typedef struct rq_queue_opts {
     rq_queue *parent;
     /** With `parent`: its share of CPU time beside the other children, up to RQ_WEIGHT_MAX. */
     int weight;
-    RQ_PADDING(4);
+    /**
+     * A wait for its tasks never raises them to the waiter's class. One that holds a lock is still
+     * raised while a higher class waits for that.
+     */
+    bool keeps_qos;
+    RQ_PADDING(3);
 } rq_queue_opts;
 
 RQ_API int rq_queue_create_sized(rq_queue **queue, const rq_queue_opts *opts, size_t opts_size);

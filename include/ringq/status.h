@@ -17,6 +17,14 @@ typedef enum rq_cpu_source {
     RQ_CPUS_FROM_CONFIG,
 } rq_cpu_source;
 
+/** How a task that a higher class waits for gets a CPU. The first two may come together. */
+typedef enum rq_inheritance {
+    RQ_INHERITS_BY_NICE = 1,   /**< its thread gets the waiter's nice value */
+    RQ_INHERITS_BY_WEIGHT = 2, /**< its class's cgroup gets the waiter's weight */
+    /** Neither is allowed: fibers change class, and the classes in between leave it a CPU. */
+    RQ_INHERITS_BY_FIBERS = 4,
+} rq_inheritance;
+
 typedef struct rq_class_status {
     bool in_use; /**< it has had a worker */
     RQ_PADDING(3);
@@ -56,6 +64,10 @@ typedef struct rq_status {
     RQ_PADDING(4);
 
     rq_class_status classes[RQ_QOS_END];
+
+    int inheritance; /**< rq_inheritance values, as bits */
+    char inheritance_note[RQ_STATUS_NOTE_SIZE];
+    RQ_PADDING(4);
     char backtrace_note[RQ_STATUS_NOTE_SIZE]; /**< not empty if ringq was built without libdw */
 } rq_status;
 

@@ -39,6 +39,20 @@ static inline void rq_list_prepend(struct rq_list *list, struct rq_link *link)
     list->first = link;
 }
 
+/* Put @link ahead of @next, or with NULL at the end. */
+static inline void rq_list_insert(struct rq_list *list, struct rq_link *link, struct rq_link *next)
+{
+    if (!next) {
+        rq_list_append(list, link);
+    } else if (next == list->first) {
+        rq_list_prepend(list, link);
+    } else {
+        *link = (struct rq_link){next, next->prev};
+        next->prev->next = link;
+        next->prev = link;
+    }
+}
+
 static inline void rq_list_remove(struct rq_list *list, struct rq_link *link)
 {
     (link->next ? link->next : list->first)->prev = link->prev;

@@ -17,6 +17,33 @@ RQ_OWN_LINE atomic_uint rq_lock_sleepers;
 
 static RQ_OWN_LINE atomic_uint marks[1 << MARK_BITS];
 
+RQ_THREAD_LOCAL unsigned rq_this_lock_tag = RQ_UNTAGGED;
+
+static _Atomic(void (*)(unsigned)) sleep_hook;
+
+void rq_lock_set_tag(unsigned tag)
+{
+    rq_this_lock_tag = tag;
+}
+
+RQ_NOINLINE unsigned rq_find_lock_tag(void)
+{
+    __asm__ volatile(""); /* so that no call of this is taken for an earlier one */
+    return rq_this_lock_tag;
+}
+
+void rq_lock_set_sleep_hook(void (*hook)(unsigned holder))
+{
+    rq_store_relaxed(&sleep_hook, hook);
+}
+
+static void name_holder(unsigned tag)
+{
+    void (*hook)(unsigned) = rq_load_relaxed(&sleep_hook);
+    if (hook)
+        hook(tag);
+}
+
 static atomic_uint *mark_of(const struct rq_lock *lock)
 {
     return &marks[(uintptr_t)lock * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MARK_BITS)];
@@ -46,8 +73,11 @@ static void sleep_for(struct rq_lock *lock)
     atomic_fetch_add(&rq_lock_sleepers, 1);
     atomic_store(mark_of(lock), 1);
     rq_busy_wait(300);
-    if (atomic_load(&lock->held))
+    unsigned holder = atomic_load(&lock->held);
+    if (holder) {
+        name_holder(holder);
         rq_futex_wait(mark_of(lock), 1, rq_after(RQ_MS(10)));
+    }
     atomic_fetch_sub(&rq_lock_sleepers, 1);
 }
 
@@ -60,15 +90,21 @@ void rq_lock_wake(const struct rq_lock *lock)
 
 void rq_lock_contended(struct rq_lock *lock, int tries)
 {
+    bool has_slept = false;
     for (unsigned round = 0;;) {
         if (round < SPIN_ROUNDS) {
             rq_back_off(&round);
         } else {
             sleep_for(lock);
+            has_slept = true;
             round = 0;
         }
-        for (int i = 0; i < tries; i++, rq_cpu_relax())
-            if ((i || !rq_load_relaxed(&lock->held)) && rq_try_lock(lock))
+        for (int i = 0; i < tries; i++, rq_cpu_relax()) {
+            if ((i || !rq_load_relaxed(&lock->held)) && rq_try_lock(lock)) {
+                if (has_slept)
+                    name_holder(0);
                 return;
+            }
+        }
     }
 }

@@ -1,15 +1,40 @@
 /* lock.h - a lock for short sections that make no system call. Zero is unlocked.
  *
- * It costs one atomic exchange, and unlocking is a plain store. That store is the holder's last
- * touch of the lock, so the next holder may free it. */
+ * It costs one compare-and-swap, and unlocking is a plain store. That store is the holder's last
+ * touch of the lock, so the next holder may free it. The lock names its holder's thread, so that a
+ * waiter that has to sleep can lend that its priority. */
 #ifndef RQ_BASE_LOCK_H
 #define RQ_BASE_LOCK_H
 
 #include "base/assert.h"
 
 struct rq_lock {
-    atomic_uint held;
+    atomic_uint held; /* the holder's tag, or 0 */
 };
+
+/* A thread's tag is this, until it sets another. */
+enum {
+    RQ_UNTAGGED = 1
+};
+
+extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_this_lock_tag;
+void rq_lock_set_tag(unsigned tag);
+unsigned rq_find_lock_tag(void);
+
+/* A fiber changes threads, so this too must not be reused; see rq_current_strand(). */
+static inline unsigned rq_lock_tag(void)
+{
+#ifdef __x86_64__
+    uintptr_t tag;
+    __asm__ volatile("movq rq_this_lock_tag@gottpoff(%%rip), %0; movl %%fs:(%0), %k0" : "=r"(tag));
+    return (unsigned)tag;
+#else
+    return rq_find_lock_tag();
+#endif
+}
+
+/* A waiter calls @hook with the holder's tag before each sleep, and with 0 once it has the lock. */
+void rq_lock_set_sleep_hook(void (*hook)(unsigned holder));
 
 /* How many threads sleep for any lock. It is nearly always 0. */
 extern RQ_HIDDEN atomic_uint rq_lock_sleepers;
@@ -28,7 +53,8 @@ void rq_back_off(unsigned *round);
 
 static inline bool rq_try_lock(struct rq_lock *lock)
 {
-    bool taken = !atomic_exchange(&lock->held, 1); /* pairs with rq_unlock() */
+    /* Pairs with rq_unlock(). */
+    bool taken = atomic_compare_exchange_strong(&lock->held, &(unsigned){0}, rq_lock_tag());
     if (RQ_ASSERTS)
         rq_count_locks(taken);
     return taken;

@@ -89,4 +89,10 @@
  * makes everyone behind it sleep too. */
 #define RQ_STARVING_NS RQ_MS(1)
 
+/* A lock goes to a higher class ahead of its oldest waiter at most this many times in a row. */
+#define RQ_MOST_OVERTAKINGS 16
+
+/* Fibers stop moving up for a lock once the higher class has not used it for about this long. */
+#define RQ_CEILING_LASTS_NS RQ_SEC(10)
+
 #endif

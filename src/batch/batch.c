@@ -47,6 +47,7 @@ static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
     return rq_queue_create(&batch->queue, &(rq_queue_opts){.name = opts->name,
                                                            .concurrency = opts->concurrency,
                                                            .qos = opts->qos,
+                                                           .keeps_qos = true,
                                                            .on_drop = rq_batch_drop_worker,
                                                            .on_overrun = opts->on_overrun,
                                                            .context = opts->context});

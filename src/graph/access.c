@@ -7,6 +7,8 @@
 #include "graph/access.h"
 
 #include "base/tuning.h"
+#include "sched/core/ticker.h"
+#include "sched/monitor/inheritance.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +16,8 @@
 enum {
     BUCKET_BITS = RQ_TUNED(15, 6),
     WRITER = -1,
-    FEW = 8
+    FEW = 8,
+    LONGEST_WALK = 64
 };
 
 struct rq_gate {
@@ -22,7 +25,10 @@ struct rq_gate {
     struct rq_gate *below[2];       /* in the tree */
     struct rq_access *first, *last; /* waiting */
     struct rq_access *owner;        /* whose .inner it is, or NULL in the tree */
-    long holders;                   /* readers, or WRITER */
+    int holders;                    /* readers, or WRITER */
+    unsigned lowest_qos : 3;        /* of all that have come to it */
+    unsigned lenders : 29;          /* waiting accesses that keep .loan standing */
+    struct rq_standing_loan *loan;
 };
 
 struct bucket {
@@ -137,7 +143,7 @@ static struct rq_gate *open_gate(const struct rq_access *access, struct rq_acces
     const void *key = access->key;
     struct rq_gate **place = owner ? &owner->inner : find(&buckets[access->bucket], key);
     if (!*place && (*place = rq_alloc(sizeof **place))) {
-        **place = (struct rq_gate){.key = key, .owner = owner};
+        **place = (struct rq_gate){.key = key, .owner = owner, .lowest_qos = RQ_QOS_END};
         if (owner)
             atomic_fetch_add(&node_of(owner)->references, 1);
     }
@@ -150,6 +156,25 @@ static bool try_to_pass(struct rq_gate *gate, const struct rq_access *access)
         return false;
     gate->holders = access->writes ? WRITER : gate->holders + 1;
     return true;
+}
+
+/* @access has to wait behind a lower class than its own, @qos. */
+static RQ_NOINLINE void begin_lending(struct rq_gate *gate, struct rq_access *access, rq_qos qos)
+{
+    access->lends = true;
+    gate->lenders++;
+    if (!gate->loan)
+        gate->loan = rq_standing_loan_begin(gate, NULL, qos);
+    else if (qos > rq_load_relaxed(&gate->loan->qos))
+        rq_store_relaxed(&gate->loan->qos, (uint8_t)qos);
+}
+
+static void end_lending(struct rq_gate *gate)
+{
+    if (--gate->lenders)
+        return;
+    rq_standing_loan_end(gate->loan);
+    gate->loan = NULL;
 }
 
 /* Free a gate that nobody holds. Return: its owner, on whose node the caller now has a hold. */
@@ -210,7 +235,8 @@ int rq_accesses_enter(struct rq_node *node, struct rq_node *parent, bool *waits_
         access->gate = gate;
     }
 
-    unsigned pending = rq_load_relaxed(&node->pending);
+    unsigned pending = rq_load_relaxed(&node->pending), qos = node->qos;
+    bool lends = false;
     for (uint32_t i = 0; i < count; i++) {
         struct rq_access *access = &node->accesses[i];
         struct rq_gate *gate = access->gate;
@@ -218,10 +244,18 @@ int rq_accesses_enter(struct rq_node *node, struct rq_node *parent, bool *waits_
             *(gate->first ? &gate->last->next : &gate->first) = access;
             gate->last = access;
             pending++;
+            if (rq_unlikely(qos > gate->lowest_qos)) {
+                begin_lending(gate, access, qos);
+                lends = true;
+            }
         }
+        if (node->fn && qos < gate->lowest_qos)
+            gate->lowest_qos = qos & 7;
     }
     rq_store_relaxed(&node->pending, pending); /* nobody else can reach it until a lock goes */
     unlock_buckets(node);
+    if (lends)
+        rq_supervisor_alert();
     return !pending;
 }
 
@@ -233,6 +267,8 @@ static struct rq_access *leave_gate(const struct rq_access *access, struct rq_li
     for (struct rq_access *next; (next = gate->first) && try_to_pass(gate, next);) {
         gate->first = next->next;
         next->inner = NULL;
+        if (rq_unlikely(next->lends))
+            end_lending(gate);
         struct rq_node *node = node_of(next);
         if (rq_node_unblock(node))
             rq_list_prepend(ready, &node->link);
@@ -253,6 +289,57 @@ void rq_accesses_leave(struct rq_node *node, struct rq_list *ready)
             rq_node_release(node_of(owner));
             owner = outer;
         }
+        rq_unlock(lock);
+    }
+}
+
+/* An ended parent's access lasts as long as its children's, so they hold its gate too. */
+rq_qos rq_accesses_owed(const struct rq_node *node)
+{
+    rq_qos best = RQ_QOS_UNSET;
+    for (uint32_t i = 0; i < node->access_count; i++) {
+        for (const struct rq_access *held = &node->accesses[i]; held; held = held->gate->owner) {
+            rq_qos qos = rq_class_waiting_for(held->gate);
+            best = rq_max(best, qos);
+        }
+    }
+    return best;
+}
+
+void rq_dependents_add(struct rq_dependents *found, struct rq_node *node)
+{
+    for (size_t i = 0; i < found->count; i++)
+        if (found->nodes[i] == node)
+            return;
+    if (found->count < RQ_COUNT(found->nodes))
+        found->nodes[found->count++] = node;
+}
+
+/* With the bucket's lock held. Return: the first that cannot pass until @access has ended; NULL if
+ * there is none, or if the line is too long to tell. */
+static struct rq_access *first_behind(const struct rq_access *access, bool is_known_to_hold)
+{
+    struct rq_access *each = is_known_to_hold ? NULL : access->gate->first;
+    int steps = 0;
+    for (; each && each != access; each = each->next)
+        if (++steps == LONGEST_WALK)
+            return NULL;
+    for (each = each ? each->next : access->gate->first; each && !each->writes && !access->writes;
+         each = each->next)
+        if (++steps >= LONGEST_WALK)
+            return NULL;
+    return each;
+}
+
+void rq_accesses_find_dependents(struct rq_node *node, struct rq_dependents *found)
+{
+    for (uint32_t i = 0; i < node->access_count && found->count < RQ_COUNT(found->nodes); i++) {
+        struct rq_lock *lock = &buckets[node->accesses[i].bucket].lock;
+        if (!rq_try_lock(lock))
+            continue;
+        struct rq_access *each = first_behind(&node->accesses[i], node == found->nodes[0]);
+        for (int steps = 0; each && steps < LONGEST_WALK; steps++, each = each->next)
+            rq_dependents_add(found, node_of(each));
         rq_unlock(lock);
     }
 }

@@ -22,4 +22,16 @@ void rq_accesses_leave(struct rq_node *node, struct rq_list *ready);
 /* In a forked child. */
 void rq_accesses_forget(void);
 
+/* A search's nodes. Those that do not fit are left out. */
+struct rq_dependents {
+    size_t count;
+    struct rq_node *nodes[64];
+};
+
+void rq_dependents_add(struct rq_dependents *found, struct rq_node *node);
+
+/* These two are the supervisor's, for a node that cannot end meanwhile; see owed.c. */
+void rq_accesses_find_dependents(struct rq_node *node, struct rq_dependents *found);
+rq_qos rq_accesses_owed(const struct rq_node *node);
+
 #endif

@@ -84,7 +84,7 @@ void rq_dependency_wait_begin(struct rq_node *node, const rq_spawn_opts *opts, u
         if (opts->deps[i].kind != RQ_DEP_TASK || !opts->deps[i].on)
             continue;
         struct rq_node_follower *entry = &extension->followers[following];
-        *entry = (struct rq_node_follower){{.notify = on_outcome}, node};
+        *entry = (struct rq_node_follower){{.notify = on_outcome, .qos = node->qos}, node};
         following += rq_follow((rq_task *)opts->deps[i].on, &entry->follower);
         if (entry->follower.is_behind_caller)
             atomic_fetch_add(&node->parent->family.deadlocks, 1);

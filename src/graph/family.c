@@ -127,6 +127,14 @@ void rq_family_credit(struct rq_node *parent, size_t count)
         let_go(all_done ? parent : NULL, scope);
 }
 
+bool rq_family_has_ended(struct rq_node *parent)
+{
+    rq_lock(&parent->family.lock);
+    bool has_ended = parent->family.has_ended;
+    rq_unlock(&parent->family.lock);
+    return has_ended;
+}
+
 int rq_family_wait(struct rq_node *parent, uint64_t deadline)
 {
     struct rq_family *family = &parent->family;
@@ -134,7 +142,11 @@ int rq_family_wait(struct rq_node *parent, uint64_t deadline)
     rq_lock(&family->lock);
     if (unfinished(family)) {
         family->is_awaited = true;
+        struct rq_awaited awaited = {.kind = RQ_AWAITS_CHILDREN,
+                                     .object = parent,
+                                     .lowest_qos = family->has_lower ? RQ_QOS_BACKGROUND : 0};
         struct rq_wait wait = {.what = "its children",
+                               .awaited = &awaited,
                                .flags = RQ_WAIT_MAY_FAIL,
                                .waker = rq_worker_class() ? rq_worker_class() : RQ_QOS_DEFAULT};
         err = rq_wait_in(&family->joiner, &family->lock, wait, deadline);

@@ -35,4 +35,6 @@ static inline void rq_family_end(struct rq_node *parent)
 /* In a forked child. */
 void rq_family_forget(void);
 
+bool rq_family_has_ended(struct rq_node *parent);
+
 #endif

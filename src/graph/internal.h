@@ -26,6 +26,7 @@ struct rq_family {
     bool counts_in_scope : 1;
     /* [O] An outsider is a child in another explicit scope, so its parent does not stand for it. */
     bool is_outsider : 1, has_outsiders : 1;
+    bool has_lower : 1;      /* [O] a child may be of a lower class than the parent */
     atomic_bool has_dropped; /* [A] a stop has dropped a child, whose end publishes this */
 };
 
@@ -42,7 +43,8 @@ struct rq_access {
     uint32_t index;  /* [C] in its node's .accesses */
     uint16_t bucket; /* [C] its key's */
     bool writes;     /* [C] */
-    bool ended;      /* [B] its node has ended, and only .inner prolongs it */
+    bool ended : 1;  /* [B] its node has ended, and only .inner prolongs it */
+    bool lends : 1;  /* [B] it waits behind a lower class */
 };
 
 struct rq_node {
@@ -63,10 +65,14 @@ struct rq_node {
     };
     atomic_uint references; /* [A] one until its family is done, and one for each .inner */
     uint32_t access_count;  /* [C], as are the rest */
-    uint8_t qos;
-    uint8_t stack_order; /* it needs 2^this bytes of a fiber; 0 for a thread */
-    bool exempt;         /* from the watchdog */
-    bool has_extension;
+    uint8_t qos;            /* that it runs in; see .own_qos */
+    uint8_t stack_order;    /* it needs 2^this bytes of a fiber; 0 for a thread */
+    bool exempt;            /* from the watchdog */
+    bool has_extension : 1;
+    /* Or 0. Its class before the supervisor raised it while it was ready. Its children share such a
+     * loan, so that it can run them itself, unless it ends before they start. */
+    uint8_t own_qos : 3;
+    bool shares_loan : 1;
     struct rq_access accesses[]; /* in the order of their buckets; the extension comes last */
 };
 

@@ -38,6 +38,7 @@ static RQ_ALWAYS_INLINE rq_task_state rq_node_call(struct rq_context *context, s
     }
     bool is_traced = rq_unlikely(rq_load_relaxed(&rq_tracing));
     context->node = node;
+    context->own_qos = node->own_qos;
     if (rq_likely(info.function))
         rq_context_run(context, info, is_traced ? rq_node_call_traced : info.function,
                        is_traced ? node : node->arg);

@@ -2,6 +2,7 @@
 #include "graph/run.h"
 
 #include "graph/node_run.h"
+#include "graph/owed.h"
 #include "graph/steal_pool.h"
 #include "os/cpu_context.h"
 #include "os/credentials.h"
@@ -31,7 +32,12 @@ static void on_suspension(struct rq_context *context)
     rq_steal_pool_update(rq_container_of(context, struct turn, context)->qos, -RQ_ONE_RUNNER);
 }
 
-static const struct rq_context_ops ops = {describe, on_suspension};
+static rq_qos owed(struct rq_context *context)
+{
+    return rq_class_owed_to(context->node);
+}
+
+static const struct rq_context_ops ops = {describe, on_suspension, owed};
 
 /* A fiber is twice as large as its first task needs, so that there is room to run children. */
 static uint8_t fiber_order_for(const struct rq_node *node)
@@ -52,8 +58,8 @@ static void count_ended(struct turn *turn)
     turn->ended = 0;
 }
 
-/* End a task that has changed its class, and take the fiber back to its own. The way back counts as
- * a loose task, or a shutdown would free the fiber on it. */
+/* End a task that has changed its class or been lent one, and take the fiber back to its own. The
+ * way back counts as a loose task, or a shutdown would free the fiber on it. */
 static RQ_NOINLINE void end_in_other_class(struct turn *turn, struct rq_node *node,
                                            rq_task_state outcome)
 {
@@ -65,10 +71,23 @@ static RQ_NOINLINE void end_in_other_class(struct turn *turn, struct rq_node *no
     rq_runtime_loose_end(rq_worker_of(strand));
 }
 
+/* Otherwise a task that spawns its successor would keep a loan for good. */
+static RQ_NOINLINE bool sends_back(struct rq_node *node)
+{
+    if (!rq_family_has_ended(node->parent))
+        return false;
+    node->qos = node->own_qos;
+    node->own_qos = node->shares_loan = 0;
+    rq_steal_pool_send(node);
+    return true;
+}
+
 /* Return: a dependent that the caller must run or add, or NULL. */
 static struct rq_node *run_node(struct turn *turn, struct rq_node *node)
 {
     struct rq_context *context = &turn->context;
+    if (rq_unlikely(node->shares_loan) && sends_back(node))
+        return NULL;
     if (node->parent != turn->parent || node->family.is_outsider) /* no scope may wait for that */
         count_ended(turn);
     turn->parent = node->parent;
@@ -78,7 +97,7 @@ static struct rq_node *run_node(struct turn *turn, struct rq_node *node)
     turn->ended++;
 
     struct rq_node *heir = NULL;
-    if (rq_unlikely(context->strand->qos != turn->qos))
+    if (rq_unlikely(context->strand->qos != turn->qos || context->strand->loan.is_away))
         end_in_other_class(turn, node, outcome);
     else
         rq_node_end(node, outcome, rq_worker_of(context->strand), &heir);
@@ -172,7 +191,7 @@ static RQ_ALWAYS_INLINE struct rq_node *take_own_child(struct rq_strand *strand,
 /* The watchdog counts their time as the joiner's. */
 static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_strand *strand)
 {
-    rq_qos qos = strand->qos;
+    rq_qos qos = rq_own_class(strand);
     struct rq_context context = {.stops_of = rq_node_stops_of};
     rq_context_enter(&context, strand);
     for (struct rq_node *child;
@@ -180,7 +199,7 @@ static RQ_ALWAYS_INLINE void run_own_children(struct rq_node *parent, struct rq_
         rq_task_state outcome = rq_node_call(&context, child);
         rq_node_end(child, outcome, rq_worker_of(strand), NULL);
         parent->family.outstanding--;
-        if (rq_unlikely(strand->qos != qos))
+        if (rq_unlikely(rq_own_class(strand) != qos))
             rq_yield_to_class(qos);
     }
     rq_context_leave(&context);
@@ -224,7 +243,11 @@ int rq_current_set_qos(rq_qos qos)
     struct rq_strand *strand = rq_current_strand();
     if (!rq_running_node(strand) || !strand->is_fiber)
         return rq_fail(ENOTSUP, "only a spawned task on a fiber can change its class");
-    if (qos != strand->qos)
+    struct rq_context *context = rq_task_context(strand);
+    context->node->own_qos = context->own_qos = 0;
+    if (qos > rq_own_class(strand))
+        context->node->family.has_lower = true;
+    if (qos != rq_own_class(strand))
         rq_yield_to_class(qos);
     return 0;
 }

@@ -18,6 +18,7 @@ struct request {
     rq_fn fn; /* NULL for a marker: see rq_wait_for() */
     void *arg;
     struct rq_worker *worker;
+    rq_qos qos;                /* the caller's own, or 0 */
     struct rq_node *spawner;   /* the caller's node or implicit parent */
     struct rq_node *parent;    /* the same, as a rule; NULL if no join is to wait for it */
     rq_scope *scope;           /* the caller's, or the one that the options name */
@@ -43,8 +44,12 @@ static RQ_ALWAYS_INLINE void apply_options(struct rq_node *node, const struct re
     const rq_spawn_opts *opts = request->opts;
     bool inherits_size = node->stack_order && request->spawner->fn;
     node->on_drop = opts->on_drop;
-    if (opts->qos)
+    if (opts->qos && opts->qos != node->own_qos) {
+        if (rq_unlikely(opts->qos < node->qos) && node->parent)
+            node->parent->family.has_lower = true;
         node->qos = opts->qos;
+        node->own_qos = node->shares_loan = 0;
+    }
     if (opts->thread)
         node->stack_order = 0;
     else if (opts->stack_size || (opts->fibers && !inherits_size))
@@ -66,9 +71,11 @@ static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *
     node->arg = request->arg;
     node->on_drop = NULL;
     node->parent = request->parent;
-    node->qos = request->worker ? request->worker->qos : RQ_QOS_DEFAULT;
+    node->qos = request->qos ? request->qos : RQ_QOS_DEFAULT;
     node->stack_order = request->spawner->stack_order;
     node->exempt = request->spawner->exempt;
+    node->own_qos = request->spawner->own_qos;
+    node->shares_loan = node->own_qos;
     if (request->opts)
         apply_options(node, request);
     if (request->parent)
@@ -135,6 +142,7 @@ static RQ_ALWAYS_INLINE bool begin_request(struct request *request, rq_fn fn, vo
         (struct request){.fn = fn,
                          .arg = arg,
                          .worker = rq_worker_of(strand),
+                         .qos = rq_own_class(strand),
                          .spawner = spawner,
                          .parent = spawner,
                          .scope = opts && opts->scope ? opts->scope : rq_scope_to_inherit(strand),
@@ -333,6 +341,9 @@ int rq_wait_for(const rq_dep *deps, size_t count, uint64_t deadline_ns)
         return no_memory();
     request.handle = &marker;
     request.parent = NULL;
+    /* The marker lends the caller's class at the gates, and one of the program's threads has none.
+     */
+    opts.qos = request.qos ? request.qos : RQ_QOS_BACKGROUND;
     int err = check(&request);
     request.tasks = 0;
     if (!err && request.keys && (err = spawn_carefully(&request)) > 0)

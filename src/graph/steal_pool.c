@@ -103,6 +103,14 @@ static struct rq_node *take_oldest(struct rq_deque *from, struct rq_list *more)
     return oldest;
 }
 
+void rq_deque_take_in(struct rq_deque *deque, struct rq_inbox *inbox)
+{
+    struct rq_chain chain = rq_inbox_take(inbox);
+    rq_add_relaxed(&deque->count, chain.count);
+    for (struct rq_item *item; (item = rq_chain_pop(&chain));)
+        rq_list_append(&deque->nodes, &rq_container_of(item, struct rq_node, runnable.item)->link);
+}
+
 /* Take the oldest of @from, which is first refilled from @inbox unless that is NULL. */
 static struct rq_node *take_from(struct rq_worker *worker, struct rq_deque *from,
                                  struct rq_inbox *inbox)
@@ -110,13 +118,8 @@ static struct rq_node *take_from(struct rq_worker *worker, struct rq_deque *from
     struct rq_deque *own = rq_deque_of(worker);
     struct rq_list more = {0};
     rq_lock(&from->lock);
-    if (inbox && !from->nodes.first) {
-        struct rq_chain chain = rq_inbox_take(inbox);
-        rq_store_relaxed(&from->count, chain.count);
-        for (struct rq_item *item; (item = rq_chain_pop(&chain));)
-            rq_list_append(&from->nodes,
-                           &rq_container_of(item, struct rq_node, runnable.item)->link);
-    }
+    if (inbox && !from->nodes.first)
+        rq_deque_take_in(from, inbox);
     struct rq_node *oldest = take_oldest(from, own && own != from ? &more : NULL);
     rq_unlock(&from->lock);
     if (more.first) {

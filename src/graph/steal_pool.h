@@ -7,7 +7,7 @@
 #include <ringq/runtime.h>
 
 /* One worker's nodes, oldest first. It takes the newest and thieves take the oldest. Only workers
- * of its class take the lock. */
+ * of its class wait for the lock. */
 struct rq_deque {
     RQ_OWN_LINE struct rq_lock lock;
     atomic_size_t count; /* written under the lock */
@@ -62,7 +62,7 @@ static inline struct rq_deque *rq_deque_of(struct rq_worker *worker)
     return rq_likely(worker->deque) ? worker->deque : rq_deque_create(worker);
 }
 
-/* These three need the lock. */
+/* These four need the lock. */
 static inline void rq_deque_append(struct rq_deque *deque, struct rq_node *node)
 {
     rq_list_append(&deque->nodes, &node->link);
@@ -78,6 +78,8 @@ static inline void rq_deque_remove(struct rq_deque *deque, struct rq_node *node)
     rq_list_remove(&deque->nodes, &node->link);
     rq_add_relaxed(&deque->count, (size_t)-1);
 }
+
+void rq_deque_take_in(struct rq_deque *deque, struct rq_inbox *inbox);
 
 /* @node can start. @worker is the caller's, or NULL. */
 static RQ_ALWAYS_INLINE void rq_steal_pool_add(struct rq_worker *worker, struct rq_node *node)

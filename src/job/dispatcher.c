@@ -36,6 +36,7 @@ static int create_queue(rq_dispatcher *dispatcher, const rq_dispatcher_opts *opt
         .name = opts->name,
         .concurrency = dispatcher->opts.concurrency,
         .qos = opts->qos,
+        .keeps_qos = true,
         .on_drop = rq_job_drop,
         .watchdog_ns = opts->watchdog_ns,
         .on_overrun = opts->on_overrun ? pass_on_overrun : NULL,

@@ -80,6 +80,19 @@ static void describe_priority(rq_status *status)
              "sched_setattr() sets no slice: that takes Linux 6.12, and no filter against it");
 }
 
+static void describe_inheritance(rq_status *status)
+{
+    status->inheritance = (rq_priority_can_raise() ? RQ_INHERITS_BY_NICE : 0) |
+                          (rq_weights_are_in_effect() ? RQ_INHERITS_BY_WEIGHT : 0);
+    if (status->inheritance)
+        return;
+    status->inheritance = RQ_INHERITS_BY_FIBERS;
+    NOTE(status->inheritance_note,
+         "no thread can be raised, so a lock's holder that is not on a fiber can be kept from the "
+         "CPU by %s; cgroup weights lift this too",
+         status->affinity_cpus > 1 ? "threads that are not ringq's" : "any other thread");
+}
+
 int rq_status_get_sized(rq_status *status, size_t status_size)
 {
     if (!status)
@@ -92,6 +105,7 @@ int rq_status_get_sized(rq_status *status, size_t status_size)
     describe_cpus(&now);
     describe_priority(&now);
     rq_weights_describe(&now);
+    describe_inheritance(&now);
     if (!RQ_HAS_LIBDW)
         NOTE(now.backtrace_note,
              "ringq was built without libdw, so reports have no backtraces or function names");

@@ -65,6 +65,14 @@ int rq_nice_take_best(void)
     return nice;
 }
 
+/* Trying would cost the caller its place, if the answer is no. */
+bool rq_nice_can_return_to(int nice)
+{
+    struct rlimit limit;
+    return (!getrlimit(RLIMIT_NICE, &limit) && limit.rlim_cur >= (rlim_t)(20 - nice)) ||
+           (nice == RQ_NICE_BEST && geteuid() == 0);
+}
+
 uint64_t rq_nice_short_slice(void)
 {
     struct scheduling granted = {0};

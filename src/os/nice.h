@@ -22,6 +22,9 @@ int rq_nice_enter(int nice, bool short_slice);
 /* Give the caller the best nice value that the kernel allows it, and return that. */
 int rq_nice_take_best(void);
 
+/* Whether a thread that has gone below @nice could come back to it. */
+bool rq_nice_can_return_to(int nice);
+
 /* The short slice, if the kernel has given it to the caller; else 0. */
 uint64_t rq_nice_short_slice(void);
 

@@ -7,13 +7,9 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The kernel refuses a mask smaller than its own, which holds at most 8192 CPUs. */
-struct affinity {
-    cpu_set_t sets[8192 / CPU_SETSIZE];
-};
 
 int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg)
 {
@@ -48,13 +44,38 @@ size_t rq_thread_default_stack_size(void)
 
 void rq_thread_leave_cpu(int cpu)
 {
-    struct affinity all, others;
-    if (cpu < 0 || cpu != sched_getcpu() || sched_getaffinity(0, sizeof all, all.sets))
-        return;
-    others = all;
-    CPU_CLR_S((size_t)cpu, sizeof others, others.sets);
-    if (sched_setaffinity(0, sizeof others, others.sets) == 0) /* it fails if there is no other */
+    struct rq_affinity all;
+    if (cpu >= 0 && cpu == sched_getcpu() && rq_thread_avoid_cpu(0, cpu, &all))
         sched_setaffinity(0, sizeof all, all.sets);
+}
+
+bool rq_thread_avoid_cpu(int tid, int cpu, struct rq_affinity *before)
+{
+    if (sched_getaffinity(tid, sizeof *before, before->sets))
+        return false;
+    struct rq_affinity others = *before;
+    CPU_CLR_S((size_t)cpu, sizeof others, others.sets);
+    return sched_setaffinity(tid, sizeof others, others.sets) == 0; /* unless there is no other */
+}
+
+static bool has_affinity(int tid, const struct rq_affinity *wanted)
+{
+    struct rq_affinity mask;
+    return !sched_getaffinity(tid, sizeof mask, mask.sets) &&
+           CPU_EQUAL_S(sizeof mask, mask.sets, wanted->sets);
+}
+
+void rq_thread_restore_cpu(int tid, int cpu, const struct rq_affinity *before)
+{
+    struct rq_affinity mask = *before;
+    CPU_CLR_S((size_t)cpu, sizeof mask, mask.sets);
+    if (!has_affinity(tid, &mask))
+        return;
+    /* The kernel remembers any mask but a full one, and would withhold CPUs that are added later.
+     */
+    memset(&mask, 0xff, sizeof mask);
+    if (sched_setaffinity(tid, sizeof mask, mask.sets) || !has_affinity(tid, before))
+        sched_setaffinity(tid, sizeof *before, before->sets);
 }
 
 clockid_t rq_thread_cpu_clock(void)
@@ -70,19 +91,24 @@ uint64_t rq_thread_cpu_ns(clockid_t clock)
     return clock_gettime(clock, &time) ? 0 : rq_from_timespec(time);
 }
 
-int rq_thread_is_blocked(int tid)
+int rq_thread_state(int tid, int *cpu)
 {
-    char stat[64]; /* "tid (name) state ...", where the name may hold a bracket itself */
+    char stat[1024]; /* "tid (name) state ...", where the name may hold a bracket itself */
     int err = rq_proc_read(tid, "stat", stat, sizeof stat);
     if (err)
         return err;
     const char *name_end = strrchr(stat, ')');
+    const char *field = cpu ? name_end : NULL;
+    for (int number = 2; field && number < 39; number++) /* see proc(5) */
+        field = strchr(field + 1, ' ');
+    if (field)
+        *cpu = (int)strtol(field, NULL, 10);
     return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'D');
 }
 
 int rq_thread_main_cpu_count(void)
 {
-    struct affinity mask;
+    struct rq_affinity mask;
     if (sched_getaffinity(getpid(), sizeof mask, mask.sets))
         return 1;
     return CPU_COUNT_S(sizeof mask, mask.sets);
@@ -90,7 +116,7 @@ int rq_thread_main_cpu_count(void)
 
 int rq_thread_adopt_main_affinity(void)
 {
-    struct affinity mask;
+    struct rq_affinity mask;
     if (sched_getaffinity(getpid(), sizeof mask, mask.sets) ||
         sched_setaffinity(0, sizeof mask, mask.sets))
         return -errno;

@@ -3,8 +3,14 @@
 #define RQ_OS_THREAD_H
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/* The kernel refuses a mask smaller than its own, which holds at most 8192 CPUs. */
+struct rq_affinity {
+    cpu_set_t sets[8192 / CPU_SETSIZE];
+};
 
 /* Start a joinable thread that takes none of the program's asynchronous signals.
  * A @stack_size of 0 is the default. Return: 0 or a negative errno. */
@@ -19,9 +25,20 @@ uint64_t rq_thread_cpu_ns(clockid_t clock);
 /* If the caller is on @cpu, move it to another. Its affinity ends as it was. */
 void rq_thread_leave_cpu(int cpu);
 
+/* Take @cpu out of a thread's affinity. Return: false if that fails, or is its only one. */
+bool rq_thread_avoid_cpu(int tid, int cpu, struct rq_affinity *before);
+
+/* Undo that, unless someone has given the thread another affinity since. */
+void rq_thread_restore_cpu(int tid, int cpu, const struct rq_affinity *before);
+
 /* Return: 1 if it is asleep in the kernel, which a preempted or throttled thread is not; else 0; or
- * a negative errno if /proc cannot be read. */
-int rq_thread_is_blocked(int tid);
+ * a negative errno if /proc cannot be read. Unless @cpu is NULL, it gets the thread's latest. */
+int rq_thread_state(int tid, int *cpu);
+
+static inline int rq_thread_is_blocked(int tid)
+{
+    return rq_thread_state(tid, NULL);
+}
 
 /* How many CPUs the main thread may run on. */
 int rq_thread_main_cpu_count(void);

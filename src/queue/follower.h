@@ -7,7 +7,9 @@
 struct rq_follower {
     struct rq_waiter waiter;
     void (*notify)(struct rq_follower *self);
-    bool is_behind_caller; /* the outcome cannot come before that of rq_follow()'s caller */
+    struct rq_standing_loan *loan; /* or NULL */
+    uint8_t qos;                   /* what it lends the task */
+    bool is_behind_caller;         /* the outcome cannot come before that of rq_follow()'s caller */
 };
 
 #endif

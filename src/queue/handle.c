@@ -13,23 +13,72 @@ int rq_handle_check(rq_task *task)
     return is_settled(rq_load_acquire(&task->status)) ? 0 : rq_lock_of(task) ? 1 : -ESTALE;
 }
 
+/* Return: the task's queue, if it is only its running tasks that keep the task from starting. */
+static const void *queue_ahead(const void *object)
+{
+    const struct rq_task *task = object;
+    const rq_queue *queue = task->queue;
+    bool is_behind = queue && state_of(task) == READY &&
+                     rq_read_once(&queue->started) >= rq_read_once(&queue->concurrency);
+    return is_behind ? queue : NULL;
+}
+
+/* With the task's lock held, which it releases. Without a boost, a waiter of class @qos would wait
+ * for a worker that anyone can preempt. */
+static void boost_and_unlock(rq_task *task, struct rq_lock *lock, rq_qos qos)
+{
+    rq_queue *queue = task->queue;
+    if (queue && is_worth_boosting(queue, qos)) {
+        lock_tail(queue);
+        rq_boost(queue, task, qos);
+        rq_queue_unlock(queue);
+    } else {
+        rq_unlock(lock);
+    }
+}
+
+/* With the task's lock held: the lowest class that the task, or one ahead of it, may run in. */
+static rq_qos lowest_class_for(const rq_task *task)
+{
+    return task->queue ? lowest_class_in(task->queue) : task->qos;
+}
+
 bool rq_follow(rq_task *task, struct rq_follower *follower)
 {
     if (rq_handle_check(task) <= 0)
         return false;
     struct rq_lock *lock = rq_lock_of(task);
     rq_lock(lock);
-    bool follows = rq_handle_check(task);
-    if (follows) {
-        follower->waiter.strand = NULL;
-        follower->is_behind_caller = rq_is_behind_caller(task);
-        rq_list_append(&task->waiters, &follower->waiter.link);
+    if (!rq_handle_check(task)) {
+        rq_unlock(lock);
+        return false;
     }
-    rq_unlock(lock);
-    return follows;
+    rq_qos qos = follower->qos;
+    bool lends = qos > lowest_class_for(task) && !(task->queue && task->queue->keeps_qos);
+    follower->waiter.strand = NULL;
+    follower->is_behind_caller = rq_is_behind_caller(task);
+    follower->loan = lends ? rq_standing_loan_begin(task, queue_ahead(task), qos) : NULL;
+    rq_list_append(&task->waiters, &follower->waiter.link);
+    boost_and_unlock(task, lock, qos);
+    if (lends)
+        rq_supervisor_alert();
+    return true;
 }
 
-int rq_handle_join(rq_task *task, struct rq_wait *wait, struct rq_waiter *waiter, uint64_t deadline)
+void rq_handle_try_each_follower(rq_task *task, void (*visit)(struct rq_follower *, void *),
+                                 void *context)
+{
+    if (!rq_try_lock(&task->own.lock))
+        return;
+    int left = 64;
+    for (struct rq_link *link = task->waiters.first; link && left--; link = link->next)
+        if (!rq_waiter_of(link)->strand)
+            visit(rq_container_of(link, struct rq_follower, waiter.link), context);
+    rq_unlock(&task->own.lock);
+}
+
+int rq_handle_join(rq_task *task, struct rq_wait *wait, struct rq_waiter *waiter,
+                   struct rq_awaited *awaited, uint64_t deadline)
 {
     rq_queue *queue = task->queue;
     struct rq_lock *lock = rq_lock_of(task);
@@ -43,16 +92,16 @@ int rq_handle_join(rq_task *task, struct rq_wait *wait, struct rq_waiter *waiter
     }
 
     rq_wait_join(wait, waiter, &task->waiters);
-    /* Without a boost, the caller would wait for a worker that anyone can preempt. */
-    bool boosts = queue && is_worth_boosting(queue, rq_current_qos()) && !rq_has_passed(deadline);
-    wait->waker = rq_max(task->qos, boosts ? wait->strand->qos : task->boost);
-    if (boosts) {
-        lock_tail(queue);
-        rq_boost(queue, task, wait->strand->qos);
-        rq_queue_unlock(queue);
-    } else {
-        rq_unlock(lock);
-    }
+    *awaited = (struct rq_awaited){.kind = RQ_AWAITS_TASK,
+                                   .object = task,
+                                   .queue_ahead = queue_ahead,
+                                   .lowest_qos = (uint8_t)lowest_class_for(task),
+                                   .keeps_qos = queue && queue->keeps_qos};
+    rq_wait_blame(wait, awaited);
+    rq_qos qos = rq_has_passed(deadline) || !rq_current_qos() ? RQ_QOS_UNSET : awaited->qos;
+    bool boosts = queue && is_worth_boosting(queue, qos);
+    wait->waker = rq_max(task->qos, boosts ? qos : task->boost);
+    boost_and_unlock(task, lock, qos);
     return 1;
 }
 

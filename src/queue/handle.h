@@ -13,10 +13,15 @@ int rq_handle_check(rq_task *task);
 /* Have @follower told of @task's outcome. Return: false if it has one already. */
 bool rq_follow(rq_task *task, struct rq_follower *follower);
 
-/* Have @task's outcome end an open @wait, and boost the task unless @deadline has passed.
+/* Call @visit for the first few followers of a task with no queue, unless its lock is held. */
+void rq_handle_try_each_follower(rq_task *task, void (*visit)(struct rq_follower *, void *),
+                                 void *context);
+
+/* Have @task's outcome end an open @wait, and lend the task the caller's class unless @deadline has
+ * passed. It fills in @awaited, which must last as long as the wait.
  * Return: 1 if @waiter has joined, 0 if the task has its outcome, -EDEADLK or -ESTALE. */
 int rq_handle_join(rq_task *task, struct rq_wait *wait, struct rq_waiter *waiter,
-                   uint64_t deadline);
+                   struct rq_awaited *awaited, uint64_t deadline);
 
 /* For a waiter that has joined and was not claimed, once its wait has ended. */
 void rq_handle_withdraw(rq_task *task, struct rq_waiter *waiter);

@@ -227,7 +227,7 @@ struct rq_queue {
     struct rq_stop_source stop; /* [A] */
     uint32_t stuck_slots;       /* [H] its own tasks that wait for room in it */
     uint16_t running_in[LANES]; /* [H] but for LANE_NORMAL; a hint, since it may wrap */
-    bool serial : 1, drops_with_fn : 1;
+    bool serial : 1, drops_with_fn : 1, keeps_qos : 1;
     uint8_t usual_qos;     /* .qos again, on a line that workers do not write */
     atomic_bool is_member; /* [A] of a hierarchy, for good */
     char name[];

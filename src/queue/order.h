@@ -93,10 +93,17 @@ typedef void (*record_visitor)(struct rq_task *task, void *context);
 void rq_each_ready(rq_queue *queue, record_visitor visit, void *context);
 void rq_each_delayed(rq_queue *queue, record_visitor visit, void *context);
 
-/* Whether a waiter of class @qos could be held up by tasks of a lower one. */
+/* Whether a waiter of class @qos could be held up by tasks of a lower one, and may raise them. */
 static inline bool is_worth_boosting(const rq_queue *queue, rq_qos qos)
 {
-    return qos && (qos > queue->qos || (queue->extension && queue->extension->users));
+    return qos && !queue->keeps_qos &&
+           (qos > queue->qos || (queue->extension && queue->extension->users));
+}
+
+/* No task of the queue runs in a class below this. */
+static inline rq_qos lowest_class_in(const rq_queue *queue)
+{
+    return queue->extension && queue->extension->users ? RQ_QOS_BACKGROUND : queue->qos;
 }
 
 /* Have @task, and whatever is ahead of it, run in class @qos or better. */

@@ -104,6 +104,7 @@ void rq_tell_waiters(struct deferred *deferred)
     rq_wake(&deferred->wakes);
     rq_list_each (link, &deferred->followers) {
         struct rq_follower *follower = rq_container_of(link, struct rq_follower, waiter.link);
+        rq_standing_loan_end(follower->loan);
         follower->notify(follower);
     }
 }

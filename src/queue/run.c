@@ -11,6 +11,7 @@
 #include "queue/schedule.h"
 #include "sched/core/park.h"
 #include "sched/core/turn.h"
+#include "sched/monitor/inheritance.h"
 
 /* A task that holds a slot. */
 struct started {
@@ -56,7 +57,14 @@ static struct rq_stops stops_of(const struct rq_context *context)
     return stops_in(context->queue, &task->stop, scope_of(task));
 }
 
-static const struct rq_context_ops ops = {describe, on_suspension};
+static rq_qos owed(struct rq_context *context)
+{
+    rq_qos by_handle = rq_class_waiting_for(context->handle),
+           by_queue = rq_class_waiting_for(context->queue);
+    return rq_max(by_handle, by_queue);
+}
+
+static const struct rq_context_ops ops = {describe, on_suspension, owed};
 
 /* Give a free slot to the next task: @record, or a plain post if that is NULL. */
 static RQ_ALWAYS_INLINE struct started start(rq_queue *queue, struct rq_task *record)
@@ -154,7 +162,7 @@ static RQ_NOINLINE void tend_deadlines(rq_queue *queue, struct rq_context *conte
 static inline bool suits(const rq_queue *queue, const struct rq_strand *strand,
                          const struct rq_task *record)
 {
-    return class_for(queue, record) == strand->qos &&
+    return class_for(queue, record) == strand->qos && !strand->loan.is_away &&
            (!record || stack_order_for(queue, record) <= strand->stack_order);
 }
 

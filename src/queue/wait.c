@@ -18,13 +18,18 @@ static void count_boost(rq_queue *queue, rq_qos qos, int change)
 int rq_queue_wait(rq_queue *queue, struct rq_waiter *waiter, struct rq_list *list, const char *what,
                   unsigned flags, uint64_t deadline)
 {
-    rq_qos qos = rq_current_qos();
+    struct rq_awaited awaited = {.kind = RQ_AWAITS_QUEUE,
+                                 .object = queue,
+                                 .lowest_qos = (uint8_t)lowest_class_in(queue),
+                                 .keeps_qos = queue->keeps_qos};
+    rq_qos qos = rq_current_qos() ? rq_effective_class(rq_current_strand()) : RQ_QOS_UNSET;
     bool boosts =
         is_worth_boosting(queue, qos) && !rq_has_passed(deadline) && rq_queue_extend(queue);
     if (boosts)
         count_boost(queue, qos, 1);
     struct rq_wait wait;
     rq_wait_begin(&wait, what, flags | RQ_WAIT_MAY_FAIL);
+    rq_wait_blame(&wait, &awaited);
     wait.waker = boosts ? qos : queue->qos;
     rq_wait_join(&wait, waiter, list);
     rq_queue_unlock(queue);
@@ -52,13 +57,15 @@ rq_task_state rq_task_state_get(const rq_task *task)
     return state_of(task) == TAKEN ? RQ_TASK_RUNNING : RQ_TASK_WAITING;
 }
 
-/* Return: 0 once @task has its outcome. */
+/* Return: 0 once @task has its outcome; -EINTR if the caller has a better class to lend it now. */
 static int await_outcome(struct rq_task *task, uint64_t deadline)
 {
     struct rq_wait wait;
     struct rq_waiter waiter;
+    struct rq_awaited awaited;
     rq_wait_begin(&wait, "another task", RQ_WAIT_MAY_FAIL);
-    int joined = rq_handle_join(task, &wait, &waiter, deadline);
+    int joined = rq_handle_join(task, &wait, &waiter, &awaited, deadline);
+    awaited.renews = task->queue && !task->queue->keeps_qos;
     if (joined <= 0 && rq_wait_abandon(&wait))
         return joined;
     int err = rq_wait_sleep(&wait, deadline);
@@ -71,7 +78,10 @@ int rq_task_wait(rq_task *task, uint64_t deadline_ns)
 {
     if (!task)
         return rq_fail(EINVAL, "the task is NULL");
-    int err = outcome_of(task) ? 0 : await_outcome(task, deadline_ns);
+    int err;
+    do
+        err = outcome_of(task) ? 0 : await_outcome(task, deadline_ns);
+    while (err == -EINTR);
     if (err || outcome_of(task) == RQ_TASK_DONE)
         return err;
     return rq_fail(ECANCELED, outcome_of(task) == RQ_TASK_EXPIRED

@@ -15,7 +15,9 @@
 #include "queue/stats.h"
 #include "runtime/main_thread.h"
 #include "sched/core/config.h"
+#include "sched/core/loan.h"
 #include "sched/core/priority.h"
+#include "sched/core/raise.h"
 #include "sched/core/weights.h"
 #include "sched/monitor/reporter.h"
 #include "sched/monitor/supervisor.h"
@@ -54,6 +56,9 @@ static void start_afresh_in_child(void)
         rq_priority_leave();
         pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
     }
+    rq_raise_forget(rq_current_worker());
+    rq_loans_forget();
+    rq_lock_set_tag(RQ_UNTAGGED);
     rq_context_orphan();
     rq_forget_roots();
     rq_trace_forget();

@@ -17,7 +17,7 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *held, uint64_t deadline_ns)
     struct mutex *mutex = (struct mutex *)held;
     if (!queue || !mutex)
         return queue ? rq_fail(EINVAL, "the mutex is NULL") : null_cond();
-    uint64_t holder = rq_load_relaxed(&mutex->holder);
+    uint64_t holder = rq_load_relaxed(&mutex->holder.id);
     if (holder != UNOWNED && holder != rq_caller_id())
         return rq_fail(EPERM, "the caller does not hold the mutex");
 
@@ -29,13 +29,17 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *held, uint64_t deadline_ns)
     struct rq_wait wait;
     struct rq_waiter waiter;
     rq_wait_begin(&wait, "a condition", flags);
+    wait.object = cond;
     rq_lock(&queue->guard);
-    join_queue(queue, &wait, &waiter, false);
+    rq_wait_join(&wait, &waiter, &queue->waiters);
     rq_store_relaxed(&queue->state, QUEUED); /* the mutex's release publishes it */
     rq_unlock(&queue->guard);
+    /* A fiber that has moved up for the mutex stays there, since it is going to take it again. */
+    uint64_t moved_up = rq_load_relaxed(&mutex->holder.place) & RQ_PLACE_MOVED_UP;
     release(mutex);
     err = sleep_in_queue(queue, &wait, &waiter, deadline_ns);
-    acquire(mutex, holder, RQ_FOREVER);
+    uint64_t place = rq_before_lock(&mutex->users, wait.strand, !moved_up && holder != UNOWNED);
+    acquire(mutex, holder, place | moved_up, RQ_FOREVER);
     return err ? rq_wait_explain(err) : 0; /* anew, because this may be another thread by now */
 }
 

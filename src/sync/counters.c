@@ -37,7 +37,8 @@ static int wait_if_unchanged(struct wait_queue *queue, unsigned state, const cha
     bool waits = change_state(queue, &state, state | QUEUED);
     if (waits) {
         rq_wait_begin(&wait, what, flags);
-        join_queue(queue, &wait, &waiter, false);
+        wait.object = queue;
+        rq_wait_join(&wait, &waiter, &queue->waiters);
     }
     rq_unlock(&queue->guard);
     return waits ? sleep_in_queue(queue, &wait, &waiter, deadline) : 1;

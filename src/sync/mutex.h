@@ -2,7 +2,7 @@
 #ifndef RQ_SYNC_MUTEX_H
 #define RQ_SYNC_MUTEX_H
 
-#include "sync/wait_queue.h"
+#include "sync/lock_queue.h"
 
 /* Beside QUEUED in the state. */
 enum {
@@ -12,31 +12,38 @@ enum {
 
 struct RQ_OVERLAY mutex {
     struct wait_queue queue;
-    _Atomic uint64_t holder; /* [A] or 0. Only a caller that finds its own id learns anything. */
+    struct rq_holder holder; /* [A] only a caller that finds its own id can rely on it */
+    struct rq_lock_users users;
 };
 
-int rq_mutex_contend(struct mutex *mutex, uint64_t holder, uint64_t deadline);
-void rq_mutex_release_slowly(struct mutex *mutex);
+/* @id and @place are for its .holder. */
+int rq_mutex_contend(struct mutex *mutex, uint64_t id, uint64_t place, uint64_t deadline);
 
-static inline bool try_to_acquire(struct mutex *mutex, uint64_t holder)
+/* Return: the class of the waiter that it has woken, or 0. */
+rq_qos rq_mutex_release_slowly(struct mutex *mutex);
+
+static inline bool try_to_acquire(struct mutex *mutex, uint64_t id, uint64_t place)
 {
     if (atomic_fetch_or(&mutex->queue.state, LOCKED) & LOCKED)
         return false;
-    rq_store_relaxed(&mutex->holder, holder);
+    rq_holder_set(&mutex->holder, id, place);
     return true;
 }
 
-static inline int acquire(struct mutex *mutex, uint64_t holder, uint64_t deadline)
+static inline int acquire(struct mutex *mutex, uint64_t id, uint64_t place, uint64_t deadline)
 {
-    return rq_likely(try_to_acquire(mutex, holder)) ? 0 : rq_mutex_contend(mutex, holder, deadline);
+    return rq_likely(try_to_acquire(mutex, id, place))
+               ? 0
+               : rq_mutex_contend(mutex, id, place, deadline);
 }
 
-static inline int release(struct mutex *mutex)
+/* Return: as rq_mutex_release_slowly(). */
+static inline rq_qos release(struct mutex *mutex)
 {
-    rq_store_relaxed(&mutex->holder, 0);
-    if (rq_unlikely(!change_state(&mutex->queue, &(unsigned){LOCKED}, 0)))
-        rq_mutex_release_slowly(mutex);
-    return 0;
+    rq_store_relaxed(&mutex->holder.id, 0);
+    return rq_likely(change_state(&mutex->queue, &(unsigned){LOCKED}, 0))
+               ? RQ_QOS_UNSET
+               : rq_mutex_release_slowly(mutex);
 }
 
 #endif

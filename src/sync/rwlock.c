@@ -5,7 +5,7 @@
  * sleepers makes everyone else sleep too. A waiting writer holds off new readers, and a waiter that
  * has kept losing holds off everyone new. */
 #include "sched/task/context.h"
-#include "sync/wait_queue.h"
+#include "sync/lock_queue.h"
 
 /* Beside QUEUED in the state. Each of the first three says that a count is above zero. */
 enum {
@@ -23,8 +23,9 @@ struct waiting {
 
 struct RQ_OVERLAY rwlock {
     struct wait_queue queue;
-    _Atomic uint64_t writer; /* [A] or 0. Only a caller that finds its own id learns anything. */
-    struct waiting waiting;  /* [G] */
+    struct rq_holder writer; /* [A] only a caller that finds its own id can rely on it */
+    struct rq_lock_users users;
+    struct waiting waiting; /* [G] */
 };
 
 _Static_assert(sizeof(struct rwlock) <= sizeof(rq_rwlock), "it must fit");
@@ -56,21 +57,32 @@ static unsigned with_flags(unsigned state, struct waiting waiting)
            (waiting.woken ? WAKING : 0);
 }
 
-/* The next three need the guard. Claim the waiters for whom @state has room. */
-static void claim_head(struct rwlock *lock, unsigned state, struct rq_wakes *wakes)
+static bool has_readers(const void *lock)
 {
+    return rq_load_relaxed(&((const struct rwlock *)lock)->queue.state) >= READER;
+}
+
+/* The next three need the guard. Claim the waiters for whom @state has room.
+ * Return: the class of the first, or 0. */
+static rq_qos claim_head(struct rwlock *lock, unsigned state, struct rq_wakes *wakes)
+{
+    rq_qos woken = RQ_QOS_UNSET;
+    if (state < WRITER && !(state & WAKING))
+        prevent_starving(&lock->queue);
     rq_list_each (link, &lock->queue.waiters) {
         unsigned hold = lock_waiter_of(link)->is_exclusive ? WRITER : READER;
         if (state & WAKING || !has_room(state, hold))
             break;
         if (rq_waiter_claim(rq_waiter_of(link), &lock->queue.waiters, wakes)) {
             lock->waiting.woken++;
+            woken = woken ? woken : lock_waiter_of(link)->rank;
             state += hold;
         }
     }
     if (wakes->claimed)
         atomic_fetch_or(&lock->queue.state, WAKING);
     clear_queued_if_empty(&lock->queue);
+    return woken;
 }
 
 /* The caller is not counted as waiting: take the lock, or else count it.
@@ -94,25 +106,29 @@ static bool take_or_count(struct rwlock *lock, unsigned hold, bool woken, bool s
 static int wait_in_queue(struct rwlock *lock, unsigned hold, uint64_t start, uint64_t deadline)
 {
     struct wait_queue *queue = &lock->queue;
-    for (bool woken = false, starving = false; !take_or_count(lock, hold, woken, starving);) {
-        struct rq_wait wait;
-        struct lock_waiter self = {.is_exclusive = hold == WRITER};
-        rq_wait_begin(&wait, "a read-write lock", 0);
-        join_queue(queue, &wait, &self.waiter, woken);
+    struct lock_waiter self = {
+        .awaited = {.object = lock, .holder = &lock->writer, .has_readers = has_readers},
+        .since = start,
+        .is_exclusive = hold == WRITER};
+    /* One that outranks another of the lock's users holds off newcomers from the start. */
+    rq_qos lowest = rq_lowest_user(&lock->users);
+    bool outranks = lowest && rq_effective_class(rq_current_strand()) > lowest;
+    for (bool woken = false, starving = outranks; !take_or_count(lock, hold, woken, starving);) {
+        rq_lock_queue_join(queue, &lock->users, &self, "a read-write lock", woken);
         rq_unlock(&queue->guard);
-        int err = sleep_in_queue(queue, &wait, &self.waiter, deadline);
+        int err = sleep_in_queue(queue, &self.wait, &self.waiter, deadline);
         rq_lock(&queue->guard);
         lock->waiting.writers -= hold == WRITER;
         lock->waiting.starving -= starving;
-        if (err) {
+        if (err && err != -EINTR) {
             unsigned state = rq_load_relaxed(&queue->state);
             while (!change_state(queue, &state, with_flags(state, lock->waiting))) {
             }
             return err;
         }
-        lock->waiting.woken--;
+        lock->waiting.woken -= !err;
         woken = true;
-        starving = rq_now() - start >= RQ_STARVING_NS;
+        starving |= rq_now() - start >= RQ_STARVING_NS;
     }
     return 0;
 }
@@ -120,7 +136,7 @@ static int wait_in_queue(struct rwlock *lock, unsigned hold, uint64_t start, uin
 static RQ_NOINLINE int contend(struct rwlock *lock, unsigned hold, uint64_t deadline)
 {
     struct wait_queue *queue = &lock->queue;
-    if (rq_load_relaxed(&lock->writer) == rq_caller_id())
+    if (rq_load_relaxed(&lock->writer.id) == rq_caller_id())
         return rq_fail(EDEADLK, "the caller holds the lock for writing");
     uint64_t start = rq_now();
     if (deadline <= start)
@@ -139,45 +155,47 @@ static int null_lock(void)
     return rq_fail(EINVAL, "the lock is NULL");
 }
 
-static inline int take(rq_rwlock *rwlock, unsigned hold, bool waits, uint64_t deadline)
+/* For a writer, @id is UNOWNED, or 0 for the caller's own. */
+static inline int take(rq_rwlock *rwlock, unsigned hold, uint64_t id, bool waits, uint64_t deadline)
 {
     struct rwlock *lock = (struct rwlock *)rwlock;
     if (!lock)
         return null_lock();
+    struct rq_strand *self = rq_current_strand();
+    uint64_t place = rq_before_lock(&lock->users, self, hold == WRITER && !id && deadline);
     int err = 0;
     if (rq_unlikely(!try_take(&lock->queue, hold)))
         err = waits ? contend(lock, hold, deadline) : rq_fail(EBUSY, "the lock is held or awaited");
-    if (!err && hold == WRITER)
-        rq_store_relaxed(&lock->writer, rq_caller_id());
+    if (rq_unlikely(err))
+        rq_after_unlock(place, RQ_QOS_UNSET);
+    else if (hold == WRITER)
+        rq_holder_set(&lock->writer, id ? id : rq_id_of_caller(self), place);
     return err;
 }
 
 int rq_rwlock_read_until(rq_rwlock *lock, uint64_t deadline_ns)
 {
-    return take(lock, READER, true, deadline_ns);
+    return take(lock, READER, 0, true, deadline_ns);
 }
 
 int rq_rwlock_write_until(rq_rwlock *lock, uint64_t deadline_ns)
 {
-    return take(lock, WRITER, true, deadline_ns);
+    return take(lock, WRITER, 0, true, deadline_ns);
 }
 
 int rq_rwlock_write_unowned_until(rq_rwlock *lock, uint64_t deadline_ns)
 {
-    int err = rq_rwlock_write_until(lock, deadline_ns);
-    if (!err)
-        rq_store_relaxed(&((struct rwlock *)lock)->writer, UNOWNED);
-    return err;
+    return take(lock, WRITER, UNOWNED, true, deadline_ns);
 }
 
 int rq_rwlock_try_read(rq_rwlock *lock)
 {
-    return take(lock, READER, false, 0);
+    return take(lock, READER, 0, false, 0);
 }
 
 int rq_rwlock_try_write(rq_rwlock *lock)
 {
-    return take(lock, WRITER, false, 0);
+    return take(lock, WRITER, 0, false, 0);
 }
 
 int rq_rwlock_unlock(rq_rwlock *rwlock)
@@ -187,11 +205,14 @@ int rq_rwlock_unlock(rq_rwlock *rwlock)
         return null_lock();
     struct wait_queue *queue = &lock->queue;
     unsigned hold = rq_load_relaxed(&queue->state) & WRITER ? WRITER : READER;
+    uint64_t place = 0;
+    rq_qos woken = RQ_QOS_UNSET;
     if (hold == WRITER) {
-        uint64_t writer = rq_load_relaxed(&lock->writer);
+        uint64_t writer = rq_load_relaxed(&lock->writer.id);
         if (writer != UNOWNED && writer != rq_caller_id())
             return rq_fail(EPERM, "another caller holds the lock for writing");
-        rq_store_relaxed(&lock->writer, 0);
+        place = rq_load_relaxed(&lock->writer.place);
+        rq_store_relaxed(&lock->writer.id, 0);
     }
     struct rq_wakes wakes = {0};
     for (bool done = false; !done;) {
@@ -204,9 +225,11 @@ int rq_rwlock_unlock(rq_rwlock *rwlock)
         }
         rq_lock(&queue->guard);
         if ((done = queue->waiters.first))
-            claim_head(lock, atomic_fetch_sub(&queue->state, hold) - hold, &wakes);
+            woken = claim_head(lock, atomic_fetch_sub(&queue->state, hold) - hold, &wakes);
         rq_unlock(&queue->guard);
     }
     rq_wake(&wakes);
+    if (rq_unlikely(woken || place & RQ_PLACE_MOVED_UP))
+        rq_after_unlock(place, woken);
     return 0;
 }

@@ -26,6 +26,7 @@ struct slot {
 };
 
 struct select {
+    struct rq_awaited awaited;
     rq_case *cases;
     unsigned count;
     unsigned kinds; /* a bit for each that is among the cases */
@@ -157,6 +158,18 @@ static RQ_NOINLINE int join_descriptor(struct rq_poll_set *set, const rq_case *o
 }
 
 /* Return: RQ_NOT_READY; 0 if the case may be ready after all; or a negative errno. */
+/* A wait names one thing. Any task would end this one, so it names the first that it may raise. */
+static int join_task(struct select *select, rq_task *task, struct rq_wait *wait, struct slot *slot)
+{
+    struct rq_awaited other;
+    bool has_one = wait->awaited && !select->awaited.keeps_qos;
+    int joined = rq_handle_join(task, wait, &slot->place.waiter,
+                                has_one ? &other : &select->awaited, select->deadline);
+    if (has_one)
+        rq_wait_blame(wait, &select->awaited);
+    return joined;
+}
+
 static int join_case(struct select *select, const rq_case *one, struct rq_wait *wait,
                      struct slot *slot)
 {
@@ -167,7 +180,7 @@ static int join_case(struct select *select, const rq_case *one, struct rq_wait *
     if (one->kind == RQ_CASE_POLL)
         return join_descriptor(select->set, one, slot);
     int joined = one->kind == RQ_CASE_TASK
-                     ? rq_handle_join(one->task, wait, &slot->place.waiter, select->deadline)
+                     ? join_task(select, one->task, wait, slot)
                      : rq_channel_join(one->channel, one->kind == RQ_CASE_SEND, wait, &slot->place);
     slot->has_joined = joined > 0;
     return slot->has_joined ? RQ_NOT_READY : joined;

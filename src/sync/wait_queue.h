@@ -28,20 +28,6 @@ struct RQ_OVERLAY wait_queue {
     struct rq_list waiters; /* [G] oldest first */
 };
 
-/* A lock's holder that is nobody in particular: anyone may unlock. */
-#define UNOWNED UINT64_MAX
-
-/* A waiter for a mutex or a read-write lock. */
-struct lock_waiter {
-    struct rq_waiter waiter;
-    bool is_exclusive; /* [C] it is a writer, or must be handed the mutex */
-};
-
-static inline struct lock_waiter *lock_waiter_of(struct rq_link *link)
-{
-    return rq_container_of(link, struct lock_waiter, waiter.link);
-}
-
 /* Whether a change from *@seen to @wanted succeeded; if not, *@seen is the state now. */
 static inline bool change_state(struct wait_queue *queue, unsigned *seen, unsigned wanted)
 {
@@ -59,17 +45,6 @@ static inline void clear_queued_if_empty(struct wait_queue *queue)
 {
     if (!queue->waiters.first)
         atomic_fetch_and(&queue->state, ~(unsigned)QUEUED);
-}
-
-/* With the guard held and QUEUED set. One that has waited before goes @first. */
-static inline void join_queue(struct wait_queue *queue, struct rq_wait *wait,
-                              struct rq_waiter *waiter, bool first)
-{
-    rq_wait_join(wait, waiter, &queue->waiters);
-    if (first) {
-        rq_list_remove(&queue->waiters, &waiter->link);
-        rq_list_prepend(&queue->waiters, &waiter->link);
-    }
 }
 
 /* After joining, without the guard. Return: as rq_wait_sleep(). Either way the waiter is out. */

@@ -33,6 +33,17 @@ static const char *backend_name(const rq_status *status)
     return status->backend == RQ_BACKEND_IO_URING ? "io_uring" : "poll";
 }
 
+static const char *inheritance_text(const rq_status *status)
+{
+    if (status->inheritance == RQ_INHERITS_BY_FIBERS)
+        return status->affinity_cpus > 1
+                   ? "fibers change class, and the classes in between are held back"
+                   : "fibers change class";
+    return status->inheritance == RQ_INHERITS_BY_NICE     ? "by nice value"
+           : status->inheritance == RQ_INHERITS_BY_WEIGHT ? "by cgroup weight"
+                                                          : "by nice value and cgroup weight";
+}
+
 static void print_class(rq_qos qos, const rq_class_status *row)
 {
     char weight[16] = "-", slice[32] = "default";
@@ -53,6 +64,7 @@ static void print_text(const rq_status *status, const struct limits *limits)
                status->cgroup_version, status->program_weight);
     else
         printf("Weights     off\n");
+    printf("Inheritance %s\n", inheritance_text(status));
 
     printf("\n%-17s %4s %7s %7s  %s\n", "Class", "nice", "wanted", "weight", "slice");
     for (rq_qos qos = RQ_QOS_END - 1; qos > RQ_QOS_UNSET; qos--)
@@ -93,6 +105,8 @@ static void print_json(const rq_status *status, const struct limits *limits)
     printf("  \"own_nice\": %d,\n  \"best_nice\": %d,\n", status->own_nice, status->best_nice);
     printf("  \"cgroup_version\": %d,\n  \"cgroup_error\": %d,\n  \"program_weight\": %d,\n",
            status->cgroup_version, status->cgroup_error, status->program_weight);
+
+    printf("  \"inheritance\": \"%s\",\n", inheritance_text(status));
 
     printf("  \"classes\": {");
     for (rq_qos qos = RQ_QOS_END - 1; qos > RQ_QOS_UNSET; qos--) {

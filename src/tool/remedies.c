@@ -107,6 +107,8 @@ struct limits find_limits(const rq_status *status)
     check_affinity(&limits, status);
     if (*status->nice_note)
         advise_on_nice(add(&limits, "nice", status->nice_note), status);
+    if (*status->inheritance_note)
+        advise_on_nice(add(&limits, "inheritance", status->inheritance_note), status);
     if (*status->slice_note)
         advise(add(&limits, "slice", status->slice_note),
                "SystemCallFilter=sched_setattr sched_getattr (only after other filter lines)", "",

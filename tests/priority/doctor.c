@@ -69,6 +69,8 @@ static void it_names_the_nice_limit_that_the_top_class_needs(void)
     assert_contains(text, "user_interactive     3     -12");
     assert_contains(text, "LimitNICE=-12\n");
     assert_contains(text, "--ulimit nice=32\n");
+    assert_contains(text, "Inheritance fibers change class");
+    assert_contains(text, "\ninheritance: no thread can be raised");
     assert_contains(run_tool(give_up_capabilities, "doctor", "--json", 0),
                     "\"user_interactive\": {\"nice\": 3, \"wanted_nice\": -12,");
 }

@@ -13,29 +13,6 @@ enum {
 
 static const int default_steps[RQ_QOS_END] = {0, 19, 10, 0, -5, -10, -15};
 
-/* Allow nice values down to @best. Without the right to raise the limit, only root's will do. */
-static bool try_to_allow(int best)
-{
-    struct rlimit limit;
-    getrlimit(RLIMIT_NICE, &limit);
-    limit.rlim_cur = (rlim_t)(20 - best);
-    limit.rlim_max = limit.rlim_max > limit.rlim_cur ? limit.rlim_max : limit.rlim_cur;
-    return setrlimit(RLIMIT_NICE, &limit) == 0;
-}
-
-static void run_at(int nice)
-{
-    if (setpriority(PRIO_PROCESS, 0, nice))
-        skip_because("this process may not lower its nice value");
-}
-
-static void allow_any_nice_value(void)
-{
-    (void)try_to_allow(-20);
-    run_at(-20);
-    run_at(0);
-}
-
 static void become_user_with_limit(int own, int best)
 {
     if (!try_to_allow(-20))

@@ -2,6 +2,7 @@
 #include "priority/standing.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 rq_status status_now(void)
 {
@@ -37,4 +38,26 @@ void leave_to_the_vm(const char *reason)
 {
     print_message("[ SKIPPING ] %s; scripts/test-vm runs this test\n", reason);
     leave_skipped();
+}
+
+bool try_to_allow(int best)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NICE, &limit);
+    limit.rlim_cur = (rlim_t)(20 - best);
+    limit.rlim_max = limit.rlim_max > limit.rlim_cur ? limit.rlim_max : limit.rlim_cur;
+    return setrlimit(RLIMIT_NICE, &limit) == 0;
+}
+
+void run_at(int nice)
+{
+    if (setpriority(PRIO_PROCESS, 0, nice))
+        skip_because("this process may not lower its nice value");
+}
+
+void allow_any_nice_value(void)
+{
+    (void)try_to_allow(-20);
+    run_at(-20);
+    run_at(0);
 }

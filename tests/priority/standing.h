@@ -14,6 +14,13 @@ void keep_one_cpu(void);
 
 int own_cpu_count(void);
 
+/** Allow nice values down to @p best. Without the right to raise the limit, only root's will do. */
+bool try_to_allow(int best);
+
+/** These skip the test if the process may not lower its nice value. */
+void run_at(int nice);
+void allow_any_nice_value(void);
+
 /** Skip a test that scripts/test-vm runs, whatever RINGQ_TEST_NO_SKIP says. */
 void leave_to_the_vm(const char *reason);
 

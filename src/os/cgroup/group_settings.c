@@ -82,13 +82,26 @@ int rq_libcgroup_write(const struct rq_groups *groups, const char *leaf, const c
 
 #endif
 
-int rq_libcgroup_write_weight(const struct rq_groups *groups, const char *leaf, int weight)
+static void format_weight(const struct rq_groups *groups, int weight, char value[16])
 {
-    char value[16];
-    (void)snprintf(value, sizeof value, "%d",
+    (void)snprintf(value, 16, "%d",
                    rq_groups_are_v2(groups)
                        ? weight
                        : (weight * USUAL_SHARES + USUAL_WEIGHT / 2) / USUAL_WEIGHT);
+}
+
+int rq_groups_write_weight(const struct rq_groups *groups, int leaf, int weight)
+{
+    char path[RQ_SHORT_PATH], value[16];
+    format_weight(groups, weight, value);
+    return rq_file_write(groups->top_dir,
+                         rq_path_join(path, groups->leaves[leaf].name, weight_file(groups)), value);
+}
+
+int rq_libcgroup_write_weight(const struct rq_groups *groups, const char *leaf, int weight)
+{
+    char value[16];
+    format_weight(groups, weight, value);
     return rq_groups_explain(groups, rq_libcgroup_write(groups, leaf, weight_file(groups), value),
                              "set a weight");
 }

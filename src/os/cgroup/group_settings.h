@@ -71,4 +71,7 @@ int rq_groups_set_weight(const struct rq_groups *groups, int leaf, int weight);
 /* What the kernel has; 0 if that cannot be read. */
 int rq_groups_weight(const struct rq_groups *groups, int leaf);
 
+/* As rq_groups_set_weight(), but it takes no lock of libc's and records no cause. */
+int rq_groups_write_weight(const struct rq_groups *groups, int leaf, int weight);
+
 #endif

@@ -10,6 +10,7 @@
 #include "os/thread.h"
 #include "sched/core/dispatch.h"
 #include "sched/core/fiber_pool.h"
+#include "sched/core/loan.h"
 #include "sched/core/turn.h"
 #include "sched/core/wake.h"
 
@@ -29,6 +30,17 @@ static struct worker *carrier_of(struct fiber *fiber)
     return worker_of(rq_worker_of(&fiber->strand));
 }
 
+/* A loan may outlast the fiber's task, whose waiters must not wait for it to get back first. */
+static RQ_NOINLINE void return_from_loan(struct fiber *fiber)
+{
+    struct rq_strand *strand = &fiber->strand;
+    strand->loan.ceiling = 0;
+    strand->loan.ceiling_locks = 0;
+    rq_fiber_set_class(strand, rq_own_class(strand));
+    rq_fiber_suspend(fiber, TO_YIELD);
+    rq_loan_note_place(strand);
+}
+
 /* A fiber's outermost function. */
 static void take_turns(void *argument)
 {
@@ -40,6 +52,8 @@ static void take_turns(void *argument)
         do {
             rq_turn_begin(&self->published);
             runnable = runnable->run(runnable);
+            if (rq_unlikely(fiber->strand.loan.is_away))
+                return_from_loan(fiber);
             self = carrier_of(fiber);
             if (!runnable)
                 runnable = rq_worker_next(&self->published);

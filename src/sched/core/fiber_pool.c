@@ -7,6 +7,7 @@
 #include "os/stack.h"
 #include "sched/core/hooks.h"
 #include "sched/core/internal.h"
+#include "sched/core/loan.h"
 #include "sched/core/ticker.h"
 
 #include <ringq/memory.h>
@@ -101,7 +102,8 @@ static void init_fibers(struct stack_group *group, uint32_t stacks)
         fiber->cpu.bottom = bottom_at(group, index);
         fiber->cpu.size = (size_t)((char *)fiber - fiber->cpu.bottom);
         fiber->strand.is_fiber = true;
-        fiber->strand.qos = (uint8_t)group->cls->qos;
+        rq_fiber_set_class(&fiber->strand, group->cls->qos);
+        rq_store_relaxed(&fiber->strand.loan.own_qos, fiber->strand.qos);
         fiber->strand.watch = &fiber->watch;
         fiber->strand.stack = &fiber->cpu;
         fiber->watch.strand = &fiber->strand;
@@ -233,10 +235,12 @@ void rq_fiber_put_spares(struct rq_worker *worker)
 static void release(struct stack_group *group, uint32_t free)
 {
     bool unused = free == all_of(group);
+    rq_loan_strands(); /* so that none of them is left in its inbox */
     for (uint32_t bits = free & atomic_fetch_and(&group->ready, ~free); bits; bits &= bits - 1) {
         unsigned index = (unsigned)__builtin_ctz(bits);
         struct fiber *fiber = fiber_at(group, index);
         rq_alarm_cancel(&rq_ticker.run_limits, &fiber->watch.alarm);
+        rq_loan_untrack(&fiber->strand);
         if (fiber->strand.resume.run)
             rq_cpu_context_destroy(&fiber->cpu);
         if (!unused)
@@ -308,6 +312,27 @@ void rq_fiber_pool_each(rq_qos qos, bool (*visit)(struct rq_strand *fiber, void 
         for (uint32_t bits = atomic_load(&group->ready); bits; bits &= bits - 1)
             if (visit(&fiber_at(group, (unsigned)__builtin_ctz(bits))->strand, context))
                 return;
+}
+
+struct rq_strand *rq_fiber_at(uintptr_t address)
+{
+    rq_each_class (qos) {
+        struct stack_group *group = atomic_load(&class_of(qos)->fibers.newest);
+        for (; group; group = group->older) {
+            uint32_t ready = atomic_load(&group->ready);
+            size_t index = ready ? (address - (uintptr_t)group->area.base) / stride_of(group) : 0;
+            if (index < group->count && ready >> index & 1 &&
+                (uintptr_t)&fiber_at(group, (unsigned)index)->strand == address)
+                return &fiber_at(group, (unsigned)index)->strand;
+        }
+    }
+    return NULL;
+}
+
+bool rq_fiber_is_due(struct rq_strand *fiber, uint64_t now)
+{
+    uint64_t due = rq_load_relaxed(&fiber_of(fiber)->timeout.due);
+    return due && due <= now;
 }
 
 void rq_fiber_pool_stop(rq_qos qos)

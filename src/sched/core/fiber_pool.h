@@ -27,4 +27,11 @@ void rq_fiber_pool_each(rq_qos qos, bool (*visit)(struct rq_strand *fiber, void 
 /* Once the class has no workers: unmap everything. */
 void rq_fiber_pool_stop(rq_qos qos);
 
+/* The supervisor, for which a fiber stays mapped until its next sweep. Return: the one whose strand
+ * is at @address, or NULL. */
+struct rq_strand *rq_fiber_at(uintptr_t address);
+
+/* Likewise: a hint that the deadline of the fiber's wait has passed. */
+bool rq_fiber_is_due(struct rq_strand *fiber, uint64_t now);
+
 #endif

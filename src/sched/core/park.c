@@ -110,7 +110,7 @@ int rq_park(struct rq_strand *strand, uint64_t deadline, rq_qos waker)
 
 void rq_park_requeue(struct rq_strand *fiber, rq_qos qos)
 {
-    fiber->qos = (uint8_t)qos;
+    rq_fiber_set_class(fiber, qos);
     rq_fiber_suspend(fiber_of(fiber), TO_YIELD);
 }
 

@@ -9,8 +9,8 @@
  * Return: 0, or the winner's cause as a negative errno. */
 int rq_park(struct rq_strand *strand, uint64_t deadline, rq_qos waker);
 
-/* Send the calling fiber to the back of the work of class @qos. It must be back in the class that
- * it came from before its runnable returns. */
+/* Send the calling fiber to the back of the work of class @qos. Its own class must be that of its
+ * pool again before its runnable returns. */
 void rq_park_requeue(struct rq_strand *fiber, rq_qos qos);
 
 /* Around a blocking system call: if the caller is a worker, another takes its place meanwhile. */

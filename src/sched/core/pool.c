@@ -9,6 +9,7 @@
 #include "sched/core/fiber_pool.h"
 #include "sched/core/idle.h"
 #include "sched/core/lifecycle.h"
+#include "sched/core/loan.h"
 #include "sched/core/poller.h"
 #include "sched/core/priority.h"
 #include "sched/core/turn.h"
@@ -84,9 +85,11 @@ static void *work(void *argument)
     if (config->on_worker_start)
         config->on_worker_start(published->qos, config->worker_context);
     rq_this_strand = &self->home;
+    rq_lock_set_tag(rq_worker_tag(published));
     take_turns(self);
     rq_fiber_put_spares(published);
     rq_this_strand = NULL;
+    rq_lock_set_tag(RQ_UNTAGGED);
     if (config->on_worker_end)
         config->on_worker_end(published->qos, config->worker_context);
 
@@ -116,7 +119,8 @@ static struct worker *vacant_slot(struct class *cls)
                         .home = {.qos = (uint8_t)cls->qos,
                                  .worker = &worker->published,
                                  .watch = &worker->home_watch,
-                                 .stack = &worker->home_cpu},
+                                 .stack = &worker->home_cpu,
+                                 .loan.own_qos = (uint8_t)cls->qos},
                         .home_watch = {.strand = &worker->home}};
     cls->workers[index] = worker;
     rq_store_release(&cls->slots, index + 1); /* pairs with rq_worker_count() */

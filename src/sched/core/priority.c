@@ -16,6 +16,7 @@ static struct {
     int own_nice, best_nice; /* the main thread's, and the best that is allowed */
     int own_io;              /* the main thread's I/O priority */
     uint64_t short_slice_ns;
+    atomic_bool can_raise;       /* a hint, which whoever is refused clears */
     atomic_uint in_use;          /* a bit for each class; pairs with rq_priority_describe() */
     atomic_int nice[RQ_QOS_END]; /* of each class that is in use */
 } nice_values;
@@ -29,7 +30,10 @@ void rq_priority_start(void)
 
     nice_values.own_nice = rq_nice_get(getpid());
     nice_values.own_io = rq_io_priority_get(getpid());
+    int inherited = rq_nice_get(0);
     nice_values.best_nice = rq_nice_take_best();
+    rq_store_relaxed(&nice_values.can_raise, nice_values.best_nice < inherited ||
+                                                 rq_nice_can_return_to(nice_values.best_nice));
     nice_values.short_slice_ns = rq_nice_short_slice();
     atomic_store(&nice_values.in_use, 0);
     if (nice_values.best_nice > nice_values.own_nice)
@@ -107,6 +111,18 @@ void rq_priority_enter(rq_qos qos)
     static atomic_bool said;
     if (err && !atomic_exchange(&said, true))
         rq_log("cannot give %s workers nice %d: %s", rq_qos_name(qos), nice, rq_errno_text(-err));
+}
+
+bool rq_priority_can_raise(void)
+{
+    return rq_load_relaxed(&nice_values.can_raise);
+}
+
+void rq_priority_assign(int tid, rq_qos qos)
+{
+    if (rq_nice_set(tid, nice_among(qos, atomic_load(&nice_values.in_use))) == -EACCES)
+        rq_store_relaxed(&nice_values.can_raise, false); /* the process has given up the right */
+    (void)rq_io_priority_set(tid, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);
 }
 
 void rq_priority_leave(void)

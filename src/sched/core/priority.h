@@ -24,6 +24,12 @@ uint16_t rq_priority_io(rq_qos qos);
  */
 void rq_priority_leave(void);
 
+/* Whether a thread can be given the nice value of a higher class. */
+bool rq_priority_can_raise(void);
+
+/* Give a worker's thread, or with 0 the caller, the priority of class @qos. */
+void rq_priority_assign(int tid, rq_qos qos);
+
 /* Fill in the nice values and slices. Any thread, while the runtime runs. */
 void rq_priority_describe(rq_status *status);
 

@@ -23,7 +23,7 @@ static inline size_t rq_run_queue_count(struct rq_run_queue *queue)
  * and a thread that wrote the flag before calling this, cannot both miss the other. */
 static inline size_t rq_run_queue_fenced_count(struct rq_run_queue *queue)
 {
-    size_t busy = atomic_load(&queue->lock.held), count = rq_load_relaxed(&queue->count);
+    size_t busy = atomic_load(&queue->lock.held) != 0, count = rq_load_relaxed(&queue->count);
     return rq_max(busy, count) + (atomic_load(&queue->front) != NULL);
 }
 

@@ -18,7 +18,8 @@ struct rq_watch {
     _Atomic uint64_t progress; /* odd while a task runs */
     _Atomic uint64_t limit_ns; /* that task's own limit, or 0 */
     _Atomic(struct rq_context *) context;
-    _Atomic(const char *) waits_for;        /* what its latest wait was for */
+    _Atomic(const char *) waits_for;        /* what its latest wait was for, */
+    _Atomic(const void *) waits_at;         /* and that object's address, or NULL */
     _Atomic uint64_t waited_in, first_wait; /* the progress and time of a task's first wait */
     _Atomic uint64_t reset_at;              /* its limits count from here, at the earliest */
     _Atomic uint64_t input_at; /* so does the process's limit; RQ_FOREVER in a wait for input */
@@ -30,6 +31,27 @@ struct rq_watch {
     struct rq_alarm alarm;                  /* when the supervisor next checks the task */
     uint64_t seen, since; /* the supervisor's, as are the rest: task .seen had begun by .since */
     uint64_t own_reported_at, process_reported_at;
+};
+
+/* A strand's part in priority inheritance; see loan.h. Unless a comment says more, the atomics
+ * order nothing. */
+struct rq_loan {
+    _Atomic uint8_t own_qos; /* the strand writes it */
+    _Atomic uint8_t lent;    /* or 0; the supervisor writes it, and the strand may clear it */
+    _Atomic uint8_t goes_to; /* a fiber's .qos, for the supervisor */
+    uint8_t ceiling;         /* the strand's, as are the next two: what it has moved up to, or 0 */
+    bool is_away;            /* see rq_loan_note_place() */
+    atomic_bool is_offered;  /* .offer is in the supervisor's inbox */
+    uint16_t ceiling_locks;  /* the strand's: how many it has moved up for */
+    _Atomic uintptr_t awaited; /* see sched/task/awaited.h */
+    struct rq_item offer;
+
+    struct rq_link link; /* the supervisor's, as are the rest */
+    bool is_tracked;
+    uint8_t owed; /* in this round, by .lender; that is NULL for a standing loan */
+    unsigned unnamed_from, unnamed_to; /* the latest rounds in which its lock named no holder */
+    struct rq_strand *lender;
+    uint64_t since, owed_at, progress; /* of its loan: the start, and the latest round */
 };
 
 struct rq_strand {
@@ -51,6 +73,8 @@ struct rq_strand {
     struct rq_link scope_link; /* under the lock of that scope */
     rq_scope *scope;           /* its scope while it has no context, or NULL */
     struct rq_scope_visit *scope_visit;
+
+    struct rq_loan loan;
 };
 
 /* NULL on one of the program's threads, until it first needs a strand. */
@@ -86,6 +110,13 @@ static inline struct rq_worker *rq_current_worker(void)
 static inline bool rq_on_fiber(void)
 {
     return rq_current_strand()->is_fiber;
+}
+
+/* Whoever has a fiber to itself: send it to class @qos when it next becomes runnable. */
+static inline void rq_fiber_set_class(struct rq_strand *fiber, rq_qos qos)
+{
+    fiber->qos = (uint8_t)qos;
+    rq_store_relaxed(&fiber->loan.goes_to, (uint8_t)qos);
 }
 
 /* The class of the caller's worker, or RQ_QOS_UNSET. */

@@ -10,10 +10,14 @@ void rq_wake_strand(struct rq_strand *strand)
     bool is_fiber = strand->is_fiber; /* a thread may be gone once it is released */
     if (!rq_park_release(strand))
         return;
-    if (is_fiber)
-        rq_sched_push(strand->qos, &strand->resume);
-    else
+    if (!is_fiber) {
         rq_futex_wake(&strand->park);
+        return;
+    }
+    rq_qos lent = rq_load_relaxed(&strand->loan.lent);
+    if (rq_unlikely(lent > strand->qos))
+        rq_fiber_set_class(strand, lent);
+    rq_sched_push(strand->qos, &strand->resume);
 }
 
 void rq_wake_claimed(struct rq_item *claimed)

@@ -20,8 +20,11 @@ _Static_assert(RQ_LEAVES == RQ_GROUP_SERVICE + 1, "a leaf for each group");
 
 static struct {
     struct rq_groups groups;
-    atomic_bool in_effect; /* publishes .groups; pairs with every reader here */
-    atomic_bool exiting;   /* a hint: the groups may be gone */
+    atomic_bool in_effect;                 /* publishes .groups; pairs with every reader here */
+    atomic_bool exiting;                   /* a hint: the groups may be gone */
+    atomic_int chosen[RQ_LEAVES];          /* each group's own weight */
+    rq_qos lenders[RQ_QOS_END];            /* the supervisor's: whose weight each class has, or 0 */
+    atomic_bool is_overwritten[RQ_LEAVES]; /* the program has set a weight since it was lent one */
     int error;
     char refusal[RQ_STATUS_NOTE_SIZE]; /* the latest that was logged */
 } weights;
@@ -47,6 +50,9 @@ void rq_weights_start(const rq_config *config)
     leaves[RQ_GROUP_SERVICE] = (struct rq_leaf){"service", RQ_WEIGHT_MAX, -1};
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
         leaves[qos] = (struct rq_leaf){rq_qos_name(qos), config->classes[qos].weight, -1};
+    for (int group = 0; group < RQ_LEAVES; group++)
+        atomic_store(&weights.chosen[group], leaves[group].weight);
+    memset(weights.lenders, 0, sizeof weights.lenders);
     weights.groups.top_weight = weight_of_nice(rq_nice_get(getpid()));
 
     weights.error =
@@ -94,6 +100,26 @@ void rq_weights_enter(int group)
                rq_errno_text(-err));
 }
 
+bool rq_weights_are_in_effect(void)
+{
+    return atomic_load(&weights.in_effect);
+}
+
+/* Moving the one thread to the lender's group would take the kernel about 10 ms. */
+void rq_weights_lend(rq_qos qos, rq_qos lender)
+{
+    bool is_lost = lender && atomic_exchange(&weights.is_overwritten[qos], false);
+    if ((weights.lenders[qos] == lender && !is_lost) || !atomic_load(&weights.in_effect))
+        return;
+    weights.lenders[qos] = lender;
+    int own; /* write the file, then read this again; pairs with set_weight() */
+    do {
+        own = atomic_load(&weights.chosen[qos]);
+        int lent = lender ? atomic_load(&weights.chosen[lender]) : 0;
+        (void)rq_groups_write_weight(&weights.groups, (int)qos, rq_max(own, lent));
+    } while (own != atomic_load(&weights.chosen[qos]));
+}
+
 static const char *why_not(void)
 {
     if (!RQ_HAS_LIBCGROUP)
@@ -107,11 +133,15 @@ static int set_weight(int group, const char *whose, int weight)
     int err = rq_weight_check(whose, weight);
     if (err || (err = rq_runtime_join_briefly()))
         return err;
-    if (atomic_load(&weights.in_effect))
-        err = rq_groups_set_weight(&weights.groups, group,
-                                   weight ? weight : weights.groups.leaves[group].weight);
-    else
+    if (atomic_load(&weights.in_effect)) {
+        weight = weight ? weight : weights.groups.leaves[group].weight;
+        int before = atomic_exchange(&weights.chosen[group], weight);
+        if ((err = rq_groups_set_weight(&weights.groups, group, weight)))
+            atomic_store(&weights.chosen[group], before);
+        atomic_store(&weights.is_overwritten[group], true); /* pairs with rq_weights_lend() */
+    } else {
         err = rq_failf(ENOTSUP, "cgroup weights are not in effect: %s", why_not());
+    }
     rq_runtime_leave();
     return err;
 }

@@ -18,6 +18,11 @@ void rq_weights_forget(void);
 /* A new thread moves itself, before the supervisor can see it: a move may sleep. */
 void rq_weights_enter(int group);
 
+bool rq_weights_are_in_effect(void);
+
+/* The supervisor: give the group of class @qos the weight of class @lender, or with 0 its own. */
+void rq_weights_lend(rq_qos qos, rq_qos lender);
+
 /* The caller keeps the runtime running. */
 void rq_weights_describe(rq_status *status);
 

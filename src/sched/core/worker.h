@@ -18,6 +18,16 @@ enum rq_activity {
     RQ_ENDED
 };
 
+/* What has been done to a worker's thread for a higher class; see raise.c. The supervisor's. */
+struct rq_raise {
+    uint8_t owed;          /* in this round, or 0 */
+    atomic_bool is_raised; /* a hint that the worker reads */
+    bool is_starved;
+    int held_tid;                 /* its thread, while that is kept off a CPU */
+    struct rq_affinity *affinity; /* or NULL: what that had before */
+    uint64_t seen_at, cpu_ns;     /* a reading of its CPU clock; .seen_at is 0 without one */
+};
+
 /* Only the worker writes these. Unless a comment says more, the atomics order nothing. */
 struct rq_worker {
     rq_qos qos; /* constant, as is the next */
@@ -32,8 +42,10 @@ struct rq_worker {
     bool has_forked; /* its end would signal a child that uses PR_SET_PDEATHSIG */
 
     RQ_OWN_LINE _Atomic(enum rq_activity) activity;
-    atomic_int tid;      /* 0 without a thread; publishes the next */
-    clockid_t cpu_clock; /* of its thread */
+    atomic_int tid;         /* 0 without a thread; publishes the next */
+    clockid_t cpu_clock;    /* of its thread */
+    atomic_uint blocked_by; /* see rq_loan_for_lock() */
+    struct rq_raise raise;
 };
 
 /* Return: worker number @index of a class, vacant or not; NULL past the last. */

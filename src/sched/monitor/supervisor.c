@@ -12,8 +12,10 @@
 #include "sched/core/deadline.h"
 #include "sched/core/fiber_pool.h"
 #include "sched/core/lifecycle.h"
+#include "sched/core/loan.h"
 #include "sched/core/poller.h"
 #include "sched/core/priority.h"
+#include "sched/monitor/inheritance.h"
 #include "sched/monitor/pool_sizing.h"
 #include "sched/monitor/reporter.h"
 #include "sched/monitor/sample.h"
@@ -146,6 +148,9 @@ static uint64_t look(struct schedule *plan)
         next = rq_min(next, sweep);
     }
 
+    uint64_t loans = rq_inheritance_tend(rq_now(), is_idle(plan));
+    next = rq_min(next, loans);
+
     uint64_t overrun = rq_watchdog_check(read_watch_clock(plan), is_idle(plan));
     uint64_t late_start = rq_start_limits_check(read_watch_clock(plan));
     uint64_t report =
@@ -225,6 +230,7 @@ static void *supervise(void *started)
 
     rq_each_class (qos)
         rq_pool_close(qos);
+    rq_inheritance_stop();
     rq_start_limits_check(rq_watch_clock()); /* frees what is left of them */
     rq_reporter_stop();
     atomic_store(&is_running, false);
@@ -245,6 +251,7 @@ int rq_supervisor_start(void)
     if (err)
         return rq_failf(-err, "cannot start the supervisor thread: %s", rq_errno_text(-err));
     rq_alloc_set_sweep_hook(rq_supervisor_alert);
+    rq_lock_set_sleep_hook(rq_loan_for_lock);
     return 0;
 }
 

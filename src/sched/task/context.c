@@ -2,6 +2,7 @@
 #include "sched/task/context.h"
 
 #include "base/error.h"
+#include "sched/core/loan.h"
 
 #include <pthread.h>
 #include <ringq/task.h>
@@ -123,5 +124,6 @@ rq_queue *rq_current_queue(void)
 rq_qos rq_current_qos(void)
 {
     struct rq_strand *strand = rq_current_strand();
-    return rq_task_context(strand) ? strand->qos : RQ_QOS_UNSET;
+    const struct rq_context *context = rq_task_context(strand);
+    return !context ? RQ_QOS_UNSET : context->own_qos ? context->own_qos : rq_own_class(strand);
 }

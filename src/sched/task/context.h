@@ -29,6 +29,9 @@ struct rq_context_ops {
     /* For an outermost context: its fiber is about to be suspended, and .was_suspended was false.
      */
     void (*on_suspension)(struct rq_context *self);
+    /* Or NULL. Like .describe: the best class that waits for the task; see rq_class_waiting_for().
+     */
+    rq_qos (*owed)(struct rq_context *self);
 };
 
 /* Something that the running task has been given, and that is told when the task ends. */
@@ -57,6 +60,7 @@ struct rq_context {
     bool is_watched;     /* the watchdog times its tasks, in place of any outer one */
     bool holds_up_queue; /* even while its task waits for input, no other can start */
 
+    uint8_t own_qos;    /* or 0: the running task's class, if it was started in a higher one */
     bool was_suspended; /* see .on_suspension; the runner clears it */
     struct rq_strand *strand;
     struct rq_context *outer;
@@ -202,12 +206,16 @@ uint64_t rq_thread_id(void);
 uint64_t rq_find_caller_id(struct rq_strand *strand);
 
 /* Who a lock's holder is: a task on a worker, wherever it moves, and otherwise the thread. */
-static inline uint64_t rq_caller_id(void)
+static inline uint64_t rq_id_of_caller(struct rq_strand *strand)
 {
-    struct rq_strand *strand = rq_current_strand();
     const struct rq_context *context = strand->watch ? strand->context : NULL;
     uint64_t id = context && !context->is_callback ? rq_load_relaxed(&context->id) : 0;
     return rq_likely(id) ? id : rq_find_caller_id(strand);
+}
+
+static inline uint64_t rq_caller_id(void)
+{
+    return rq_id_of_caller(rq_current_strand());
 }
 
 /* In a child forked by a task: its thread is no worker any more, and ends when the task returns. */

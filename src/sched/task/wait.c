@@ -38,6 +38,7 @@ static inline void before_sleep(const struct rq_wait *wait)
     if (!watch)
         return;
     rq_store_relaxed(&watch->waits_for, wait->what);
+    rq_store_relaxed(&watch->waits_at, wait->object);
     uint64_t progress = rq_load_relaxed(&watch->progress);
     if (rq_unlikely(progress != rq_load_relaxed(&watch->waited_in)) && progress % 2)
         note_first_wait(strand);
@@ -67,11 +68,42 @@ RQ_NOINLINE int rq_wait_explain(int err)
                : rq_fail(ETIMEDOUT, "the deadline passed");
 }
 
+static void requeue(struct rq_strand *fiber, rq_qos qos)
+{
+    struct rq_wait wait = {.strand = fiber, .what = "its turn"};
+    before_sleep(&wait);
+    rq_park_requeue(fiber, qos);
+    rq_loan_note_place(fiber);
+    after_sleep(&wait);
+}
+
+static rq_qos owed_class(const struct rq_strand *fiber)
+{
+    rq_qos effective = rq_effective_class(fiber);
+    return rq_max(effective, fiber->loan.ceiling);
+}
+
+RQ_NOINLINE void rq_move_to_owed_class(struct rq_strand *fiber)
+{
+    rq_qos qos = owed_class(fiber);
+    if (qos != fiber->qos && fiber->is_fiber) /* it may have asked to stay on its thread */
+        requeue(fiber, qos);
+    rq_loan_note_place(fiber);
+}
+
 static inline int sleep_until(struct rq_wait *wait, uint64_t deadline)
 {
+    struct rq_strand *strand = wait->strand;
     before_sleep(wait);
-    int err = rq_park(wait->strand, deadline, wait->waker);
+    if (wait->awaited)
+        rq_awaited_publish(strand, wait->awaited);
+    int err = rq_park(strand, deadline, wait->waker);
+    if (wait->awaited)
+        rq_awaited_withdraw(strand);
     after_sleep(wait);
+    if (strand->is_fiber &&
+        rq_unlikely(strand->qos != rq_own_class(strand) || rq_load_relaxed(&strand->loan.lent)))
+        rq_move_to_owed_class(strand);
     return err;
 }
 
@@ -118,13 +150,15 @@ int rq_wait_sleep(struct rq_wait *wait, uint64_t deadline)
 {
     int err = wait->flags & RQ_WAIT_STOPPABLE ? sleep_unless_stopped(wait, deadline)
                                               : sleep_unless_over(wait, deadline);
-    return rq_likely(!err) ? 0 : rq_wait_explain(err);
+    return rq_likely(!err) || err == -EINTR ? err : rq_wait_explain(err);
 }
 
 int rq_wait_in(struct rq_list *queue, struct rq_lock *lock, struct rq_wait wait, uint64_t deadline)
 {
     struct rq_waiter waiter;
     wait.strand = rq_current_strand();
+    if (wait.awaited)
+        rq_wait_blame(&wait, wait.awaited);
     rq_park_open(wait.strand, wait.flags);
     rq_wait_join(&wait, &waiter, queue);
     rq_unlock(lock);
@@ -185,16 +219,16 @@ int rq_sleep_until(uint64_t deadline_ns)
 
 void rq_yield_to_class(rq_qos qos)
 {
-    struct rq_wait wait = {.strand = rq_current_strand(), .what = "its turn"};
-    before_sleep(&wait);
-    rq_park_requeue(wait.strand, qos);
-    after_sleep(&wait);
+    struct rq_strand *fiber = rq_current_strand();
+    rq_store_relaxed(&fiber->loan.own_qos, (uint8_t)qos);
+    requeue(fiber, qos);
 }
 
 void rq_yield(void)
 {
-    if (rq_on_fiber())
-        rq_yield_to_class(rq_worker_class());
+    struct rq_strand *strand = rq_current_strand();
+    if (strand->is_fiber)
+        requeue(strand, owed_class(strand));
     else
         sched_yield();
 }
@@ -202,5 +236,5 @@ void rq_yield(void)
 void rq_yield_if_others_wait(struct rq_strand *fiber)
 {
     if (rq_worker_should_yield(rq_worker_of(fiber)))
-        rq_yield_to_class(fiber->qos);
+        requeue(fiber, owed_class(fiber));
 }

@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "sched/core/wake.h"
+#include "sched/task/awaited.h"
 
 enum {
     /* It fails with -EAGAIN if all the tasks of the class wait, and no thread or stack can be had.
@@ -25,7 +26,9 @@ struct rq_wait {
     struct rq_strand *strand;
     const char *what;
     unsigned flags;
-    rq_qos waker; /* hint: the class whose worker will likely end it, or RQ_QOS_UNSET */
+    rq_qos waker;       /* hint: the class whose worker will likely end it, or RQ_QOS_UNSET */
+    const void *object; /* or NULL: the address of what it waits for */
+    struct rq_awaited *awaited; /* or NULL, if nobody in particular holds that */
 };
 
 /* A wait's place in one queue. */
@@ -42,6 +45,14 @@ static inline void rq_wait_begin(struct rq_wait *wait, const char *what, unsigne
     rq_park_open(wait->strand, flags);
 }
 
+/* Before the sleep: say who is to blame for the wait. @awaited must last until it is over. */
+static inline void rq_wait_blame(struct rq_wait *wait, struct rq_awaited *awaited)
+{
+    awaited->qos = (uint8_t)rq_effective_class(wait->strand);
+    wait->awaited = awaited;
+    wait->object = awaited->object;
+}
+
 /* With the lock of @queue held. */
 static inline void rq_wait_join(struct rq_wait *wait, struct rq_waiter *waiter,
                                 struct rq_list *queue)
@@ -52,7 +63,8 @@ static inline void rq_wait_join(struct rq_wait *wait, struct rq_waiter *waiter,
 }
 
 /* With no lock held. It may return on another thread.
- * Return: 0 if a waker has claimed it; else a negative errno, with the cause recorded. */
+ * Return: 0 if a waker has claimed it; else a negative errno, with the cause recorded. -EINTR is
+ * only for a wait that .renews, and has none. */
 int rq_wait_sleep(struct rq_wait *wait, uint64_t deadline);
 
 /* In place of rq_wait_sleep(), for a caller that need not wait after all.
@@ -112,8 +124,12 @@ void rq_wait_end_in_kernel(struct rq_wait *wait);
 /* Sleep until @deadline, even in a stopped task. */
 void rq_pause_until(uint64_t deadline);
 
-/* Let the other work of class @qos go first, and go on in that class. For a fiber only. */
+/* For a fiber only: make @qos its own class, let the other work of that go first, and go on there.
+ */
 void rq_yield_to_class(rq_qos qos);
+
+/* Move the calling fiber to the class that its loans call for, unless it is there. */
+void rq_move_to_owed_class(struct rq_strand *fiber);
 
 void rq_yield_if_others_wait(struct rq_strand *fiber);
 
