@@ -37,6 +37,7 @@ ringq_sources = files(
   'graph/steal_pool.c',
   'io/blocking.c',
   'io/calls.c',
+  'io/direct.c',
   'io/fd_state.c',
   'io/file.c',
   'io/file_identity.c',

@@ -349,22 +349,31 @@ ssize_t rq_read(int fd, void *buffer, size_t size, uint64_t deadline_ns)
     return use_any(&call, NULL);
 }
 
-static RQ_NOINLINE ssize_t pread_any(int fd, void *buffer, size_t size, int64_t offset,
-                                     uint64_t deadline)
+static RQ_NOINLINE ssize_t use_any_at(bool reads, int fd, void *buffer, size_t size, int64_t offset,
+                                      uint64_t deadline)
 {
-    struct call call = call_for(RQ_READ_STREAM, fd, buffer, size, deadline);
+    struct call call =
+        call_for(reads ? RQ_READ_STREAM : RQ_WRITE_STREAM, fd, buffer, size, deadline);
     return use_any(&call, &offset);
+}
+
+static inline ssize_t use_at(bool reads, int fd, void *buffer, size_t size, int64_t offset,
+                             uint64_t deadline)
+{
+    int saved_errno = errno, count = -EAGAIN;
+    if (offset >= 0 && !stop_error())
+        count = rq_file_transfer_at(reads ? RQ_READ_FILE : RQ_WRITE_FILE, fd, buffer, size, offset,
+                                    deadline);
+    if (count != -EAGAIN)
+        rq_yield_if_due();
+    errno = saved_errno;
+    return count == -EAGAIN ? use_any_at(reads, fd, buffer, size, offset, deadline)
+                            : explain(count);
 }
 
 ssize_t rq_pread(int fd, void *buffer, size_t size, int64_t offset, uint64_t deadline_ns)
 {
-    int saved_errno = errno;
-    int count =
-        offset < 0 || stop_error() ? -EAGAIN : rq_file_read_quickly(fd, buffer, size, offset);
-    if (count != -EAGAIN)
-        rq_yield_if_due();
-    errno = saved_errno;
-    return count == -EAGAIN ? pread_any(fd, buffer, size, offset, deadline_ns) : explain(count);
+    return use_at(true, fd, buffer, size, offset, deadline_ns);
 }
 
 ssize_t rq_readv(int fd, const struct iovec *parts, int count, uint64_t deadline_ns)
@@ -382,8 +391,7 @@ ssize_t rq_write(int fd, const void *buffer, size_t size, uint64_t deadline_ns)
 
 ssize_t rq_pwrite(int fd, const void *buffer, size_t size, int64_t offset, uint64_t deadline_ns)
 {
-    struct call call = call_for(RQ_WRITE_STREAM, fd, buffer, size, deadline_ns);
-    return use_any(&call, &offset);
+    return use_at(false, fd, (void *)buffer, size, offset, deadline_ns);
 }
 
 ssize_t rq_writev(int fd, const struct iovec *parts, int count, uint64_t deadline_ns)

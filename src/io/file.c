@@ -1,4 +1,4 @@
-/* file.c - chooses where a file call is made: on the spot, or on one of the class's file threads.
+/* file.c - chooses where a file call is made: on the spot, on a ring, or on a file thread.
  *
  * The kernel can promise not to wait only for a read at an offset, and only on some file systems.
  * Other calls that the cache should serve are made on the spot too, since a thread costs many times
@@ -6,6 +6,7 @@
  * than that, and the supervisor replaces those. */
 #include "io/file.h"
 
+#include "io/direct.h"
 #include "io/file_threads.h"
 #include "sched/core/config.h"
 #include "sched/task/context.h"
@@ -21,48 +22,82 @@
 
 enum {
     LONGEST_ON_THE_SPOT = 1 << 20,
-    MODE_HINTS = 8,
-    USES_OF_A_HINT = 32
+    LONGEST_ON_A_RING = 1 << 30,
+    HINTS = 8,
+    USES_OF_A_HINT = 64
+};
+
+enum access {
+    ACCESS_OTHER,
+    ACCESS_CACHED,
+    ACCESS_SYNCED, /* cached, but a write waits for the disk */
+    ACCESS_DIRECT
 };
 
 /* What a thread last learnt of a descriptor. It chooses only the way, never the result. */
-struct mode_hint {
+struct access_hint {
     int fd;
-    uint8_t uses_left;
-    bool is_direct;
+    uint8_t uses_left, access;
 };
 
-static RQ_THREAD_LOCAL struct mode_hint mode_hints[MODE_HINTS];
+static RQ_THREAD_LOCAL struct access_hint hints[HINTS];
 
 /* How many fibers are in a call on the spot. The counts order nothing. */
 static struct {
     _Alignas(64) atomic_int count;
 } on_the_spot[RQ_QOS_END];
 
-/* With O_DIRECT a read that may not wait does so all the same, and to ask before each would add a
- * fifth to the cost of a cached one. It is not inlined, since the caller may change threads. */
-static RQ_NOINLINE bool seems_direct(int fd)
+/* For a file on disk. */
+static enum access access_of(int fd)
 {
-    struct mode_hint *hint = &mode_hints[(unsigned)fd % MODE_HINTS];
-    if (hint->fd != fd || !hint->uses_left--) {
-        int flags = fcntl(fd, F_GETFL);
-        *hint = (struct mode_hint){fd, USES_OF_A_HINT, flags >= 0 && (flags & O_DIRECT)};
-    }
-    return hint->is_direct;
+    int mode = fcntl(fd, F_GETFL);
+    return mode < 0          ? ACCESS_OTHER
+           : mode & O_DIRECT ? ACCESS_DIRECT
+           : mode & O_DSYNC  ? ACCESS_SYNCED
+                             : ACCESS_CACHED;
 }
 
-int rq_file_read_quickly(int fd, void *buffer, size_t size, int64_t offset)
+static bool is_on_disk(struct rq_file *file)
 {
-    if (size > LONGEST_ON_THE_SPOT || seems_direct(fd))
+    return !rq_file_identify(file) && (S_ISREG(file->type) || S_ISBLK(file->type));
+}
+
+/* With O_DIRECT a read that may not wait does so all the same, and to ask before each would add a
+ * fifth to the cost of a cached one. It is not inlined, since the caller may change threads. */
+static RQ_NOINLINE enum access likely_access(int fd)
+{
+    struct access_hint *hint = &hints[(unsigned)fd % HINTS];
+    if (hint->fd != fd || !hint->uses_left--)
+        *hint = (struct access_hint){fd, USES_OF_A_HINT, access_of(fd)};
+    return hint->access;
+}
+
+/* A ring does not lock the file's position, so it takes only transfers at an offset. A read that it
+ * has cut short for no clear reason is made again. Return: -EAGAIN if another way must be taken. */
+static int use_ring(struct rq_file *file, const struct rq_transfer *transfer)
+{
+    if (!rq_on_fiber() || transfer->offset < 0 || transfer->size > LONGEST_ON_A_RING ||
+        !is_on_disk(file))
         return -EAGAIN;
+    int count = rq_direct_transfer(file, transfer);
+    if (count < 0 || (size_t)count == transfer->size || transfer->kind == RQ_WRITE_FILE)
+        return count;
+    bool is_at_end =
+        S_ISREG(file->type) && (uint64_t)transfer->offset + (uint64_t)count >= file->size;
+    return is_at_end ? count : -EAGAIN;
+}
+
+/* Return: -EAGAIN unless it is all there. */
+static int read_cached(int fd, void *buffer, size_t size, int64_t offset)
+{
     ssize_t count = preadv2(fd, &(struct iovec){buffer, size}, 1, offset, RWF_NOWAIT);
     if (count <= 0 || (size_t)count == size)
         return count < 0 ? -EAGAIN : (int)count;
     /* It has stopped at the end of the file, or only at the end of the cache. A device's bytes
      * are gone once they are read, so what it gave must stand. */
-    struct stat status;
-    bool is_all = fstat(fd, &status) || S_ISCHR(status.st_mode) ||
-                  (S_ISREG(status.st_mode) && offset + count >= status.st_size);
+    struct rq_file file = {.fd = fd};
+    bool is_all =
+        !is_on_disk(&file) || (S_ISREG(file.type) && (uint64_t)(offset + count) >= file.size);
     return is_all ? (int)count : -EAGAIN;
 }
 
@@ -81,57 +116,81 @@ static bool seems_cached(struct rq_file *file, const struct rq_transfer *read)
         return true; /* it has no cache, or the call will fail */
     uint64_t end = rq_min((uint64_t)start + read->size, file->size);
     if (!file->size) /* a block device; or a file in /proc, of which even a byte must not be read */
-        return !file->is_block_device;
+        return !S_ISBLK(file->type);
     return end <= (uint64_t)start ||
            (!is_missing(file->fd, start) && !is_missing(file->fd, (int64_t)end - 1));
 }
 
-static bool seems_quick(struct rq_file *file, const struct rq_transfer *transfer)
+static bool seems_quick(struct rq_file *file, const struct rq_transfer *transfer,
+                        enum access access)
 {
-    bool reads = transfer->kind == RQ_READ_FILE;
-    if ((!reads && transfer->kind != RQ_WRITE_FILE) || transfer->size > LONGEST_ON_THE_SPOT)
+    if (access == ACCESS_DIRECT || transfer->size > LONGEST_ON_THE_SPOT)
         return false;
-    int flags = fcntl(file->fd, F_GETFL);
-    return !(flags & O_DIRECT) && (reads ? seems_cached(file, transfer) : !(flags & O_DSYNC));
-}
-
-/* The caller's thread has nothing else to do, or no other can be had. */
-static int call_aside(const struct rq_file_call *call)
-{
-    struct rq_wait wait;
-    rq_wait_begin_in_kernel(&wait, "a file", 0);
-    int result = call->make(call->transfer, call->file->fd);
-    rq_wait_end_in_kernel(&wait);
-    return result;
+    return transfer->kind == RQ_READ_FILE ? seems_cached(file, transfer) : access == ACCESS_CACHED;
 }
 
 static int call_slowly(struct rq_file *file, const struct rq_transfer *transfer,
                        int (*make)(const struct rq_transfer *, int), uint64_t deadline)
 {
-    struct rq_file_call call = {.file = file, .transfer = transfer, .make = make};
+    if (rq_on_fiber()) {
+        int err = rq_file_identify(file);
+        return err ? err : rq_file_threads_call(file, transfer, make, deadline);
+    }
+    struct rq_wait wait;
+    rq_wait_begin_in_kernel(&wait, "a file", 0);
+    int result = make(transfer, file->fd);
+    rq_wait_end_in_kernel(&wait);
+    return result;
+}
+
+/* Return: -EAGAIN if too many are in such a call already. */
+static int call_on_the_spot(const struct rq_transfer *transfer, int fd)
+{
     if (!rq_on_fiber())
-        return call_aside(&call);
-    int err = rq_file_identify(file);
-    if (err)
-        return err;
-    return rq_file_threads_call(&call, deadline) ? call.result : call_aside(&call);
+        return rq_transfer_try(transfer, fd);
+    atomic_int *count = &on_the_spot[rq_worker_class()].count;
+    bool has_room = atomic_fetch_add(count, 1) < rq_cpu_budget();
+    int result = has_room ? rq_transfer_try(transfer, fd) : -EAGAIN;
+    atomic_fetch_sub(count, 1);
+    return result;
 }
 
 int rq_file_transfer(struct rq_file *file, const struct rq_transfer *transfer, uint64_t deadline)
 {
     if (!rq_file_is_at_its_number(file))
         return -EBADF;
-    if (seems_quick(file, transfer)) {
-        if (!rq_on_fiber())
-            return rq_transfer_try(transfer, file->fd);
-        atomic_int *count = &on_the_spot[rq_worker_class()].count;
-        bool has_room = atomic_fetch_add(count, 1) < rq_cpu_budget();
-        int result = has_room ? rq_transfer_try(transfer, file->fd) : 0;
-        atomic_fetch_sub(count, 1);
-        if (has_room)
-            return result;
+    int result = -EAGAIN;
+    if (transfer->kind == RQ_READ_FILE || transfer->kind == RQ_WRITE_FILE) {
+        enum access access = access_of(file->fd);
+        if (access == ACCESS_DIRECT)
+            result = use_ring(file, transfer);
+        else if (seems_quick(file, transfer, access))
+            result = call_on_the_spot(transfer, file->fd);
     }
-    return call_slowly(file, transfer, rq_transfer_try, deadline);
+    return result == -EAGAIN ? call_slowly(file, transfer, rq_transfer_try, deadline) : result;
+}
+
+static RQ_NOINLINE int transfer_directly(struct rq_file *file, const struct rq_transfer *transfer,
+                                         uint64_t deadline)
+{
+    if (transfer->size > LONGEST_ON_A_RING || !is_on_disk(file))
+        return -EAGAIN;
+    int count = use_ring(file, transfer);
+    return count == -EAGAIN ? call_slowly(file, transfer, rq_transfer_try, deadline) : count;
+}
+
+int rq_file_transfer_at(enum rq_transfer_kind kind, int fd, void *buffer, size_t size,
+                        int64_t offset, uint64_t deadline)
+{
+    enum access access = likely_access(fd);
+    bool is_small = size <= LONGEST_ON_THE_SPOT;
+    if (kind == RQ_READ_FILE && access != ACCESS_DIRECT)
+        return is_small ? read_cached(fd, buffer, size, offset) : -EAGAIN;
+    struct rq_transfer transfer = {.kind = kind, .buffer = buffer, .size = size, .offset = offset};
+    if (access == ACCESS_DIRECT)
+        return transfer_directly(&(struct rq_file){.fd = fd}, &transfer, deadline);
+    bool is_quick = access == ACCESS_CACHED && is_small && is_on_disk(&(struct rq_file){.fd = fd});
+    return is_quick ? call_on_the_spot(&transfer, fd) : -EAGAIN;
 }
 
 /* readahead() only starts the reads, so the last byte is waited for. */
@@ -155,8 +214,15 @@ int rq_file_load(struct rq_file *file, const struct rq_transfer *range, uint64_t
     return err ? err : (int)range->size;
 }
 
+void rq_file_stop(void)
+{
+    rq_direct_stop();
+    rq_file_threads_stop();
+}
+
 void rq_file_forget(void)
 {
+    rq_direct_forget();
     memset(on_the_spot, 0, sizeof on_the_spot);
     rq_file_threads_forget();
 }

@@ -17,7 +17,7 @@ int rq_file_identify(struct rq_file *file)
               STATX_TYPE | STATX_INO | STATX_BTIME | STATX_SIZE, &status))
         return -errno;
     file->is_identified = true;
-    file->is_block_device = S_ISBLK(status.stx_mode);
+    file->type = status.stx_mode & S_IFMT;
     file->device = (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor;
     file->inode = status.stx_ino;
     file->size = status.stx_size;

@@ -149,6 +149,7 @@ bool rq_runtime_try_stop(void)
 {
     pthread_mutex_lock(&lifecycle_lock);
     if (!rq_reporter_is_busy() && rq_runtime_try_to_close()) {
+        rq_file_stop();
         rq_supervisor_stop();
         rq_weights_stop();
         rq_store_relaxed(&rq_settings.running_cpus, 0);
