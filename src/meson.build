@@ -36,6 +36,7 @@ ringq_sources = files(
   'graph/spawn.c',
   'graph/steal_pool.c',
   'io/blocking.c',
+  'io/cached_open.c',
   'io/calls.c',
   'io/direct.c',
   'io/fd_state.c',

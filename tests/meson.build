@@ -42,7 +42,8 @@ foreach language : ['c', 'cpp']
     suite: 'runtime')
 endforeach
 
-foreach topic : ['adopting', 'blocking', 'calls', 'closing', 'races', 'runtime', 'stopping', 'system_calls']
+foreach topic : ['adopting', 'blocking', 'calls', 'closing', 'files', 'messages', 'opening',
+    'races', 'runtime', 'stopping', 'system_calls']
   program = executable(f'io_@topic@', 'io' / topic + '.c',
     dependencies: [native_support_dep, filter_dep])
   test(topic, program, suite: 'io', timeout: 300)

@@ -16,7 +16,8 @@
  * A call transfers only on the open file that it began on, even if its number is closed and used
  * again. shutdown(), which close() may follow, ends the waits on a socket. Without io_uring or
  * before Linux 6.8, and among very many waiting threads, a call may lose its file to close(). It
- * then gives -EBADF, or lasts until its deadline.
+ * then gives -EBADF, or lasts until its deadline. So, with -EBADF, may a fiber's call on a file on
+ * disk, which is known by its number and inode until the kernel has the request.
  *
  * Blocking: until it is done or @p deadline_ns. A fiber is suspended; any other caller's thread
  *           blocks.
@@ -76,9 +77,10 @@ RQ_API ssize_t rq_sendfile(int out_fd, int in_fd, int64_t *offset, size_t size,
                            uint64_t deadline_ns);
 
 /**
- * Open a file. @p mode counts only if one is created. An open that may be slow goes through
+ * Open a file. @p mode counts only if one is created. An open that might wait goes through
  * rq_blocking(), so the deadline holds on any file system, and for a named pipe with no other end.
- * An open that ends too late is closed again, but may still have created or truncated its file.
+ * Such an open is not tried once the deadline has passed. One that ends too late is closed again,
+ * but may still have created or truncated its file.
  * Return: the new descriptor; also -EAGAIN or -ENOMEM, as rq_blocking().
  */
 RQ_API int rq_openat(int dir_fd, const char *path, int flags, mode_t mode, uint64_t deadline_ns);

@@ -132,6 +132,7 @@ static bool advance(struct call *call, size_t count)
     call->file.last_events = 0;
     if (!rq_transfer_advance(transfer, count))
         return false;
+    rq_yield_if_due(); /* a quick peer could keep one long call going */
     return transfer->kind == RQ_WRITE_FILE || (!rq_has_passed(call->deadline) && !stop_error());
 }
 

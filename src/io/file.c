@@ -87,12 +87,12 @@ static int use_ring(struct rq_file *file, const struct rq_transfer *transfer)
     return is_at_end ? count : -EAGAIN;
 }
 
-/* Return: -EAGAIN unless it is all there. */
+/* Return: -EAGAIN unless it is all there; -EOPNOTSUPP if the file system cannot tell. */
 static int read_cached(int fd, void *buffer, size_t size, int64_t offset)
 {
     ssize_t count = preadv2(fd, &(struct iovec){buffer, size}, 1, offset, RWF_NOWAIT);
     if (count <= 0 || (size_t)count == size)
-        return count < 0 ? -EAGAIN : (int)count;
+        return count >= 0 ? (int)count : errno == EOPNOTSUPP ? -EOPNOTSUPP : -EAGAIN;
     /* It has stopped at the end of the file, or only at the end of the cache. A device's bytes
      * are gone once they are read, so what it gave must stand. */
     struct rq_file file = {.fd = fd};
@@ -184,8 +184,11 @@ int rq_file_transfer_at(enum rq_transfer_kind kind, int fd, void *buffer, size_t
 {
     enum access access = likely_access(fd);
     bool is_small = size <= LONGEST_ON_THE_SPOT;
-    if (kind == RQ_READ_FILE && access != ACCESS_DIRECT)
-        return is_small ? read_cached(fd, buffer, size, offset) : -EAGAIN;
+    if (kind == RQ_READ_FILE && access != ACCESS_DIRECT && is_small) {
+        int count = read_cached(fd, buffer, size, offset);
+        if (count != -EOPNOTSUPP)
+            return count;
+    }
     struct rq_transfer transfer = {.kind = kind, .buffer = buffer, .size = size, .offset = offset};
     if (access == ACCESS_DIRECT)
         return transfer_directly(&(struct rq_file){.fd = fd}, &transfer, deadline);

@@ -18,7 +18,7 @@ int rq_file_identify(struct rq_file *file)
         return -errno;
     file->is_identified = true;
     file->type = status.stx_mode & S_IFMT;
-    file->device = (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor;
+    file->device = status.stx_dev_major << 20 | status.stx_dev_minor; /* as the kernel packs it */
     file->inode = status.stx_ino;
     file->size = status.stx_size;
     if (status.stx_mask & STATX_BTIME)

@@ -13,7 +13,8 @@ struct rq_file {
     int fd;
     bool is_identified;
     uint16_t type; /* S_IF* */
-    uint64_t device, inode;
+    uint32_t device;
+    uint64_t inode;
     uint64_t born_ns; /* tells apart the files that have had one inode number in turn */
     uint64_t size;    /* when it was identified */
 };

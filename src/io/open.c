@@ -1,4 +1,4 @@
-/* open.c - rq_openat(): the open runs as a blocking call, which its caller may abandon.
+/* open.c - rq_openat(): an open that may wait runs as a blocking call, which can be abandoned.
  *
  * An abandoned open of a named pipe would keep its thread for good, and pass for the other end
  * meanwhile. So a pipe is opened without blocking, and the caller does the waiting. The kernel
@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "io/cached_open.h"
 #include "os/credentials.h"
 #include "sched/task/context.h"
 #include "sched/task/wait.h"
@@ -46,6 +47,8 @@ static void open_now(void *argument)
     request->result = fd < 0 ? -errno : fd;
     if (fd >= 0 && request->awaits_peer)
         fcntl(fd, F_SETFL, request->flags);
+    else if (fd >= 0)
+        rq_cached_open_learn(fd);
 }
 
 static void discard(void *argument)
@@ -155,8 +158,9 @@ static int open_slowly(int dir_fd, const char *path, int flags, mode_t mode, uin
 int rq_openat(int dir_fd, const char *path, int flags, mode_t mode, uint64_t deadline_ns)
 {
     int saved_errno = errno, result = path ? rq_check_stop() : rq_fail(EFAULT, "the path is NULL");
-    if (!result)
+    if (!result && (result = rq_cached_open(dir_fd, path, flags)) == -EAGAIN)
         result = open_slowly(dir_fd, path, flags, mode, deadline_ns);
+    rq_yield_if_due();
     errno = saved_errno;
     return result;
 }
