@@ -10,21 +10,32 @@
 
 #define RQ_HISTOGRAM_BUCKETS 15
 
+/** At most this many combinations of name, class and kind have totals of their own. */
+#define RQ_TOTALS_MAX 512
+
+/** The name under which the rest are added up. */
+#define RQ_TOTALS_OTHER "(other)"
+
 /** The times of sampled tasks. Each is counted in the first bucket whose bound it does not pass. */
 typedef struct rq_histogram {
-    uint64_t sum_ns;
+    uint64_t sum_ns; /**< it wraps at 584 years */
     uint64_t buckets[RQ_HISTOGRAM_BUCKETS];
 } rq_histogram;
 
 /** A bucket's bound: 1 us for the first, and four times more for each next; RQ_FOREVER at last. */
 RQ_API uint64_t rq_histogram_bound(int bucket);
 
-/** Time one submit in @p one_in from now on, at about 200 ns each. 0 restores the default, 1024. */
+/**
+ * Time one submit in @p one_in from now on, at about 200 ns each, and count each sample once.
+ * 0 restores the default, which adapts: it times every task where tasks are few or slow, and down
+ * to one in 4096 in a flood. Each sample then counts for all the tasks that it stands for.
+ */
 RQ_API void rq_stats_set_sampling(uint32_t one_in);
 
+/** For a batch these count units, and for a dispatcher jobs. */
 typedef struct rq_task_stats {
     uint64_t submitted;   /**< accepted */
-    uint64_t finished;    /**< ran to their end */
+    uint64_t finished;    /**< ran to their end, failed units and jobs included */
     uint64_t dropped;     /**< cancelled or expired */
     uint64_t refused;     /**< submits that failed for want of room or memory, or after a close */
     uint64_t depth;       /**< waiting now, delayed ones included */
@@ -35,6 +46,13 @@ typedef struct rq_task_stats {
     rq_histogram run;     /**< from started to ended */
 } rq_task_stats;
 
+/** What a queue is there for. */
+typedef enum rq_queue_kind {
+    RQ_KIND_QUEUE,
+    RQ_KIND_BATCH,
+    RQ_KIND_DISPATCHER,
+} rq_queue_kind;
+
 typedef struct rq_queue_stats {
     const char *name; /**< lasts as long as the queue, or as the snapshot that this is in */
     uint64_t id;
@@ -43,6 +61,12 @@ typedef struct rq_queue_stats {
     bool paused, closed;
     RQ_PADDING(6);
     rq_task_stats tasks;
+    uint64_t completed, failed, expired, cancelled; /**< units or jobs; 0 for a plain queue */
+    uint64_t retries;                               /**< times that a job went back to waiting */
+    uint64_t oldest_wait_ns; /**< a task that is due has waited at least this long by now */
+    uint64_t queue_count;    /**< 1; in totals, how many of their queues exist now */
+    rq_queue_kind kind;
+    RQ_PADDING(4);
 } rq_queue_stats;
 
 /** Counts of what woke a thread, since the runtime started. */
@@ -59,6 +83,9 @@ typedef struct rq_class_stats {
     rq_wakeups wakeups;
     rq_task_stats tasks;    /**< of all queues ever created in this class, wherever each task ran */
     uint64_t spawned_ended; /**< spawned tasks that have ever ended on its workers */
+    uint64_t oldest_wait_ns; /**< the longest of its queues' */
+    uint64_t cpu_ns;         /**< that its workers have ever used */
+    uint64_t run_delay_ns;   /**< that they were runnable with no CPU; 0 if /proc does not say */
 } rq_class_stats;
 
 RQ_API int rq_queue_stats_get_sized(rq_queue *queue, rq_queue_stats *stats, size_t stats_size);
@@ -71,8 +98,8 @@ static inline int rq_queue_stats_get(rq_queue *queue, rq_queue_stats *stats)
 }
 
 /**
- * Read one class's figures, in a time that grows with the number of queues. All but the last
- * two are zero while the runtime is stopped. Return: 0 or -EINVAL.
+ * Read one class's figures, in a time that grows with the number of queues and workers. Those
+ * before `tasks` are zero while the runtime is stopped. Return: 0 or -EINVAL.
  */
 static inline int rq_class_stats_get(rq_qos qos, rq_class_stats *stats)
 {
@@ -89,6 +116,12 @@ typedef struct rq_snapshot {
     size_t queue_count;
     uint64_t overdue; /**< as rq_watchdog_overdue() */
     rq_wakeups supervisor_wakeups;
+    /**
+     * The sums of all queues that have ever had one name, class and kind. Their `id`,
+     * `concurrency`, `paused` and `closed` are zero.
+     */
+    const rq_queue_stats *const *totals;
+    size_t total_count;
 } rq_snapshot;
 
 /** Return: 0, -EINVAL or -ENOMEM; after a failure *snapshot is NULL, which the second ignores. */

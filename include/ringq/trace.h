@@ -2,7 +2,7 @@
  * runs and waits, and at exit writes a timeline that Perfetto opens. It keeps the latest 32 MiB of
  * events. Spawned tasks show too, but not their spawns. A forked child is not traced.
  * Only a complete trace replaces the file. If another process is tracing to it, the name is
- * FILE.PID. */
+ * FILE.PID. With RINGQ_TRACE_SIGNAL=USR1 or USR2 too, that signal has the file written at once. */
 #ifndef RINGQ_TRACE_H
 #define RINGQ_TRACE_H
 

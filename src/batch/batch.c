@@ -3,6 +3,7 @@
 #include "batch/category.h"
 #include "batch/waiter.h"
 #include "batch/workers.h"
+#include "queue/owner.h"
 #include "queue/service.h"
 #include "sched/core/config.h"
 #include "sched/monitor/reporter.h"
@@ -40,17 +41,41 @@ static int resolve_opts(rq_batch_opts *opts, struct rq_hierarchy **hierarchy)
     return 0;
 }
 
+static void count_units(const void *owner, rq_queue_stats *stats)
+{
+    const rq_batch *batch = owner;
+    stats->completed = rq_read_once(&batch->completed);
+    stats->failed = rq_read_once(&batch->failed);
+    stats->cancelled = rq_read_once(&batch->dropped);
+    stats->tasks.running = rq_read_once(&batch->running);
+    stats->tasks.submitted = rq_read_once(&batch->added);
+    stats->tasks.refused = rq_read_once(&batch->refused);
+    uint64_t begun = stats->completed + stats->failed + stats->cancelled + stats->tasks.running;
+    stats->tasks.depth = rq_max(stats->tasks.submitted, begun) - begun;
+}
+
+static void release(void *owner)
+{
+    rq_batch *batch = owner;
+    if (atomic_fetch_sub(&batch->references, 1) == 1) /* pairs with itself */
+        rq_free(batch);
+}
+
 /* An inline batch has a queue too. Otherwise one of its units could be the first to start the
  * runtime, whose threads would inherit the identity that the unit impersonates. */
 static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
 {
-    return rq_queue_create(&batch->queue, &(rq_queue_opts){.name = opts->name,
-                                                           .concurrency = opts->concurrency,
-                                                           .qos = opts->qos,
-                                                           .keeps_qos = true,
-                                                           .on_drop = rq_batch_drop_worker,
-                                                           .on_overrun = opts->on_overrun,
-                                                           .context = opts->context});
+    static const struct rq_owner_ops ops = {RQ_KIND_BATCH, count_units, release};
+    rq_queue_opts queue = {.name = opts->name,
+                           .concurrency = opts->concurrency,
+                           .qos = opts->qos,
+                           .keeps_qos = true,
+                           .on_drop = rq_batch_drop_worker,
+                           .on_overrun = opts->on_overrun,
+                           .context = opts->context};
+    int err = rq_queue_create_owned(&batch->queue, &queue, (struct rq_owner){&ops, batch});
+    batch->references += !err;
+    return err;
 }
 
 static void on_scope_stop(void *arg)
@@ -96,6 +121,7 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
     if (!batch)
         return rq_fail(ENOMEM, "no memory for the batch");
     *batch = (rq_batch){.capacity = opts.capacity ? opts.capacity : SIZE_MAX,
+                        .references = 1,
                         .fd = -1,
                         .fd_mutex = PTHREAD_MUTEX_INITIALIZER,
                         .generation = rq_runtime.generation,
@@ -109,7 +135,7 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
         (opts.scope && (err = watch_scope(batch)))) {
         rq_queue_destroy(batch->queue);
         rq_credentials_release(batch->creator);
-        rq_free(batch);
+        release(batch);
         return err;
     }
     if (opts.scope)
@@ -132,7 +158,7 @@ static void free_batch(rq_batch *batch)
     rq_credentials_release(batch->creator);
     rq_stop_source_end(&batch->stop);
     rq_scope_release(batch->opts.scope);
-    rq_free(batch);
+    release(batch);
 }
 
 int rq_batch_destroy(rq_batch *batch)
@@ -176,7 +202,9 @@ static void accept_unit(rq_batch *batch, struct rq_unit_record *record)
 {
     if (!batch->added)
         batch->began = rq_now();
-    record->index = batch->added++;
+    record->index = batch->added;
+    rq_add_once(&batch->added, 1);
+    rq_sample_unit_added(batch->queue, record->index);
     rq_chain_append(&batch->waiting, rq_chain_of(&record->item));
     if (rq_unlikely(batch->opts.scope) && !batch->is_scope_work) {
         batch->is_scope_work = true;
@@ -202,6 +230,7 @@ static int add_record(rq_batch *batch, struct rq_unit_record *record, const uint
     if (!err && batch->closed)
         err = rq_fail(ESHUTDOWN, "the batch has stopped on an error, or is being destroyed");
     if (err) {
+        rq_add_once(&batch->refused, 1);
         rq_unlock(&batch->lock);
         rq_unit_record_skip(record, err);
         rq_unit_record_free(record);

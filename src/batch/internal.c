@@ -9,8 +9,8 @@
 
 static void file_outcome(rq_batch *batch, struct rq_unit_record *record)
 {
-    batch->dropped += record->dropped;
-    batch->failed += record->status && !record->dropped;
+    rq_add_once(&batch->dropped, record->dropped);
+    rq_add_once(&batch->failed, record->status && !record->dropped);
     if (!batch->opts.ordered) {
         rq_chain_append(&batch->ready, rq_chain_of(&record->item));
         return;
@@ -29,7 +29,7 @@ size_t rq_batch_skip_waiting(rq_batch *batch, int status)
     }
     while (batch->waiting.count) {
         struct rq_unit_record *record = rq_batch_start_unit(batch);
-        batch->running--;
+        rq_add_once(&batch->running, -1);
         rq_unit_record_skip(record, status);
         record->dropped = status == -ECANCELED;
         file_outcome(batch, record);

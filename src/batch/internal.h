@@ -4,7 +4,8 @@
  *       +--------------dropped-------------------^
  * In an ordered batch a unit is in .started on the way, until all before it have finished.
  *
- * Fields: [C] constant   [L] under .lock   [R] whoever is .collector */
+ * Fields: [C] constant   [L] under .lock   [R] whoever is .collector
+ * Statistics read the counts of units with no lock, so those are written with rq_add_once(). */
 #ifndef RQ_BATCH_INTERNAL_H
 #define RQ_BATCH_INTERNAL_H
 
@@ -22,6 +23,7 @@ struct rq_batch {
     uint16_t running;
     uint16_t engaged; /* workers that are on a thread or posted */
     struct rq_chain waiting, ready;
+    uint64_t completed;
 
     RQ_OWN_LINE struct rq_list prompt_waiters; /* [L] waiters for the next outcome or free place */
     struct rq_list batching_waiters; /* [L] waiters that collect several outcomes per wake-up */
@@ -40,6 +42,7 @@ struct rq_batch {
     bool shares_slots;              /* [C] its queue is in its category's hierarchy */
     struct rq_stop_source stop;     /* [A] */
     rq_batch_opts opts;             /* [C] with .concurrency and .qos filled in, and no strings */
+    atomic_uint references;         /* [A] keep the memory: the program's, and the statistics' */
     rq_queue *queue;                /* [C] unused if it runs inline */
     struct rq_credentials *creator; /* [C] */
 
@@ -48,6 +51,7 @@ struct rq_batch {
     struct rq_chain idle;                /* [L] workers that are not engaged */
     int assigned;                        /* [L] */
     uint64_t added, failed, dropped;     /* [L] */
+    uint64_t refused;                    /* [L] */
     size_t unreported; /* [L] entries of .errors that the program has not been told of */
     uint64_t began;    /* [L] */
 
@@ -89,7 +93,7 @@ static inline struct rq_unit_record *rq_batch_start_unit(rq_batch *batch)
     struct rq_item *item = batch->waiting.first;
     batch->waiting.first = item->next;
     batch->waiting.count--;
-    batch->running++;
+    rq_add_once(&batch->running, 1);
     if (batch->opts.ordered)
         rq_chain_append(&batch->started, rq_chain_of(item));
     return rq_container_of(item, struct rq_unit_record, item);
@@ -102,7 +106,8 @@ void rq_batch_finish_failed_or_ordered(rq_batch *batch, struct rq_unit_record *r
 
 static inline void rq_batch_finish_unit(rq_batch *batch, struct rq_unit_record *record)
 {
-    batch->running--;
+    rq_add_once(&batch->running, -1);
+    rq_add_once(&batch->completed, !record->status);
     if (rq_unlikely(record->status || batch->opts.ordered))
         rq_batch_finish_failed_or_ordered(batch, record);
     else

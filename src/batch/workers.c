@@ -9,6 +9,7 @@
 #include "batch/workers.h"
 
 #include "batch/unit_park.h"
+#include "queue/owner.h"
 #include "queue/service.h"
 #include "sched/core/turn.h"
 #include "sched/task/context.h"
@@ -243,8 +244,12 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct batch_worker *work
 {
     struct rq_unit_record *record = worker->unit.record = rq_batch_start_unit(batch);
     unlock_and_wake_if_needed(batch);
+    struct rq_stopwatch stopwatch;
+    rq_sample_unit_began(batch->queue, record->index, &stopwatch);
     rq_context_run(context, (struct rq_task_info){.limit_ns = limit_of(batch, record)}, run_unit,
                    &worker->unit);
+    if (rq_unlikely(stopwatch.weight))
+        rq_sample_unit_ended(batch->queue, &stopwatch);
     rq_lock(&batch->lock);
     rq_context_forget(context);
     rq_batch_finish_unit(batch, record);

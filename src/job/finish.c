@@ -69,7 +69,7 @@ void rq_jobs_forget(rq_dispatcher *dispatcher, struct rq_chain jobs)
 static struct rq_chain remember(struct rq_job_history *history, rq_job *job, size_t keep)
 {
     struct rq_chain excess = {0};
-    history->outcomes[job->state - RQ_JOB_COMPLETED]++;
+    rq_add_once(&history->outcomes[job->state - RQ_JOB_COMPLETED], 1); /* see count_jobs() */
     rq_chain_append(&history->recent, rq_chain_of(&job->item));
     if (history->recent.count - rq_min(history->recent.count, keep) <=
         rq_min(keep / 4, FORGET_GROUP))

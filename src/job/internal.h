@@ -79,11 +79,12 @@ struct rq_dispatcher {
         atomic_bool closed;          /* [D] a submit also reads it without the lock */
         _Atomic uint64_t accepted;   /* [D] the holder of .history.lock may read it */
         _Atomic uint64_t retried;    /* [A] times that a job went back to waiting */
+        _Atomic uint64_t refused;    /* [A] submits, for statistics */
         uint64_t dequeued_seen;      /* [D] the last value read from .history.dequeued */
         struct rq_job_table table;   /* [D] */
         struct rq_list room_waiters; /* [D] */
         atomic_size_t tombstones;    /* [A] */
-        atomic_size_t references;    /* [A] keep the memory: the queue's, and blocked calls */
+        atomic_size_t references;    /* [A] keep the memory: the queue's two, and blocked calls */
         struct rq_id_supply supply;  /* [D] */
     } admission;
 

@@ -155,6 +155,8 @@ static int admit(rq_dispatcher *dispatcher, rq_job *job, const uint64_t *deadlin
         else if (!rq_job_table_fit(&admission->table, &admission->lock))
             err = rq_fail(ENOMEM, "no memory for the job");
     } while (!err && (obstacle = try_to_admit(dispatcher, job)));
+    if (err && err != -EEXIST)
+        atomic_fetch_add(&admission->refused, 1);
     if (err && obstacle != NO_ROOM)
         rq_offer_room_for_job(dispatcher); /* this caller may have been woken for it */
     rq_dispatcher_release(dispatcher);

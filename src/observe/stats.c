@@ -6,6 +6,7 @@
 #include "sched/core/config.h"
 #include "sched/core/pool.h"
 #include "sched/core/ticker.h"
+#include "sched/core/usage.h"
 #include "sched/monitor/pool_sizing.h"
 #include "uring/sleeper.h"
 
@@ -23,6 +24,8 @@ struct snapshot {
     rq_class_stats classes[RQ_QOS_END];
     rq_queue_stats **queues;
     size_t room;
+    rq_queue_stats *totals; /* by number; only those in use have a name */
+    const rq_queue_stats **used_totals;
 };
 
 static void add_wakeups(rq_wakeups *sum, struct rq_sleeper *sleeper)
@@ -44,11 +47,15 @@ static rq_class_stats workers_of(rq_qos qos)
     rq_class_stats stats = {.threads = pool.threads,
                             .parked = pool.parked,
                             .blocked = pool.threads ? rq_pool_blocked(qos) : 0};
+    struct rq_usage usage = {0};
     rq_each_worker (worker, qos) {
+        rq_usage_add(worker, &usage);
         stats.idle += rq_load_relaxed(&worker->activity) == RQ_IDLE;
         stats.spawned_ended += rq_load_relaxed(&worker->spawned_ended);
         add_wakeups(&stats.wakeups, rq_worker_sleeper(worker));
     }
+    stats.cpu_ns = usage.cpu_ns;
+    stats.run_delay_ns = usage.run_delay_ns;
     return stats;
 }
 
@@ -73,13 +80,22 @@ static int list_queue(const rq_queue_stats *queue, void *context)
     return 0;
 }
 
-static int fill(struct snapshot *snapshot, bool lists_queues)
+static int fill(struct snapshot *snapshot)
 {
+    snapshot->totals = calloc(RQ_TOTALS_END, sizeof *snapshot->totals);
+    snapshot->used_totals = calloc(RQ_TOTALS_END, sizeof(rq_queue_stats *));
+    if (!snapshot->totals || !snapshot->used_totals)
+        return -ENOMEM;
     rq_each_class (qos) {
         snapshot->classes[qos] = workers_of(qos);
         snapshot->shown.classes[qos] = &snapshot->classes[qos];
     }
-    return rq_queue_stats_collect(snapshot->classes, lists_queues ? list_queue : NULL, snapshot);
+    int err = rq_queue_stats_collect(snapshot->classes, snapshot->totals, list_queue, snapshot);
+    for (unsigned number = 0, end = rq_totals_end(); number < end; number++)
+        if (snapshot->totals[number].name)
+            snapshot->used_totals[snapshot->shown.total_count++] = &snapshot->totals[number];
+    snapshot->shown.totals = snapshot->used_totals;
+    return err;
 }
 
 int rq_class_stats_get_sized(rq_qos qos, rq_class_stats *stats, size_t stats_size)
@@ -88,9 +104,10 @@ int rq_class_stats_get_sized(rq_qos qos, rq_class_stats *stats, size_t stats_siz
         return -EINVAL;
     if (!stats)
         return rq_fail(EINVAL, "stats is NULL");
-    struct snapshot snapshot = {0};
-    (void)fill(&snapshot, false);
-    rq_results_write(stats, stats_size, &snapshot.classes[qos], sizeof *stats);
+    rq_class_stats classes[RQ_QOS_END] = {0};
+    classes[qos] = workers_of(qos);
+    (void)rq_queue_stats_collect(classes, NULL, NULL, NULL);
+    rq_results_write(stats, stats_size, &classes[qos], sizeof *stats);
     return 0;
 }
 
@@ -106,7 +123,7 @@ int rq_snapshot_create(rq_snapshot **out)
         return rq_fail(EINVAL, "the pointer for the snapshot is NULL");
     *out = NULL;
     struct snapshot *snapshot = calloc(1, sizeof *snapshot);
-    if (!snapshot || fill(snapshot, true)) {
+    if (!snapshot || fill(snapshot)) {
         rq_snapshot_destroy((rq_snapshot *)snapshot);
         return rq_fail(ENOMEM, "no memory for the snapshot");
     }
@@ -127,5 +144,7 @@ void rq_snapshot_destroy(rq_snapshot *shown)
     for (size_t i = 0; i < shown->queue_count; i++)
         free(snapshot->queues[i]);
     free(snapshot->queues);
+    free(snapshot->totals);
+    free(snapshot->used_totals);
     free(snapshot);
 }

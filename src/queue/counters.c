@@ -1,29 +1,11 @@
-/* counters.c - keeps and reads the counts of each queue, and what is left of them in its class. */
+/* counters.c - keeps and reads the counts of each queue. */
 #include "queue/counters.h"
 
-struct timing {
-    _Atomic uint64_t sum_ns, buckets[RQ_HISTOGRAM_BUCKETS];
-};
+#include "queue/totals.h"
 
-struct timings {
-    struct timing wait, run;
-};
-
-/* rq_task_stats as an array. Two of its numbers are levels, and the rest only rise. */
-enum {
-    NUMBERS = sizeof(rq_task_stats) / sizeof(uint64_t),
-    DEPTH = offsetof(rq_task_stats, depth) / sizeof(uint64_t),
-    RUNNING = offsetof(rq_task_stats, running) / sizeof(uint64_t)
-};
-
-union numbers {
-    rq_task_stats stats;
-    uint64_t all[NUMBERS];
-};
-
+/* For queues that could not allocate their own. */
 static struct {
-    RQ_OWN_LINE struct counters fallback; /* for queues that could not allocate their own */
-    _Atomic uint64_t retired[NUMBERS], highest[NUMBERS];
+    RQ_OWN_LINE struct counters fallback;
 } classes[RQ_QOS_END];
 
 /* Return: what *@slot points to, which is first made of @size zeroes; NULL when out of memory. The
@@ -45,11 +27,26 @@ struct counters *rq_counters_of(rq_queue *queue)
     return counters ? counters : &classes[queue->usual_qos].fallback;
 }
 
+struct timings *rq_timings_of(rq_queue *queue)
+{
+    struct counters *counters = made_on_first_use(&queue->counters, sizeof *counters);
+    return counters ? made_on_first_use(&counters->timings, sizeof(struct timings)) : NULL;
+}
+
+struct timings *rq_timings_peek(const rq_queue *queue)
+{
+    struct counters *counters = atomic_load(&queue->counters);
+    return counters ? atomic_load(&counters->timings) : NULL;
+}
+
 void rq_counters_free(rq_queue *queue)
 {
     struct counters *counters = atomic_load(&queue->counters);
-    if (counters)
-        rq_free(atomic_load(&counters->timings));
+    if (!counters)
+        return;
+    if (counters->owner.ops)
+        counters->owner.ops->release(counters->owner.self);
+    rq_free(atomic_load(&counters->timings));
     rq_free(counters);
 }
 
@@ -58,24 +55,19 @@ uint64_t rq_histogram_bound(int bucket)
     return (unsigned)bucket < RQ_HISTOGRAM_BUCKETS - 1 ? RQ_US(1) << 2 * bucket : RQ_FOREVER;
 }
 
-static void note_time(struct timing *timing, uint64_t ns)
+static void note_time(struct timing *timing, uint64_t ns, uint64_t weight)
 {
     int bucket = 0;
     while (ns > rq_histogram_bound(bucket))
         bucket++;
-    atomic_fetch_add(&timing->buckets[bucket], 1);
-    atomic_fetch_add(&timing->sum_ns, ns);
+    atomic_fetch_add(&timing->buckets[bucket], weight);
+    atomic_fetch_add(&timing->sum_ns, ns * weight);
 }
 
-void rq_counters_add_sample(rq_queue *queue, uint64_t wait_ns, uint64_t run_ns)
+void rq_timings_add(struct timings *timings, uint64_t wait_ns, uint64_t run_ns, uint64_t weight)
 {
-    struct counters *counters = made_on_first_use(&queue->counters, sizeof *counters);
-    struct timings *timings =
-        counters ? made_on_first_use(&counters->timings, sizeof *timings) : NULL;
-    if (timings) {
-        note_time(&timings->wait, wait_ns);
-        note_time(&timings->run, run_ns);
-    }
+    note_time(&timings->wait, wait_ns, weight);
+    note_time(&timings->run, run_ns, weight);
 }
 
 static void read_timing(struct timing *timing, rq_histogram *sum)
@@ -98,45 +90,73 @@ static void add_up(struct counters *counters, rq_task_stats *sum)
     }
 }
 
-void rq_counters_read(rq_queue *queue, rq_task_stats *sum)
+static void count_owners_work(const rq_queue *queue, rq_queue_stats *stats)
 {
+    const struct counters *counters = atomic_load(&queue->counters);
+    counters->owner.ops->count(counters->owner.self, stats);
+    stats->tasks.finished = stats->completed + stats->failed;
+    stats->tasks.dropped = stats->expired + stats->cancelled;
+}
+
+struct rq_line rq_line_of(rq_queue *queue)
+{
+    if (kind_of(queue) == RQ_KIND_BATCH) {
+        rq_queue_stats stats = {0};
+        count_owners_work(queue, &stats);
+        return (struct rq_line){stats.tasks.submitted - stats.tasks.depth, stats.tasks.submitted};
+    }
+    uint64_t popped = rq_read_once(&queue->fifo.popped);
+    return (struct rq_line){popped, rq_load_relaxed(&queue->tail.fifo.pushed)};
+}
+
+void rq_counters_read(rq_queue *queue, rq_queue_stats *stats)
+{
+    *stats = (rq_queue_stats){
+        .name = queue->name,
+        .id = queue->id,
+        .qos = queue->usual_qos,
+        .concurrency = queue->serial ? 0 : (int)rq_max(rq_read_once(&queue->concurrency), 1),
+        .paused = rq_read_once(&queue->paused),
+        .closed = rq_read_once(&queue->closed),
+        .queue_count = 1,
+        .kind = kind_of(queue)};
     struct counters *counters = atomic_load(&queue->counters);
     if (counters)
-        add_up(counters, sum);
-    sum->finished += rq_read_once(&queue->finished);
-    sum->running += rq_read_once(&queue->started);
-    sum->depth += waiting_count(queue);
-    sum->submitted += submitted_count(queue);
+        add_up(counters, &stats->tasks);
+    if (stats->kind != RQ_KIND_QUEUE) {
+        count_owners_work(queue, stats);
+        return;
+    }
+    stats->tasks.finished = rq_read_once(&queue->finished);
+    stats->tasks.running = rq_read_once(&queue->started);
+    stats->tasks.depth = waiting_count(queue);
+    stats->tasks.submitted = submitted_count(queue);
+}
+
+uint64_t rq_counters_oldest_wait(rq_queue *queue)
+{
+    uint64_t before = rq_now();
+    struct rq_line line = rq_line_of(queue);
+    struct timings *timings =
+        line.joined > line.left ? rq_timings_of(queue) : rq_timings_peek(queue);
+    if (!timings)
+        return 0;
+    uint64_t age = rq_marks_age(&timings->marks, line, before);
+    rq_marks_add(&timings->marks, line, rq_now());
+    uint64_t due = rq_load_relaxed(&timings->earliest);
+    return rq_max(age, due ? rq_time_until(before, due) : 0);
 }
 
 void rq_counters_retire(rq_queue *queue)
 {
-    union numbers last = {0};
-    rq_counters_read(queue, &last.stats);
-    for (size_t i = 0; i < NUMBERS; i++)
-        if (last.all[i]) /* pairs with rq_counters_read_class(): the queue is seen to have left */
-            atomic_fetch_add(&classes[queue->usual_qos].retired[i], last.all[i]);
+    rq_queue_stats last;
+    rq_counters_read(queue, &last);
+    rq_total_retire(&last);
 }
 
-void rq_counters_read_class(rq_qos qos, rq_task_stats *sum)
+void rq_counters_read_fallback(rq_qos qos, rq_task_stats *sum)
 {
-    union numbers numbers = {*sum};
-    for (size_t i = 0; i < NUMBERS; i++)
-        numbers.all[i] += atomic_load(&classes[qos].retired[i]);
-    *sum = numbers.stats;
     add_up(&classes[qos].fallback, sum);
-}
-
-void rq_counters_keep_rising(rq_qos qos, rq_task_stats *sum)
-{
-    union numbers numbers = {*sum};
-    for (size_t i = 0; i < NUMBERS; i++) {
-        if (i == DEPTH || i == RUNNING)
-            continue;
-        uint64_t shown = rq_atomic_raise(&classes[qos].highest[i], numbers.all[i]);
-        numbers.all[i] = rq_max(numbers.all[i], shown);
-    }
-    *sum = numbers.stats;
 }
 
 void rq_counters_forget(void)

@@ -3,6 +3,8 @@
 #define RQ_QUEUE_COUNTERS_H
 
 #include "queue/internal.h"
+#include "queue/marks.h"
+#include "queue/owner.h"
 
 #include <ringq/stats.h>
 
@@ -10,10 +12,29 @@
 struct counters {
     _Atomic uint64_t dropped; /* written under the queue's lock */
     _Atomic uint64_t refused, overruns, late_starts;
-    _Atomic(void *) timings; /* NULL until the first sample */
+    _Atomic(void *) timings; /* NULL until the first sample, or a reader finds a backlog */
     uint64_t start_limit_ns; /* the queue's rarer options; constant */
     rq_overrun_fn on_late_start, on_overrun_end;
+    struct rq_owner owner;
 };
+
+/* What samples have shown. Posts wait in one line, which marks can follow. Records overtake each
+ * other and fall due later, so each of those that are sampled is kept track of. */
+struct timings {
+    struct timing {
+        _Atomic uint64_t sum_ns, buckets[RQ_HISTOGRAM_BUCKETS];
+    } wait, run;
+    struct rq_marks marks;
+    struct rq_lock lock;       /* innermost */
+    struct rq_heap records;    /* under .lock: samples of waiting records, by when they are due */
+    _Atomic uint64_t earliest; /* written under .lock: the first of those times, or 0 */
+};
+
+static inline rq_queue_kind kind_of(const rq_queue *queue)
+{
+    const struct counters *counters = atomic_load(&queue->counters);
+    return counters && counters->owner.ops ? counters->owner.ops->kind : RQ_KIND_QUEUE;
+}
 
 /* Return: the queue's; or, if there is no memory for those, its class's. */
 struct counters *rq_counters_of(rq_queue *queue);
@@ -30,21 +51,28 @@ static inline void count_drop(rq_queue *queue)
         count_one(queue, dropped);
 }
 
-void rq_counters_add_sample(rq_queue *queue, uint64_t wait_ns, uint64_t run_ns);
+/* Return: the queue's; NULL when out of memory. The second does not allocate them. */
+struct timings *rq_timings_of(rq_queue *queue);
+struct timings *rq_timings_peek(const rq_queue *queue);
 
-/* Add a queue's figures to @sum. */
-void rq_counters_read(rq_queue *queue, rq_task_stats *sum);
+/* Count a sample @weight times. */
+void rq_timings_add(struct timings *timings, uint64_t wait_ns, uint64_t run_ns, uint64_t weight);
 
-/* The queue has left the registry: keep its counts for its class. Later, free its counters. */
+/* The queue's plain posts, or its batch's units. */
+struct rq_line rq_line_of(rq_queue *queue);
+
+/* All figures of a queue but .oldest_wait_ns. */
+void rq_counters_read(rq_queue *queue, rq_queue_stats *stats);
+
+/* Return: that figure. It leaves a mark, so that the next reader knows at least of this wait. */
+uint64_t rq_counters_oldest_wait(rq_queue *queue);
+
+/* The queue has left the registry: keep its counts in its total. Later, free its counters. */
 void rq_counters_retire(rq_queue *queue);
 void rq_counters_free(rq_queue *queue);
 
-/* Add the counts of a class that none of its live queues has. Read them before the registry. */
-void rq_counters_read_class(rq_qos qos, rq_task_stats *sum);
-
-/* A sum misses a queue that retires while it is being made. Raise its counts to the highest that
- * the class has shown, so that none ever falls. */
-void rq_counters_keep_rising(rq_qos qos, rq_task_stats *sum);
+/* Add the counts of a class's queues that had no memory for their own. */
+void rq_counters_read_fallback(rq_qos qos, rq_task_stats *sum);
 
 void rq_counters_forget(void);
 

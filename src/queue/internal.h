@@ -172,7 +172,7 @@ struct rq_queue {
         _Atomic uint16_t poster;    /* [A] hint: the thread that posted last */
         atomic_bool has_arrivals;   /* [T] a worker looks first; see order.c */
         bool takes_delays;          /* [T] one that is due after .next_due may be an arrival */
-        uint32_t sample_mask;       /* [C] 0 has every task sampled; see sample.h */
+        uint32_t sample_mask;       /* [A] see sample.h */
     } tail;
     struct rq_built_in_chunk built_in;
     struct activation turn, helper;

@@ -119,7 +119,8 @@ static int join_parent(rq_queue *queue, const rq_queue_opts *opts)
     return rq_fail(ENOMEM, "no memory for the queue");
 }
 
-int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts_size)
+static int create(rq_queue **out, const rq_queue_opts *opts, size_t opts_size,
+                  struct rq_owner owner)
 {
     if (!out)
         return rq_fail(EINVAL, "the pointer for the new queue is NULL");
@@ -136,8 +137,9 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
 
     size_t lines = (offsetof(rq_queue, name) + (size_t)name_length + 64) / 64;
     rq_queue *queue = rq_alloc(lines * 64);
-    struct counters *counters = needs_counters(opts) ? rq_alloc(sizeof *counters) : NULL;
-    uint32_t place = queue && (counters || !needs_counters(opts)) ? rq_registry_reserve() : 0;
+    bool has_counters = needs_counters(opts) || owner.ops;
+    struct counters *counters = has_counters ? rq_alloc(sizeof *counters) : NULL;
+    uint32_t place = queue && (counters || !has_counters) ? rq_registry_reserve() : 0;
     if ((err = place ? rq_runtime_join() : rq_fail(ENOMEM, "no memory for the queue"))) {
         if (place)
             rq_registry_unreserve(place);
@@ -147,12 +149,26 @@ int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts
     }
     rq_samples_prepare();
     init(queue, opts, (size_t)name_length, counters);
+    if (owner.ops) {
+        counters->owner = owner;
+        (void)rq_timings_of(queue); /* a batch makes its marks under a lock */
+    }
     queue->place = place;
     rq_registry_enter(queue);
     if (opts->parent && (err = join_parent(queue, opts)))
         return err;
     *out = queue;
     return 0;
+}
+
+int rq_queue_create_sized(rq_queue **out, const rq_queue_opts *opts, size_t opts_size)
+{
+    return create(out, opts, opts_size, (struct rq_owner){0});
+}
+
+int rq_queue_create_owned(rq_queue **out, const rq_queue_opts *opts, struct rq_owner owner)
+{
+    return create(out, opts, sizeof *opts, owner);
 }
 
 int rq_queue_destroy(rq_queue *queue)

@@ -5,6 +5,7 @@
 #define RQ_QUEUE_SAMPLE_H
 
 #include "queue/internal.h"
+#include "sched/core/ticker.h"
 #include "sched/task/context.h"
 
 struct sample {
@@ -12,18 +13,36 @@ struct sample {
     uint64_t submitted_at, delay_ns;
     struct wait_limit *limit; /* or NULL */
     int submitter;            /* a thread's id while tracing, else 0 */
-    bool is_timed;
+    uint32_t weight;          /* how many tasks it counts for */
+    struct timings *timings;  /* its queue's, if it is timed */
+    bool is_record;           /* it is timed, and has been accepted as a record */
+    struct rq_heap_node node; /* then in .timings, under their lock */
 };
 
-/* Each submit draws its thread's next number, and is sampled if that is less than the odds. */
-extern RQ_HIDDEN RQ_THREAD_LOCAL uint32_t rq_sample_sequence;
+/* Each submit draws its thread's next number, and is sampled if that is less than the thread's odds
+ * or the process's. The thread's are certain at first and halve every few samples, and they start
+ * over at each tick of the supervisor. So a thread spends about the same time on samples at any
+ * rate of work. */
+struct rq_sampler {
+    uint32_t number;
+    unsigned tick, samples; /* since that tick */
+    uint64_t odds;
+};
+extern RQ_HIDDEN RQ_THREAD_LOCAL struct rq_sampler rq_sampler;
 extern RQ_HIDDEN _Atomic uint64_t rq_sample_odds;
+
+/* The values of a queue's .sample_mask. The first two have every task sampled. */
+#define MASK_WITH_LIMIT 0 /* it has a limit on waiting; this never changes */
+#define MASK_SLOW 1       /* its latest sample ran so long that the cost of one does not matter */
+#define MASK_USUAL UINT32_MAX
 
 /* Steps of the golden ratio spread evenly, and fall in with no pattern of the program's. */
 static inline bool wants_sample(const rq_queue *queue)
 {
-    return ((rq_sample_sequence += UINT32_C(0x9e3779b9)) & queue->tail.sample_mask) <
-           rq_load_relaxed(&rq_sample_odds);
+    uint32_t number =
+        (rq_sampler.number += UINT32_C(0x9e3779b9)) & rq_read_once(&queue->tail.sample_mask);
+    return number < rq_load_relaxed(&rq_sample_odds) || number < rq_sampler.odds ||
+           rq_sampler.tick != rq_load_relaxed(&rq_ticker.tick);
 }
 
 RQ_HIDDEN void rq_sample_run(void *sample);
@@ -45,8 +64,11 @@ void rq_samples_prepare(void);
 /* Return: the limit on the wait of a task with these options, which then needs a record; or 0. */
 uint64_t rq_start_limit_of(const rq_queue *queue, const rq_task_opts *opts);
 
-/* Put a sample on *@post. Return: false if there was no memory for one. */
+/* Put a sample on *@post, if it needs one. Return: false if there was no memory for one. */
 bool rq_sample_attach(rq_queue *queue, struct rq_post *post, const rq_task_opts *opts);
+
+/* A sampled plain post is about to be made. Afterwards the queue may be gone. */
+void rq_sample_mark(rq_queue *queue, struct rq_post post);
 
 /* With the lock held: a sampled record has been accepted. */
 void rq_sample_accept(struct rq_task *record);

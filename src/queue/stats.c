@@ -6,21 +6,17 @@
 #include "queue/registry.h"
 
 struct collection {
-    rq_class_stats *classes;
+    rq_queue_stats classes[RQ_QOS_END], *totals;
     int (*visit)(const rq_queue_stats *stats, void *context);
     void *context;
 };
 
 static rq_queue_stats stats_of(rq_queue *queue)
 {
-    rq_queue_stats stats = {
-        .name = queue->name,
-        .id = queue->id,
-        .qos = queue->usual_qos,
-        .concurrency = queue->serial ? 0 : (int)rq_max(rq_read_once(&queue->concurrency), 1),
-        .paused = rq_read_once(&queue->paused),
-        .closed = rq_read_once(&queue->closed)};
-    rq_counters_read(queue, &stats.tasks);
+    rq_queue_stats stats;
+    rq_counters_read(queue, &stats);
+    if (stats.tasks.depth)
+        stats.oldest_wait_ns = rq_counters_oldest_wait(queue);
     return stats;
 }
 
@@ -37,25 +33,44 @@ int rq_queue_stats_get_sized(rq_queue *queue, rq_queue_stats *stats, size_t stat
 static int collect(rq_queue *queue, void *context)
 {
     struct collection *collection = context;
-    rq_counters_read(queue, &collection->classes[queue->usual_qos].tasks);
-    if (!collection->visit || rq_read_once(&queue->lifecycle) >= FINALIZING)
-        return 0;
     rq_queue_stats stats = stats_of(queue);
-    return collection->visit(&stats, collection->context);
+    stats.queue_count = rq_read_once(&queue->lifecycle) < FINALIZING;
+    rq_stats_add(&collection->classes[stats.qos], &stats);
+    if (!collection->totals)
+        return 0;
+    rq_stats_add(&collection->totals[rq_total_find(&stats)], &stats);
+    return stats.queue_count ? collection->visit(&stats, collection->context) : 0;
 }
 
-int rq_queue_stats_collect(rq_class_stats classes[RQ_QOS_END],
+int rq_queue_stats_collect(rq_class_stats classes[RQ_QOS_END], rq_queue_stats *totals,
                            int (*visit)(const rq_queue_stats *stats, void *context), void *context)
 {
-    rq_each_class (qos)
-        rq_counters_read_class(qos, &classes[qos].tasks);
-    int err = rq_registry_each(collect, &(struct collection){classes, visit, context});
-    rq_each_class (qos)
-        rq_counters_keep_rising(qos, &classes[qos].tasks);
+    struct collection collection = {.totals = totals, .visit = visit, .context = context};
+    for (unsigned number = 0, end = rq_totals_end(); number < end; number++) {
+        rq_queue_stats retired = {0};
+        if (!rq_total_describe(number, &retired))
+            continue;
+        rq_total_read_retired(number, &retired);
+        rq_stats_add(&collection.classes[retired.qos], &retired);
+        if (totals)
+            totals[number] = retired;
+    }
+    int err = rq_registry_each(collect, &collection);
+    for (unsigned number = 0, end = totals ? rq_totals_end() : 0; number < end; number++)
+        if (rq_total_describe(number, &totals[number]))
+            rq_total_keep_rising(number, &totals[number]);
+    rq_each_class (qos) {
+        rq_queue_stats *sum = &collection.classes[qos];
+        rq_counters_read_fallback(qos, &sum->tasks);
+        rq_class_keep_rising(qos, sum);
+        classes[qos].tasks = sum->tasks;
+        classes[qos].oldest_wait_ns = sum->oldest_wait_ns;
+    }
     return err;
 }
 
 void rq_queue_stats_forget(void)
 {
     rq_counters_forget();
+    rq_totals_forget();
 }

@@ -263,6 +263,8 @@ static RQ_NOINLINE int submit_sampled(rq_queue *queue, struct submission task, b
         count_one(queue, refused);
         return no_memory();
     }
+    if (plain && !limit && is_sampled(task.post))
+        rq_sample_mark(queue, task.post);
     int err = plain && !limit ? post_plainly(queue, task.post, task.deadline)
                               : submit_record(queue, task);
     if (err && is_sampled(task.post))

@@ -11,6 +11,7 @@
 #include "observe/backtrace.h"
 #include "observe/report.h"
 #include "observe/trace_file.h"
+#include "observe/trace_signal.h"
 #include "os/identity.h"
 #include "queue/stats.h"
 #include "runtime/main_thread.h"
@@ -62,6 +63,7 @@ static void start_afresh_in_child(void)
     rq_context_orphan();
     rq_forget_roots();
     rq_trace_forget();
+    rq_trace_signal_forget();
     rq_reports_forget();
     rq_backtrace_forget();
     rq_blocking_forget();
@@ -123,15 +125,17 @@ static int start(void)
     rq_settings.budget = rq_budget_measure();
     rq_settings.use_uring = use_uring;
     if ((err = rq_config_resolve(&rq_settings.config, rq_settings.budget)) ||
-        (err = rq_trace_start()))
+        (err = rq_trace_start()) || (err = rq_trace_signal_start()))
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
     rq_main_thread_watch();
     rq_weights_start(&rq_settings.config);
-    if ((err = rq_supervisor_start()))
+    if ((err = rq_supervisor_start())) {
         rq_weights_stop();
-    else
+        rq_trace_signal_stop();
+    } else {
         rq_store_relaxed(&rq_settings.running_cpus, rq_settings.config.cpus);
+    }
     return err;
 }
 
@@ -151,6 +155,7 @@ bool rq_runtime_try_stop(void)
     if (!rq_reporter_is_busy() && rq_runtime_try_to_close()) {
         rq_file_stop();
         rq_supervisor_stop();
+        rq_trace_signal_stop();
         rq_weights_stop();
         rq_store_relaxed(&rq_settings.running_cpus, 0);
         rq_renew_roots();

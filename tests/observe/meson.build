@@ -3,6 +3,10 @@ foreach topic : ['diagnosis', 'limits', 'stats', 'trace_file']
     suite: 'observe', timeout: 300)
 endforeach
 
+test('metrics', executable('observe_metrics', 'metrics.c', '../work/batch_support.c',
+    '../work/job_fixture.c', dependencies: native_support_dep),
+  suite: 'observe', timeout: 300)
+
 # For formats.py, which CI runs. A set-id program takes only absolute paths to its libraries.
 executable('subject', 'subject.c', dependencies: native_support_dep,
   build_rpath: meson.project_build_root() / 'src')

@@ -215,8 +215,9 @@ static void names_stay_text_in_metrics(void)
 {
     rq_queue *queue = QUEUE(.name = "%s\"\\\n\xff caf\xc3\xa9");
     run_on(queue, do_nothing, NULL);
-    assert_true(has(rq_metrics_text, "\nringq_queue_tasks_finished_total{queue=\"%s\\\"\\\\\\\\x0a"
-                                     "\\\\xff caf\xc3\xa9\",id=\"1\",class=\"default\"} 1\n"));
+    assert_true(has(rq_metrics_text,
+                    "\nringq_queue_tasks_finished_total{queue=\"%s\\\"\\\\\\\\x0a"
+                    "\\\\xff caf\xc3\xa9\",class=\"default\",kind=\"queue\"} 1\n"));
     destroy(queue);
 }
 

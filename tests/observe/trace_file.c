@@ -211,6 +211,44 @@ static void a_second_process_gets_a_file_of_its_own(void)
     _exit(EXIT_SUCCESS); /* exit() would write the trace again */
 }
 
+static void a_signal_has_the_trace_written_while_every_worker_is_stuck(void)
+{
+    static struct hold hold;
+    enter_new_folder();
+    assert_ok(setenv("RINGQ_TRACE", "trace", 1));
+    assert_ok(setenv("RINGQ_TRACE_SIGNAL", "SIGUSR2", 1));
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    for (int start = 0; start < 2; start++) {
+        const char *name = start ? "after-a-restart" : "traced-queue";
+        hold = (struct hold){0};
+        rq_queue *queue = QUEUE(.name = name);
+        occupy(queue, &hold);
+        assert_null(strstr(contents("trace"), name));
+        assert_ok(kill(getpid(), SIGUSR2));
+        WAIT_UNTIL(strstr(contents("trace"), name));
+        assert_complete("trace");
+        release_and_destroy(&hold, queue);
+        assert_ok(rq_shutdown(patiently()));
+        WAIT_UNTIL(threads_named("rq-").count == 0);
+    }
+    assert_int_equal(remove_folder(), 1);
+    _exit(EXIT_SUCCESS);
+}
+
+static void a_signal_that_is_unknown_or_taken_is_refused(void)
+{
+    rq_queue *queue;
+    enter_new_folder();
+    assert_ok(setenv("RINGQ_TRACE", "trace", 1));
+    assert_ok(setenv("RINGQ_TRACE_SIGNAL", "KILL", 1));
+    assert_refused(rq_queue_create(&queue, NULL), -EINVAL, "RINGQ_TRACE_SIGNAL");
+    assert_ok(setenv("RINGQ_TRACE_SIGNAL", "usr1", 1));
+    assert_true(signal(SIGUSR1, SIG_IGN) != SIG_ERR);
+    assert_refused(rq_queue_create(&queue, NULL), -EBUSY, "RINGQ_TRACE_SIGNAL");
+    assert_int_equal(remove_folder(), 1);
+    _exit(EXIT_SUCCESS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -222,6 +260,8 @@ int main(void)
         isolated_test(a_trace_is_written_after_the_right_to_its_folder_is_lost),
         isolated_test(a_trace_follows_what_standard_output_holds),
         isolated_test(a_second_process_gets_a_file_of_its_own),
+        isolated_test(a_signal_has_the_trace_written_while_every_worker_is_stuck),
+        isolated_test(a_signal_that_is_unknown_or_taken_is_refused),
     };
     return RUN_TESTS(tests);
 }

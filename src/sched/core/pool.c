@@ -13,6 +13,7 @@
 #include "sched/core/poller.h"
 #include "sched/core/priority.h"
 #include "sched/core/turn.h"
+#include "sched/core/usage.h"
 #include "sched/core/weights.h"
 
 #include <ringq/fiber.h>
@@ -66,7 +67,7 @@ static void *work(void *argument)
     rq_sleeper_open(&self->sleeper,
                     rq_settings.use_uring && published->index < rq_settings.config.cpus);
     published->has_forked = false;
-    published->cpu_clock = rq_thread_cpu_clock();
+    rq_write_once(&published->cpu_clock, rq_thread_cpu_clock());
     atomic_store(&published->tid, gettid()); /* pairs with rq_priority_admit() */
     rq_priority_enter(published->qos);
     /* The kernel may start the first on the poster's CPU, and leave another idle for a tick. */
@@ -94,6 +95,7 @@ static void *work(void *argument)
         config->on_worker_end(published->qos, config->worker_context);
 
     atomic_store(&published->tid, 0);
+    rq_usage_retire(published);
     rq_sleeper_close(&self->sleeper);
     /* The supervisor cannot wait to join a thread that may get no CPU for its last steps. */
     bool retires = !atomic_load(&rq_runtime.stopping);

@@ -46,6 +46,10 @@ struct rq_worker {
     clockid_t cpu_clock;    /* of its thread */
     atomic_uint blocked_by; /* see rq_loan_for_lock() */
     struct rq_raise raise;
+    struct rq_worker_time {
+        _Atomic uint64_t ended; /* of the threads that it has had */
+        _Atomic uint64_t shown; /* readers raise this */
+    } cpu, run_delay;           /* see usage.h */
 };
 
 /* Return: worker number @index of a class, vacant or not; NULL past the last. */
