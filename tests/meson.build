@@ -26,7 +26,8 @@ foreach topic : ['channel', 'channel_races', 'cond', 'counters', 'local', 'mutex
   program = executable(f'sync_@topic@', 'sync' / topic + '.c',
     include_directories: '../src',
     dependencies: native_support_dep)
-  test(topic, program, suite: 'sync', timeout: 300)
+  # In the guest, one of the timers' tests sets the machine's clock.
+  test(topic, program, suite: 'sync', timeout: 300, is_parallel: topic != 'timer')
 endforeach
 
 foreach source : ['fiber.c', 'fiber_exceptions.cpp', 'fiber_stacks.c', 'fiber_watchdog.c']
@@ -53,6 +54,11 @@ test('interface', executable('cpp_interface', 'cpp/interface.cpp', dependencies:
   suite: 'cpp', timeout: 300)
 
 executable('fiber-probe', 'fiber_probe.c', dependencies: native_support_dep)
+
+foreach topic : ['processes', 'sources']
+  program = executable(f'io_@topic@', 'io' / topic + '.c', dependencies: native_support_dep)
+  test(topic, program, suite: 'io', timeout: 300)
+endforeach
 
 test('backend', executable('runtime_backend', 'runtime/backend.c',
     dependencies: [native_support_dep, filter_dep]),

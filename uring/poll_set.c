@@ -169,6 +169,19 @@ void rq_poll_set_remove(struct rq_poll_set *set, struct rq_poll_watch *watch, vo
     pthread_mutex_unlock(&entry->lock);
 }
 
+void rq_poll_set_warn(struct rq_poll_set *set, int fd,
+                      void (*notify)(struct rq_poll_watch *, unsigned, void *), void *context)
+{
+    struct rq_poll_entry *entry = rq_fd_table_find(&set->entries, fd, sizeof *entry);
+    if (!entry)
+        return;
+    pthread_mutex_lock(&entry->lock);
+    rq_list_each (link, &entry->watches[RQ_WATCH_EVERY])
+        if (watch_of(link)->notify == notify)
+            notify(watch_of(link), POLLNVAL, context);
+    pthread_mutex_unlock(&entry->lock);
+}
+
 bool rq_poll_set_renew(struct rq_poll_set *set, struct rq_poll_watch *watch, void *context)
 {
     struct rq_poll_entry *entry = watch->entry;

@@ -63,6 +63,11 @@ int rq_poll_set_collect(struct rq_poll_set *set, void *context);
 int rq_poll_set_add(struct rq_poll_set *set, struct rq_poll_watch *watch, void *context);
 void rq_poll_set_remove(struct rq_poll_set *set, struct rq_poll_watch *watch, void *context);
 
+/* Give POLLNVAL to the RQ_WATCH_EVERY watches of @fd that have this @notify. They stay in the set.
+ */
+void rq_poll_set_warn(struct rq_poll_set *set, int fd,
+                      void (*notify)(struct rq_poll_watch *, unsigned, void *), void *context);
+
 /* Both return false if the watch is lost. The second asks the kernel whether it is. */
 bool rq_poll_set_renew(struct rq_poll_set *set, struct rq_poll_watch *watch, void *context);
 bool rq_poll_set_verify(struct rq_poll_set *set, struct rq_poll_watch *watch, void *context);

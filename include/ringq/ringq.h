@@ -34,10 +34,12 @@
 #include <ringq/local.h>
 #include <ringq/log.h>
 #include <ringq/memory.h>
+#include <ringq/process.h>
 #include <ringq/queue.h>
 #include <ringq/raw_fiber.h>
 #include <ringq/runtime.h>
 #include <ringq/scope.h>
+#include <ringq/source.h>
 #include <ringq/spawn.h>
 #include <ringq/stats.h>
 #include <ringq/status.h>

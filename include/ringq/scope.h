@@ -10,9 +10,10 @@
  * A stop never ends the waits that protect memory: locks, joins, drains, destroys, waits for a
  * task, batch, job, scope or wait group, and condition and semaphore waits until RQ_FOREVER.
  *
- * Spawned tasks and parallel loops stop with the task that made them. Posts, submits, timers,
- * batches and jobs are in a scope only if their options name it. Work that has not started when its
- * scope stops is dropped through its `on_drop`. Callbacks such as that run outside any scope. */
+ * Spawned tasks, parallel loops and child processes stop with the task that made them. Posts,
+ * submits, timers, sources, batches and jobs are in a scope only if their options name it. Work
+ * that has not started when its scope stops is dropped through its `on_drop`. Callbacks such as
+ * that run outside any scope. */
 #ifndef RINGQ_SCOPE_H
 #define RINGQ_SCOPE_H
 

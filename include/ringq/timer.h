@@ -12,6 +12,12 @@
 
 typedef struct rq_timer rq_timer;
 
+typedef enum rq_clock {
+    RQ_CLOCK_MONOTONIC, /**< that of rq_now(), which stands still while the machine is suspended */
+    RQ_CLOCK_WALL,      /**< CLOCK_REALTIME, from 1970; it may be set forwards or back */
+    RQ_CLOCK_BOOT       /**< CLOCK_BOOTTIME, which runs on through a suspend */
+} rq_clock;
+
 typedef struct rq_timer_opts {
     const char *name;  /**< of its tasks */
     uint64_t delay_ns; /**< until the first call; 0 is at once */
@@ -35,6 +41,13 @@ typedef struct rq_timer_opts {
     rq_scope *scope;
     /** A call may be this much later, up to half a period, to share a wake-up; see task.h. */
     uint64_t leeway_ns;
+    /**
+     * The clock of the delay, the period and `at_ns`. If it jumps past a due time, the call comes
+     * at once; if it is set back, the call waits until the clock gets there.
+     */
+    rq_clock clock;
+    RQ_PADDING(4);
+    uint64_t at_ns; /**< in place of `delay_ns`: the time of the first call, which may be past */
 } rq_timer_opts;
 
 RQ_API int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,
@@ -43,7 +56,8 @@ RQ_API int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_t
 /**
  * Start a timer that calls fn(arg) on @p queue. Unless @p handle is NULL it receives a handle,
  * before the first call, to be given up with rq_timer_release(); or NULL on failure.
- * Return: as rq_submit(). After a failure nothing is called.
+ * Return: as rq_submit(); or -EMFILE, since a class needs a descriptor to watch another clock than
+ *         the monotonic one. After a failure nothing is called.
  */
 static inline int rq_timer_start(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,
                                  rq_timer **handle)

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/fd_table.h"
+#include "io/source.h"
 #include "sched/task/wait.h"
 
 #include <pthread.h>
@@ -182,6 +183,7 @@ static int close_when_unused(struct rq_fd_state *state, int fd)
 int rq_close(int fd)
 {
     int saved_errno = errno;
+    rq_sources_note_close(fd);
     /* A number that has no state has no users either. */
     struct rq_fd_state *state = fd < 0 ? NULL : make_state(fd);
     int err = state ? close_when_unused(state, fd) : close_number(fd);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define SHORT_SLICE_NS RQ_US(300)
+#define RESET_ON_FORK UINT64_C(1) /* SCHED_FLAG_RESET_ON_FORK */
 
 /* From <linux/ioprio.h>, which older systems lack. */
 enum {
@@ -40,7 +41,7 @@ int rq_nice_set(int tid, int nice)
     return setpriority(PRIO_PROCESS, (id_t)tid, nice) ? -errno : 0;
 }
 
-int rq_nice_enter(int nice, bool short_slice)
+int rq_nice_enter(int nice, unsigned flags)
 {
     /* Whoever put the process under a policy that gives way meant all of its threads. */
     int policy = sched_getscheduler(getpid()) & ~SCHED_RESET_ON_FORK;
@@ -48,8 +49,9 @@ int rq_nice_enter(int nice, bool short_slice)
         policy = SCHED_OTHER;
     struct scheduling wanted = {.size = sizeof wanted,
                                 .policy = (uint32_t)policy,
+                                .flags = flags & RQ_NICE_NOT_INHERITED ? RESET_ON_FORK : 0,
                                 .nice = nice,
-                                .runtime = short_slice ? SHORT_SLICE_NS : 0};
+                                .runtime = flags & RQ_NICE_SHORT_SLICE ? SHORT_SLICE_NS : 0};
     /* Sandboxes deny this call more often than setpriority(), and the nice value matters most. */
     bool is_refused = syscall(SYS_sched_setattr, 0, &wanted, 0);
     return is_refused || policy == SCHED_IDLE ? rq_nice_set(0, nice) : 0; /* that ignores .nice */
@@ -61,7 +63,7 @@ int rq_nice_take_best(void)
     int current = rq_nice_get(0), nice = RQ_NICE_BEST;
     while (nice < current && rq_nice_set(0, nice))
         nice++;
-    (void)rq_nice_enter(nice, true);
+    (void)rq_nice_enter(nice, RQ_NICE_SHORT_SLICE);
     return nice;
 }
 
@@ -73,11 +75,27 @@ bool rq_nice_can_return_to(int nice)
            (nice == RQ_NICE_BEST && geteuid() == 0);
 }
 
-uint64_t rq_nice_short_slice(void)
+unsigned rq_nice_flags(void)
 {
     struct scheduling granted = {0};
     (void)syscall(SYS_sched_getattr, 0, &granted, sizeof granted, 0);
-    return granted.runtime == SHORT_SLICE_NS ? SHORT_SLICE_NS : 0;
+    return (granted.runtime == SHORT_SLICE_NS ? RQ_NICE_SHORT_SLICE : 0) |
+           (granted.flags & RESET_ON_FORK ? RQ_NICE_NOT_INHERITED : 0);
+}
+
+uint64_t rq_nice_short_slice(void)
+{
+    return rq_nice_flags() & RQ_NICE_SHORT_SLICE ? SHORT_SLICE_NS : 0;
+}
+
+void rq_nice_adopt_main(void)
+{
+    int main_thread = getpid();
+    struct sched_param parameters;
+    if (sched_getparam(main_thread, &parameters) == 0)
+        (void)sched_setscheduler(0, sched_getscheduler(main_thread), &parameters);
+    (void)rq_nice_set(0, rq_nice_get(main_thread));
+    (void)rq_io_priority_set(0, rq_io_priority_get(main_thread));
 }
 
 int rq_io_priority_get(int tid)

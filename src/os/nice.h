@@ -15,9 +15,21 @@ int rq_nice_get(int tid);
 /* Return: 0 or a negative errno. */
 int rq_nice_set(int tid, int nice);
 
-/* Put the caller under SCHED_OTHER at @nice. With a short slice it preempts others sooner when it
- * wakes; kernels before 6.12 ignore that. Return: 0 or a negative errno. */
-int rq_nice_enter(int nice, bool short_slice);
+enum {
+    /* It preempts others sooner when it wakes; kernels before 6.12 ignore that. */
+    RQ_NICE_SHORT_SLICE = 1,
+    /* Its new threads and children get neither that slice nor a nice value below 0. */
+    RQ_NICE_NOT_INHERITED = 2
+};
+
+/* Put the caller under SCHED_OTHER at @nice, with those @flags. Return: 0 or a negative errno. */
+int rq_nice_enter(int nice, unsigned flags);
+
+/* Those of the caller's flags that the kernel has accepted. */
+unsigned rq_nice_flags(void);
+
+/* Give the caller the main thread's policy, nice value and I/O priority, as far as is allowed. */
+void rq_nice_adopt_main(void);
 
 /* Give the caller the best nice value that the kernel allows it, and return that. */
 int rq_nice_take_best(void);

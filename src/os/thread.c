@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/compiler.h"
+#include "os/nice.h"
 #include "os/proc.h"
 
 #include <sched.h>
@@ -11,15 +12,28 @@
 #include <string.h>
 #include <unistd.h>
 
-int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg)
+/* What a new thread needs if the kernel will not pass its creator's priority on. */
+struct legacy {
+    void *(*body)(void *);
+    void *arg;
+    int nice;
+    unsigned flags;
+};
+
+bool rq_thread_takes_signal(int signal)
 {
     /* Crash handlers and profilers need these on the thread that they are about. */
-    static const int own_signals[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,
-                                      SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
+           signal == SIGTRAP || signal == SIGSYS || signal == SIGABRT || signal == SIGPROF;
+}
+
+static int create(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg)
+{
     sigset_t blocked;
     sigfillset(&blocked);
-    for (size_t i = 0; i < RQ_COUNT(own_signals); i++)
-        sigdelset(&blocked, own_signals[i]);
+    for (int signal = 1; signal < NSIG; signal++)
+        if (rq_thread_takes_signal(signal))
+            sigdelset(&blocked, signal);
 
     pthread_attr_t attr;
     pthread_attr_init(&attr);
@@ -30,6 +44,29 @@ int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *),
         err = pthread_create(thread, &attr, body, arg);
     pthread_attr_destroy(&attr);
     return -err;
+}
+
+static void *inherit_and_run(void *argument)
+{
+    struct legacy legacy = *(struct legacy *)argument;
+    free(argument);
+    (void)rq_nice_enter(legacy.nice, legacy.flags);
+    return legacy.body(legacy.arg);
+}
+
+int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg)
+{
+    unsigned flags = rq_nice_flags();
+    if (!(flags & RQ_NICE_NOT_INHERITED))
+        return create(thread, stack_size, body, arg);
+    struct legacy *legacy = malloc(sizeof *legacy);
+    if (!legacy)
+        return -ENOMEM;
+    *legacy = (struct legacy){body, arg, rq_nice_get(0), flags};
+    int err = create(thread, stack_size, inherit_and_run, legacy);
+    if (err)
+        free(legacy);
+    return err;
 }
 
 size_t rq_thread_default_stack_size(void)

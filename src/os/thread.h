@@ -12,9 +12,12 @@ struct rq_affinity {
     cpu_set_t sets[8192 / CPU_SETSIZE];
 };
 
-/* Start a joinable thread that takes none of the program's asynchronous signals.
- * A @stack_size of 0 is the default. Return: 0 or a negative errno. */
+/* Start a joinable thread that has the caller's priority, and takes none of the program's
+ * asynchronous signals. A @stack_size of 0 is the default. Return: 0 or a negative errno. */
 int rq_thread_start(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *arg);
+
+/* Whether such a thread leaves @signal unblocked. */
+bool rq_thread_takes_signal(int signal);
 
 size_t rq_thread_default_stack_size(void);
 

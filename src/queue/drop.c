@@ -2,6 +2,7 @@
 #include "queue/drop.h"
 
 #include "queue/counters.h"
+#include "queue/feeder.h"
 #include "queue/handle.h"
 #include "queue/member.h"
 #include "queue/outcome.h"
@@ -120,6 +121,7 @@ static void select_if_named(struct rq_task *task, void *context)
 size_t rq_cancel_waiting(rq_queue *queue, const char *name, bool only_delayed)
 {
     struct selection selection = {.name = name};
+    rq_feeders_end(queue, name);
     catch_up(queue);
     if (!only_delayed)
         rq_each_ready(queue, select_if_named, &selection);

@@ -10,7 +10,7 @@
 void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome);
 
 /* Cancel the waiting tasks that are named @name, or with NULL all; with @only_delayed, only those
- * that are not due. Return: how many. */
+ * that are not due. Feeders end likewise. Return: how many tasks. */
 size_t rq_cancel_waiting(rq_queue *queue, const char *name, bool only_delayed);
 
 /* With both locks held: make a new record work of its scope, whose cancel will drop it.

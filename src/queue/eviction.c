@@ -1,6 +1,7 @@
 /* eviction.c - an evicted queue stays valid for its owner to destroy, but needs no runtime. */
 #include "queue/eviction.h"
 
+#include "queue/feeder.h"
 #include "queue/order.h"
 #include "queue/registry.h"
 #include "queue/schedule.h"
@@ -70,6 +71,7 @@ static int evict(rq_queue *queue, void *context)
     if (queue->residence == RESIDENT)
         queue->residence = EVICTED;
     rq_write_once(&queue->closed, true);
+    rq_feeders_end(queue, NULL);
     bool has_tasks = waiting_count(queue);
     uint64_t due = eviction->timed_out ? count_due(queue) : 0;
     rq_queue_unlock(queue);

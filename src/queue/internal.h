@@ -117,6 +117,7 @@ struct activation {
 struct queue_extension {
     struct rq_heap deadlines; /* when records fall due or expire */
     struct rq_list held;      /* DELAYED by a barrier */
+    struct rq_list feeders;   /* each is one of .users */
     struct rq_list expired;   /* TAKEN, and waiting for a worker to drop them */
     size_t users;     /* tasks and waiters of another class, a barrier, a driver, a hierarchy */
     rq_qos alarm_qos; /* the best class among .deadlines since it was last empty */

@@ -2,6 +2,7 @@
 #include "base/options.h"
 #include "queue/counters.h"
 #include "queue/drop.h"
+#include "queue/feeder.h"
 #include "queue/hierarchy.h"
 #include "queue/registry.h"
 #include "queue/run.h"
@@ -217,6 +218,8 @@ static int set_gate(rq_queue *queue, enum gate gate)
     else
         rq_write_once(&queue->paused, gate == PAUSE && queue->lifecycle == OPEN);
     fill_slots_if_eager(queue);
+    if (gate == CLOSE)
+        rq_feeders_end(queue, NULL);
     rq_queue_unlock(queue);
     return 0;
 }

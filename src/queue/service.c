@@ -69,6 +69,27 @@ void rq_queues_each_context(rq_fn on_destroyed, rq_fn visit)
     rq_registry_each(visit_context, &(struct context_walk){on_destroyed, visit});
 }
 
+rq_qos rq_queue_usual_qos(const rq_queue *queue)
+{
+    return queue->usual_qos;
+}
+
+void rq_task_hasten(rq_task *task)
+{
+    rq_queue *queue = task->queue;
+    rq_queue_lock(queue);
+    if (state_of(task) == DELAYED) {
+        bool has_deadline = rq_heap_has(&task->node); /* or a barrier holds it */
+        if (has_deadline)
+            rq_heap_remove(&queue->extension->deadlines, &task->node);
+        task->node.time = rq_min(task->node.time, rq_now());
+        if (has_deadline)
+            rq_heap_add(&queue->extension->deadlines, &task->node);
+        catch_up(queue);
+    }
+    rq_queue_unlock(queue);
+}
+
 void rq_queue_cancel_delayed(rq_queue *queue, const char *name)
 {
     rq_queue_lock(queue);

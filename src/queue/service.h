@@ -31,6 +31,15 @@ void rq_queues_each_context(rq_fn on_destroyed, rq_fn visit);
 /* Drop the tasks named @name that are not due yet. */
 void rq_queue_cancel_delayed(rq_queue *queue, const char *name);
 
+/* Make a delayed task due now. Any other is left as it is. */
+void rq_task_hasten(rq_task *task);
+
+/* The class of the tasks that name none. */
+rq_qos rq_queue_usual_qos(const rq_queue *queue);
+
+/* Return: 0, or the error that rq_submit() would give for these arguments themselves. */
+int rq_check_submit(const rq_queue *queue, rq_fn fn, const rq_task_opts *opts);
+
 /* As rq_submit(), but a full queue accepts the task too. For a task that submits its successor. */
 int rq_submit_past_capacity(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                             rq_task **handle);

@@ -48,6 +48,12 @@ static int check_opts(const rq_task_opts *opts)
     return rq_check_stack_option(opts->stack_size, RQ_STACK_MAX, true);
 }
 
+int rq_check_submit(const rq_queue *queue, rq_fn fn, const rq_task_opts *opts)
+{
+    int err = check_target(queue, fn);
+    return err ? err : check_opts(opts);
+}
+
 static bool is_plain(const rq_task_opts *opts)
 {
     return !(opts->name || opts->priority || opts->qos || opts->delay_ns || opts->expire_ns ||

@@ -8,6 +8,8 @@
 #include "graph/shutdown.h"
 #include "io/blocking.h"
 #include "io/file.h"
+#include "io/process.h"
+#include "io/source.h"
 #include "observe/backtrace.h"
 #include "observe/report.h"
 #include "observe/trace_file.h"
@@ -22,6 +24,7 @@
 #include "sched/core/weights.h"
 #include "sched/monitor/reporter.h"
 #include "sched/monitor/supervisor.h"
+#include "sync/clock_jump.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -68,6 +71,9 @@ static void start_afresh_in_child(void)
     rq_backtrace_forget();
     rq_blocking_forget();
     rq_file_forget();
+    rq_processes_forget();
+    rq_sources_forget();
+    rq_jumps_forget();
     rq_categories_forget();
     rq_batch_tokens_forget();
     rq_graph_forget();

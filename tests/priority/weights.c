@@ -104,6 +104,29 @@ static void workers_still_enter_their_groups_after_privileges_are_dropped(void)
     assert_in_group(worker_in(RQ_QOS_UTILITY), "utility");
 }
 
+static void check_group_of_child(void *unused)
+{
+    (void)unused;
+    int ends[2];
+    assert_ok(pipe(ends));
+    rq_process *child;
+    assert_ok(rq_process_start((char *[]){"/bin/sh", "-c", "read -r line", NULL},
+                               &(rq_process_opts){.stdin_fd = ends[0]}, &child));
+    assert_in_group(rq_process_id(child), "program");
+    close(ends[1]);
+    assert_ok(rq_process_wait(child, NULL, patiently()));
+    rq_process_release(child);
+}
+
+static void a_child_process_is_in_the_programs_group(void)
+{
+    become_delegate();
+    CONFIGURE(.cgroup = RQ_CGROUP_ON);
+    rq_queue *queue = QUEUE(.qos = RQ_QOS_BACKGROUND);
+    run_on(queue, check_group_of_child, NULL);
+    destroy(queue);
+}
+
 static void a_niced_process_stays_light_beside_others(void)
 {
     assert_int_equal(setpriority(PRIO_PROCESS, 0, 19), 0);
@@ -312,6 +335,7 @@ int main(void)
         cgroup_test(every_thread_is_in_the_group_of_its_kind),
         cgroup_test(a_delegated_user_gets_the_same),
         cgroup_test(workers_still_enter_their_groups_after_privileges_are_dropped),
+        cgroup_test(a_child_process_is_in_the_programs_group),
         cgroup_test(a_niced_process_stays_light_beside_others),
         cgroup_test(weights_are_configured_and_change_while_running),
         cgroup_test(a_weight_that_the_kernel_refuses_is_an_error),

@@ -8,7 +8,7 @@
 
 static void expect_policy(void *policy)
 {
-    assert_int_equal(sched_getscheduler(0), *(int *)policy);
+    assert_int_equal(sched_getscheduler(0) & ~SCHED_RESET_ON_FORK, *(int *)policy);
 }
 
 static void workers_keep_a_policy_that_gives_way(void)

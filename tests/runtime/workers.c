@@ -84,7 +84,7 @@ static void check_nice_steps_from(int own)
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
         int tid = worker_of(qos), nice = own + classes[qos].nice_step;
         assert_int_equal(thread_nice(tid), nice > 19 ? 19 : nice);
-        assert_int_equal(sched_getscheduler(tid), SCHED_OTHER);
+        assert_int_equal(sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK, SCHED_OTHER);
     }
     assert_int_equal(thread_nice(gettid()), own);
     assert_int_equal(thread_nice(threads_named("rq-supervisor").tids[0]), -20);

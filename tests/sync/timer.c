@@ -1,6 +1,10 @@
 /* timer.c - one-shot and repeating timers. */
 #include "actors.h"
 
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
 #define START(queue, fn, ...)                                                                    \
     assert_ok(rq_timer_start(queue, fn, NULL, &(rq_timer_opts){.on_end = note_end, __VA_ARGS__}, \
                              &timer))
@@ -220,6 +224,111 @@ static void calls_and_delays_with_leeway_wait_for_a_common_time(void)
     finish(queue);
 }
 
+static uint64_t read_clock(rq_clock clock)
+{
+    struct timespec time;
+    clock_gettime(clock == RQ_CLOCK_WALL ? CLOCK_REALTIME : CLOCK_BOOTTIME, &time);
+    return (uint64_t)time.tv_sec * RQ_SEC(1) + (uint64_t)time.tv_nsec;
+}
+
+static rq_clock timers_clock;
+
+static void note_call_on_clock(void *unused)
+{
+    (void)unused;
+    if (gate_count(&calls) < COUNT(times))
+        times[gate_count(&calls)] = read_clock(timers_clock);
+    gate_open(&calls);
+}
+
+static void check_calls_on(rq_clock clock)
+{
+    rq_queue *queue = new_queue(NULL);
+    uint64_t first = read_clock(timers_clock = clock) + RQ_MS(5);
+    START(queue, note_call_on_clock, .clock = clock, .at_ns = first, .period_ns = RQ_MS(2));
+    gate_wait_count(&calls, 4);
+    finish(queue);
+    for (unsigned call = 0; call < 4; call++)
+        assert_true(times[call] >= first + call * RQ_MS(2));
+}
+
+static void promise_4_a_wall_clock_timer_is_not_early(void)
+{
+    check_calls_on(RQ_CLOCK_WALL);
+}
+
+static void promise_4_a_boot_clock_timer_is_not_early(void)
+{
+    check_calls_on(RQ_CLOCK_BOOT);
+}
+
+static void a_time_that_is_past_gives_a_call_at_once(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    rq_timer_opts both = {.at_ns = 1, .delay_ns = 1}, bad = {.clock = (rq_clock)3};
+    assert_refused(rq_timer_start(queue, note_call, NULL, &both, NULL), -EINVAL, "at_ns");
+    assert_refused(rq_timer_start(queue, note_call, NULL, &bad, NULL), -EINVAL, "clock");
+    START(queue, note_call, .clock = RQ_CLOCK_WALL, .at_ns = 1);
+    gate_wait(&ends);
+    assert_int_equal(gate_count(&calls), 1);
+    finish(queue);
+}
+
+static void wall_clock_timers_share_a_descriptor(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    rq_timer_opts opts = {.clock = RQ_CLOCK_WALL, .delay_ns = AN_HOUR, .on_end = note_end};
+    for (int i = 0; i < 500; i++)
+        assert_ok(rq_timer_start(queue, note_call, NULL, &opts, NULL));
+    assert_in_range(open_descriptors(), 0, 499);
+    destroy(queue);
+    assert_int_equal(gate_count(&ends), 500);
+    assert_false(gate_is_open(&calls));
+}
+
+static void shift_wall_clock(time_t seconds)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    time.tv_sec += seconds;
+    assert_ok(clock_settime(CLOCK_REALTIME, &time));
+}
+
+/* The second round shows that a jump is still heard of after the first. */
+static void a_wall_clock_timer_follows_a_change_of_the_clock(void)
+{
+    if (!getenv("RINGQ_TEST_GUEST") || geteuid())
+        skip_with("outside the guest: ", "only root in the guest may set the clock");
+    rq_queue *queue = new_queue(NULL);
+    START(queue, note_call, .clock = RQ_CLOCK_WALL, .delay_ns = AN_HOUR, .period_ns = AN_HOUR);
+    for (unsigned round = 0; round < 2; round++) {
+        shift_wall_clock(-3600);
+        sleep_ms(GRACE_MS);
+        shift_wall_clock(3600);
+        sleep_ms(GRACE_MS);
+        assert_int_equal(gate_count(&calls), round);
+        shift_wall_clock(3600);
+        gate_wait_count(&calls, round + 1);
+    }
+    shift_wall_clock(-7200);
+    finish(queue);
+}
+
+static void stop_in_child(void *unused)
+{
+    (void)unused;
+    assert_refused(rq_timer_stop(timer, 0), -ESTALE, "forked");
+    assert_false(gate_is_open(&ends));
+}
+
+static void a_forked_child_cannot_end_its_parents_timer(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    START(queue, note_call, .clock = RQ_CLOCK_BOOT, .delay_ns = AN_HOUR);
+    run_in_child(stop_in_child, NULL);
+    finish(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -234,6 +343,12 @@ int main(void)
         ringq_test(it_keeps_its_place_in_a_full_queue),
         ringq_test(it_ends_with_a_full_queue),
         ringq_test(a_refused_timer_calls_nothing),
+        ringq_test(promise_4_a_wall_clock_timer_is_not_early),
+        ringq_test(promise_4_a_boot_clock_timer_is_not_early),
+        ringq_test(a_time_that_is_past_gives_a_call_at_once),
+        ringq_test(wall_clock_timers_share_a_descriptor),
+        ringq_test(a_wall_clock_timer_follows_a_change_of_the_clock),
+        ringq_test(a_forked_child_cannot_end_its_parents_timer),
         ringq_test(calls_and_delays_with_leeway_wait_for_a_common_time),
     };
     return RUN_TESTS(tests);

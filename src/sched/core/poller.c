@@ -35,31 +35,39 @@ static RQ_NOINLINE int open_set(struct poller *poller)
     return err;
 }
 
-int rq_poller_enter(struct rq_poll_set **set)
+int rq_poller_enter_class(rq_qos qos, struct rq_poll_set **set)
 {
-    rq_qos own = rq_worker_class(), qos = own ? own : RQ_QOS_DEFAULT;
-    int err = own ? 0 : rq_runtime_join_briefly();
+    struct poller *poller = &class_of(qos)->poller;
+    int err = set_of(poller) ? 0 : open_set(poller);
     if (err)
         return err;
-    struct poller *poller = &class_of(qos)->poller;
-    if (!set_of(poller) && (err = open_set(poller))) {
-        if (!own)
-            rq_runtime_leave();
-        return err;
-    }
     *set = set_of(poller);
     atomic_fetch_add(&poller->waiting, 1); /* then read .owner; pairs with rq_poller_sleep() */
     if (!atomic_load(&poller->owner)) {
         rq_supervisor_ask(RQ_PACE_BRISK);
-        if (!own) /* a worker sees to this when it goes idle or steps aside */
+        if (rq_worker_class() != qos) /* a worker sees to this when it goes idle or steps aside */
             rq_class_notify(class_of(qos), WORK_WAITS);
     }
-    return (int)qos;
+    return 0;
+}
+
+void rq_poller_leave_class(rq_qos qos)
+{
+    atomic_fetch_sub(&class_of(qos)->poller.waiting, 1);
+}
+
+int rq_poller_enter(struct rq_poll_set **set)
+{
+    rq_qos own = rq_worker_class(), qos = own ? own : RQ_QOS_DEFAULT;
+    int err = own ? 0 : rq_runtime_join_briefly();
+    if (!err && (err = rq_poller_enter_class(qos, set)) && !own)
+        rq_runtime_leave();
+    return err ? err : (int)qos;
 }
 
 void rq_poller_leave(rq_qos qos)
 {
-    atomic_fetch_sub(&class_of(qos)->poller.waiting, 1);
+    rq_poller_leave_class(qos);
     if (!rq_worker_class())
         rq_runtime_leave();
 }

@@ -12,6 +12,11 @@ struct rq_worker;
 int rq_poller_enter(struct rq_poll_set **set);
 void rq_poller_leave(rq_qos qos);
 
+/* The same in any class, for a caller that keeps the runtime running. Return: 0 or a negative
+ * errno. */
+int rq_poller_enter_class(rq_qos qos, struct rq_poll_set **set);
+void rq_poller_leave_class(rq_qos qos);
+
 /* Whether anyone waits, and no sleeping worker would notice their descriptors. */
 bool rq_poller_is_unwatched(rq_qos qos);
 

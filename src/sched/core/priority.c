@@ -97,6 +97,16 @@ uint16_t rq_priority_io(rq_qos qos)
     return qos ? rq_io_priority_below(nice_values.own_io, nice_values.own_nice, steps[qos]) : 0;
 }
 
+/* system() and popen() run no fork handler, so only the kernel can keep a raised priority from
+ * their children. Any worker may be raised for a while, where that is allowed. But the kernel
+ * resets to nice 0, which would take from a program below that what is its own. */
+static unsigned flags_of(rq_qos qos)
+{
+    if (qos > RQ_QOS_DEFAULT)
+        return RQ_NICE_SHORT_SLICE | RQ_NICE_NOT_INHERITED;
+    return nice_values.best_nice < 0 && nice_values.own_nice >= 0 ? RQ_NICE_NOT_INHERITED : 0;
+}
+
 void rq_priority_enter(rq_qos qos)
 {
     /* A sandbox that refuses this leaves the I/O priority that follows from the nice value. */
@@ -105,7 +115,7 @@ void rq_priority_enter(rq_qos qos)
     int nice, err;
     do {
         nice = atomic_load(&nice_values.nice[qos]);
-        err = rq_nice_enter(nice, qos > RQ_QOS_DEFAULT);
+        err = rq_nice_enter(nice, flags_of(qos));
     } while (nice != atomic_load(&nice_values.nice[qos]));
 
     static atomic_bool said;
@@ -128,8 +138,8 @@ void rq_priority_assign(int tid, rq_qos qos)
 void rq_priority_leave(void)
 {
     (void)rq_io_priority_set(0, nice_values.own_io);
-    if (rq_nice_enter(nice_values.own_nice, false))
-        (void)rq_nice_enter(rq_nice_get(0), false);
+    if (rq_nice_enter(nice_values.own_nice, 0))
+        (void)rq_nice_enter(rq_nice_get(0), 0);
 }
 
 void rq_priority_describe(rq_status *status)

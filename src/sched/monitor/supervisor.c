@@ -16,6 +16,7 @@
 #include "sched/core/poller.h"
 #include "sched/core/priority.h"
 #include "sched/monitor/inheritance.h"
+#include "sched/monitor/plain_thread.h"
 #include "sched/monitor/pool_sizing.h"
 #include "sched/monitor/reporter.h"
 #include "sched/monitor/sample.h"
@@ -156,6 +157,7 @@ static uint64_t look(struct schedule *plan)
     uint64_t report =
         rq_time_add(rq_min(overrun, late_start), rq_load_relaxed(&rq_ticker.excused_ns));
     rq_task_lists_answer();
+    rq_plain_threads_attend();
     if (!rq_reporter_attend())
         plan->active_at = now;
     return rq_min(next, report);
@@ -273,4 +275,5 @@ void rq_supervisor_forget(void)
     memset(&rq_ticker, 0, sizeof rq_ticker);
     rq_reporter_forget();
     rq_task_lists_forget();
+    rq_plain_threads_forget();
 }
