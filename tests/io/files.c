@@ -22,7 +22,7 @@ static _Atomic int latest_flusher;
 static int shared_fd;
 
 /* The library calls this in place of the C library's, so a test decides how slow its disk is. */
-int fdatasync(int fd)
+int fdatasync(int fd) /* NOLINT(readability-inconsistent-*): the C library reserves its names */
 {
     latest_flusher = gettid();
     hold_blocked(&disk);
