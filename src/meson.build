@@ -171,6 +171,7 @@ ringq_sources = files(
   'sync/mutex.c',
   'sync/rwlock.c',
   'sync/select.c',
+  'sync/signal_queue.c',
   'sync/timer.c',
 )
 

@@ -6,7 +6,7 @@ native_tests = {
   'queue': ['arguments', 'barrier', 'capacity', 'completions', 'control', 'deadlock', 'destroy', 'handles',
             'driver', 'inheritance', 'shares', 'model', 'order', 'races', 'time'],
   'runtime': ['class_limits', 'raw_fiber',
-              'environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory', 'preemption',
+              'environment', 'exhaustion', 'idle', 'lifecycle', 'log', 'memory',
               'rings', 'shutdown', 'supervisor', 'threads', 'watchdog', 'workers'],
   'scope': ['races', 'scopes'],
   'work': ['graph_model', 'graph_rules', 'spawn_join', 'spawn_options', 'spawn_runtime'],

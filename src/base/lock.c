@@ -73,7 +73,7 @@ static void sleep_for(struct rq_lock *lock)
     atomic_fetch_add(&rq_lock_sleepers, 1);
     atomic_store(mark_of(lock), 1);
     rq_busy_wait(300);
-    unsigned holder = atomic_load(&lock->held);
+    unsigned holder = rq_tag_in(atomic_load(&lock->held));
     if (holder) {
         name_holder(holder);
         rq_futex_wait(mark_of(lock), 1, rq_after(RQ_MS(10)));

@@ -17,6 +17,14 @@ enum {
     RQ_UNTAGGED = 1
 };
 
+/* Others may add this bit to a held lock, if its holders release it with a compare-and-swap. */
+#define RQ_LOCK_NOTE 0x80000000U
+
+static inline unsigned rq_tag_in(unsigned held)
+{
+    return held & ~RQ_LOCK_NOTE;
+}
+
 extern RQ_HIDDEN RQ_THREAD_LOCAL unsigned rq_this_lock_tag;
 void rq_lock_set_tag(unsigned tag);
 unsigned rq_find_lock_tag(void);
@@ -66,15 +74,27 @@ static inline void rq_lock(struct rq_lock *lock)
         rq_lock_contended(lock, 1);
 }
 
-static inline void rq_unlock(struct rq_lock *lock)
+/* These two follow the caller's own change of a word that the lock is part of. */
+static inline void rq_lock_taken(void)
 {
-    rq_assert(rq_load_relaxed(&lock->held));
+    if (RQ_ASSERTS)
+        rq_count_locks(1);
+}
+
+static inline void rq_lock_released(const struct rq_lock *lock)
+{
     if (RQ_ASSERTS)
         rq_count_locks(-1);
-    rq_store_release(&lock->held, 0);
     atomic_signal_fence(memory_order_seq_cst); /* write, then read; pairs with sleep_for() */
     if (rq_unlikely(rq_load_relaxed(&rq_lock_sleepers)))
         rq_lock_wake(lock);
+}
+
+static inline void rq_unlock(struct rq_lock *lock)
+{
+    rq_assert(rq_load_relaxed(&lock->held));
+    rq_store_release(&lock->held, 0);
+    rq_lock_released(lock);
 }
 
 /* Makes the rq_lock() just before it a full fence, which on x86 it already is. */

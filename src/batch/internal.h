@@ -58,7 +58,6 @@ struct rq_batch {
     struct rq_unit_record *last_returned; /* [R] what rq_batch_next()'s outcome points into */
     uint64_t progress_due;      /* [R], and read under the lock while there is no collector */
     struct rq_progress_bar bar; /* [R] */
-    uint64_t token;             /* while .detached */
 };
 
 static inline int rq_batch_check(const rq_batch *batch)

@@ -1,35 +1,87 @@
 /* token.c - keeps detached batches by their tokens. These are random, so that a server can
- * give one to a client without letting it guess another's. */
+ * give one to a client without letting it guess another's. All classes share the tables, so those
+ * have no lock. */
 #include "batch/fork.h"
 #include "batch/waiter.h"
 #include "os/random.h"
 
-#include <search.h>
+#include <ringq/memory.h>
+#include <string.h>
 
-static pthread_mutex_t tokens_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *tokens; /* a tree of the batches' .token fields */
+enum {
+    TABLES = 12,
+    PLACES = 4
+};
+
+#define BUSY UINT64_MAX
+
+/* Each change of .token pairs with the next, and hands .batch to whoever makes it BUSY. */
+struct entry {
+    _Atomic uint64_t token; /* or 0 */
+    rq_batch *batch;
+};
+
+/* A token picks one bucket in each table. A table is added, four times as large as the last, when
+ * all of a token's buckets are full. */
+struct bucket {
+    struct entry entries[PLACES];
+};
+
+static _Atomic(struct bucket *) tables[TABLES];
+
+static size_t bytes_of(int table)
+{
+    return sizeof(struct bucket) << (4 + 2 * table);
+}
 
 void rq_batch_tokens_forget(void)
 {
-    tokens_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    tokens = NULL;
+    for (int table = 0; table < TABLES && atomic_load(&tables[table]); table++)
+        memset(atomic_load(&tables[table]), 0, bytes_of(table));
 }
 
-static int compare(const void *a, const void *b)
+/* Return: an entry in a bucket of @token's that had @expected, and is now BUSY; or NULL. */
+static struct entry *seize(uint64_t token, uint64_t expected)
 {
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
+    struct bucket *buckets;
+    for (int table = 0; table < TABLES && (buckets = atomic_load(&tables[table])); table++) {
+        struct entry *entry = buckets[token % (bytes_of(table) / sizeof *buckets)].entries;
+        for (struct entry *end = entry + PLACES; entry < end; entry++)
+            if (rq_load_relaxed(&entry->token) == expected &&
+                atomic_compare_exchange_strong(&entry->token, &(uint64_t){expected}, BUSY))
+                return entry;
+    }
+    return NULL;
 }
 
-/* With tokens_lock held. */
-static int issue(uint64_t *token)
+static bool add_table(void)
 {
+    int table = 0;
+    while (table < TABLES && atomic_load(&tables[table]))
+        table++;
+    struct bucket *fresh = table < TABLES ? rq_alloc(bytes_of(table)) : NULL;
+    if (fresh && !atomic_compare_exchange_strong(&tables[table], &(struct bucket *){NULL},
+                                                 memset(fresh, 0, bytes_of(table))))
+        rq_free(fresh);
+    return fresh;
+}
+
+/* Two tokens are no more likely to be equal than one is to be guessed. */
+static int issue(rq_batch *batch, uint64_t *out)
+{
+    uint64_t token;
     do {
-        int err = rq_random_fill(token, sizeof *token);
+        int err = rq_random_fill(&token, sizeof token);
         if (err)
             return err;
-    } while (!*token || tfind(token, &tokens, compare));
-    return tsearch(token, &tokens, compare) ? 0 : rq_fail(ENOMEM, "no memory for the token");
+    } while (!token || token == BUSY);
+    struct entry *entry;
+    while (!(entry = seize(token, 0)))
+        if (!add_table())
+            return rq_fail(ENOMEM, "no memory for the token");
+    entry->batch = batch;
+    atomic_store(&entry->token, *out = token);
+    return 0;
 }
 
 static void mark_attached(rq_batch *batch)
@@ -51,11 +103,8 @@ int rq_batch_detach(rq_batch *batch, uint64_t *token)
     if (err)
         return err;
 
-    pthread_mutex_lock(&tokens_lock);
-    err = issue(&batch->token);
-    *token = err ? 0 : batch->token;
-    pthread_mutex_unlock(&tokens_lock);
-    if (err)
+    *token = 0;
+    if ((err = issue(batch, token)))
         mark_attached(batch);
     return err;
 }
@@ -64,13 +113,12 @@ int rq_batch_attach(uint64_t token, rq_batch **out)
 {
     if (!out)
         return rq_fail(EINVAL, "the pointer for the batch is NULL");
-    pthread_mutex_lock(&tokens_lock);
-    uint64_t **found = tfind(&token, &tokens, compare);
-    *out = found ? rq_container_of(*found, rq_batch, token) : NULL;
-    tdelete(&token, &tokens, compare);
-    pthread_mutex_unlock(&tokens_lock);
-    if (!*out)
+    struct entry *entry = token && token != BUSY ? seize(token, token) : NULL;
+    *out = entry ? entry->batch : NULL;
+    if (!entry)
         return rq_fail(ENOENT, "no detached batch has this token");
+    entry->batch = NULL;
+    atomic_store(&entry->token, 0);
     mark_attached(*out);
     return 0;
 }

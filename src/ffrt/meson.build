@@ -3,7 +3,7 @@ ringq_ffrt_lib = library('ringq-ffrt',
   'abi.c', 'apply.c', 'convert.c', 'cpp_symbols.c', 'exit.c', 'fiber.c', 'function.c', 'general.c',
   'handle_keys.c', 'loop.c', 'loop_timer.c', 'names.c', 'queue.c', 'queue_attr.c',
   'queue_state.c', 'recording.c', 'sleep.c', 'start_timeout.c', 'submit.c', 'sync.c', 'table.c',
-  'task.c', 'task_attr.c', 'thread.c', 'timer.c', 'watchdog.c', 'workers.c',
+  'task.c', 'task_attr.c', 'thread.c', 'timer.c', 'timer_ids.c', 'watchdog.c', 'workers.c',
   c_args: library_args,
   # nodelete: ringq may still hold pointers to the face's functions after dlclose().
   link_args: ['-Wl,-z,nodelete',

@@ -6,11 +6,16 @@
 #include "queue_state.h"
 #include "retry.h"
 #include "table.h"
+#include "timer_ids.h"
 
 #include <ffrt/timer.h>
 #include <pthread.h>
+#include <string.h>
 
+/* Classes share nothing here, so that a starved one holds up no other's timers. */
 struct level {
+    rq_mutex lock;              /* guards the rest, and each of its timers' .references */
+    struct rq_ffrt_table by_id; /* the timers that have not ended */
     rq_queue *queue;
     size_t timers;
 };
@@ -24,15 +29,12 @@ struct timer {
     struct level *level;
 };
 
-static struct table {
-    rq_mutex lock;              /* guards the rest, and each timer's .references */
-    struct rq_ffrt_table by_id; /* the timers that have not ended */
-    struct level levels[RQ_QOS_END];
-} table;
+static struct level levels[RQ_QOS_END];
 
 static void forget_parents_timers(void)
 {
-    table = (struct table){.by_id.issued = table.by_id.issued};
+    memset(levels, 0, sizeof levels);
+    rq_ffrt_timer_ids_forget();
 }
 
 __attribute__((constructor)) static void watch_for_forks(void)
@@ -40,32 +42,34 @@ __attribute__((constructor)) static void watch_for_forks(void)
     pthread_atfork(NULL, NULL, forget_parents_timers);
 }
 
-/* Called with the table locked, and unlocks it. */
+/* Called with its level locked, and unlocks it. */
 static void let_go(struct timer *timer)
 {
     bool last = --timer->references == 0;
-    rq_mutex_unlock(&table.lock);
+    rq_mutex_unlock(&timer->level->lock);
     if (last) {
         rq_timer_release(timer->native);
         rq_free(timer);
     }
 }
 
-/* Called with the table locked, and unlocks it. */
+/* Called with its level locked, and unlocks it. */
 static void retire(struct timer *timer)
 {
     struct level *level = timer->level;
     rq_queue *unused = --level->timers ? NULL : level->queue;
     if (unused)
         level->queue = NULL;
-    rq_ffrt_table_remove(&table.by_id, timer);
+    rq_ffrt_table_remove(&level->by_id, timer);
+    rq_ffrt_timer_id_retire(timer->id);
     let_go(timer);
     rq_queue_destroy(unused);
 }
 
-static void on_end(void *timer)
+static void on_end(void *arg)
 {
-    rq_mutex_lock(&table.lock);
+    struct timer *timer = arg;
+    rq_mutex_lock(&timer->level->lock);
     retire(timer);
 }
 
@@ -75,12 +79,13 @@ static void fire(void *arg)
     timer->callback(timer->data);
 }
 
-/* With the table locked. Return: NULL, or why it failed. */
+/* With its level locked. Return: NULL, or why it failed. */
 static const char *enter(struct timer *timer, rq_qos qos, const rq_timer_opts *opts)
 {
     struct level *level = timer->level;
     level->timers++;
-    if (!rq_ffrt_table_issue(&table.by_id, timer))
+    timer->id = rq_ffrt_timer_id_issue(qos);
+    if (timer->id < 0 || !rq_ffrt_table_add(&level->by_id, timer))
         return "out of memory";
     rq_queue_opts queue_opts = {
         .name = "ffrt timers",
@@ -106,12 +111,13 @@ ffrt_timer_t ffrt_timer_start(ffrt_qos_t qos, uint64_t timeout_ms, void *data,
         return ffrt_error;
     }
     rq_qos native_qos = rq_ffrt_native_qos(rq_ffrt_qos_in_range(qos));
+    native_qos = native_qos ? native_qos : RQ_QOS_DEFAULT;
     *timer = (struct timer){
-        .references = 1, .callback = callback, .data = data, .level = &table.levels[native_qos]};
+        .references = 1, .callback = callback, .data = data, .level = &levels[native_qos]};
     rq_timer_opts opts = rq_ffrt_native_timer(timeout_ms, repeat);
     opts.on_end = on_end;
 
-    rq_mutex_lock(&table.lock);
+    rq_mutex_lock(&timer->level->lock);
     const char *failure = enter(timer, native_qos, &opts);
     if (failure) {
         rq_log("ffrt_timer_start: %s", failure);
@@ -119,7 +125,7 @@ ffrt_timer_t ffrt_timer_start(ffrt_qos_t qos, uint64_t timeout_ms, void *data,
         return ffrt_error;
     }
     ffrt_timer_t id = timer->id;
-    rq_mutex_unlock(&table.lock);
+    rq_mutex_unlock(&timer->level->lock);
     return id;
 }
 
@@ -128,16 +134,19 @@ int ffrt_timer_stop(ffrt_qos_t qos, ffrt_timer_t handle)
     (void)qos;
     if (handle < 0)
         return ffrt_error;
-    rq_mutex_lock(&table.lock);
-    struct timer *timer = rq_ffrt_table_find(&table.by_id, handle);
-    bool issued = (uint64_t)handle < table.by_id.issued;
+    rq_qos own = rq_ffrt_timer_id_class(handle);
+    if (!own)
+        return rq_ffrt_timer_id_was_issued(handle) ? ffrt_success : ffrt_error;
+    struct level *level = &levels[own];
+    rq_mutex_lock(&level->lock);
+    struct timer *timer = rq_ffrt_table_find(&level->by_id, handle);
     if (timer)
         timer->references++;
-    rq_mutex_unlock(&table.lock);
+    rq_mutex_unlock(&level->lock);
     if (timer) {
         (void)RQ_FFRT_RETRY(rq_timer_stop(timer->native, RQ_FOREVER));
-        rq_mutex_lock(&table.lock);
+        rq_mutex_lock(&level->lock);
         let_go(timer);
     }
-    return issued ? ffrt_success : ffrt_error;
+    return ffrt_success;
 }

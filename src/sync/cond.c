@@ -1,10 +1,12 @@
-/* cond.c - condition variables. The state has only QUEUED, so that a signal can skip the guard. */
+/* cond.c - condition variables. The count is of signals that the guard's holder is yet to pass on.
+ */
 #include "sched/task/context.h"
 #include "sync/mutex.h"
+#include "sync/signal_queue.h"
 
 #include <ringq/fiber.h>
 
-_Static_assert(sizeof(struct wait_queue) <= sizeof(rq_cond), "it must fit");
+_Static_assert(sizeof(struct signal_queue) <= sizeof(rq_cond), "it must fit");
 
 static int null_cond(void)
 {
@@ -13,7 +15,7 @@ static int null_cond(void)
 
 int rq_cond_wait_until(rq_cond *cond, rq_mutex *held, uint64_t deadline_ns)
 {
-    struct wait_queue *queue = (struct wait_queue *)cond;
+    struct signal_queue *queue = (struct signal_queue *)cond;
     struct mutex *mutex = (struct mutex *)held;
     if (!queue || !mutex)
         return queue ? rq_fail(EINVAL, "the mutex is NULL") : null_cond();
@@ -29,51 +31,46 @@ int rq_cond_wait_until(rq_cond *cond, rq_mutex *held, uint64_t deadline_ns)
     struct rq_wait wait;
     struct rq_waiter waiter;
     rq_wait_begin(&wait, "a condition", flags);
-    wait.object = cond;
     rq_lock(&queue->guard);
-    rq_wait_join(&wait, &waiter, &queue->waiters);
-    rq_store_relaxed(&queue->state, QUEUED); /* the mutex's release publishes it */
-    rq_unlock(&queue->guard);
+    rq_signal_queue_join(queue, SIGNALS, &wait, &waiter);
     /* A fiber that has moved up for the mutex stays there, since it is going to take it again. */
     uint64_t moved_up = rq_load_relaxed(&mutex->holder.place) & RQ_PLACE_MOVED_UP;
     release(mutex);
-    err = sleep_in_queue(queue, &wait, &waiter, deadline_ns);
+    err = rq_signal_queue_sleep(queue, SIGNALS, &wait, &waiter, deadline_ns);
     uint64_t place = rq_before_lock(&mutex->users, wait.strand, !moved_up && holder != UNOWNED);
     acquire(mutex, holder, place | moved_up, RQ_FOREVER);
     return err ? rq_wait_explain(err) : 0; /* anew, because this may be another thread by now */
 }
 
-static inline int end_waits(rq_cond *cond, size_t most)
+static inline int end_waits(rq_cond *cond, bool ends_all)
 {
-    struct wait_queue *queue = (struct wait_queue *)cond;
+    struct signal_queue *queue = (struct signal_queue *)cond;
     if (!queue)
         return null_cond();
-    if (!rq_load_relaxed(&queue->state))
-        return 0;
-    struct rq_wakes wakes = {0};
-    rq_lock(&queue->guard);
-    rq_waiters_claim(&queue->waiters, most, &wakes);
-    rq_store_relaxed(&queue->state, queue->waiters.first ? QUEUED : 0);
-    rq_unlock(&queue->guard);
-    rq_wake(&wakes);
+    for (uint64_t word = atomic_load(&queue->word); word & SIGNAL_QUEUED;) {
+        bool is_full = count_in(word) == RQ_COUNT_MAX;
+        if (rq_signal_queue_give(queue, SIGNALS, &word,
+                                 ends_all || is_full ? word | SIGNAL_ENDS_ALL : word + SIGNAL_ONE))
+            break;
+    }
     return 0;
 }
 
 int rq_cond_signal(rq_cond *cond)
 {
-    return end_waits(cond, 1);
+    return end_waits(cond, false);
 }
 
 int rq_cond_broadcast(rq_cond *cond)
 {
-    return end_waits(cond, SIZE_MAX);
+    return end_waits(cond, true);
 }
 
 /* A broadcast leaves behind only waiters that have timed out. They need nothing but a turn on a CPU
  * to withdraw. */
 int rq_cond_destroy(rq_cond *cond)
 {
-    struct wait_queue *queue = (struct wait_queue *)cond;
+    struct signal_queue *queue = (struct signal_queue *)cond;
     if (!queue)
         return null_cond();
     for (;;) {
@@ -82,7 +79,7 @@ int rq_cond_destroy(rq_cond *cond)
         bool is_empty = !queue->waiters.first;
         for (struct rq_link *link = queue->waiters.first; link && !has_open_wait; link = link->next)
             has_open_wait = atomic_load(&rq_waiter_of(link)->strand->park) & RQ_PARK_OPEN;
-        rq_unlock(&queue->guard);
+        rq_signal_queue_unlock(queue, SIGNALS, false);
         if (is_empty || has_open_wait)
             return is_empty ? 0 : rq_fail(EBUSY, "the condition has a waiter");
         rq_pause_until(rq_after(RQ_US(50)));

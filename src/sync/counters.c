@@ -1,13 +1,9 @@
-/* counters.c - semaphores and wait groups. Each keeps a count above QUEUED in its state. */
+/* counters.c - semaphores and wait groups. */
 #include "sched/task/context.h"
-#include "sync/wait_queue.h"
+#include "sync/signal_queue.h"
 
-enum {
-    ONE = 2
-};
-
-_Static_assert(sizeof(struct wait_queue) <= sizeof(rq_sem), "it must fit");
-_Static_assert(sizeof(struct wait_queue) <= sizeof(rq_wait_group), "it must fit");
+_Static_assert(sizeof(struct signal_queue) <= sizeof(rq_sem), "it must fit");
+_Static_assert(sizeof(struct signal_queue) <= sizeof(rq_wait_group), "it must fit");
 
 static int null_sem(void)
 {
@@ -19,151 +15,117 @@ static int null_group(void)
     return rq_fail(EINVAL, "the wait group is NULL");
 }
 
-static int check_sum(unsigned state, unsigned count)
+static int check_sum(uint64_t word, unsigned count)
 {
-    if (count > RQ_COUNT_MAX - state / ONE)
+    if (count > RQ_COUNT_MAX - count_in(word))
         return rq_fail(EOVERFLOW, "the count would exceed RQ_COUNT_MAX");
     return 0;
 }
 
-/* Wait to be claimed, unless the state is no longer @state.
- * Return: as rq_wait_sleep(), or 1 if it has not waited. */
-static int wait_if_unchanged(struct wait_queue *queue, unsigned state, const char *what,
-                             unsigned flags, uint64_t deadline)
+/* While there are waiters, permits are theirs first. On failure *@word is what it has seen. */
+static bool take_spare_permit(struct signal_queue *queue, uint64_t *word)
 {
-    struct rq_wait wait;
-    struct rq_waiter waiter;
-    rq_lock(&queue->guard);
-    bool waits = change_state(queue, &state, state | QUEUED);
-    if (waits) {
-        rq_wait_begin(&wait, what, flags);
-        wait.object = queue;
-        rq_wait_join(&wait, &waiter, &queue->waiters);
-    }
-    rq_unlock(&queue->guard);
-    return waits ? sleep_in_queue(queue, &wait, &waiter, deadline) : 1;
-}
-
-/* On failure *@state is what it has seen. */
-static bool take_permit(struct wait_queue *queue, unsigned *state)
-{
-    for (*state = rq_load_relaxed(&queue->state); *state >= ONE;)
-        if (change_state(queue, state, *state - ONE))
+    for (*word = rq_load_relaxed(&queue->word); count_in(*word) && !(*word & SIGNAL_QUEUED);)
+        if (change_word(queue, word, *word - SIGNAL_ONE))
             return true;
     return false;
 }
 
 int rq_sem_try_acquire(rq_sem *sem)
 {
-    if (!sem)
+    struct signal_queue *queue = (struct signal_queue *)sem;
+    if (!queue)
         return null_sem();
-    return take_permit((struct wait_queue *)sem, &(unsigned){0})
-               ? 0
-               : rq_fail(EBUSY, "the semaphore has no permit");
+    uint64_t word;
+    bool has_taken = take_spare_permit(queue, &word);
+    if (!has_taken && count_in(word)) { /* there may be more than the waiters need */
+        rq_lock(&queue->guard);
+        has_taken = rq_signal_queue_unlock(queue, PERMITS, true);
+    }
+    return has_taken ? 0 : rq_fail(EBUSY, "the semaphore has no permit");
 }
 
 int rq_sem_acquire_until(rq_sem *sem, uint64_t deadline_ns)
 {
-    struct wait_queue *queue = (struct wait_queue *)sem;
+    struct signal_queue *queue = (struct signal_queue *)sem;
     if (!queue)
         return null_sem();
     unsigned flags = stoppable_if_timed(deadline_ns);
-    int result = flags ? rq_check_stop() : 0;
-    if (result)
-        return result;
-    result = 1;
-    for (unsigned state; result > 0 && !take_permit(queue, &state);)
-        result = wait_if_unchanged(queue, state, "a semaphore", flags, deadline_ns);
-    return rq_min(result, 0);
-}
-
-/* With the guard held. Permits go straight to waiters, so none is overtaken. While QUEUED is set
- * nobody else adds any, so the rest cannot overflow. */
-static int release_to_waiters(struct wait_queue *queue, unsigned permits, struct rq_wakes *wakes)
-{
-    int err = check_sum(rq_load_relaxed(&queue->state), permits);
-    if (!err) {
-        permits -= (unsigned)rq_waiters_claim(&queue->waiters, permits, wakes);
-        atomic_fetch_add(&queue->state, permits * ONE - (queue->waiters.first ? 0 : QUEUED));
-    }
-    return err;
+    int err = flags ? rq_check_stop() : 0;
+    if (err || take_spare_permit(queue, &(uint64_t){0}))
+        return err;
+    struct rq_wait wait;
+    struct rq_waiter waiter;
+    rq_wait_begin(&wait, "a semaphore", flags);
+    rq_lock(&queue->guard);
+    if (!queue->waiters.first) /* from here on nobody else takes a permit */
+        atomic_fetch_or(&queue->word, SIGNAL_QUEUED);
+    rq_signal_queue_join(queue, PERMITS, &wait, &waiter);
+    return rq_signal_queue_sleep(queue, PERMITS, &wait, &waiter, deadline_ns);
 }
 
 int rq_sem_release(rq_sem *sem, unsigned permits)
 {
-    struct wait_queue *queue = (struct wait_queue *)sem;
+    struct signal_queue *queue = (struct signal_queue *)sem;
     if (!queue)
         return null_sem();
-    struct rq_wakes wakes = {0};
-    int err = 0;
-    for (bool done = false; !done;) {
-        unsigned state = rq_load_relaxed(&queue->state);
-        if (!(state & QUEUED)) {
-            done = (err = check_sum(state, permits)) ||
-                   change_state(queue, &state, state + permits * ONE);
-            continue;
-        }
-        rq_lock(&queue->guard);
-        if ((done = queue->waiters.first))
-            err = release_to_waiters(queue, permits, &wakes);
-        rq_unlock(&queue->guard);
+    for (uint64_t word = rq_load_relaxed(&queue->word);;) {
+        int err = check_sum(word, permits);
+        uint64_t wanted = word + permits * SIGNAL_ONE;
+        if (err || (word & SIGNAL_QUEUED ? rq_signal_queue_give(queue, PERMITS, &word, wanted)
+                                         : change_word(queue, &word, wanted)))
+            return err;
     }
-    rq_wake(&wakes);
-    return err;
 }
 
 int rq_wait_group_add(rq_wait_group *group, unsigned count)
 {
-    struct wait_queue *queue = (struct wait_queue *)group;
+    struct signal_queue *queue = (struct signal_queue *)group;
     if (!queue)
         return null_group();
-    for (unsigned state = rq_load_relaxed(&queue->state);;) {
-        int err = check_sum(state, count);
-        if (err || change_state(queue, &state, state + count * ONE))
+    for (uint64_t word = rq_load_relaxed(&queue->word);;) {
+        int err = check_sum(word, count);
+        if (err || change_word(queue, &word, word + count * SIGNAL_ONE))
             return err;
     }
 }
 
 int rq_wait_group_done(rq_wait_group *group)
 {
-    struct wait_queue *queue = (struct wait_queue *)group;
+    struct signal_queue *queue = (struct signal_queue *)group;
     if (!queue)
         return null_group();
-    struct rq_wakes wakes = {0};
-    for (bool done = false; !done;) {
-        unsigned state = rq_load_relaxed(&queue->state);
-        if (state < ONE)
-            return rq_fail(ERANGE, "the wait group's count is zero");
-        if (state != (ONE | QUEUED)) {
-            done = change_state(queue, &state, state - ONE);
-            continue;
-        }
-        rq_lock(&queue->guard);
-        if ((done = change_state(queue, &state, QUEUED))) {
-            rq_waiters_claim(&queue->waiters, SIZE_MAX, &wakes);
-            clear_queued_if_empty(queue);
-        }
-        rq_unlock(&queue->guard);
+    for (uint64_t word = rq_load_relaxed(&queue->word); count_in(word);) {
+        uint64_t wanted = word - SIGNAL_ONE;
+        if (!count_in(wanted) && word & SIGNAL_QUEUED
+                ? rq_signal_queue_give(queue, UNFINISHED, &word, wanted | SIGNAL_ENDS_ALL)
+                : change_word(queue, &word, wanted))
+            return 0;
     }
-    rq_wake(&wakes);
-    return 0;
+    return rq_fail(ERANGE, "the wait group's count is zero");
 }
 
 int rq_wait_group_try_wait(rq_wait_group *group)
 {
     if (!group)
         return null_group();
-    bool done = atomic_load(&((struct wait_queue *)group)->state) < ONE;
+    bool done = !count_in(atomic_load(&((struct signal_queue *)group)->word));
     return done ? 0 : rq_fail(EBUSY, "the wait group's count is above zero");
 }
 
 int rq_wait_group_wait_until(rq_wait_group *group, uint64_t deadline_ns)
 {
-    struct wait_queue *queue = (struct wait_queue *)group;
+    struct signal_queue *queue = (struct signal_queue *)group;
     if (!queue)
         return null_group();
-    int result = 1;
-    for (unsigned state; result > 0 && (state = atomic_load(&queue->state)) >= ONE;)
-        result = wait_if_unchanged(queue, state, "a wait group", 0, deadline_ns);
-    return rq_min(result, 0);
+    if (!count_in(atomic_load(&queue->word)))
+        return 0;
+    struct rq_wait wait;
+    struct rq_waiter waiter;
+    rq_wait_begin(&wait, "a wait group", 0);
+    rq_lock(&queue->guard);
+    if (!count_in(atomic_fetch_or(&queue->word, SIGNAL_QUEUED)))
+        atomic_fetch_or(&queue->word, SIGNAL_ENDS_ALL);
+    rq_signal_queue_join(queue, UNFINISHED, &wait, &waiter);
+    return rq_signal_queue_sleep(queue, UNFINISHED, &wait, &waiter, deadline_ns);
 }

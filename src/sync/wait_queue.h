@@ -1,5 +1,4 @@
-/* wait_queue.h - a state word and the waiters of a mutex, condition, read-write lock, semaphore or
- * wait group.
+/* wait_queue.h - a state word and the waiters of a mutex or a read-write lock.
  *
  * A waiter may free the object as soon as its wait ends. So a waker claims waiters under the guard,
  * finishes with the object, and only then wakes them.
@@ -23,21 +22,15 @@ enum {
 };
 
 struct RQ_OVERLAY wait_queue {
-    atomic_uint state; /* [A] the object's own. A release pairs with the acquisitions after it. */
     struct rq_lock guard;
-    struct rq_list waiters; /* [G] oldest first */
+    atomic_uint state; /* [A] the object's own. A release pairs with the acquisitions after it. */
+    struct rq_list waiters; /* [G] see lock_queue.h */
 };
 
 /* Whether a change from *@seen to @wanted succeeded; if not, *@seen is the state now. */
 static inline bool change_state(struct wait_queue *queue, unsigned *seen, unsigned wanted)
 {
     return atomic_compare_exchange_strong(&queue->state, seen, wanted);
-}
-
-/* The flags for a condition or semaphore wait. Those with no deadline are taken never to fail. */
-static inline unsigned stoppable_if_timed(uint64_t deadline)
-{
-    return deadline == RQ_FOREVER ? 0 : RQ_WAIT_STOPPABLE;
 }
 
 /* With the guard held, after waiters have been taken out. */

@@ -10,6 +10,8 @@ foreach topic : ['budget', 'cleanup', 'doctor', 'inheritance', 'nice', 'weights'
     env: {'RINGQ_TOOL': ringq_tool.full_path()}, depends: ringq_tool)
 endforeach
 
-test('ffrt_shares', executable('priority_ffrt_shares', 'ffrt_shares.c', link_with: priority_support,
-    dependencies: [native_support_dep, ringq_ffrt_dep]),
-  suite: 'priority', timeout: 300)
+foreach topic : ['ffrt_shares', 'preemption']
+  test(topic, executable('priority_' + topic, topic + '.c', link_with: priority_support,
+      dependencies: [native_support_dep, ringq_ffrt_dep]),
+    suite: 'priority', timeout: 300)
+endforeach

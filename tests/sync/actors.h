@@ -43,12 +43,13 @@ static inline void start(struct actor *actor, enum kind kind, rq_fn body, void *
 }
 
 /** How many callers are waiting on @p object. No public call tells, and no gate can open at that
- * moment, so this looks inside. */
+ * moment, so this looks inside: all the objects begin alike. Nobody may signal or release
+ * meanwhile, since this would not pass that on. */
 static inline int waiters_of(void *object)
 {
     struct wait_queue *queue = object;
     int count = 0;
-    while (atomic_exchange(&queue->guard.held, 1))
+    while (!atomic_compare_exchange_strong(&queue->guard.held, &(unsigned){0}, RQ_UNTAGGED))
         sched_yield();
     if (atomic_load(&queue->state) & QUEUED)
         rq_list_each (link, &queue->waiters)

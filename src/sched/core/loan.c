@@ -5,7 +5,6 @@
 #include "sched/core/ticker.h"
 
 #include <ringq/memory.h>
-#include <ringq/runtime.h>
 #include <string.h>
 
 static struct {
@@ -59,7 +58,7 @@ void rq_loan_for_lock(unsigned holder)
     if (!self)
         return;
     unsigned before = atomic_exchange(&self->blocked_by, holder); /* pairs with the next function */
-    rq_qos lower = holder / RQ_THREADS_MAX;
+    rq_qos lower = rq_class_of_tag(holder);
     if (holder != before && lower && lower < rq_max(self->qos, rq_effective_class(strand))) {
         atomic_store(&loans.has_lock_waiter, true);
         rq_supervisor_alert();
@@ -69,7 +68,7 @@ void rq_loan_for_lock(unsigned holder)
 struct rq_worker *rq_worker_blocking(const struct rq_worker *worker)
 {
     unsigned tag = atomic_load(&worker->blocked_by);
-    return tag >= RQ_THREADS_MAX ? rq_worker_at(tag / RQ_THREADS_MAX, tag % RQ_THREADS_MAX) : NULL;
+    return rq_class_of_tag(tag) ? rq_worker_at(rq_class_of_tag(tag), tag % RQ_THREADS_MAX) : NULL;
 }
 
 bool rq_loans_have_news(void)

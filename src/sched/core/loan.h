@@ -5,6 +5,8 @@
 
 #include "sched/core/strand.h"
 
+#include <ringq/runtime.h>
+
 /* The class that the strand belongs in, wherever a loan has taken it; 0 for a program's thread. */
 static inline rq_qos rq_own_class(const struct rq_strand *strand)
 {
@@ -49,6 +51,12 @@ void rq_loan_for_lock(unsigned holder);
 
 /* What a worker's thread writes into the locks that it takes. */
 unsigned rq_worker_tag(const struct rq_worker *worker);
+
+/* Return: the class of the worker with @tag, or 0 for any other thread. */
+static inline rq_qos rq_class_of_tag(unsigned tag)
+{
+    return tag / RQ_THREADS_MAX;
+}
 
 /* The rest are the supervisor's. Return: the worker whose lock @worker sleeps for, or NULL. */
 struct rq_worker *rq_worker_blocking(const struct rq_worker *worker);

@@ -8,6 +8,7 @@
 
 #include "sched/core/fiber_pool.h"
 #include "sched/core/hooks.h"
+#include "sched/core/pool.h"
 #include "sched/core/raise.h"
 #include "sched/core/wake.h"
 #include "sched/monitor/inversion.h"
@@ -34,7 +35,7 @@ static struct {
     struct mark marks[1 << MARK_BITS];
     unsigned round, mark_count;
     rq_qos best_mark;
-    bool has_new_marks, was_active;
+    bool has_new_marks, is_active;
     struct rq_strand *asked_lender; /* that of the best mark that the running task has found */
     rq_qos asked_qos;
     uint64_t not_before;
@@ -73,7 +74,7 @@ static void mark(const void *object, rq_qos qos, struct rq_strand *lender)
 }
 
 /* A lock that is just changing hands names nobody. If that lasts from one round to the next, its
- * taker has been preempted there, and it can be any worker of the classes that use the lock. */
+ * taker has been preempted or is yet to wake, on any worker of the classes that use the lock. */
 static void lend_to_unnamed_holder(struct rq_strand *waiter, const struct rq_awaited *awaited,
                                    rq_qos qos)
 {
@@ -83,7 +84,7 @@ static void lend_to_unnamed_holder(struct rq_strand *waiter, const struct rq_awa
     bool lasts = waiter->loan.unnamed_from != state.round;
     for (rq_qos lower = awaited->lowest_qos; lasts && lower && lower < qos; lower++)
         rq_each_worker_in_use (worker, lower)
-            if (atomic_load(&worker->activity) == RQ_AWAKE)
+            if (!(atomic_load(&rq_worker_home(worker)->park) & RQ_PARK_OPEN))
                 rq_raise_request(worker, qos);
 }
 
@@ -271,20 +272,21 @@ static bool make_loans(uint64_t now, bool is_idle)
 
 uint64_t rq_inheritance_tend(uint64_t now, bool is_idle)
 {
-    if (!state.was_active && !rq_loans_have_news())
+    state.is_active |= rq_loans_have_news();
+    if (!state.is_active)
         return RQ_FOREVER;
     if (now < state.not_before)
         return state.not_before;
-    state.was_active = make_loans(now, is_idle);
+    state.is_active = make_loans(now, is_idle);
     /* With very many waiters or fibers, this takes no more than a tenth of the supervisor's time.
      */
     uint64_t end = rq_now(), took = end - now;
     state.not_before = took > RQ_FINE_TICK_NS / 4 ? end + rq_min(9 * took, RQ_MS(20)) : 0;
-    return state.was_active && !is_idle ? end + RQ_FINE_TICK_NS : RQ_FOREVER;
+    return state.is_active && !is_idle ? end + RQ_FINE_TICK_NS : RQ_FOREVER;
 }
 
 void rq_inheritance_stop(void)
 {
     make_loans(RQ_FOREVER, true);
-    state.was_active = false;
+    state.is_active = false;
 }
