@@ -25,11 +25,10 @@
 #define RQ_STEAL_INTERVAL_NS RQ_US(3)
 
 /* Spinning (see spin.c). A sleep and its wake-up cost two threads about RQ_WAKE_COST_NS of CPU
- * time. The long spin outlasts a wake-up in a virtual machine, so that two threads that take turns
+ * time. A spin outlasts a wake-up in a virtual machine, so that two threads that take turns
  * can both stop sleeping. */
 #define RQ_WAKE_COST_NS RQ_US(5)
-#define RQ_SHORT_SPIN_NS RQ_US(1)
-#define RQ_LONG_SPIN_NS RQ_US(60)
+#define RQ_SPIN_NS RQ_US(60)
 
 /* A worker that has caught up with a busy poster waits this long for a batch to build up. */
 #define RQ_HANG_BACK_NS 1500
@@ -50,7 +49,13 @@
 #define RQ_DORMANT_AFTER_NS RQ_TUNED(RQ_MS(15), RQ_US(100))
 
 /* Busy workers usually see to a deadline within this time. After it the supervisor steps in. */
-#define RQ_ALARM_GRACE_NS RQ_MS(1)
+#define RQ_ALARM_GRACE_NS RQ_MS(4)
+
+/* A turn this long repays waking another worker to watch the descriptors and alarms meanwhile. */
+#define RQ_LONG_TURN_NS RQ_US(100)
+
+/* After a long task, a class stays prepared for more of them for this long. */
+#define RQ_LONG_TASKS_RECUR_NS RQ_MS(250)
 
 /* A supervisor that wakes this late takes it that the whole process was stopped. */
 #define RQ_STANDSTILL_NS RQ_MS(10)

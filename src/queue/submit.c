@@ -296,12 +296,15 @@ int rq_post(rq_queue *queue, rq_fn fn, void *arg)
     return post_plainly(queue, (struct rq_post){fn, arg}, NULL);
 }
 
-/* Delays end on a grid of a power of two. Each coarser grid lies on the finer ones. */
+/* Delays end on a grid whose step is 1, 2 or 5 times a power of ten, as leeways mostly are. */
 static uint64_t delay_with_leeway(const rq_task_opts *opts)
 {
-    uint64_t leeway = rq_min(opts->leeway_ns, UINT64_C(1) << 30), now = rq_now();
-    uint64_t step = UINT64_C(1) << (63 - __builtin_clzll(leeway));
-    uint64_t due = rq_time_add(now, opts->delay_ns) | (step - 1);
+    uint64_t leeway = rq_min(opts->leeway_ns, RQ_SEC(1)), now = rq_now(), step = 1;
+    while (10 * step <= leeway)
+        step *= 10;
+    step *= leeway >= 5 * step ? 5 : leeway >= 2 * step ? 2 : 1;
+    uint64_t due = rq_time_add(now, opts->delay_ns);
+    due = rq_time_add(due, step - 1 - due % step);
     return due == RQ_FOREVER ? opts->delay_ns : due - now;
 }
 

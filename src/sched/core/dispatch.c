@@ -99,8 +99,12 @@ void rq_sched_push(rq_qos qos, struct rq_runnable *runnable)
 
 void rq_sched_push_helper(rq_qos qos, struct rq_runnable *runnable)
 {
-    rq_inbox_add(&class_of(qos)->helper_inbox, &runnable->item);
-    rq_class_notify(class_of(qos), HELPERS_WAIT);
+    struct class *cls = class_of(qos);
+    rq_inbox_add(&cls->helper_inbox, &runnable->item);
+    if (rq_worker_class() == qos && !rq_load_relaxed(&cls->long_turns_until))
+        rq_supervisor_ask(RQ_PACE_BRISK); /* in case this turn is long after all */
+    else
+        rq_class_notify(cls, HELPERS_WAIT);
 }
 
 void rq_worker_abandon_queue(struct worker *worker)

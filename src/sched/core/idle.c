@@ -168,6 +168,19 @@ static void retire(struct worker *self)
     rq_deadline_announce(self->cls->qos);
 }
 
+/* Before a turn, a worker could wake another: to watch the descriptors and the alarms meanwhile, or
+ * as a helper. That costs more than short turns are worth, so it does so only after long ones. */
+static void note_turns(struct worker *self, uint64_t now)
+{
+    _Atomic uint64_t *until = &self->cls->long_turns_until;
+    uint64_t turns = rq_load_relaxed(&self->published.turns) - self->turns_before;
+    self->turns_before += turns;
+    if (turns && now - self->busy_since > turns * RQ_LONG_TURN_NS)
+        rq_store_relaxed(until, now + RQ_LONG_TASKS_RECUR_NS);
+    else if (turns && rq_load_relaxed(until) - 1 < now)
+        rq_store_relaxed(until, 0);
+}
+
 struct rq_runnable *rq_worker_await_work(struct worker *self)
 {
     struct class *cls = self->cls;
@@ -175,9 +188,7 @@ struct rq_runnable *rq_worker_await_work(struct worker *self)
     uint64_t deadline = rq_poller_is_unwatched(cls->qos) ? 0 : rq_load_relaxed(&cls->alarms.next);
     struct rq_spin spin = rq_spin_begin(&self->spin, &cls->pusher_cpu, deadline);
     uint64_t retire_at = spin.start + RQ_KEEP_SPARES_NS;
-    uint64_t turns = rq_load_relaxed(&self->published.turns);
-    rq_poller_note_turns(cls->qos, turns - self->turns_before, spin.start - self->busy_since);
-    self->turns_before = turns;
+    note_turns(self, spin.start);
     struct rq_runnable *runnable;
     while (!(runnable = search_for_work(self, &spin))) {
         rq_spin_end(&spin, false);

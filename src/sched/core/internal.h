@@ -84,14 +84,13 @@ struct fiber_pool {
 
 /* A class's descriptors; see poller.c. */
 struct poller {
-    _Atomic(struct rq_poll_set *) set;     /* [A] NULL until the first wait */
-    atomic_int doorbell;                   /* [A] for an owner that has no ring; 0 before .set */
-    _Atomic(struct worker *) owner;        /* [A] the idle worker that watches the set */
-    atomic_int waiting;                    /* [A] fibers */
-    atomic_bool was_polled, was_neglected; /* [A] hints from workers; the supervisor clears them */
+    _Atomic(struct rq_poll_set *) set; /* [A] NULL until the first wait */
+    atomic_int doorbell;               /* [A] for an owner that has no ring; 0 before .set */
+    _Atomic(struct worker *) owner;    /* [A] the idle worker that watches the set */
+    atomic_int waiting;                /* [A] fibers */
+    atomic_bool was_polled;            /* [A] hint from workers; the supervisor clears it */
     atomic_bool rescue_is_pending;
-    bool was_unwatched;       /* [S] at the last tick */
-    uint64_t hand_over_until; /* [S] */
+    bool was_unwatched; /* [S] at the last tick */
     struct rq_runnable rescue;
 };
 
@@ -109,9 +108,9 @@ struct class
     atomic_int max_helping;       /* [A] supervisor: the same, for taking up helpers */
     atomic_bool stranded;         /* [A] hint: a stalled worker holds runnables */
     atomic_bool wants_worker;     /* [A] a push found no idle worker; the supervisor clears it */
-    atomic_bool hands_over_poll;  /* [A] supervisor: see rq_poller_tend() */
-    atomic_uint futile_tick;      /* [A] hint: the tick in which waking for one runnable failed */
-    rq_qos qos;                   /* [C] */
+    _Atomic uint64_t long_turns_until; /* [A] hint, or 0: see note_turns() */
+    atomic_uint futile_tick; /* [A] hint: the tick in which waking for one runnable failed */
+    rq_qos qos;              /* [C] */
 
     RQ_OWN_LINE struct rq_inbox helper_inbox;
     struct rq_run_queue helpers;

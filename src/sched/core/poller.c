@@ -12,10 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Once turns have been seen to take this long, each worker wakes another poll owner for a while. */
-#define LONG_TURN_NS RQ_US(100)
-#define HAND_OVER_NS RQ_MS(250)
-
 static struct rq_poll_set *set_of(struct poller *poller)
 {
     return rq_load_acquire(&poller->set); /* pairs with open_set() */
@@ -106,32 +102,21 @@ bool rq_poller_sleep(struct rq_worker *worker, uint64_t deadline)
     return ready;
 }
 
-void rq_poller_note_turns(rq_qos qos, uint64_t turns, uint64_t span_ns)
-{
-    struct poller *poller = &class_of(qos)->poller;
-    if (turns && span_ns > turns * LONG_TURN_NS && rq_load_relaxed(&poller->waiting))
-        rq_store_relaxed(&poller->was_neglected, true);
-}
-
 static struct rq_runnable *rescue(struct rq_runnable *runnable)
 {
     struct class *cls = rq_container_of(runnable, struct class, poller.rescue);
     bool unwatched = rq_poller_is_unwatched(cls->qos);
     atomic_store(&cls->poller.rescue_is_pending, false);
     if (rq_poller_poll(cls->qos) && unwatched)
-        rq_store_relaxed(&cls->poller.was_neglected, true);
+        rq_store_relaxed(&cls->long_turns_until, rq_after(RQ_LONG_TASKS_RECUR_NS));
     return NULL;
 }
 
-bool rq_poller_tend(rq_qos qos, uint64_t now)
+bool rq_poller_tend(rq_qos qos)
 {
     struct poller *poller = &class_of(qos)->poller;
     if (!set_of(poller))
         return false;
-    if (atomic_exchange(&poller->was_neglected, false))
-        poller->hand_over_until = now + HAND_OVER_NS;
-    rq_store_relaxed(&class_of(qos)->hands_over_poll, now < poller->hand_over_until);
-
     bool unwatched = rq_poller_is_unwatched(qos),
          polled = atomic_exchange(&poller->was_polled, false);
     if (!polled && unwatched && poller->was_unwatched) {
@@ -154,5 +139,4 @@ void rq_poller_close(rq_qos qos)
     if (atomic_load(&poller->doorbell))
         close(atomic_load(&poller->doorbell));
     memset(poller, 0, sizeof *poller);
-    rq_store_relaxed(&class_of(qos)->hands_over_poll, false);
 }

@@ -26,11 +26,8 @@ int rq_poller_poll(rq_qos qos);
 /* An idle worker sleeps, and watches the set if no other does. Return: whether it should poll. */
 bool rq_poller_sleep(struct rq_worker *worker, uint64_t deadline);
 
-/* A worker has run out of work, after this many turns in @span_ns. */
-void rq_poller_note_turns(rq_qos qos, uint64_t turns, uint64_t span_ns);
-
 /* The supervisor, each tick. Return: whether it must keep ticking for the poller's sake. */
-bool rq_poller_tend(rq_qos qos, uint64_t now);
+bool rq_poller_tend(rq_qos qos);
 
 /* Once the class has no workers, or in a forked child. */
 void rq_poller_close(rq_qos qos);

@@ -200,6 +200,7 @@ bool rq_pool_wake_worker(rq_qos qos)
 
 void rq_pool_open(rq_qos qos)
 {
+    rq_store_relaxed(&class_of(qos)->long_turns_until, rq_after(RQ_LONG_TASKS_RECUR_NS));
     struct class *cls = class_of(qos);
     cls->qos = qos;
     rq_store_relaxed(&cls->alarms.next, RQ_FOREVER);

@@ -1,8 +1,8 @@
 /* spin.c - a thread spins only while that costs less than the wake-ups that it saves.
  *
  * Time spent spinning is a debt, and each sleep that a spin has spared pays back the cost of a
- * wake-up. A thread that is deep in debt spins for only a microsecond. Every wait forgives a
- * little, so it tries a long spin again now and then. */
+ * wake-up. A thread that is deep in debt does not spin. Every wait forgives a
+ * little, so it tries again now and then. */
 #include "sched/core/spin.h"
 
 #include "base/clock.h"
@@ -11,15 +11,16 @@
 #include <sched.h>
 
 enum {
-    MOST_DEBT_NS = 4 * RQ_LONG_SPIN_NS,
-    FORGIVEN_NS = RQ_SHORT_SPIN_NS + RQ_WAKE_COST_NS / 25
+    MOST_DEBT_NS = 4 * RQ_SPIN_NS,
+    FORGIVEN_NS = RQ_WAKE_COST_NS / 25
 };
 
 struct rq_spin rq_spin_begin(struct rq_spin_budget *budget, const atomic_int *partner_cpu,
                              uint64_t deadline)
 {
     uint64_t now = rq_now();
-    uint64_t end = now + (budget->debt_ns < MOST_DEBT_NS ? RQ_LONG_SPIN_NS : RQ_SHORT_SPIN_NS);
+    uint64_t end = now + (budget->debt_ns < MOST_DEBT_NS ? RQ_SPIN_NS : 0);
+    budget->debt_ns = rq_max(budget->debt_ns - FORGIVEN_NS, 0);
     return (struct rq_spin){budget, partner_cpu, now, now, end < deadline ? end : now};
 }
 
@@ -40,8 +41,7 @@ void rq_spin_end(struct rq_spin *spin, bool succeeded)
 {
     int64_t spent = (int64_t)(rq_min(spin->now, spin->end) - spin->start);
     if (spent) {
-        int64_t debt =
-            spin->budget->debt_ns + spent - (succeeded ? (int)RQ_WAKE_COST_NS : FORGIVEN_NS);
+        int64_t debt = spin->budget->debt_ns + spent - (succeeded ? (int)RQ_WAKE_COST_NS : 0);
         spin->budget->debt_ns = rq_max(debt, 0);
     }
     spin->start = spin->end = spin->now; /* a second call changes nothing */

@@ -20,8 +20,10 @@ void rq_turn_begin(struct rq_worker *worker)
         rq_store_relaxed(&self->stalled, false);
     if (rq_unlikely(rq_load_relaxed(&cls->alarms.next) != RQ_FOREVER))
         rq_deadline_cover(cls->qos);
-    if (rq_unlikely(rq_load_relaxed(&cls->hands_over_poll)) && is_poll_due(cls))
-        rq_class_notify(cls, WORK_WAITS); /* that worker finds none, and becomes the poll owner */
+    if (rq_unlikely(rq_load_relaxed(&cls->long_turns_until)) &&
+        rq_load_relaxed(&cls->awake) < rq_load_relaxed(&cls->max_active) &&
+        (is_poll_due(cls) || !rq_deadline_has_owner(cls->qos)))
+        rq_class_notify(cls, WORK_WAITS); /* that worker finds none, and becomes their owner */
 }
 
 /* Move the runnables of due alarms to the worker's queue. Return: whether there were any. */

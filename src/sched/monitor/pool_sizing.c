@@ -15,8 +15,10 @@
 #define LOG_AGAIN_AFTER_NS RQ_SEC(60)
 
 static struct history {
-    uint64_t unserved_since;  /* work has waited since then with no turn begun, or 0 */
-    uint64_t last_task;       /* when one was last seen running or ended */
+    uint64_t unserved_since; /* work has waited since then with no turn begun, or 0 */
+    uint64_t last_task;      /* when one was last seen running or ended */
+    int computing;           /* the most workers that have lately been in long tasks at once */
+    uint64_t computed_at;
     uint64_t no_thread_since; /* when starting a worker began to fail, or 0 */
     uint64_t no_stack_since, retry_stacks_at;
     uint64_t log_stacks_at, log_limit_at; /* the earliest times for another such line */
@@ -133,6 +135,16 @@ static uint64_t unserved_for(rq_qos qos, uint64_t now)
     return histories[qos].unserved_since ? now - histories[qos].unserved_since : 0;
 }
 
+/* A task takes a while to show that it is long. Where they keep coming, that is not waited for. */
+static int lately_computing(struct history *history, int computing, uint64_t now)
+{
+    if (computing >= history->computing || now - history->computed_at > RQ_LONG_TASKS_RECUR_NS) {
+        history->computing = computing;
+        history->computed_at = now;
+    }
+    return history->computing;
+}
+
 static void set_limits(rq_qos qos, const struct rq_census *census, struct rq_pool_counts pool,
                        uint64_t now)
 {
@@ -141,7 +153,7 @@ static void set_limits(rq_qos qos, const struct rq_census *census, struct rq_poo
     /* The limits are first worked out without the blocked workers. Where some have just blocked the
      * next ones likely will, so each of those lets in one more. */
     int helpers = cpus + census->newly_blocked;
-    int all = rq_min(helpers + census->computing, soft);
+    int all = rq_min(helpers + lately_computing(&histories[qos], census->computing, now), soft);
 
     /* A queue whose tasks are all blocked asks only for a helper, and must get one even if other
      * queues compute on every CPU. */

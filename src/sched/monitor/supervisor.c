@@ -122,7 +122,7 @@ static void tend_class(struct schedule *plan, rq_qos qos, uint64_t now, uint64_t
 {
     struct rq_pool_load load = rq_pool_size(qos, now, span);
     plan->pressed |= load.pressed;
-    bool unwatched = span ? rq_poller_tend(qos, now) : rq_poller_is_unwatched(qos);
+    bool unwatched = span ? rq_poller_tend(qos) : rq_poller_is_unwatched(qos);
     if (load.backlog || unwatched)
         plan->brisk_until = rq_max(plan->brisk_until, now + 2 * RQ_BRISK_TICK_NS);
     if (load.active || unwatched)
