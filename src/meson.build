@@ -142,6 +142,7 @@ ringq_sources = files(
   'sched/core/usage.c',
   'sched/core/wake.c',
   'sched/core/weights.c',
+  'sched/monitor/deadlock.c',
   'sched/monitor/inheritance.c',
   'sched/monitor/inversion.c',
   'sched/monitor/plain_thread.c',

@@ -76,6 +76,9 @@
 /* How long a class may lack any thread or stack before one of its waits is made to fail. */
 #define RQ_GIVE_UP_AFTER_NS RQ_MS(500)
 
+/* A wait that is still the same after two of these causes a search for deadlocks. */
+#define RQ_SUSPECT_AFTER_NS RQ_TUNED(RQ_MS(300), RQ_MS(1))
+
 /* Spare workers, stacks and memory are kept this long, in case the burst comes again. */
 #define RQ_KEEP_SPARES_NS RQ_TUNED(RQ_SEC(1), RQ_MS(3))
 

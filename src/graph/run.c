@@ -37,7 +37,12 @@ static rq_qos owed(struct rq_context *context)
     return rq_class_owed_to(context->node);
 }
 
-static const struct rq_context_ops ops = {describe, on_suspension, owed};
+static const void *parent_of(struct rq_context *context)
+{
+    return context->node ? context->node->parent : NULL;
+}
+
+static const struct rq_context_ops ops = {describe, on_suspension, owed, parent_of};
 
 /* A fiber is twice as large as its first task needs, so that there is room to run children. */
 static uint8_t fiber_order_for(const struct rq_node *node)

@@ -63,7 +63,7 @@ static void log_omissions(void)
     left_out_of_log = 0;
 }
 
-static void log_report(const rq_overrun *overrun)
+static void log_report(const rq_overrun *overrun, const struct rq_cycle_place *cycle)
 {
     uint64_t now = rq_now();
     if (log_spent_until > now + (LOG_BURST - 1) * LOG_INTERVAL_NS) {
@@ -74,7 +74,13 @@ static void log_report(const rq_overrun *overrun)
     }
     log_spent_until = rq_max(log_spent_until, now) + LOG_INTERVAL_NS;
     log_omissions();
-    rq_log("watchdog: %s", overrun->message);
+    if (cycle->count)
+        rq_log("watchdog: deadlock: %zu of %zu waits for %s at %p, held up by task id %" PRIu64
+               ": %s",
+               cycle->index, cycle->count, overrun->waits_on, cycle->object, cycle->holder_id,
+               overrun->message);
+    else
+        rq_log("watchdog: %s", overrun->message);
     for (const char *line = overrun->backtrace, *end; (end = strchr(line, '\n')); line = end + 1)
         rq_log("watchdog:     %.*s", (int)(end - line), line);
 }
@@ -113,8 +119,8 @@ void rq_report_deliver(struct rq_report *report)
     bool is_end = overrun->doing == RQ_DOING_ENDED || overrun->doing == RQ_DOING_RESET;
     if (!is_end)
         tell_tracers(snapshot);
-    if (report->to_process)
-        log_report(overrun);
+    if (report->to_process || report->cycle.count)
+        log_report(overrun, &report->cycle);
     if (is_end)
         tell(&for_ends, overrun);
     else if (report->to_process && overrun->doing != RQ_DOING_WAITING)

@@ -64,7 +64,7 @@ static rq_qos owed(struct rq_context *context)
     return rq_max(by_handle, by_queue);
 }
 
-static const struct rq_context_ops ops = {describe, on_suspension, owed};
+static const struct rq_context_ops ops = {describe, on_suspension, owed, NULL};
 
 /* Give a free slot to the next task: @record, or a plain post if that is NULL. */
 static RQ_ALWAYS_INLINE struct started start(rq_queue *queue, struct rq_task *record)

@@ -165,6 +165,7 @@ static int join_task(struct select *select, rq_task *task, struct rq_wait *wait,
     bool has_one = wait->awaited && !select->awaited.keeps_qos;
     int joined = rq_handle_join(task, wait, &slot->place.waiter,
                                 has_one ? &other : &select->awaited, select->deadline);
+    select->awaited.is_one_of_several = true;
     if (has_one)
         rq_wait_blame(wait, &select->awaited);
     return joined;

@@ -1,4 +1,4 @@
-foreach topic : ['diagnosis', 'limits', 'stats', 'trace_file']
+foreach topic : ['deadlock', 'diagnosis', 'limits', 'stats', 'trace_file']
   test(topic, executable('observe_' + topic, topic + '.c', dependencies: native_support_dep),
     suite: 'observe', timeout: 300)
 endforeach

@@ -24,6 +24,8 @@ struct rq_watch {
     _Atomic uint64_t reset_at;              /* its limits count from here, at the earliest */
     _Atomic uint64_t input_at; /* so does the process's limit; RQ_FOREVER in a wait for input */
 
+    _Atomic uint64_t suspect_at; /* or 0; the supervisor takes it; see rq_watch_note_blame() */
+
     atomic_uint flags;                      /* the supervisor sets them; see sched/task/watch.h */
     _Atomic(struct rq_report *) end_report; /* while overdue; the task sends it */
     _Atomic uint64_t cpu_ns;                /* that the task has been seen to use */
@@ -31,6 +33,7 @@ struct rq_watch {
     struct rq_alarm alarm;                  /* when the supervisor next checks the task */
     uint64_t seen, since; /* the supervisor's, as are the rest: task .seen had begun by .since */
     uint64_t own_reported_at, process_reported_at;
+    uint64_t long_wait_at; /* see rq_deadlock_consider() */
 };
 
 /* A strand's part in priority inheritance; see loan.h. Unless a comment says more, the atomics
@@ -44,6 +47,7 @@ struct rq_loan {
     atomic_bool is_offered;  /* .offer is in the supervisor's inbox */
     uint16_t ceiling_locks;  /* the strand's: how many it has moved up for */
     _Atomic uintptr_t awaited; /* see sched/task/awaited.h */
+    uint64_t deadline;         /* of that wait, which publishes it */
     struct rq_item offer;
 
     struct rq_link link; /* the supervisor's, as are the rest */

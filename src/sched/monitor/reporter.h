@@ -4,13 +4,21 @@
 
 #include "sched/monitor/snapshot.h"
 
+/* A task's place in a deadlock. */
+struct rq_cycle_place {
+    size_t index, count; /* from 1; both are 0 in any other report */
+    const void *object;  /* what it waits for */
+    uint64_t holder_id;  /* the task that holds that up */
+};
+
 /* It is freed after its delivery. It also goes to the callback in its snapshot, if there is one. */
 struct rq_report {
     struct rq_item item;
     char line[256]; /* unless this is empty, it is only this line for the log */
     struct rq_task_snapshot snapshot;
     struct rq_stack_copy *stack; /* a suspended fiber's, or NULL */
-    bool to_process;             /* the log, and the process's callback */
+    struct rq_cycle_place cycle;
+    bool to_process; /* the log, and the process's callback */
 };
 
 /* How many tasks are past a limit now. */

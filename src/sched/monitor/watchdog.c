@@ -5,6 +5,7 @@
 #include "sched/monitor/watchdog.h"
 
 #include "sched/core/config.h"
+#include "sched/monitor/deadlock.h"
 #include "sched/monitor/reporter.h"
 
 #define SHORTEST_REPEAT_NS RQ_SEC(1)
@@ -118,9 +119,12 @@ static void time_restart(struct rq_watch *watch)
 /* Report the task on @watch if that is due, and arm the alarm for its next report. */
 static void check(struct rq_watch *watch, uint64_t now)
 {
-    uint64_t progress = atomic_load(&watch->progress);
-    if (progress % 2 == 0)
+    uint64_t suspicion = rq_deadlock_consider(watch, now), progress = atomic_load(&watch->progress);
+    if (progress % 2 == 0) {
+        if (suspicion != RQ_FOREVER) /* a callback's wait */
+            rq_alarm_advance(&rq_ticker.run_limits, &watch->alarm, suspicion, true);
         return;
+    }
     rq_watch_note_seen(watch, progress);
     time_restart(watch);
     struct dues dues = dues_of(watch);
@@ -129,7 +133,7 @@ static void check(struct rq_watch *watch, uint64_t now)
         due = send_report(watch, now) ? now + 1 : now + RQ_SLOW_TICK_NS;
         rq_watch_unpin(watch);
     }
-    rq_alarm_advance(&rq_ticker.run_limits, &watch->alarm, due, true);
+    rq_alarm_advance(&rq_ticker.run_limits, &watch->alarm, rq_min(due, suspicion), true);
 }
 
 /* Check the tasks of up to @most alarms that are due by @until. */
@@ -176,6 +180,6 @@ uint64_t rq_watchdog_check(uint64_t now, bool is_idle)
         return now + RQ_FINE_TICK_NS;
     /* Take in the alarms that it has just armed: left in the inbox, they would keep it awake. */
     rq_alarms_fire(&rq_ticker.run_limits, now, 0);
-    uint64_t alarm = atomic_load(&rq_ticker.run_limits.next);
-    return rq_min(next, alarm);
+    uint64_t alarm = atomic_load(&rq_ticker.run_limits.next), search = rq_deadlock_search(now);
+    return rq_min(rq_min(next, alarm), search);
 }

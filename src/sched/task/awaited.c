@@ -3,14 +3,20 @@
 
 #include "sched/core/fiber_pool.h"
 #include "sched/core/pool.h"
+#include "sched/task/watch.h"
 
 enum {
     PINNED = 1
 };
 
-void rq_awaited_publish(struct rq_strand *strand, const struct rq_awaited *awaited)
+void rq_awaited_publish(struct rq_strand *strand, const struct rq_awaited *awaited,
+                        uint64_t deadline)
 {
-    rq_store_release(&strand->loan.awaited, (uintptr_t)awaited); /* pairs with rq_awaited_pin() */
+    strand->loan.deadline = deadline;
+    /* Then read .suspect_at; pairs with rq_awaited_pin() and rq_deadlock_consider(). */
+    atomic_store(&strand->loan.awaited, (uintptr_t)awaited);
+    if (strand->watch && rq_unlikely(!atomic_load(&strand->watch->suspect_at)))
+        rq_watch_note_blame(strand->watch);
     if (awaited->keeps_qos || !awaited->lowest_qos || awaited->lowest_qos >= awaited->qos)
         return;
     bool is_known = true;
@@ -28,6 +34,8 @@ void rq_awaited_withdraw(struct rq_strand *strand)
     for (unsigned round = 0;
          !atomic_compare_exchange_strong(&strand->loan.awaited, &(uintptr_t){word}, 0);)
         rq_back_off(&round);
+    if (strand->watch && rq_unlikely(atomic_load(&strand->watch->flags) & RQ_WATCH_DEADLOCKED))
+        rq_watch_clear(strand->watch, RQ_DOING_RESET);
 }
 
 const struct rq_awaited *rq_awaited_pin(struct rq_strand *strand)
@@ -36,6 +44,12 @@ const struct rq_awaited *rq_awaited_pin(struct rq_strand *strand)
         if (atomic_compare_exchange_weak(&strand->loan.awaited, &word, word | PINNED))
             return (const struct rq_awaited *)word; /* NOLINT(performance-no-int-to-ptr) */
     return NULL;
+}
+
+const struct rq_awaited *rq_awaited_pinned(struct rq_strand *strand)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (const struct rq_awaited *)(rq_load_relaxed(&strand->loan.awaited) - PINNED);
 }
 
 void rq_awaited_unpin(struct rq_strand *strand)

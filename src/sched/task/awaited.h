@@ -32,9 +32,10 @@ struct rq_awaited {
     bool (*has_readers)(const void *lock);        /* or NULL */
     const void *(*queue_ahead)(const void *task); /* or NULL: a queue whose slots it waits for */
     uint8_t qos;                                  /* the waiter's effective class when it began */
-    uint8_t lowest_qos; /* no class below this holds it up; 0 if none is known to */
-    bool keeps_qos;     /* whatever it waits for is not to be raised */
-    bool renews;        /* it ends with -EINTR if the waiter is lent a class above .qos */
+    uint8_t lowest_qos;     /* no class below this holds it up; 0 if none is known to */
+    bool keeps_qos;         /* whatever it waits for is not to be raised */
+    bool is_one_of_several; /* something else can end the wait too, so it is part of no deadlock */
+    bool renews;            /* it ends with -EINTR if the waiter is lent a class above .qos */
 };
 
 /* A place is a strand's address, with its own class in the low bits. The high bits have a flag, and
@@ -62,12 +63,16 @@ static inline void rq_holder_set(struct rq_holder *holder, uint64_t id, uint64_t
 const struct rq_awaited *rq_awaited_pin(struct rq_strand *strand);
 void rq_awaited_unpin(struct rq_strand *strand);
 
+/* What the first has returned, for as long as that pin lasts. */
+const struct rq_awaited *rq_awaited_pinned(struct rq_strand *strand);
+
 /* Return: the strand of the lock's latest holder. NULL if that is one of the program's threads, or
  * a task that has ended. */
 struct rq_strand *rq_holder_strand(const struct rq_holder *holder);
 
 /* The waiter's side, around its sleep. */
-void rq_awaited_publish(struct rq_strand *strand, const struct rq_awaited *awaited);
+void rq_awaited_publish(struct rq_strand *strand, const struct rq_awaited *awaited,
+                        uint64_t deadline);
 void rq_awaited_withdraw(struct rq_strand *strand);
 
 #endif

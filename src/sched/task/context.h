@@ -32,6 +32,8 @@ struct rq_context_ops {
     /* Or NULL. Like .describe: the best class that waits for the task; see rq_class_waiting_for().
      */
     rq_qos (*owed)(struct rq_context *self);
+    /* Or NULL. While the task's wait is pinned: the object of a join that waits for the task. */
+    const void *(*parent_of)(struct rq_context *self);
 };
 
 /* Something that the running task has been given, and that is told when the task ends. */

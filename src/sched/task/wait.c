@@ -96,7 +96,7 @@ static inline int sleep_until(struct rq_wait *wait, uint64_t deadline)
     struct rq_strand *strand = wait->strand;
     before_sleep(wait);
     if (wait->awaited)
-        rq_awaited_publish(strand, wait->awaited);
+        rq_awaited_publish(strand, wait->awaited, deadline);
     int err = rq_park(strand, deadline, wait->waker);
     if (wait->awaited)
         rq_awaited_withdraw(strand);

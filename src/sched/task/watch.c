@@ -37,6 +37,13 @@ void rq_watch_note_first_wait(struct rq_watch *watch)
     arm(watch, now);
 }
 
+void rq_watch_note_blame(struct rq_watch *watch)
+{
+    uint64_t at = rq_watch_clock() + RQ_SUSPECT_AFTER_NS;
+    atomic_store(&watch->suspect_at, at); /* then read the alarm, as in arm() */
+    rq_alarm_advance(&rq_ticker.run_limits, &watch->alarm, at, true);
+}
+
 void rq_watch_pause(struct rq_watch *watch)
 {
     if (rq_load_relaxed(&watch->limit_ns)) {

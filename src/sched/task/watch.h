@@ -14,7 +14,8 @@
 enum {
     RQ_WATCH_PINNED = 1, /* the supervisor is reading .context */
     RQ_WATCH_OVERDUE = 2,
-    RQ_WATCH_LOGGED = 4
+    RQ_WATCH_LOGGED = 4,
+    RQ_WATCH_DEADLOCKED = 8 /* it is overdue until its wait ends */
 };
 
 /* The stores in these two pair with the supervisor's loads in watchdog.c. */
@@ -59,6 +60,10 @@ void rq_watch_clear(struct rq_watch *watch, rq_doing how);
 /* The task is about to wait for the first time, and may be gone before the supervisor's next tick.
  * So it notes the time itself, and arms the watch's alarm. */
 void rq_watch_note_first_wait(struct rq_watch *watch);
+
+/* The task waits for something that another holds. Have the supervisor look in a while. Further
+ * such waits until then need not, so a busy lock costs a clock read only a few times a second. */
+void rq_watch_note_blame(struct rq_watch *watch);
 
 /* Around a wait that the process-wide limit does not count. */
 void rq_watch_pause(struct rq_watch *watch);
