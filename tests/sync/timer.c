@@ -215,7 +215,7 @@ static void a_refused_timer_calls_nothing(void)
 
 static void calls_and_delays_with_leeway_wait_for_a_common_time(void)
 {
-    uint64_t step = UINT64_C(1) << 26, shared = now_ns() | (step - 1);
+    uint64_t step = RQ_MS(50), shared = now_ns() / step * step + step - 1;
     rq_queue *queue = QUEUE(.name = "leeway");
     START(queue, note_call, .delay_ns = step, .leeway_ns = step);
     POST(queue, note_call, NULL, .delay_ns = step, .leeway_ns = step + step / 2);
