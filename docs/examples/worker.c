@@ -180,7 +180,7 @@ static void finish(const rq_job_status *status, void *arg)
         printf("%s %s\n", order->entry, state);
     else
         rq_log("order %s is left to the next worker: %s", order->entry,
-               redis_is_error(reply, "") ? reply->str : status->message);
+               reply && reply->str ? reply->str : status->message);
     freeReplyObject(reply);
     (void)rq_job_forget(dispatcher, status->id);
 }

@@ -12,7 +12,7 @@ struct rq_job_result {
 };
 
 /* Return: 0, or -EINVAL, -EMSGSIZE or -ENOMEM with its cause recorded. */
-int rq_job_result_create(struct rq_job_result **result, const void *bytes, size_t size);
+int rq_job_result_create(struct rq_job_result **out, const void *bytes, size_t size);
 
 /* These ignore NULL. */
 struct rq_job_result *rq_job_result_retain(struct rq_job_result *result);
