@@ -27,3 +27,10 @@ executable('server', 'server.c', 'lib/gzip_files.c', 'lib/http.c',
   ])
 executable('worker', 'worker.c', 'lib/redis.c',
   dependencies: [ringq_dep, dependency('hiredis', required: get_option('examples'), disabler: true)])
+executable('gateway', 'gateway.c', 'lib/proxy.c', 'lib/stream.c', 'lib/upstream.c',
+  c_args: '-DDEFAULT_ROOT="@0@"'.format(meson.project_source_root() / 'docs'),
+  dependencies: [
+    ringq_dep,
+    dependency('openssl', version: '>=3', required: get_option('examples'), disabler: true),
+    cc.find_library('http_parser', required: get_option('examples'), disabler: true),
+  ])

@@ -17,6 +17,7 @@ library_packages=("${compile_packages[@]}" dpkg-dev libbz2-dev)
 # What each example needs besides.
 declare -A example_packages=(
     [checksum]=nettle-dev
+    [gateway]='libhttp-parser-dev libssl-dev'
     [libuv]=libuv1-dev
     [logger]=g++
     [server]='libhttp-parser-dev zlib1g-dev'
