@@ -94,6 +94,12 @@ static struct rq_runnable *wake(struct rq_runnable *runnable)
     return NULL;
 }
 
+static void push(rq_source *source)
+{
+    hold(source);
+    rq_sched_push(source->qos, &source->runnable);
+}
+
 /* Write .is_lost, then read .is_idle; pairs with plan(), which does the reverse. */
 static void notify(struct rq_poll_watch *watch, unsigned events, void *context)
 {
@@ -101,10 +107,8 @@ static void notify(struct rq_poll_watch *watch, unsigned events, void *context)
     rq_source *source = rq_container_of(watch, rq_source, watch);
     if (events & POLLNVAL)
         atomic_store(&source->is_lost, true);
-    if (atomic_exchange(&source->is_idle, false)) {
-        hold(source);
-        rq_sched_push(source->qos, &source->runnable);
-    }
+    if (atomic_exchange(&source->is_idle, false))
+        push(source);
 }
 
 void rq_sources_note_close(int fd)
@@ -154,7 +158,11 @@ static int plan(struct rq_series *series, bool has_called)
     if (goes_on && has_called) /* the call may have closed it, and the number be another's by now */
         (void)rq_poll_set_verify(set_of(source), &source->watch, &wakes);
     rq_wake(&wakes);
-    return goes_on ? rq_series_submit(series, 0, 0, false) : 0;
+    int err = goes_on ? rq_series_submit(series, 0, 0, false) : 0;
+    if (err != -ENOMEM)
+        return err;
+    push(source); /* which tries until there is memory */
+    return 0;
 }
 
 static rq_source *source_of_listener(struct rq_stop_listener *listener)

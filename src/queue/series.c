@@ -172,12 +172,17 @@ void rq_series_hasten(struct rq_series *series)
 
 void rq_series_wake(struct rq_series *series)
 {
-    pthread_mutex_lock(&series->lock);
-    int err = series->stopped || series->tick ? 0 : rq_series_submit(series, 0, 0, false);
-    if (!err)
+    for (unsigned round = 0;; rq_back_off(&round)) {
+        pthread_mutex_lock(&series->lock);
+        int err = series->stopped || series->tick ? 0 : rq_series_submit(series, 0, 0, false);
+        if (err && err != -ENOMEM) {
+            end(series, reason_for(err));
+            return;
+        }
         pthread_mutex_unlock(&series->lock);
-    else
-        end(series, reason_for(err));
+        if (!err)
+            return;
+    }
 }
 
 /* Return: who is in its call or has ended it, or 0 if the caller has just done so. */

@@ -66,7 +66,8 @@ int rq_series_submit(struct rq_series *series, uint64_t delay_ns, uint64_t leewa
 /* Have a tick start as soon as it can, unless one has or the series has stopped. */
 void rq_series_hasten(struct rq_series *series);
 
-/* The same for an owner whose plan submits none. If the queue refuses it, the series ends. */
+/* The same for an owner whose plan submits none. It waits out a lack of memory; if the queue is
+ * closed, the series ends. */
 void rq_series_wake(struct rq_series *series);
 
 /* Let no further call begin. It ends here and now, or when the call in progress returns. */

@@ -106,8 +106,10 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < episode_count; i++)
         if (chosen >> i & 1)
             total += sweep(&episodes[i], seed + i);
-    if (argc == 1)
+    if (argc == 1) {
+        total += sweep(&(struct episode){"processes", play_processes}, seed);
         total += sweep(NULL, seed);
+    }
     printf("%u runs with a fault passed, %u failed; seed %" PRIu64 "\n", total, failures, seed);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,5 +1,5 @@
 episodes = static_library('episodes',
-  'batches.c', 'channels.c', 'io.c', 'jobs.c', 'ledger.c', 'observe.c', 'queues.c', 'shutdown.c', 'spawn.c',
+  'batches.c', 'channels.c', 'events.c', 'io.c', 'jobs.c', 'ledger.c', 'observe.c', 'queues.c', 'shutdown.c', 'spawn.c',
   'scopes.c', 'stress.c', 'sync.c',
   include_directories: public_include,
   dependencies: test_support_dep)

@@ -30,6 +30,7 @@ const struct episode episodes[] = {
     {"settings", play_settings},
     {"channels", play_channels},
     {"scopes", play_scopes},
+    {"sources", play_sources},
 };
 const size_t episode_count = COUNT(episodes);
 

@@ -121,6 +121,7 @@ void play_conditions(struct rng *rng, void *stage);
 void play_channels(struct rng *rng, void *stage);
 void play_scopes(struct rng *rng, void *stage);
 void play_timers(struct rng *rng, void *stage);
+void play_sources(struct rng *rng, void *stage);
 void play_streams(struct rng *rng, void *stage);
 void play_connections(struct rng *rng, void *stage);
 void play_files(struct rng *rng, void *stage);
@@ -131,6 +132,9 @@ void play_batch(struct rng *rng, void *stage);
 void play_watchdog(struct rng *rng, void *stage);
 void play_settings(struct rng *rng, void *stage);
 void play_statistics(struct rng *rng, void *stage);
+
+/* This one plays alone: until its exec, a child keeps open what other episodes have closed. */
+void play_processes(struct rng *rng, void *stage);
 
 /* No episode may be playing, and the caller must be no task. */
 void play_shutdown(struct rng *rng);

@@ -185,6 +185,7 @@ static void start_clock(struct clock *clock, rq_queue *queue, struct rng *rng, r
     rq_timer_opts opts = {.name = "clock", .delay_ns = some_time(rng), .on_end = note_end};
     opts.period_ns = rng_one_in(rng, 4) ? 0 : some_time(rng);
     opts.from_return = rng_one_in(rng, 2);
+    opts.clock = rng_one_in(rng, 4) ? RQ_CLOCK_BOOT : RQ_CLOCK_MONOTONIC;
     opts.qos = rng_one_in(rng, 4) ? some_class(rng) : RQ_QOS_UNSET;
     *clock = (struct clock){.rng = rng_split(rng), .period = opts.period_ns, .running = group};
     clock->last_call = 1 + rng_below(rng, 8);
