@@ -139,12 +139,12 @@ static int start_child(struct children *children, struct request *request)
     if (err)
         return err;
 
-    retain(process);
-    rq_scope_begin_work(process->scope);
     if (process->child.fd < 0) {
-        finish(process, -ECHILD);
+        process->status = -ECHILD; /* nobody reads it before the answer */
         return 0;
     }
+    retain(process);
+    rq_scope_begin_work(process->scope);
     rq_stop_listen(&process->listener, &ops, process->scope);
     process->kill_at = rq_scope_cause(process->scope) ? 0 : process->scope->deadline;
     children->processes[children->count] = process;

@@ -317,8 +317,8 @@ static void each_signal_gives_a_call_and_no_handler_is_installed(void)
 static void the_end_of_a_process_gives_one_call_and_does_not_reap_it(void)
 {
     pid_t pid = fork();
-    while (pid == 0)
-        pause();
+    if (pid == 0)
+        _exit(pause());
     rq_queue *queue = new_queue(NULL);
     START(queue, note_call, .pid = pid);
     sleep_ms(GRACE_MS);
