@@ -11,8 +11,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+struct echo_rules echo_rules;
+
 int echo_listen(void)
 {
+    echo_rules = (struct echo_rules){
+        .buffer_bytes = strcmp(row_name(), "stream") == 0 ? ECHO_STREAM_BYTES : ECHO_BUFFER_BYTES,
+        .has_idle_timeout = strcmp(row_name(), "sparse") == 0,
+        .has_costly_requests = strcmp(row_name(), "netmix") == 0};
     raise_descriptor_limit();
 
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -31,7 +37,7 @@ void echo_measure(int listener, size_t milliseconds)
     require(self && asprintf(&client, "%.*s/bench-echo-client", (int)(strrchr(self, '/') - self),
                              self) > 0,
             "cannot find the client: %m");
-    snprintf(row, sizeof row, "echo_%zu", number_in_name());
+    snprintf(row, sizeof row, "%s", row_name());
     snprintf(port, sizeof port, "%d", ntohs(address.sin_port));
     snprintf(duration, sizeof duration, "%zu", milliseconds);
 
@@ -39,5 +45,6 @@ void echo_measure(int listener, size_t milliseconds)
     int status;
     char *arguments[] = {client, row, port, duration, NULL};
     require(!posix_spawn(&child, client, NULL, NULL, arguments, environ), "cannot run %s", client);
-    _exit(waitpid(child, &status, 0) == child && status == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status)
+                                                                   : EXIT_FAILURE);
 }

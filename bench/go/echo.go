@@ -10,13 +10,34 @@ import (
 	"time"
 )
 
+// Uses a CPU for this long. Time spent preempted, which shows as a long step, does not count.
+func computeFor(duration time.Duration) {
+	began := time.Now()
+	for used, last := time.Duration(0), time.Duration(0); used < duration; {
+		elapsed := time.Since(began)
+		used += min(elapsed-last, 2*time.Microsecond)
+		last = elapsed
+	}
+}
+
 func serve(connection net.Conn) {
 	defer connection.Close()
-	buffer := make([]byte, 1024)
+	size := 1024
+	if os.Args[1] == "stream" {
+		size = 65536
+	}
+	buffer := make([]byte, size)
+	hasIdleTimeout, hasCostlyRequests := os.Args[1] == "sparse", os.Args[1] == "netmix"
 	for {
+		if hasIdleTimeout {
+			connection.SetReadDeadline(time.Now().Add(time.Minute))
+		}
 		count, err := connection.Read(buffer)
 		if err != nil {
 			return
+		}
+		if hasCostlyRequests && buffer[0] == '!' {
+			computeFor(time.Millisecond)
 		}
 		if _, err = connection.Write(buffer[:count]); err != nil {
 			return
@@ -46,9 +67,9 @@ func runEcho(milliseconds int) (time.Duration, int) {
 	client := exec.Command(filepath.Join(filepath.Dir(self), "bench-echo-client"), os.Args[1],
 		strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), strconv.Itoa(milliseconds))
 	client.Stdout, client.Stderr = os.Stdout, os.Stderr
-	if err = client.Run(); err != nil {
+	if err = client.Run(); client.ProcessState == nil {
 		fail("the client: %v", err)
 	}
-	os.Exit(0)
+	os.Exit(client.ProcessState.ExitCode())
 	return 0, 0
 }

@@ -7,12 +7,12 @@ from typing import NoReturn
 
 from .builds import BuildError, Unavailable, in_tree
 from .json_file import BadFile
-from .rows import Row
+from .rows import NETWORK, Row
 from .runner import RunFailed, RunSkipped
 
 
 def build_helpers(rows: Iterable[Row], build_dir: Path) -> None:
-    if any(row.name.startswith("echo_") for row in rows):
+    if any(row in NETWORK for row in rows):
         in_tree("echo-client")(build_dir)  # every server runs it
 
 

@@ -56,7 +56,7 @@ def make_parser() -> argparse.ArgumentParser:
         "peer.",
         epilog="\n".join([
             *(listing(f"rows of the group `{name}`", rows)
-              for name, rows in GROUPS.items() if name != "all"),
+              for name, rows in GROUPS.items() if name not in ("network", "all")),
             listing("implementations", IMPLEMENTATIONS),
             "One run by hand: DIR/bench/bench-IMPLEMENTATION ROW [SCALE]"]))
     add = parser.add_argument

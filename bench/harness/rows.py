@@ -32,6 +32,20 @@ class Beat:
         return f"{self.factor:g}x {self.peer or 'best peer'}"
 
 
+class NearHand:
+    """Be within 15% of the best hand-written code."""
+
+    def limit(self, peers: Mapping[str, float]) -> float | None:
+        figures = [peers[name] for name in self.rivals(frozenset(peers))]
+        return min(figures) * 1.15 if figures else None
+
+    def rivals(self, peers: frozenset[str]) -> frozenset[str]:
+        return frozenset(name for name in peers if name.startswith("hand"))
+
+    def __str__(self) -> str:
+        return "within 15% of hand"
+
+
 @dataclass(frozen=True)
 class AtMost:
     figure: float
@@ -96,6 +110,35 @@ TBB_AND_OPENMP = frozenset({"tbb", "openmp"})
 
 # Where all spend their time in the same kernel, 5% is noise.
 MATCH = Beat(0.95)
+
+HAND = NearHand()
+
+
+def server_row(name: str, summary: str, peers: str, target: Target) -> Row:
+    return Row(name, summary, frozenset(peers.split()), target,
+               native_only=True, detailed=True)
+
+
+SERVER_PEERS = "go tokio hand hand_uring"
+
+NETWORK = (
+    server_row("netmix", "2,000 requests a second; one in 20 costs 1 ms",
+               SERVER_PEERS, Beat(4, "tokio")),
+    server_row("churn", "accept, one echo, close", SERVER_PEERS, HAND),
+    server_row("sparse", "32 of 10,000 connections active, with idle timeouts",
+               SERVER_PEERS, HAND),
+    server_row("piped", "256 connections, 16 messages of 64 bytes at a time",
+               SERVER_PEERS, HAND),
+    server_row("stream", "echoes of 64 KiB on 8 connections", SERVER_PEERS, HAND),
+    server_row("echo_1", "echoes of 64 bytes on one connection",
+               SERVER_PEERS, NO_TARGET),
+    server_row("idle", "memory per idle connection, with a fiber each",
+               "go tokio", Beat(1, "go")),
+    server_row("idle_source", "the same with a source each",
+               "tokio hand", Beat(8, "tokio")),
+)
+
+SERVERS = NETWORK
 
 FIRST = (
     Row("serial", "one thread posts tiny tasks to a serial queue",
@@ -174,10 +217,6 @@ FIRST = (
     *with_unprivileged(Row(
         "batch_scaling", "10 us units on all CPUs, short of linear from one",
         NO_PEERS, AtMost(5), native_only=True, detailed=True)),
-    *(Row(f"echo_{count}", f"a server echoes 64 bytes on {count} sockets at once",
-          frozenset({"go", "libuv_loop"}), Beat(1),
-          native_only=True, detailed=True)
-      for count in (1, 64, 1000)),
     Row("blocked", "16 tasks sleep 100 ms each, at concurrency 16",
         DISPATCH, AtMost(250)),
     Row("watchdog_late", "lateness of reports, among 10,000 watched queues",
@@ -246,15 +285,17 @@ SCOPES = (
       for size in (1, 10, 100)),
 )
 
-ROWS = FIRST + WIDE + CHANNELS + SCOPES + SCALE
+ROWS = SERVERS + FIRST + WIDE + CHANNELS + SCOPES + SCALE
 
-HEADLINE = """serial producers many_queues concurrent hops round_trip idle_wake
+QUEUES = """serial producers many_queues concurrent hops round_trip idle_wake
     trickle_cpu late_sparse late_dense cancel task_bytes queue_bytes urgent
     fork_join wavefront ping_pong sleepers""".split()
 
 GROUPS = {
-    "headline": tuple(row for row in FIRST if row.name in HEADLINE),
-    "features": tuple(row for row in FIRST if row.name not in HEADLINE),
+    "headline": SERVERS,
+    "network": NETWORK,
+    "queues": tuple(row for row in FIRST if row.name in QUEUES),
+    "features": tuple(row for row in FIRST if row.name not in QUEUES),
     "wide": WIDE,
     "channels": CHANNELS,
     "scopes": SCOPES,

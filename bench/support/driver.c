@@ -18,6 +18,11 @@ extern const struct workload __start_workloads[], __stop_workloads[];
 static const struct workload *running;
 static size_t items; /* how many tasks, or the like, the run was of */
 
+const char *row_name(void)
+{
+    return running->name;
+}
+
 size_t number_in_name(void)
 {
     return strtoul(strrchr(running->name, '_') + 1, NULL, 10);

@@ -16,6 +16,8 @@ struct workload {
 #define WORKLOADS \
     static const struct workload offered[] __attribute__((section("workloads"), used, aligned(8)))
 
+const char *row_name(void);
+
 /* What follows the last `_` of the running workload's name: 16 for producers_16. */
 size_t number_in_name(void);
 

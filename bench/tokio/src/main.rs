@@ -2,8 +2,10 @@
 //! command line. tokio has no rendezvous channel. Its queue has one receiver, so many receivers
 //! share an async-channel.
 
+mod echo;
+
 use std::process::exit;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -18,11 +20,25 @@ fn fail(why: &str) -> ! {
     exit(1)
 }
 
-fn process_cpu_ns() -> f64 {
+fn read_clock(clock: libc::clockid_t) -> f64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a live timespec.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
+}
+
+fn process_cpu_ns() -> f64 {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// Uses a CPU for this long. Time spent preempted, which shows as a long step, does not count.
+fn compute_for(duration: Duration) {
+    let (mut used, mut last) = (Duration::ZERO, Instant::now());
+    while used < duration {
+        let time = Instant::now();
+        used += (time - last).min(Duration::from_micros(2));
+        last = time;
+    }
 }
 
 fn start_sender<const WORDS: usize>(capacity: usize, items: u64) -> mpsc::Receiver<[u64; WORDS]> {
@@ -95,6 +111,17 @@ async fn main() {
     if !(scale > 0.0 && scale <= MAX_SCALE) {
         fail(&format!("SCALE must be a number above 0 and at most {MAX_SCALE}"));
     }
+    let row: &'static str = Box::leak(row.into());
+    let scaled = |count: f64| ((count * scale) as u64).max(1);
+    match row {
+        "echo_1" | "sparse" | "piped" | "stream" | "churn" | "netmix" | "idle" | "idle_source" => {
+            echo::run(row, scaled(1e3)).await
+        }
+        _ => run_channels(row, scale).await,
+    }
+}
+
+async fn run_channels(row: &str, scale: f64) {
     let (start, senders, count): (Start, u64, f64) = match row {
         "channel_1" => (one::<1>, 1, 1e6),
         "channel_64" | "channel_1024" => (one::<1>, 1, 2e6),
