@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum {
+    DONTNEED_LOCKED = 24 /* MADV_DONTNEED_LOCKED, since Linux 5.18 */,
     GUARD_INSTALL = 102 /* MADV_GUARD_INSTALL */,
     OWN_PIDFD = -10000 /* PIDFD_SELF, since Linux 6.15 */,
     USUAL_MAP_LIMIT = 65530
@@ -25,11 +26,19 @@ static atomic_bool marks_work;
 
 bool rq_stack_area_map(struct rq_stack_area *area, size_t size)
 {
-    char *base = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    char *base =
+        mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (base == MAP_FAILED)
         return false;
     madvise(base, size, MADV_NOHUGEPAGE); /* or one touched byte would keep 2 MiB */
+    /* After mlockall() the kernel fills a mapping as soon as it is accessible, unless it is told to
+     * lock on touch. It refuses this advice only for a locked one. */
+    if (madvise(base, size, MADV_DONTNEED) && errno == EINVAL)
+        (void)mlock2(base, size, MLOCK_ONFAULT);
+    if (mprotect(base, size, PROT_READ | PROT_WRITE)) {
+        munmap(base, size);
+        return false;
+    }
     *area = (struct rq_stack_area){.base = base, .size = size};
     return true;
 }
@@ -92,7 +101,8 @@ bool rq_stack_area_prepare(struct rq_stack_area *area, size_t stride)
 
 void rq_stack_release_pages(char *start, size_t size)
 {
-    madvise(start, size, MADV_DONTNEED);
+    if (madvise(start, size, MADV_DONTNEED))
+        madvise(start, size, DONTNEED_LOCKED);
 }
 
 void rq_stack_area_unmap(struct rq_stack_area *area)

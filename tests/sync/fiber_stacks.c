@@ -191,6 +191,37 @@ static void promise_7_a_large_stack_goes_back_after_one_use(void)
     destroy(queue);
 }
 
+static void expect_the_depths_to_be_absent(void *unused)
+{
+    (void)unused;
+    char *deep = (char *)__builtin_frame_address(0) - (size_t)48 * KIB;
+    deep -= (uintptr_t)deep % (uintptr_t)sysconf(_SC_PAGESIZE);
+    unsigned char state = 1;
+    assert_ok(mincore(deep, 1, &state));
+    assert_int_equal(state & 1, 0);
+    assert_int_equal(madvise(deep, 1, MADV_DONTNEED), -1); /* so it is still locked */
+}
+
+static void a_locked_stack_keeps_only_the_pages_that_it_touches(void)
+{
+    skip_under_asan("it ignores mlockall()");
+    skip_under_tsan("it ignores mlockall()");
+    skip_under_qemu_user("the emulator's memory would be locked too");
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *threads = QUEUE(.name = "threads");
+    rq_queue *fibers = QUEUE(.fibers = true, .stack_size = (size_t)64 * KIB);
+    run_on(threads, do_nothing, NULL);
+    struct rlimit limit;
+    assert_ok(getrlimit(RLIMIT_MEMLOCK, &limit));
+    if (limit.rlim_cur < 8 << 20)
+        skip_because("RLIMIT_MEMLOCK is too low for a group of stacks");
+    assert_ok(mlockall(MCL_FUTURE));
+    run_on(fibers, expect_the_depths_to_be_absent, NULL);
+    assert_ok(munlockall());
+    destroy(fibers);
+    destroy(threads);
+}
+
 /* Return: the kernel's limit on mappings. */
 static unsigned prepare_to_run_out(void)
 {
@@ -318,6 +349,7 @@ int main(void)
         ringq_test(an_overflow_faults_without_guard_regions_too),
         ringq_test(promise_7_suspended_tasks_cost_8_kib_each_and_give_it_back),
         ringq_test(promise_7_a_large_stack_goes_back_after_one_use),
+        ringq_test(a_locked_stack_keeps_only_the_pages_that_it_touches),
         ringq_test(promise_8_at_the_mapping_limit_tasks_are_delayed_and_the_program_has_room),
         ringq_test(promise_8_a_wait_for_a_task_that_can_get_no_stack_fails),
         ringq_test(promise_8_a_task_that_keeps_waiting_does_not_keep_anothers_wait_from_failing),
