@@ -2,7 +2,7 @@
 #ifndef RQ_RUNTIME_MAIN_THREAD_H
 #define RQ_RUNTIME_MAIN_THREAD_H
 
-/* If the caller is the main thread, have another take its signals once it ends. */
+/* The runtime has started: have another thread take the main thread's signals once that ends. */
 void rq_main_thread_watch(void);
 
 /* The runtime has stopped, so that other thread must end too. */

@@ -134,7 +134,6 @@ static int start(void)
         (err = rq_trace_start()) || (err = rq_trace_signal_start()))
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
-    rq_main_thread_watch();
     rq_weights_start(&rq_settings.config);
     if ((err = rq_supervisor_start())) {
         rq_weights_stop();
@@ -149,8 +148,10 @@ int rq_runtime_start_and_join(void)
 {
     int err = 0;
     pthread_mutex_lock(&lifecycle_lock);
-    while (!rq_runtime_try_join() && !(err = start()))
+    while (!rq_runtime_try_join() && !(err = start())) {
         rq_runtime_open();
+        rq_main_thread_watch();
+    }
     pthread_mutex_unlock(&lifecycle_lock);
     return err;
 }

@@ -25,28 +25,64 @@ static void workers_keep_a_policy_that_gives_way(void)
 
 static pthread_t main_thread;
 
-static void terminate_after_main(void *unused)
+static pthread_t starter;
+
+static void terminate_after(void *thread)
 {
-    (void)unused;
-    pthread_join(main_thread, NULL);
+    pthread_join(*(pthread_t *)thread, NULL);
     kill(getpid(), SIGTERM);
     sleep_ms(PATIENCE_NS / 1000000);
     _exit(1);
+}
+
+static void *start_the_runtime(void *unused)
+{
+    post(QUEUE(.name = "last"), terminate_after, &main_thread);
+    return unused;
+}
+
+static void *start_the_runtime_after_main(void *unused)
+{
+    pthread_join(main_thread, NULL);
+    starter = pthread_self();
+    post(QUEUE(.name = "last"), terminate_after, &starter);
+    return unused;
+}
+
+static void start_here(void)
+{
+    start_the_runtime(NULL);
+}
+
+static void start_elsewhere(void)
+{
+    pthread_t thread;
+    assert_ok(pthread_create(&thread, NULL, start_the_runtime, NULL));
+    assert_ok(pthread_join(thread, NULL));
+}
+
+static void start_later(void)
+{
+    pthread_t thread;
+    assert_ok(pthread_create(&thread, NULL, start_the_runtime_after_main, NULL));
 }
 
 static void a_process_obeys_sigterm_after_its_main_thread_has_ended(void)
 {
     skip_under_tsan("it cannot join the main thread");
     skip_under_qemu_user("the emulator has threads of its own");
-    pid_t child = fork();
-    if (!child) {
-        main_thread = pthread_self();
-        post(QUEUE(.name = "last"), terminate_after_main, NULL);
-        pthread_exit(NULL);
+    void (*starts[])(void) = {start_here, start_elsewhere, start_later};
+    for (size_t i = 0; i < COUNT(starts); i++) {
+        pid_t child = fork();
+        if (!child) {
+            main_thread = pthread_self();
+            starts[i]();
+            pthread_exit(NULL);
+        }
+        int status = 0;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
     }
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
 }
 
 static struct hold hold;
