@@ -34,7 +34,6 @@ struct rq_process {
     struct rq_stop_listener listener; /* [P] */
     uint64_t kill_at;                 /* [P] */
     struct rq_lock lock;
-    bool is_answered;       /* [L] its request */
     int status;             /* [L] as rq_child_reap() gives it */
     struct rq_list waiters; /* [L] */
 };
@@ -47,12 +46,14 @@ struct request {
     rq_process *process;
     int err;
     const char *failed_step;
+    bool is_answered; /* under its parent's .answer_lock, as is the next */
+    struct rq_list starter;
 };
 
-/* All under .lock. */
 static struct parent {
-    pthread_mutex_t lock;
-    int doorbell; /* 0 while there is no thread */
+    struct rq_lock answer_lock;
+    pthread_mutex_t lock; /* for the rest */
+    int doorbell;         /* 0 while there is no thread */
     struct rq_list requests;
 } parents[RQ_QOS_END];
 
@@ -152,18 +153,15 @@ static int start_child(struct children *children, struct request *request)
     return 0;
 }
 
-static void answer(struct children *children, struct request *request)
+static void answer(struct parent *parent, struct children *children, struct request *request)
 {
-    rq_process *process = request->process;
     request->err = start_child(children, request);
     struct rq_wakes wakes = {0};
-    retain(process); /* the starter may leave before the unlock is over */
-    rq_lock(&process->lock);
-    process->is_answered = true;
-    rq_waiters_claim(&process->waiters, 1, &wakes);
-    rq_unlock(&process->lock);
+    rq_lock(&parent->answer_lock);
+    request->is_answered = true;
+    rq_waiters_claim(&request->starter, 1, &wakes);
+    rq_unlock(&parent->answer_lock);
     rq_wake(&wakes);
-    rq_process_release(process);
 }
 
 /* Return: the next deadline. */
@@ -227,7 +225,7 @@ static void be_parent(void *argument)
             break;
         }
         rq_list_each (link, &requests)
-            answer(&children, rq_container_of(link, struct request, link));
+            answer(parent, &children, rq_container_of(link, struct request, link));
         if (children.count)
             await_children(&children, doorbell);
     }
@@ -259,12 +257,11 @@ static int ask_parent(struct request *request)
     pthread_mutex_unlock(&parent->lock);
     if (err)
         return err;
-    rq_process *process = request->process;
-    rq_lock(&process->lock);
-    while (!process->is_answered)
-        (void)rq_wait_in(&process->waiters, &process->lock,
+    rq_lock(&parent->answer_lock);
+    while (!request->is_answered)
+        (void)rq_wait_in(&request->starter, &parent->answer_lock,
                          (struct rq_wait){.what = "a child process to start"}, RQ_FOREVER);
-    rq_unlock(&process->lock);
+    rq_unlock(&parent->answer_lock);
     return request->err;
 }
 

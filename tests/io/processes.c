@@ -307,8 +307,9 @@ static void use_in_child(void *unused)
     (void)unused;
     assert_refused(rq_process_signal(process, SIGKILL), -ESTALE, "forked");
     assert_refused(rq_process_wait(process, NULL, 0), -ESTALE, "forked");
-    if (!UNDER_TSAN && !under_qemu_user()) /* there it can start no thread */
+    if (!UNDER_TSAN) /* there it can start no thread */
         assert_int_equal(end_of(start(SHELL(":"), NULL)), 0);
+    _exit(0); /* a leak checker would find what the threads that are gone were using */
 }
 
 static void a_forked_child_has_children_of_its_own_only(void)

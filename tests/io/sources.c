@@ -294,7 +294,6 @@ static void it_never_calls_for_the_next_owner_of_its_number(void)
 
 static void each_signal_gives_a_call_and_no_handler_is_installed(void)
 {
-    skip_under_qemu_user("it does not pass a blocked signal on to a signalfd");
     rq_queue *queue = new_queue(NULL);
     START(queue, note_call, .signal = SIGRTMIN);
     rq_source_opts again = {.signal = SIGRTMIN};
@@ -336,6 +335,7 @@ static void stop_in_child(void *unused)
     (void)unused;
     assert_refused(rq_source_stop(source, 0), -ESTALE, "forked");
     assert_false(gate_is_open(&ends));
+    _exit(0); /* a leak checker would find what the threads that are gone were using */
 }
 
 static void a_forked_child_leaves_its_parents_source_alone(void)

@@ -319,6 +319,7 @@ static void stop_in_child(void *unused)
     (void)unused;
     assert_refused(rq_timer_stop(timer, 0), -ESTALE, "forked");
     assert_false(gate_is_open(&ends));
+    _exit(0); /* a leak checker would find what the threads that are gone were using */
 }
 
 static void a_forked_child_cannot_end_its_parents_timer(void)
