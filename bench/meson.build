@@ -48,6 +48,12 @@ foreach adapter, library_dep : bench_adapters
     dependencies: [library_dep, threads_dep, cc.find_library('m')])
 endforeach
 
+executable('bench-hand_pools', 'workloads/common.c', 'workloads/urgent.c',
+  c_args: ['-DBENCH_ADAPTER="adapters/hand_pools.h"', '-DBENCH_FLOOR'],
+  link_with: bench_support,
+  dependencies: threads_dep,
+  build_by_default: false)
+
 executable('bench-floor', 'floors/fibers.c', 'floors/identity.c', 'floors/ring.c', 'floors/wheel.c',
   '../src/os/switch.S',
   'fibers/waits.c', 'workloads/common.c', 'workloads/latency.c', 'workloads/throughput.c',

@@ -143,6 +143,7 @@ ringq_sources = files(
   'sched/core/wake.c',
   'sched/core/weights.c',
   'sched/monitor/deadlock.c',
+  'sched/monitor/demotion.c',
   'sched/monitor/inheritance.c',
   'sched/monitor/inversion.c',
   'sched/monitor/plain_thread.c',

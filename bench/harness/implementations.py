@@ -63,6 +63,12 @@ IMPLEMENTATIONS = (
                    Role.PEER, builds.in_tree("hand")),
     Implementation("hand_uring", "plain C on liburing, multishot where it can be",
                    Role.PEER, builds.in_tree("hand_uring")),
+    *(Implementation(f"hand_{kind}", f"hand-made pools: {summary}", Role.PEER,
+                     builds.in_tree("hand_pools"), {"BENCH_POOLS": kind})
+      for kind, summary in (
+        ("raised", "nice -15 if that is allowed, and 19"),
+        ("idle", "background under SCHED_IDLE"),
+        ("slice", "nice 0 with a 300 us slice, and 19"))),
     Implementation("floor", "bare prototypes with none of ringq's features",
                    Role.FLOOR, builds.in_tree("floor")),
 )

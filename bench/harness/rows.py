@@ -60,6 +60,22 @@ class AtMost:
         return f"at most {self.figure:g}"
 
 
+@dataclass(frozen=True)
+class Both:
+    first: Target
+    second: Target
+
+    def limit(self, peers: Mapping[str, float]) -> float | None:
+        limits = (self.first.limit(peers), self.second.limit(peers))
+        return min((each for each in limits if each is not None), default=None)
+
+    def rivals(self, peers: frozenset[str]) -> frozenset[str]:
+        return self.first.rivals(peers) | self.second.rivals(peers)
+
+    def __str__(self) -> str:
+        return f"{self.first} and {self.second}"
+
+
 class OnlyReported:
     def limit(self, peers: Mapping[str, float]) -> float | None:
         return None
@@ -104,6 +120,7 @@ def with_unprivileged(row: Row) -> tuple[Row, Row]:
 
 NO_PEERS: frozenset[str] = frozenset()
 DISPATCH = frozenset({"libdispatch"})
+HAND_MADE = frozenset({"hand_raised", "hand_idle", "hand_slice"})
 THREAD_POOLS = frozenset({"glib", "libuv"})
 DISPATCH_AND_GO = DISPATCH | {"go"}
 TBB_AND_OPENMP = frozenset({"tbb", "openmp"})
@@ -169,7 +186,10 @@ FIRST = (
         DISPATCH, AtMost(512)),
     *with_unprivileged(Row(
         "urgent", "delay of 200 us requests beside 8 background tasks",
-        DISPATCH, Beat(50, "libdispatch"), detailed=True)),
+        DISPATCH | HAND_MADE, Both(Beat(50, "libdispatch"), MATCH),
+        detailed=True)),
+    *with_unprivileged(Row(
+        "urgent_tail", "the same at p99.9", HAND_MADE, MATCH, detailed=True)),
     *with_unprivileged(Row(
         "urgent_flood", "beside a flood of tiny tasks, delays and handles",
         DISPATCH, NO_TARGET, detailed=True)),
@@ -186,13 +206,14 @@ FIRST = (
     Row("shares_cgroup", "the same against their cgroup weights",
         NO_PEERS, AtMost(10), native_only=True, detailed=True,
         environment={"RINGQ_CGROUP": "on"}),
-    *(Row(name, summary, NO_PEERS, target, native_only=True, detailed=True)
-      for name, summary, target in (
-        ("tenants_2", "two child queues' CPU time against their weights",
-         AtMost(10)),
-        ("tenants_1000", "the same for the worst of 1,000", AtMost(10)),
-        ("quiet_tenant", "a child's wait beside 100 that flood", NO_TARGET),
-        ("child_serial", "the row `serial`, in a child queue", NO_TARGET))),
+    Row("tenants_2", "two child queues' CPU time against their weights",
+        NO_PEERS, AtMost(10), native_only=True, detailed=True),
+    Row("tenants_1000", "the same for the worst of 1,000",
+        NO_PEERS, AtMost(10), native_only=True, detailed=True),
+    Row("quiet_tenant", "a child's wait beside 100 that flood",
+        NO_PEERS, NO_TARGET, native_only=True, detailed=True),
+    Row("child_serial", "the row `serial`, in a child queue",
+        NO_PEERS, NO_TARGET, native_only=True),
     *(Row(name, summary, TBB_AND_OPENMP, target)
       for name, summary, target in (
         ("fork_join", "recursive Fibonacci, a task per call", Beat(2)),

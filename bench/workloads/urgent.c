@@ -124,7 +124,7 @@ static void run_requests(task_fn fn, size_t count)
     event_wait(&finished);
 }
 
-static void report_delays(task_fn fn, size_t count)
+static struct percentiles measure_delays(task_fn fn, size_t count)
 {
     uint64_t start = now(), cpu_start = process_cpu_time();
     run_requests(fn, count);
@@ -139,7 +139,12 @@ static void report_delays(task_fn fn, size_t count)
     add_detail(percentiles_of(requests.poster_delays, count).p99, "poster_p99");
     add_detail(percentiles_of(after_post, count).p99, "after_post_p99");
     free(after_post);
-    struct percentiles delays = percentiles_of(requests.delays, count);
+    return percentiles_of(requests.delays, count);
+}
+
+static void report_delays(task_fn fn, size_t count)
+{
+    struct percentiles delays = measure_delays(fn, count);
     report_percentile(delays.p99, delays);
 }
 
@@ -149,6 +154,14 @@ static void run_urgent(size_t count)
     start_load(churn, LOAD_TASKS, URGENCY_LOWEST);
     report_delays(serve, count);
     report_samples(requests.delays, count);
+}
+
+static void run_urgent_tail(size_t count)
+{
+    prepare_requests(count);
+    start_load(churn, LOAD_TASKS, URGENCY_LOWEST);
+    struct percentiles delays = measure_delays(serve, count);
+    report_percentile(delays.p999, delays);
 }
 
 static void run_urgent_flood(size_t count)
@@ -212,6 +225,7 @@ static void run_urgent_cost(size_t count)
 
 WORKLOADS = {
     {"urgent", "us(p99)", run_urgent, 1000},
+    {"urgent_tail", "us(p99.9)", run_urgent_tail, 5000},
     {"urgent_flood", "us(p99)", run_urgent_flood, 1000},
     {"urgent_default", "us(p99)", run_urgent_default, 1000},
     {"urgent_cost", "%", run_urgent_cost, 1000},

@@ -63,6 +63,13 @@ typedef struct rq_config {
     rq_worker_fn on_worker_end;
     /** For those two. */
     void *worker_context;
+    /**
+     * Run background workers under SCHED_IDLE, and with cgroup weights set `cpu.idle` in place of
+     * their weight. Other threads then preempt them at once, and they get next to no CPU time while
+     * others want it.
+     */
+    bool idle_background;
+    RQ_PADDING(7);
 } rq_config;
 
 RQ_API int rq_configure_sized(const rq_config *config, size_t config_size);

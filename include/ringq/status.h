@@ -26,7 +26,7 @@ typedef enum rq_inheritance {
 } rq_inheritance;
 
 typedef struct rq_class_status {
-    bool in_use; /**< it has had a worker */
+    bool in_use; /**< it has had a worker, and has not given its place back since */
     RQ_PADDING(3);
     int nice;          /**< its workers' nice value; if not in use, what they would get now */
     int wanted_nice;   /**< the process's own plus the class's step, within -20 to 19 */
@@ -69,6 +69,8 @@ typedef struct rq_status {
     char inheritance_note[RQ_STATUS_NOTE_SIZE];
     RQ_PADDING(4);
     char backtrace_note[RQ_STATUS_NOTE_SIZE]; /**< not empty if ringq was built without libdw */
+    /** With cgroup weights: which limits a thread no longer finds in its own group, and where. */
+    char limits_note[RQ_STATUS_NOTE_SIZE];
 } rq_status;
 
 RQ_API int rq_status_get_sized(rq_status *status, size_t status_size);

@@ -41,12 +41,23 @@ int rq_nice_set(int tid, int nice)
     return setpriority(PRIO_PROCESS, (id_t)tid, nice) ? -errno : 0;
 }
 
-int rq_nice_enter(int nice, unsigned flags)
+static int kernel_policy(bool is_idle)
 {
     /* Whoever put the process under a policy that gives way meant all of its threads. */
-    int policy = sched_getscheduler(getpid()) & ~SCHED_RESET_ON_FORK;
-    if (policy != SCHED_IDLE && policy != SCHED_BATCH)
-        policy = SCHED_OTHER;
+    int policy = is_idle ? SCHED_IDLE : sched_getscheduler(getpid()) & ~SCHED_RESET_ON_FORK;
+    return policy == SCHED_IDLE || policy == SCHED_BATCH ? policy : SCHED_OTHER;
+}
+
+void rq_nice_set_idle(int tid, bool is_idle)
+{
+    int policy = sched_getscheduler(tid), resets = policy & SCHED_RESET_ON_FORK;
+    if ((policy - resets == SCHED_IDLE) != is_idle)
+        (void)sched_setscheduler(tid, kernel_policy(is_idle) | resets, &(struct sched_param){0});
+}
+
+int rq_nice_enter(int nice, unsigned flags)
+{
+    int policy = kernel_policy(flags & RQ_NICE_IDLE);
     struct scheduling wanted = {.size = sizeof wanted,
                                 .policy = (uint32_t)policy,
                                 .flags = flags & RQ_NICE_NOT_INHERITED ? RESET_ON_FORK : 0,

@@ -19,11 +19,16 @@ enum {
     /* It preempts others sooner when it wakes; kernels before 6.12 ignore that. */
     RQ_NICE_SHORT_SLICE = 1,
     /* Its new threads and children get neither that slice nor a nice value below 0. */
-    RQ_NICE_NOT_INHERITED = 2
+    RQ_NICE_NOT_INHERITED = 2,
+    /* SCHED_IDLE, which takes privilege to leave. */
+    RQ_NICE_IDLE = 4
 };
 
 /* Put the caller under SCHED_OTHER at @nice, with those @flags. Return: 0 or a negative errno. */
 int rq_nice_enter(int nice, unsigned flags);
+
+/* Put a thread under SCHED_IDLE, or take it out if the kernel allows that. */
+void rq_nice_set_idle(int tid, bool is_idle);
 
 /* Those of the caller's flags that the kernel has accepted. */
 unsigned rq_nice_flags(void);

@@ -10,6 +10,7 @@
 #include "queue/schedule.h"
 #include "queue/wait.h"
 #include "sched/core/config.h"
+#include "sched/core/priority.h"
 #include "sched/monitor/reporter.h"
 
 _Static_assert(sizeof(struct queue_tail) == 64, "a post must touch one line of the queue");
@@ -150,6 +151,7 @@ static int create(rq_queue **out, const rq_queue_opts *opts, size_t opts_size,
     }
     rq_samples_prepare();
     init(queue, opts, (size_t)name_length, counters);
+    rq_priority_add_queue(queue->qos);
     if (owner.ops) {
         counters->owner = owner;
         (void)rq_timings_of(queue); /* a batch makes its marks under a lock */

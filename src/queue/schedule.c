@@ -6,6 +6,7 @@
 #include "queue/record.h"
 #include "queue/registry.h"
 #include "sched/core/deadline.h"
+#include "sched/core/priority.h"
 #include "sched/task/context.h"
 
 /* Count the activation with @bit as pending, on a stack that suits @task. Return: @bit. */
@@ -262,8 +263,10 @@ static RQ_ALWAYS_INLINE bool reschedule_and_unlock(rq_queue *queue, rq_queue **c
         rq_completions_signal(bell);
     if (change == RELEASED)
         rq_registry_leave(queue);
-    if (leaves)
+    if (leaves) {
+        rq_priority_remove_queue(own_qos);
         rq_runtime_leave();
+    }
     return change == FINALIZING;
 }
 

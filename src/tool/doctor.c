@@ -64,6 +64,8 @@ static void print_text(const rq_status *status, const struct limits *limits)
                status->cgroup_version, status->program_weight);
     else
         printf("Weights     off\n");
+    if (*status->limits_note)
+        printf("            %s\n", status->limits_note);
     printf("Inheritance %s\n", inheritance_text(status));
 
     printf("\n%-17s %4s %7s %7s  %s\n", "Class", "nice", "wanted", "weight", "slice");

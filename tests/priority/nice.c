@@ -2,6 +2,9 @@
  */
 #include "priority/standing.h"
 
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,10 +26,26 @@ static void become_user_with_limit(int own, int best)
         assert_int_equal(setuid(65534), 0);
 }
 
+static rq_queue *keepers[RQ_QOS_END];
+
+/* While a class has a queue it keeps its place, however slow the test is. */
+static void keep_classes(void)
+{
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
+        keepers[qos] = QUEUE(.qos = qos);
+}
+
+static void release_classes(void)
+{
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
+        destroy(keepers[qos]);
+}
+
 /* Use the classes from the lowest up, and compare each one's worker with @expected at the end. */
 static void assert_nice_values(const int expected[CLASSES])
 {
     int workers[RQ_QOS_END];
+    keep_classes();
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
         workers[qos] = worker_in(qos);
     rq_status status = status_now();
@@ -36,6 +55,7 @@ static void assert_nice_values(const int expected[CLASSES])
     }
     assert_int_equal(status.own_nice, thread_nice(gettid()));
     assert_int_equal(status.best_nice, thread_nice(threads_named("rq-supervisor").tids[0]));
+    release_classes();
 }
 
 static void with_privilege_every_class_gets_its_step_and_nothing_is_lacking(void)
@@ -120,6 +140,7 @@ static void running_workers_step_down_too(void)
 {
     run_at(0);
     drop_privileges();
+    keep_classes();
     struct hold hold = {0};
     rq_queue *queue = QUEUE(.concurrency = 3);
     for (int i = 0; i < 3; i++)
@@ -133,6 +154,133 @@ static void running_workers_step_down_too(void)
         WAIT_UNTIL(thread_nice(workers.tids[i]) == 5);
     assert_true(status_now().classes[RQ_QOS_USER_INITIATED].in_use);
     release_and_destroy(&hold, queue);
+    release_classes();
+}
+
+static void note_nice(void *nice)
+{
+    *(_Atomic int *)nice = thread_nice(gettid());
+}
+
+static int nice_on(rq_queue *queue)
+{
+    _Atomic int nice;
+    run_on(queue, note_nice, (void *)&nice);
+    return nice;
+}
+
+static _Atomic int steps_logged, busy_nice;
+
+static void count_steps(const char *line, void *context)
+{
+    (void)context;
+    steps_logged += strstr(line, "default class steps down to nice 5") != NULL;
+}
+
+/* Its worker is never idle. */
+static void keep_busy(void *queue)
+{
+    note_nice((void *)&busy_nice);
+    (void)rq_post(queue, keep_busy, queue);
+}
+
+static void await_byte(void *fd)
+{
+    assert_true(rq_poll(*(int *)fd, POLLIN, RQ_FOREVER) >= 0);
+    note_run("p");
+}
+
+static void a_class_steps_down_only_as_far_and_as_long_as_it_must(void)
+{
+    run_at(0);
+    drop_privileges();
+    assert_ok(rq_log_set_sink(count_steps, NULL));
+    rq_queue *usual = QUEUE(.name = "usual"), *busy = QUEUE(.name = "busy");
+    rq_queue *fibers = QUEUE(.fibers = true), *urgent = QUEUE(.qos = RQ_QOS_USER_INTERACTIVE);
+    int ends[2];
+    assert_ok(pipe(ends));
+    post(fibers, await_byte, &ends[0]);
+    assert_int_equal(nice_on(usual), 0);
+    assert_int_equal(nice_on(urgent), 0);
+    assert_int_equal(nice_on(usual), 5);
+
+    post(busy, keep_busy, busy);
+    WAIT_UNTIL(busy_nice == 5);
+    destroy(urgent);
+    WAIT_UNTIL(busy_nice == 0);
+    destroy(busy);
+    WAIT_UNTIL(nice_on(usual) == 0);
+    assert_false(status_now().classes[RQ_QOS_USER_INTERACTIVE].in_use);
+    assert_int_equal(write(ends[1], "x", 1), 1);
+    destroy(fibers);
+    assert_string_equal(ran(), "p");
+
+    urgent = QUEUE(.qos = RQ_QOS_USER_INTERACTIVE);
+    assert_int_equal(nice_on(urgent), 0);
+    WAIT_UNTIL(nice_on(usual) == 5);
+    destroy(urgent);
+    destroy(usual);
+    assert_ok(rq_stop(patiently()));
+    assert_int_equal(steps_logged, 1);
+}
+
+static void a_class_with_a_queue_or_a_running_task_keeps_its_place(void)
+{
+    run_at(0);
+    drop_privileges();
+    rq_queue *usual = QUEUE(.name = "usual"), *other = QUEUE(.name = "other");
+    rq_queue *kept = QUEUE(.qos = RQ_QOS_USER_INTERACTIVE);
+    struct hold hold = {0};
+    POST(other, hold_blocked, &hold, .qos = RQ_QOS_DEADLINE_REQUEST);
+    gate_wait(&hold.started);
+    nice_on(kept);
+    nice_on(usual);
+    worker_in(RQ_QOS_USER_INITIATED);
+    WAIT_UNTIL(!status_now().classes[RQ_QOS_USER_INITIATED].in_use);
+    WAIT_UNTIL(nice_on(usual) == 10);
+    assert_true(status_now().classes[RQ_QOS_USER_INTERACTIVE].in_use);
+    assert_true(status_now().classes[RQ_QOS_DEADLINE_REQUEST].in_use);
+    release_and_destroy(&hold, other);
+    destroy(kept);
+    destroy(usual);
+}
+
+static int policy_of(int tid)
+{
+    return sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+}
+
+static void background_runs_under_sched_idle_if_asked(void)
+{
+    int usual = policy_of(0);
+    assert_int_equal(policy_of(worker_in(RQ_QOS_BACKGROUND)), usual);
+    assert_ok(rq_stop(patiently()));
+    CONFIGURE(.idle_background = true);
+    assert_int_equal(policy_of(worker_in(RQ_QOS_BACKGROUND)), SCHED_IDLE);
+    assert_int_equal(policy_of(worker_in(RQ_QOS_UTILITY)), usual);
+}
+
+static void await_raise(void *started)
+{
+    assert_int_equal(policy_of(0), SCHED_IDLE);
+    gate_open(started);
+    WAIT_UNTIL(policy_of(0) != SCHED_IDLE);
+}
+
+static void an_idle_worker_that_a_higher_class_waits_for_leaves_sched_idle_meanwhile(void)
+{
+    allow_any_nice_value();
+    CONFIGURE(.idle_background = true, .max_threads = 1);
+    rq_queue *low = QUEUE(.qos = RQ_QOS_BACKGROUND), *usual = QUEUE(.name = "usual");
+    struct gate started = {0};
+    int worker;
+    run_on(low, note_thread, &worker);
+    post(low, await_raise, &started);
+    gate_wait(&started);
+    run_on(usual, drain_queue, low);
+    WAIT_UNTIL(policy_of(worker) == SCHED_IDLE);
+    destroy(low);
+    destroy(usual);
 }
 
 struct trial {
@@ -173,12 +321,14 @@ static void use_classes_at_random(void *arg)
     }
     CONFIGURE(.max_threads = 1);
     int workers[RQ_QOS_END] = {0};
+    keep_classes();
     for (int i = 0; i < 2 * CLASSES; i++) {
         rq_qos qos = RQ_QOS_BACKGROUND + rng_below(&trial->rng, CLASSES);
         workers[qos] = worker_in(qos);
         check_order(workers, own, best);
     }
     assert_int_equal(thread_nice(gettid()), own);
+    release_classes();
     assert_ok(rq_stop(patiently()));
 }
 
@@ -211,6 +361,7 @@ static uint64_t slice_of(int tid)
 static void the_status_has_the_slices_that_the_kernel_has(void)
 {
     CONFIGURE(.max_threads = 1);
+    keep_classes();
     uint64_t usual = slice_of(0);
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
         uint64_t reported = status_now().classes[qos].slice_ns;
@@ -218,6 +369,7 @@ static void the_status_has_the_slices_that_the_kernel_has(void)
         assert_int_equal(reported != 0, usual && qos > RQ_QOS_DEFAULT);
     }
     assert_int_equal(*status_now().slice_note == '\0', usual != 0);
+    release_classes();
 }
 
 #define BEST_EFFORT(level) (2 << 13 | (level))
@@ -228,9 +380,11 @@ static void assert_io_priorities(int own, const int expected[CLASSES])
     if (syscall(SYS_ioprio_set, 1, 0, own) || syscall(SYS_ioprio_get, 1, 0) != own)
         leave_to_the_vm("this kernel keeps no I/O priorities");
     drop_privileges();
+    keep_classes();
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
         assert_int_equal(syscall(SYS_ioprio_get, 1, worker_in(qos)), expected[qos - 1]);
     assert_int_equal(syscall(SYS_ioprio_get, 1, 0), own);
+    release_classes();
 }
 
 static void each_class_has_an_io_priority_around_the_programs_own(void)
@@ -283,6 +437,10 @@ int main(void)
         ringq_test(a_partial_limit_is_used_to_the_full),
         ringq_test(a_limit_lets_a_niced_process_rise_again),
         ringq_test(running_workers_step_down_too),
+        ringq_test(a_class_steps_down_only_as_far_and_as_long_as_it_must),
+        ringq_test(a_class_with_a_queue_or_a_running_task_keeps_its_place),
+        ringq_test(background_runs_under_sched_idle_if_asked),
+        ringq_test(an_idle_worker_that_a_higher_class_waits_for_leaves_sched_idle_meanwhile),
         ringq_test(the_order_holds_from_any_nice_value_in_any_order_of_use),
         ringq_test(the_order_holds_under_any_partial_limit),
         ringq_test(the_status_has_the_slices_that_the_kernel_has),

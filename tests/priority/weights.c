@@ -90,6 +90,34 @@ static void every_thread_is_in_the_group_of_its_kind(void)
     join_thread(&later);
 }
 
+static void the_status_says_that_the_own_group_hides_the_limits(void)
+{
+    assert_string_equal(status_now().limits_note, "");
+    assert_ok(rq_stop(patiently()));
+    CONFIGURE(.cgroup = RQ_CGROUP_ON);
+    rq_status status = status_now();
+    assert_contains(status.limits_note, is_v2() ? "memory limit" : "CPU quota");
+    assert_contains(status.limits_note, "two levels up");
+}
+
+static void with_weights_no_class_steps_down(void)
+{
+    become_delegate();
+    CONFIGURE(.cgroup = RQ_CGROUP_ON);
+    worker_in(RQ_QOS_USER_INTERACTIVE);
+    assert_int_equal(thread_nice(worker_in(RQ_QOS_DEFAULT)), thread_nice(gettid()));
+}
+
+static void an_idle_background_class_gets_an_idle_group(void)
+{
+    require_v2();
+    CONFIGURE(.cgroup = RQ_CGROUP_ON, .idle_background = true);
+    assert_in_group(worker_in(RQ_QOS_BACKGROUND), "background");
+    assert_string_equal(read_setting(ringq_group(getpid(), "background").text, "cpu.idle").text,
+                        "1");
+    assert_string_equal(read_setting(ringq_group(getpid(), "utility").text, "cpu.idle").text, "0");
+}
+
 static void a_delegated_user_gets_the_same(void)
 {
     become_delegate();
@@ -333,6 +361,9 @@ int main(void)
         cgroup_test(weights_are_off_unless_asked_for),
         cgroup_test(the_variable_may_be_typed_freely_and_the_program_overrides_it),
         cgroup_test(every_thread_is_in_the_group_of_its_kind),
+        cgroup_test(the_status_says_that_the_own_group_hides_the_limits),
+        cgroup_test(with_weights_no_class_steps_down),
+        cgroup_test(an_idle_background_class_gets_an_idle_group),
         cgroup_test(a_delegated_user_gets_the_same),
         cgroup_test(workers_still_enter_their_groups_after_privileges_are_dropped),
         cgroup_test(a_child_process_is_in_the_programs_group),

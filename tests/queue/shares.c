@@ -24,7 +24,9 @@ static rq_queue *keep(rq_queue_opts *opts)
     assert_true(kept_count < sizeof kept / sizeof *kept);
     opts->on_destroyed = forget;
     opts->context = (void *)&kept[kept_count];
-    return kept[kept_count++] = new_queue(opts);
+    rq_queue *queue = new_queue(opts);
+    kept[kept_count++] = queue;
+    return queue;
 }
 
 /* Parents go first. */
@@ -339,7 +341,7 @@ static struct gate spent;
 static void serve(void *arg)
 {
     struct tenant *tenant = arg;
-    if (budget_ns <= 0)
+    if (atomic_load(&budget_ns) <= 0)
         return;
     uint64_t start = thread_cpu_ns();
     if (rq_post(tenant->queue, serve, tenant))
@@ -349,7 +351,7 @@ static void serve(void *arg)
         rq_sleep(tenant->sleep_ns);
     used += compute(tenant->task_ns / 2);
     tenant->used_ns += used;
-    if ((budget_ns -= (int64_t)used) <= 0)
+    if (atomic_fetch_sub(&budget_ns, (int64_t)used) <= (int64_t)used)
         gate_open(&spent);
 }
 

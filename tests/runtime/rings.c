@@ -92,7 +92,7 @@ static void every_idle_thread_sleeps_in_a_ring_of_its_own(void)
     rq_queue *queue = QUEUE(.concurrency = 3);
     occupy(queue, &hold);
     occupy(queue, &hold);
-    POST(queue, do_nothing, NULL, .qos = RQ_QOS_USER_INITIATED);
+    POST(queue, do_nothing, NULL, .qos = RQ_QOS_UTILITY);
     gate_open(&hold.release);
     drain(queue);
     POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);

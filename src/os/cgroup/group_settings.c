@@ -121,3 +121,10 @@ int rq_groups_weight(const struct rq_groups *groups, int leaf)
     return rq_groups_are_v2(groups) ? value
                                     : (value * USUAL_WEIGHT + USUAL_SHARES / 2) / USUAL_SHARES;
 }
+
+void rq_groups_set_idle(const struct rq_groups *groups, int leaf, bool is_idle)
+{
+    char path[RQ_SHORT_PATH];
+    (void)rq_file_write(groups->top_dir, rq_path_join(path, groups->leaves[leaf].name, "cpu.idle"),
+                        is_idle ? "1" : "0");
+}

@@ -74,4 +74,7 @@ int rq_groups_weight(const struct rq_groups *groups, int leaf);
 /* As rq_groups_set_weight(), but it takes no lock of libc's and records no cause. */
 int rq_groups_write_weight(const struct rq_groups *groups, int leaf, int weight);
 
+/* Likewise for `cpu.idle`. An idle group takes no weight; before Linux 5.15 it keeps its own. */
+void rq_groups_set_idle(const struct rq_groups *groups, int leaf, bool is_idle);
+
 #endif

@@ -33,6 +33,12 @@ static inline bool is_over(struct class *cls, atomic_int *limit)
     return rq_load_relaxed(&cls->awake) > rq_load_relaxed(limit);
 }
 
+/* The end of a worker that has forked could signal its child, so that one stays. */
+static inline bool must_retire(const struct rq_worker *worker)
+{
+    return rq_unlikely(atomic_load(&worker->must_retire)) && !worker->has_forked;
+}
+
 static inline bool has_helpers(struct class *cls)
 {
     return rq_inbox_has_items(&cls->helper_inbox) || rq_run_queue_fenced_count(&cls->helpers);

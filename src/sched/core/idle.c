@@ -75,7 +75,7 @@ static struct rq_runnable *search_for_work(struct worker *self, struct rq_spin *
     struct search search = {0};
     if (self->polls_first)
         self->polls_first = rq_poller_poll(cls->qos) > 1;
-    while (!is_over(cls, &cls->max_active)) {
+    while (!is_over(cls, &cls->max_active) && !must_retire(&self->published)) {
         struct rq_runnable *runnable = rq_worker_next(&self->published);
         if (!runnable && spin->now >= search.next_look) {
             search.next_look = spin->now + RQ_STEAL_INTERVAL_NS;
@@ -139,7 +139,7 @@ static void fall_asleep(struct worker *self, uint64_t retire_at)
     atomic_fetch_or(idle, bit);
     leave_search(self);
 
-    if (!is_needed(cls) && !atomic_load(&rq_runtime.stopping)) {
+    if (!is_needed(cls) && !atomic_load(&rq_runtime.stopping) && !must_retire(&self->published)) {
         uint64_t deadline = own_timer(self);
         self->polls_first = rq_poller_sleep(&self->published, rq_min(deadline, retire_at));
         atomic_compare_exchange_strong(&cls->timer_owner, &(struct worker *){self}, NULL);
@@ -162,10 +162,15 @@ static bool is_spare(struct worker *self)
 
 static void retire(struct worker *self)
 {
-    atomic_fetch_sub(&self->cls->threads, 1);
+    struct class *cls = self->cls;
+    for (struct rq_runnable *left; (left = rq_run_queue_pop(&self->queue));)
+        rq_inbox_add(&cls->inbox, &left->item);
+    atomic_fetch_sub(&cls->threads, 1);
     leave_search(self);
-    rq_class_notify(self->cls, rq_class_backlog(self->cls, true)); /* a pusher may count on it */
-    rq_deadline_announce(self->cls->qos);
+    /* A pusher may count on it, and it may have been the poll owner. */
+    rq_class_notify(cls,
+                    rq_poller_is_unwatched(cls->qos) ? WORK_WAITS : rq_class_backlog(cls, true));
+    rq_deadline_announce(cls->qos);
 }
 
 /* Before a turn, a worker could wake another: to watch the descriptors and the alarms meanwhile, or
@@ -196,13 +201,13 @@ struct rq_runnable *rq_worker_await_work(struct worker *self)
             leave_search(self);
             return NULL;
         }
-        if (spin.now >= retire_at) {
-            if (is_spare(self) && !rq_run_queue_count(&self->queue)) {
-                retire(self);
-                return NULL;
-            }
-            retire_at = spin.now + RQ_KEEP_SPARES_NS;
+        if (must_retire(&self->published) ||
+            (spin.now >= retire_at && is_spare(self) && !rq_run_queue_count(&self->queue))) {
+            retire(self);
+            return NULL;
         }
+        if (spin.now >= retire_at)
+            retire_at = spin.now + RQ_KEEP_SPARES_NS;
         fall_asleep(self, is_spare(self) ? retire_at : RQ_FOREVER);
         spin.now = rq_now();
     }

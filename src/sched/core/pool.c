@@ -69,7 +69,8 @@ static void *work(void *argument)
     published->has_forked = false;
     rq_write_once(&published->cpu_clock, rq_thread_cpu_clock());
     atomic_store(&published->tid, gettid()); /* pairs with rq_priority_admit() */
-    rq_priority_enter(published->qos);
+    if (!rq_priority_enter(published->qos))
+        atomic_store(&published->must_retire, true);
     /* The kernel may start the first on the poster's CPU, and leave another idle for a tick. */
     if (published->index == 0)
         rq_thread_leave_cpu(rq_load_relaxed(&self->cls->pusher_cpu));
@@ -145,6 +146,7 @@ int rq_pool_start_worker(rq_qos qos)
         return rq_worker_count(qos) == RQ_THREADS_MAX ? -EAGAIN : -ENOMEM;
     if (worker->published.index >= slots_of(cls))
         atomic_store(&cls->slots_in_use, worker->published.index + 1); /* pairs with slots_of() */
+    atomic_store(&worker->published.must_retire, false);
     count_in(cls, 1);
     atomic_store(&worker->published.activity, RQ_AWAKE);
     int err = rq_thread_start(&worker->thread, rq_class_stack_size(qos), work, worker);

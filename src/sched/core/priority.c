@@ -1,17 +1,18 @@
 /* priority.c - keeps the classes in use in strict order, within the nice values that are allowed.
- * A worker's value only ever rises, since an unprivileged thread cannot go back down. */
+ * An unprivileged thread cannot go back to a better value, so a fresh worker then replaces it. */
 #include "sched/core/priority.h"
 
 #include "base/error.h"
 #include "os/nice.h"
 #include "os/thread.h"
 #include "sched/core/config.h"
+#include "sched/core/ticker.h"
 #include "sched/core/weights.h"
 #include "sched/core/worker.h"
 
 #include <unistd.h>
 
-/* The supervisor writes these; all but the last two before the start of the runtime returns. */
+/* The supervisor writes these; all but the atomics before the start of the runtime returns. */
 static struct {
     int own_nice, best_nice; /* the main thread's, and the best that is allowed */
     int own_io;              /* the main thread's I/O priority */
@@ -20,6 +21,9 @@ static struct {
     atomic_uint in_use;          /* a bit for each class; pairs with rq_priority_describe() */
     atomic_int nice[RQ_QOS_END]; /* of each class that is in use */
 } nice_values;
+
+/* Of the classes above default. Pairs with rq_priority_has_queues(). */
+static atomic_uint queue_counts[RQ_QOS_END];
 
 void rq_priority_start(void)
 {
@@ -36,6 +40,8 @@ void rq_priority_start(void)
                                                  rq_nice_can_return_to(nice_values.best_nice));
     nice_values.short_slice_ns = rq_nice_short_slice();
     atomic_store(&nice_values.in_use, 0);
+    rq_each_class (qos)
+        atomic_store(&queue_counts[qos], 0); /* a forked child has its parent's */
     if (nice_values.best_nice > nice_values.own_nice)
         rq_log("the first queue was created on a thread at nice %d, from where the main thread's "
                "nice %d cannot be regained; workers start from the former",
@@ -48,42 +54,91 @@ static int step_of(rq_qos qos)
 }
 
 /* The nice value of class @wanted while it and the classes in @in_use have workers. No class that
- * is added to those makes it smaller. */
+ * is added to those makes it smaller. Each stays as far below the next that is in use as the table
+ * has it below its neighbour. Between cgroups, nice values order nothing. */
 static int nice_among(rq_qos wanted, unsigned in_use)
 {
-    int own = nice_values.own_nice, shift = 0, above = nice_values.best_nice - 1;
+    int own = nice_values.own_nice, above = nice_values.best_nice - 1;
+    bool is_first = true;
     for (rq_qos qos = RQ_QOS_END - 1; qos >= wanted; qos--) {
-        if (qos != wanted && !(in_use & 1U << qos))
+        if (qos != wanted && (!(in_use & 1U << qos) || rq_weights_are_in_effect()))
             continue;
-        shift = rq_max(shift, nice_values.best_nice - (own + step_of(qos)));
+        int nice = own + step_of(qos);
+        if (!is_first)
+            nice = rq_max(nice, above + step_of(qos) - step_of(qos + 1));
         /* Leave a value free for each lower class, which may come into use later. */
-        int worst = RQ_NICE_WORST - (int)(qos - RQ_QOS_BACKGROUND);
-        int nice = rq_min(own + step_of(qos) + shift, worst);
+        nice = rq_min(nice, RQ_NICE_WORST - (int)(qos - RQ_QOS_BACKGROUND));
         if (step_of(qos) >= 0)
             nice = rq_max(nice, own);
         above = rq_min(rq_max(nice, above + 1), RQ_NICE_WORST);
+        is_first = false;
     }
     return above;
 }
 
 static void renice(rq_qos qos, int nice)
 {
-    if (atomic_exchange(&nice_values.nice[qos], nice) == nice)
+    int before = atomic_exchange(&nice_values.nice[qos], nice);
+    if (before == nice)
         return;
     /* Write .nice, then read .tid; pairs with rq_priority_enter(). */
     rq_each_worker (worker, qos) {
         int tid = atomic_load(&worker->tid);
-        if (tid)
-            (void)rq_nice_set(tid, nice); /* a step down is always allowed */
+        if (tid && rq_nice_set(tid, nice) && nice < before)
+            atomic_store(&worker->must_retire, true);
     }
+}
+
+static void rank(unsigned in_use)
+{
+    atomic_store(&nice_values.in_use, in_use);
+    rq_each_class (qos)
+        if (in_use & 1U << qos)
+            renice(qos, nice_among(qos, in_use));
 }
 
 void rq_priority_admit(rq_qos newcomer)
 {
-    unsigned in_use = atomic_fetch_or(&nice_values.in_use, 1U << newcomer) | 1U << newcomer;
-    rq_each_class (qos)
-        if (in_use & 1U << qos)
-            renice(qos, nice_among(qos, in_use));
+    rank(atomic_load(&nice_values.in_use) | 1U << newcomer);
+}
+
+void rq_priority_dismiss(rq_qos qos)
+{
+    rq_each_worker (worker, qos)
+        atomic_store(&worker->must_retire, true);
+    rank(atomic_load(&nice_values.in_use) & ~(1U << qos));
+}
+
+bool rq_priority_is_admitted(rq_qos qos)
+{
+    return atomic_load(&nice_values.in_use) & 1U << qos;
+}
+
+rq_qos rq_priority_demoted_below(rq_qos upper, int *nice)
+{
+    for (rq_qos qos = upper - 1; qos != RQ_QOS_UNSET; qos--)
+        if (rq_priority_is_admitted(qos) &&
+            (*nice = atomic_load(&nice_values.nice[qos])) > nice_among(qos, 0))
+            return qos;
+    return RQ_QOS_UNSET;
+}
+
+void rq_priority_add_queue(rq_qos qos)
+{
+    if (qos > RQ_QOS_DEFAULT)
+        atomic_fetch_add(&queue_counts[qos], 1);
+}
+
+void rq_priority_remove_queue(rq_qos qos)
+{
+    if (qos > RQ_QOS_DEFAULT && atomic_fetch_sub(&queue_counts[qos], 1) == 1 &&
+        rq_priority_demoted_below(qos, &(int){0}))
+        rq_supervisor_alert();
+}
+
+bool rq_priority_has_queues(rq_qos qos)
+{
+    return atomic_load(&queue_counts[qos]);
 }
 
 uint16_t rq_priority_io(rq_qos qos)
@@ -104,23 +159,25 @@ static unsigned flags_of(rq_qos qos)
 {
     if (qos > RQ_QOS_DEFAULT)
         return RQ_NICE_SHORT_SLICE | RQ_NICE_NOT_INHERITED;
-    return nice_values.best_nice < 0 && nice_values.own_nice >= 0 ? RQ_NICE_NOT_INHERITED : 0;
+    bool is_idle = qos == RQ_QOS_BACKGROUND && rq_settings.config.idle_background;
+    return (nice_values.best_nice < 0 && nice_values.own_nice >= 0 ? RQ_NICE_NOT_INHERITED : 0) |
+           (is_idle ? RQ_NICE_IDLE : 0);
 }
 
-void rq_priority_enter(rq_qos qos)
+bool rq_priority_enter(rq_qos qos)
 {
     /* A sandbox that refuses this leaves the I/O priority that follows from the nice value. */
     (void)rq_io_priority_set(0, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);
 
-    int nice, err;
-    do {
-        nice = atomic_load(&nice_values.nice[qos]);
-        err = rq_nice_enter(nice, flags_of(qos));
-    } while (nice != atomic_load(&nice_values.nice[qos]));
+    int nice = atomic_load(&nice_values.nice[qos]), err = rq_nice_enter(nice, flags_of(qos));
+    for (int newer; !err && (newer = atomic_load(&nice_values.nice[qos])) != nice; nice = newer)
+        if (rq_nice_set(0, newer))
+            return false;
 
     static atomic_bool said;
     if (err && !atomic_exchange(&said, true))
         rq_log("cannot give %s workers nice %d: %s", rq_qos_name(qos), nice, rq_errno_text(-err));
+    return true;
 }
 
 bool rq_priority_can_raise(void)
@@ -130,6 +187,8 @@ bool rq_priority_can_raise(void)
 
 void rq_priority_assign(int tid, rq_qos qos)
 {
+    if (rq_settings.config.idle_background)
+        rq_nice_set_idle(tid, flags_of(qos) & RQ_NICE_IDLE);
     if (rq_nice_set(tid, nice_among(qos, atomic_load(&nice_values.in_use))) == -EACCES)
         rq_store_relaxed(&nice_values.can_raise, false); /* the process has given up the right */
     (void)rq_io_priority_set(tid, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);

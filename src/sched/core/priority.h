@@ -11,8 +11,23 @@ void rq_priority_start(void);
  * value, and make room for it. */
 void rq_priority_admit(rq_qos newcomer);
 
-/* A new worker takes on its class's priority. */
-void rq_priority_enter(rq_qos qos);
+/* The supervisor: undo that for a class that has no more work. Its workers get .must_retire, as do
+ * those of lower classes that cannot return to their nice values. The caller must wake them. */
+void rq_priority_dismiss(rq_qos qos);
+
+bool rq_priority_is_admitted(rq_qos qos);
+
+/* Return: the highest class below @upper that has stepped down, with its value in *@nice; or 0. */
+rq_qos rq_priority_demoted_below(rq_qos upper, int *nice);
+
+/* Queues count while they keep the runtime running, and only in the classes above default. */
+void rq_priority_add_queue(rq_qos qos);
+void rq_priority_remove_queue(rq_qos qos);
+bool rq_priority_has_queues(rq_qos qos);
+
+/* A new thread takes on its class's priority. Return: false if the class has just gone back to a
+ * nice value that this thread can no longer have. */
+bool rq_priority_enter(rq_qos qos);
 
 /* The I/O priority of a class, as ioprio_set() and a ring's read or write take it. It needs no
  * privilege. 0, also for RQ_QOS_UNSET, leaves the thread's own. Any thread, while the runtime runs.

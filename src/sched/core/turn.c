@@ -122,6 +122,8 @@ struct rq_runnable *rq_worker_next(struct rq_worker *worker)
         return NULL;
     bool owes_fairness = worker->tick != rq_load_relaxed(&rq_ticker.tick) ||
                          rq_load_relaxed(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
+    if (owes_fairness && must_retire(worker))
+        return NULL;
     struct rq_runnable *next =
         owes_fairness ? next_in_fairness(self) : rq_run_queue_pop(&self->queue);
     return rq_likely(next) ? next : next_from_class(self);
@@ -150,7 +152,7 @@ bool rq_worker_should_yield(struct rq_worker *worker)
     struct class *cls = worker_of(worker)->cls;
     bool yield = rq_worker_has_other_work(worker) || rq_load_relaxed(&cls->stranded) ||
                  has_helpers(cls) || is_poll_due(cls) || is_over(cls, &cls->max_helping) ||
-                 rq_has_passed(rq_load_relaxed(&cls->alarms.next));
+                 rq_has_passed(rq_load_relaxed(&cls->alarms.next)) || must_retire(worker);
     worker->tick =
         rq_load_relaxed(&rq_ticker.tick) - yield; /* a stale tick makes the next turn fair */
     return yield;

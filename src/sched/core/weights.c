@@ -58,6 +58,8 @@ void rq_weights_start(const rq_config *config)
     weights.error =
         -(RQ_HAS_LIBCGROUP ? rq_groups_create(&weights.groups) : rq_fail(ENOTSUP, RQ_NO_LIBCGROUP));
     atomic_store(&weights.in_effect, !weights.error);
+    if (!weights.error && config->idle_background)
+        rq_groups_set_idle(&weights.groups, RQ_QOS_BACKGROUND, true);
     if (weights.error && strcmp(weights.refusal, rq_last_error()) != 0) {
         (void)snprintf(weights.refusal, sizeof weights.refusal, "%s", rq_last_error());
         rq_log("going on with nice values alone, without cgroup weights: %s", weights.refusal);
@@ -112,6 +114,8 @@ void rq_weights_lend(rq_qos qos, rq_qos lender)
     if ((weights.lenders[qos] == lender && !is_lost) || !atomic_load(&weights.in_effect))
         return;
     weights.lenders[qos] = lender;
+    if (qos == RQ_QOS_BACKGROUND && rq_settings.config.idle_background)
+        rq_groups_set_idle(&weights.groups, (int)qos, !lender);
     int own; /* write the file, then read this again; pairs with set_weight() */
     do {
         own = atomic_load(&weights.chosen[qos]);
@@ -165,6 +169,10 @@ void rq_weights_describe(rq_status *status)
         (void)snprintf(status->cgroup_note, sizeof status->cgroup_note, "%s", why_not());
         return;
     }
+    (void)snprintf(status->limits_note, sizeof status->limits_note,
+                   "code that reads only its own cgroup finds no %s; look two levels up, in %.100s",
+                   rq_groups_are_v2(&weights.groups) ? "CPU or memory limit" : "CPU quota",
+                   weights.groups.own.path);
     status->cgroup_version = weights.groups.own.version;
     status->program_weight = rq_groups_weight(&weights.groups, RQ_GROUP_PROGRAM);
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)

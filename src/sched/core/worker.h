@@ -42,9 +42,10 @@ struct rq_worker {
     bool has_forked; /* its end would signal a child that uses PR_SET_PDEATHSIG */
 
     RQ_OWN_LINE _Atomic(enum rq_activity) activity;
-    atomic_int tid;         /* 0 without a thread; publishes the next */
-    clockid_t cpu_clock;    /* of its thread */
-    atomic_uint blocked_by; /* see rq_loan_for_lock() */
+    atomic_int tid;          /* 0 without a thread; publishes the next */
+    clockid_t cpu_clock;     /* of its thread */
+    atomic_bool must_retire; /* the supervisor sets it, then wakes it; pairs with fall_asleep() */
+    atomic_uint blocked_by;  /* see rq_loan_for_lock() */
     struct rq_raise raise;
     struct rq_worker_time {
         _Atomic uint64_t ended; /* of the threads that it has had */

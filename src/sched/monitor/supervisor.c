@@ -15,6 +15,7 @@
 #include "sched/core/loan.h"
 #include "sched/core/poller.h"
 #include "sched/core/priority.h"
+#include "sched/monitor/demotion.h"
 #include "sched/monitor/inheritance.h"
 #include "sched/monitor/plain_thread.h"
 #include "sched/monitor/pool_sizing.h"
@@ -148,6 +149,8 @@ static uint64_t look(struct schedule *plan)
         uint64_t sweep = rq_fiber_pool_sweep(qos, now);
         next = rq_min(next, sweep);
     }
+    uint64_t restore = rq_demotions_tend(now);
+    next = rq_min(next, restore);
 
     uint64_t loans = rq_inheritance_tend(rq_now(), is_idle(plan));
     next = rq_min(next, loans);
