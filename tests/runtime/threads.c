@@ -85,6 +85,30 @@ static void a_process_obeys_sigterm_after_its_main_thread_has_ended(void)
     }
 }
 
+static void end_thread(void *unused)
+{
+    pthread_exit(unused);
+}
+
+static void a_task_that_ends_its_thread_does_not_stop_its_class(void)
+{
+    skip_under_asan("it takes the frames of a thread that exits for dead");
+    skip_under_tsan("it takes the frames of a thread that exits for dead");
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    capture_begin();
+    for (int fibers = 0; fibers < 2; fibers++) {
+        post(QUEUE(.name = "quitter", .fibers = fibers), end_thread, NULL);
+        WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).parked == fibers + 1);
+    }
+    WAIT_UNTIL(captured("a task has ended its thread"));
+    capture_end();
+    run_on(new_queue(NULL), do_nothing, NULL);
+    char *dump;
+    assert_ok(rq_dump_text(&dump));
+    assert_contains(dump, "it has ended its thread");
+    _exit(0); /* those tasks never finish, so the runtime cannot be shut down */
+}
+
 static struct hold hold;
 
 static void fork_and_hold(void *tid)
@@ -160,6 +184,7 @@ static void each_worker_calls_the_hooks_around_its_tasks(void)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ringq_test(a_task_that_ends_its_thread_does_not_stop_its_class),
         ringq_test(workers_keep_a_policy_that_gives_way),
         ringq_test(a_process_obeys_sigterm_after_its_main_thread_has_ended),
         ringq_test(a_worker_that_has_forked_does_not_retire),

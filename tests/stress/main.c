@@ -186,6 +186,15 @@ int main(int argc, char **argv)
     pthread_t watcher;
     CHECK(pthread_create(&watcher, NULL, watch_for_hangs, NULL) == 0);
 
+    poke(&main_doing, "trying the canary");
+    for (unsigned turn = 0; argc == 3 && turn < neighbour_count; turn++) {
+        play_canary(turn);
+        stop_runtime(descriptors);
+        add(&episodes_played, 1);
+    }
+    if (argc == 3)
+        printf("the canary waited %.1f ms at most; ", (double)longest_canary_wait / 1e6);
+
     /* One runtime lasts for the last two thirds, or a shutdown might clear away what it leaks. */
     uint64_t last_stop = now_ns() / 3 * 2 + end / 3;
     configure(&rng);

@@ -5,5 +5,5 @@ episodes = static_library('episodes',
   dependencies: test_support_dep)
 
 # scripts/stress runs it. It exports rq_preempt() to a hostile build of the library.
-executable('stress', 'main.c', 'preempt.c', link_with: episodes, export_dynamic: true,
+executable('stress', 'canary.c', 'main.c', 'preempt.c', link_with: episodes, export_dynamic: true,
   dependencies: [test_support_dep, ringq_dep])

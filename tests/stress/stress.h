@@ -136,6 +136,11 @@ void play_statistics(struct rng *rng, void *stage);
 /* This one plays alone: until its exec, a child keeps open what other episodes have closed. */
 void play_processes(struct rng *rng, void *stage);
 
+/* With the runtime stopped: run a queue beside one of @neighbour_count kinds of bad neighbour. */
+void play_canary(unsigned turn);
+extern const unsigned neighbour_count;
+extern uint64_t longest_canary_wait;
+
 /* No episode may be playing, and the caller must be no task. */
 void play_shutdown(struct rng *rng);
 

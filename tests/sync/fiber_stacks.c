@@ -191,6 +191,44 @@ static void promise_7_a_large_stack_goes_back_after_one_use(void)
     destroy(queue);
 }
 
+static char *deepest;
+static rq_sem goes_on;
+
+static __attribute__((noinline, no_sanitize("address"))) void go_deep(void)
+{
+    volatile char frame[200 * KIB];
+    frame[0] = 1;
+    __atomic_store_n(&deepest, (char *)frame, __ATOMIC_SEQ_CST);
+}
+
+static void go_deep_and_wait(void *unused)
+{
+    (void)unused;
+    volatile char kept[16 * KIB] = {1};
+    go_deep();
+    assert_ok(rq_sem_acquire(&goes_on));
+    assert_int_equal(kept[0], 1);
+}
+
+static bool has_gone_deep_and_given_back(void)
+{
+    char *at = __atomic_load_n(&deepest, __ATOMIC_SEQ_CST);
+    unsigned char resident = 1;
+    if (at)
+        assert_ok(mincore(at - (uintptr_t)at % (size_t)getpagesize(), 1, &resident));
+    return !(resident & 1);
+}
+
+static void promise_7_a_task_that_stays_suspended_gives_back_what_it_has_left(void)
+{
+    skip_under_qemu_user("the emulator may keep pages that are given back");
+    rq_queue *queue = QUEUE(.fibers = true);
+    post(queue, go_deep_and_wait, NULL);
+    WAIT_UNTIL(has_gone_deep_and_given_back());
+    assert_ok(rq_sem_release(&goes_on, 1));
+    destroy(queue);
+}
+
 static void expect_the_depths_to_be_absent(void *unused)
 {
     (void)unused;
@@ -349,6 +387,7 @@ int main(void)
         ringq_test(an_overflow_faults_without_guard_regions_too),
         ringq_test(promise_7_suspended_tasks_cost_8_kib_each_and_give_it_back),
         ringq_test(promise_7_a_large_stack_goes_back_after_one_use),
+        ringq_test(promise_7_a_task_that_stays_suspended_gives_back_what_it_has_left),
         ringq_test(a_locked_stack_keeps_only_the_pages_that_it_touches),
         ringq_test(promise_8_at_the_mapping_limit_tasks_are_delayed_and_the_program_has_room),
         ringq_test(promise_8_a_wait_for_a_task_that_can_get_no_stack_fails),

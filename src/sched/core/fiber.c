@@ -68,7 +68,10 @@ static void take_turns(void *argument)
 static inline struct rq_runnable *after_switch(struct worker *self, struct fiber *fiber)
 {
     struct rq_strand *strand = &fiber->strand;
-    if (fiber->leaves_to == TO_PARK) { /* from here on another worker may resume it; see wake.h */
+    if (fiber->leaves_to == TO_PARK) {
+        if (rq_unlikely(rq_load_relaxed(&fiber->age)))
+            rq_fiber_note_suspension(strand);
+        /* From here on another worker may resume it; see wake.h. */
         bool woken = atomic_fetch_add(&strand->park, RQ_PARK_PARKED) & RQ_PARK_WOKEN;
         return woken ? &strand->resume : rq_worker_next(&self->published);
     }

@@ -9,14 +9,18 @@
 #include "sched/core/internal.h"
 #include "sched/core/loan.h"
 #include "sched/core/ticker.h"
+#include "sched/core/wake.h"
 
 #include <ringq/memory.h>
 #include <string.h>
+#include <unistd.h>
 
 #define GROUP_BYTES ((size_t)RQ_TUNED(32, 1) << 20)
 
 enum {
-    GROUPS_PER_SWEEP = 8,    /* about half a millisecond */
+    GROUPS_PER_SWEEP = 8, /* about half a millisecond */
+    IDLE_GROUPS_PER_BUSY_ONE = 16,
+    TRIMMED_AGE = 2,
     LARGEST_SPARE_ORDER = 20 /* a worker's spares are never swept */
 };
 
@@ -98,6 +102,7 @@ static void init_fibers(struct stack_group *group, uint32_t stacks)
         unsigned index = (unsigned)__builtin_ctz(bits);
         struct fiber *fiber = memset(fiber_at(group, index), 0, sizeof *fiber);
         fiber->group = group;
+        fiber->age = TRIMMED_AGE;
         fiber->strand.stack_order = group->order;
         fiber->cpu.bottom = bottom_at(group, index);
         fiber->cpu.size = (size_t)((char *)fiber - fiber->cpu.bottom);
@@ -252,10 +257,47 @@ static void release(struct stack_group *group, uint32_t free)
     }
 }
 
+void rq_fiber_note_suspension(struct rq_strand *strand)
+{
+    struct fiber *fiber = fiber_of(strand);
+    rq_store_relaxed(&fiber->age, 0);
+    note_surplus(&fiber->group->cls->fibers);
+}
+
+/* Give back the pages that a suspended fiber has used and left. */
+static void trim(struct fiber *fiber)
+{
+    if (!rq_park_detain(&fiber->strand))
+        return;
+    size_t unused = (size_t)((char *)fiber->cpu.sp - fiber->cpu.bottom);
+    if (unused < fiber->cpu.size && !rq_load_relaxed(&fiber->holds_a_stack))
+        rq_stack_release_pages(fiber->cpu.bottom, unused - unused % (size_t)getpagesize());
+    rq_park_undetain(&fiber->strand);
+}
+
+/* Return: whether any fiber of @group has been suspended since the sweep before last. */
+static bool age_fibers(struct stack_group *group)
+{
+    bool any = false;
+    for (uint32_t bits = atomic_load(&group->ready); bits; bits &= bits - 1) {
+        struct fiber *fiber = fiber_at(group, (unsigned)__builtin_ctz(bits));
+        uint8_t age = rq_load_relaxed(&fiber->age);
+        if (age == TRIMMED_AGE || !atomic_compare_exchange_strong(&fiber->age, &age, age + 1))
+            continue;
+        any = true;
+        if (age + 1 == TRIMMED_AGE)
+            trim(fiber);
+        else if (rq_load_relaxed(&fiber->watch.progress) % 2) /* it needs the next sweep too */
+            rq_store_relaxed(&group->cls->fibers.has_surplus, true);
+    }
+    return any;
+}
+
 /* The supervisor only tries the lock, so it may leave a group out until its next call. */
 static void sweep_some(struct fiber_pool *pool)
 {
-    for (int swept = 0; pool->sweeping && swept < GROUPS_PER_SWEEP && rq_try_lock(&pool->lock);) {
+    for (int swept = 0; pool->sweeping && swept < GROUPS_PER_SWEEP * IDLE_GROUPS_PER_BUSY_ONE &&
+                        rq_try_lock(&pool->lock);) {
         struct stack_group *group = pool->sweeping;
         uint32_t free = group->free;
         bool takes = !group->is_out && (free & rq_load_relaxed(&group->ready) ||
@@ -267,7 +309,7 @@ static void sweep_some(struct fiber_pool *pool)
             release(group, free);
         else
             pool->sweeping = group->older;
-        swept += takes;
+        swept += takes || age_fibers(group) ? IDLE_GROUPS_PER_BUSY_ONE : 1;
     }
 }
 

@@ -12,6 +12,9 @@ void rq_fiber_put(struct rq_worker *worker, struct rq_strand *fiber);
 /* Return the fibers that a worker keeps at hand. */
 void rq_fiber_put_spares(struct rq_worker *worker);
 
+/* If it stays suspended from one sweep to the next, the pages that it has left are given back. */
+void rq_fiber_note_suspension(struct rq_strand *strand);
+
 /* The rest are the supervisor's. It alone unmaps stacks, so it may look at any fiber. */
 
 /* Give some unused stacks back to the kernel. Return: when to call it again. */

@@ -27,8 +27,10 @@ enum {
 struct fiber {
     struct rq_strand strand;
     struct rq_cpu_context cpu;
-    uint8_t leaves_to; /* what its worker is to do once off the stack; see fiber.c */
-    bool is_metered;   /* see rq_meter_cpu() */
+    uint8_t leaves_to;         /* what its worker is to do once off the stack; see fiber.c */
+    bool is_metered;           /* see rq_meter_cpu() */
+    _Atomic uint8_t age;       /* [A] hint: sweeps since it was last suspended; see fiber_pool.c */
+    atomic_bool holds_a_stack; /* [A] a raw fiber's, so what lies below .cpu.sp may be in use */
     struct stack_group *group;
     struct rq_alarm timeout;
     struct rq_watch watch;

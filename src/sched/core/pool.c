@@ -1,6 +1,7 @@
 /* pool.c - a worker's thread, from its start to its end. */
 #include "sched/core/pool.h"
 
+#include "base/log.h"
 #include "base/options.h"
 #include "os/thread.h"
 #include "sched/core/config.h"
@@ -10,6 +11,7 @@
 #include "sched/core/idle.h"
 #include "sched/core/lifecycle.h"
 #include "sched/core/loan.h"
+#include "sched/core/park.h"
 #include "sched/core/poller.h"
 #include "sched/core/priority.h"
 #include "sched/core/turn.h"
@@ -40,7 +42,7 @@ struct rq_sleeper *rq_worker_sleeper(struct rq_worker *worker)
     return &worker_of(worker)->sleeper;
 }
 
-static void take_turns(struct worker *self)
+static RQ_NOINLINE void take_turns(struct worker *self)
 {
     for (struct rq_runnable *runnable; (runnable = rq_worker_await_work(self));) {
         do {
@@ -53,6 +55,29 @@ static void take_turns(struct worker *self)
         } while (runnable || (runnable = rq_worker_next(&self->published)));
         atomic_fetch_add(&self->cls->searching, 1);
     }
+}
+
+/* The task's frames are still in use: reports read them, and other tasks may hold their addresses.
+ * So the thread must not end. It moves below them, and counts as a task that waits for ever. */
+static RQ_NOINLINE void stay_after_exit(void *worker)
+{
+    struct rq_strand *strand = rq_load_relaxed(&((struct worker *)worker)->published.strand);
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0), innermost = (uintptr_t)strand->context;
+    void *skipped =
+        __builtin_alloca(!strand->stack_order && innermost ? here - innermost + 4096 : 1);
+    __asm__ volatile("" : : "r"(skipped) : "memory");
+    rq_store_relaxed(&strand->watch->waits_for, "nothing: it has ended its thread");
+    rq_worker_step_aside(strand);
+    rq_log("a task has ended its thread, so it will never finish; its class has another worker");
+    for (;;)
+        pause();
+}
+
+static RQ_NOINLINE void take_turns_unless_exited(struct worker *self)
+{
+    pthread_cleanup_push(stay_after_exit, self);
+    take_turns(self);
+    pthread_cleanup_pop(false);
 }
 
 /* The supervisor has counted the worker as awake and searching. */
@@ -88,7 +113,7 @@ static void *work(void *argument)
         config->on_worker_start(published->qos, config->worker_context);
     rq_this_strand = &self->home;
     rq_lock_set_tag(rq_worker_tag(published));
-    take_turns(self);
+    take_turns_unless_exited(self);
     rq_fiber_put_spares(published);
     rq_this_strand = NULL;
     rq_lock_set_tag(RQ_UNTAGGED);

@@ -20,6 +20,21 @@ void rq_wake_strand(struct rq_strand *strand)
     rq_sched_push(strand->qos, &strand->resume);
 }
 
+/* With PARKED cleared it looks as if a worker were still on the fiber's stack. So whoever ends the
+ * wait meanwhile leaves the push to the supervisor, and nobody waits. */
+bool rq_park_detain(struct rq_strand *strand)
+{
+    unsigned word = atomic_load(&strand->park), asleep = RQ_PARK_OPEN | RQ_PARK_PARKED;
+    return (word & asleep) == asleep && strand->is_fiber &&
+           atomic_compare_exchange_strong(&strand->park, &word, word - RQ_PARK_PARKED);
+}
+
+void rq_park_undetain(struct rq_strand *strand)
+{
+    if (atomic_fetch_add(&strand->park, RQ_PARK_PARKED) & RQ_PARK_WOKEN)
+        rq_sched_push(strand->qos, &strand->resume);
+}
+
 void rq_wake_claimed(struct rq_item *claimed)
 {
     for (struct rq_item *item = rq_items_reverse(claimed).first, *next; item; item = next) {

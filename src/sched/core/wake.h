@@ -62,6 +62,11 @@ static inline void rq_wakes_add(struct rq_wakes *wakes, struct rq_strand *strand
     wakes->claimed = &strand->resume.item;
 }
 
+/* The supervisor: keep a suspended fiber from running, until the second call.
+ * Return: false, with nothing to undo, if @strand is not one. */
+bool rq_park_detain(struct rq_strand *strand);
+void rq_park_undetain(struct rq_strand *strand);
+
 /* With no lock held: wake one claimed strand; or all of @wakes, in the order of their claims. */
 void rq_wake_strand(struct rq_strand *strand);
 void rq_wake_claimed(struct rq_item *claimed);

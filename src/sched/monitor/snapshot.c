@@ -78,17 +78,12 @@ void rq_task_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *w
         overrun->waits_on = rq_load_relaxed(&watch->waits_for);
 }
 
-/* With PARKED cleared it looks as if a worker were still on the fiber's stack. So whoever ends the
- * wait meanwhile leaves the push to the supervisor, and nobody waits. See sched/core/wake.h. */
 struct rq_stack_copy *rq_copy_suspended_stack(struct rq_strand *strand)
 {
-    unsigned word = atomic_load(&strand->park);
-    if (!strand->is_fiber || !is_asleep(word) ||
-        !atomic_compare_exchange_strong(&strand->park, &word, word - RQ_PARK_PARKED))
+    if (!rq_park_detain(strand))
         return NULL;
     struct rq_stack_copy *copy = rq_stack_copy_context(strand->stack);
-    if (atomic_fetch_add(&strand->park, RQ_PARK_PARKED) & RQ_PARK_WOKEN)
-        rq_sched_push(strand->qos, &strand->resume);
+    rq_park_undetain(strand);
     return copy;
 }
 

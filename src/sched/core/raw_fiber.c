@@ -2,7 +2,7 @@
 #include <ringq/raw_fiber.h>
 
 #include "base/error.h"
-#include "os/cpu_context.h"
+#include "sched/core/internal.h"
 
 struct __attribute__((may_alias)) raw_fiber {
     struct rq_cpu_context context;
@@ -50,6 +50,10 @@ int rq_raw_fiber_init(rq_raw_fiber *fiber, rq_fn fn, void *arg, void *stack, siz
     if (size < RQ_RAW_FIBER_STACK_MIN)
         return rq_failf(EINVAL, "the stack has %zu bytes, but needs at least %d", size,
                         RQ_RAW_FIBER_STACK_MIN);
+    struct rq_strand *caller = rq_current_strand();
+    if (caller->stack_order &&
+        (uintptr_t)stack - (uintptr_t)caller->stack->bottom < caller->stack->size)
+        rq_store_relaxed(&fiber_of(caller)->holds_a_stack, true); /* its waits publish this */
     struct raw_fiber *self = (struct raw_fiber *)fiber;
     *self = (struct raw_fiber){.context = {.bottom = stack, .size = size}, .fn = fn, .arg = arg};
     self->context.sp = rq_prepare_stack((char *)stack + size, begin, self);
