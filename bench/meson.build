@@ -14,14 +14,16 @@ bench_workloads = files(
 bench_native_workloads = files('native/batch.c', 'native/channels.c', 'native/jobs.c',
                                'native/scopes.c', 'native/shares.c', 'native/tenants.c', 'native/watchdog.c')
 bench_native_workloads += files('graphs/loops.c', 'native/completions.c', 'echo/native.c', 'echo/server.c')
+bench_native_workloads += files('servers/files.c', 'servers/load.c', 'servers/messages.c',
+                                'servers/native.c', 'servers/trees.c')
 executable('bench-echo-client', 'echo/client.c', 'echo/probe.c', link_with: bench_support)
 
-bench_hand = files('echo/loop.c', 'echo/server.c', 'hand/pool.c')
-executable('bench-hand', bench_hand, 'echo/epoll.c',
+bench_hand = files('echo/loop.c', 'echo/server.c', 'hand/pool.c', 'servers/files.c')
+executable('bench-hand', bench_hand, 'echo/epoll.c', 'servers/hand.c', 'servers/load.c',
   link_with: bench_support,
   dependencies: threads_dep,
   build_by_default: false)
-executable('bench-hand_uring', bench_hand, 'echo/uring.c',
+executable('bench-hand_uring', bench_hand, 'echo/uring.c', 'servers/hand_uring.c',
   link_with: bench_support,
   dependencies: [liburing_dep, threads_dep],
   build_by_default: false)

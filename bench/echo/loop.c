@@ -17,6 +17,7 @@ struct costly {
     char request[];
 };
 
+static struct pool *helpers;
 static uint64_t active_at[MOST_DESCRIPTORS], loop_time, swept_at;
 
 void loop_tick(void)
@@ -55,7 +56,7 @@ void loop_offload(int fd, const char *request, size_t size)
     struct costly *costly = allocate(1, sizeof *costly + size);
     *costly = (struct costly){.fd = fd, .size = size};
     memcpy(costly->request, request, size);
-    pool_post(answer, costly);
+    pool_post(helpers, answer, costly);
 }
 
 static void serve(void *listener)
@@ -66,8 +67,8 @@ static void serve(void *listener)
 static void run_echo(size_t milliseconds)
 {
     int listener = echo_listen();
-    pool_start(1 + (echo_rules.has_costly_requests ? usable_cpus() : 0));
-    pool_post(serve, &listener);
+    helpers = pool_create(usable_cpus());
+    pool_post(pool_create(1), serve, &listener);
     event_wait(&finished); /* the loop is set up */
     echo_measure(listener, milliseconds);
 }

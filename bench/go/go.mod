@@ -1,3 +1,3 @@
 module bench
 
-go 1.22
+go 1.23

@@ -27,6 +27,21 @@ var rows = map[string]struct {
 	"ping_pong":           {"ns/turn", runPingPong, 2000000},
 	"sleepers":            {"CPU-ns/sleep", runSleepers, 10000},
 	"sleepers_again":      {"CPU-ns/sleep", runSleepersAgain, 10000},
+	"rate_5k":             {"CPU-us/task", runRate, 1000},
+	"rate_20k":            {"CPU-us/task", runRate, 1000},
+	"rate_100k":           {"CPU-us/task", runRate, 1000},
+	"timers_5k":           {"CPU-us/call", runTimers, 10},
+	"timers_100k":         {"CPU-us/call", runTimers, 10},
+	"hogs":                {"us(p99)", runHogs, 1500},
+	"cached":              {"ns/read", runCached, 1000000},
+	"direct":              {"CPU-us/read", runDirect, 50000},
+	"actors":              {"ns/hop", runActors, 2000},
+	"pipeline":            {"ns/item", runPipeline, 1000000},
+	"rpc":                 {"ns/call", runRPC, 4000},
+	"yield":               {"ns/yield", runYield, 4000},
+	"parked":              {"ns/task", runParked, 50000},
+	"skynet":              {"ns/task", runSkynet, 30},
+	"queens":              {"ns/task", runQueens, 100},
 	"echo_1":              {"", runEcho, 1000},
 	"sparse":              {"", runEcho, 1000},
 	"piped":               {"", runEcho, 1000},
@@ -73,7 +88,7 @@ var details string
 
 // What follows the last `_` of the row's name: 16 for producers_16.
 func numberInName() int {
-	number, _ := strconv.Atoi(os.Args[1][strings.LastIndex(os.Args[1], "_")+1:])
+	number, _ := strconv.Atoi(strings.TrimSuffix(os.Args[1][strings.LastIndex(os.Args[1], "_")+1:], "k"))
 	return number
 }
 
@@ -102,6 +117,9 @@ func main() {
 	}
 	elapsed, done := row.run(count)
 	figure := float64(elapsed) / float64(done)
+	if strings.HasPrefix(row.unit, "CPU-us") {
+		figure /= float64(time.Microsecond)
+	}
 	if strings.HasPrefix(row.unit, "us") { // a time, not a mean
 		figure = float64(elapsed) / float64(time.Microsecond)
 	}

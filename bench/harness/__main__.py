@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from . import charts, compare, json_file, markdown, options, runner, table
+from . import charts, compare, json_file, markdown, options, runner, scaling, table
 from .builds import Driver, Unavailable
 from .command import build_helpers, run_main
 from .implementations import Role
@@ -64,6 +64,31 @@ def report(results: Results, json_path: Path) -> None:
             path.unlink(missing_ok=True)  # an earlier run's
 
 
+def measure_and_report(chosen: options.Options, drivers: dict[str, Driver],
+                       skipped: dict[str, str], json_path: Path) -> Results:
+    setting = json_file.current_setting(chosen.runs, chosen.scale, drivers, skipped)
+    results = Results(setting, measure(chosen, drivers))
+    json_file.write(json_path, results)
+    report(results, json_path)
+    progress(f"Wrote {json_path}")
+    return results
+
+
+def measure_scaling(chosen: options.Options, drivers: dict[str, Driver],
+                    skipped: dict[str, str]) -> list[Results]:
+    stem = chosen.json_path.with_suffix("")
+    sweep = {}
+    for count in scaling.cpu_counts():
+        print(f"CPUs: {count}", flush=True)
+        sweep[count] = measure_and_report(chosen, drivers, skipped,
+                                          Path(f"{stem}-{count}cpu.json"))
+    print(*scaling.lines(sweep), sep="\n", flush=True)
+    chart = Path(f"{stem}-scaling.svg")
+    chart.write_text(scaling.chart(sweep), encoding="utf-8")
+    progress(f"Wrote {chart}")
+    return list(sweep.values())
+
+
 def main() -> int:
     chosen = options.parse()
     if chosen.compare:
@@ -78,12 +103,10 @@ def main() -> int:
     if chosen.build_only:
         print(*(driver.path for driver in drivers.values()), sep="\n")
         return 0
-    setting = json_file.current_setting(chosen.runs, chosen.scale, drivers, skipped)
-    results = Results(setting, measure(chosen, drivers))
-    json_file.write(chosen.json_path, results)
-    report(results, chosen.json_path)
-    progress(f"Wrote {chosen.json_path}")
-    return int(any(s.failure for result in results.rows for s in result.series))
+    every = (measure_scaling(chosen, drivers, skipped) if chosen.scaling else
+             [measure_and_report(chosen, drivers, skipped, chosen.json_path)])
+    return int(any(series.failure for results in every
+                   for result in results.rows for series in result.series))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ IMPLEMENTATIONS = (
                    Role.PEER, builds.go),
     Implementation("tokio", "its multi-thread runtime",
                    Role.PEER, builds.rust("tokio")),
+    Implementation("rayon", "rayon::join()", Role.PEER, builds.rust("rayon")),
     Implementation("tbb", "oneTBB from conda-forge; needs micromamba",
                    Role.PEER, builds.tbb),
     Implementation("openmp", "GCC's OpenMP", Role.PEER, builds.openmp),

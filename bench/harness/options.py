@@ -23,6 +23,7 @@ class Options:
     scale: float
     build_dir: Path
     build_only: bool
+    scaling: bool
     json_path: Path
     show: Path | None
     compare: list[Path] | None
@@ -73,6 +74,8 @@ def make_parser() -> argparse.ArgumentParser:
         help="default: DIR/results.json. For NAME.json, NAME.md and the charts "
         "NAME-ratios.svg and NAME-urgent.svg go beside it.")
     saved = parser.add_mutually_exclusive_group().add_argument
+    saved("--scaling", action="store_true",
+          help="run on 1, 2, 4 and so on up to all CPUs, and draw NAME-scaling.svg")
     saved("--show", type=Path, metavar="FILE",
           help="run nothing: make the tables and charts of FILE, or of some of its rows")
     saved("--compare", type=Path, nargs=2, metavar=("OLD", "NEW"),
@@ -107,5 +110,5 @@ def parse() -> Options:
                ROWS, GROUPS),
         choose(parser, "implementation", args.implementations,
                IMPLEMENTATIONS, {"all": IMPLEMENTATIONS}),
-        args.runs, args.scale, build_dir, args.build_only,
+        args.runs, args.scale, build_dir, args.build_only, args.scaling,
         args.json or build_dir / "results.json", args.show, args.compare)

@@ -155,7 +155,33 @@ NETWORK = (
                "tokio hand", Beat(8, "tokio")),
 )
 
-SERVERS = NETWORK
+SERVERS = (
+    *(server_row(f"rate_{rate}k", f"empty tasks at a steady {rate},000 a second",
+                 "go tokio hand", HAND) for rate in (5, 20, 100)),
+    server_row("timers_5k", "periodic timers, 1 ms of leeway, 5,000 calls a second",
+               "go tokio hand", HAND),
+    server_row("timers_100k", "the same at 100,000", "go tokio hand",
+               Beat(2, "tokio")),
+    server_row("blocking", "blocking calls of 1 ms at concurrency 32", "hand", HAND),
+    server_row("hogs", "a request each ms, beside 20 ms tasks on every CPU",
+               "go tokio hand", HAND),
+    *NETWORK,
+    server_row("cached", "64 fibers read scattered cached blocks of 4 KiB",
+               "go hand", HAND),
+    server_row("direct", "the same with O_DIRECT", "go hand_uring", HAND),
+    server_row("actors", "1,000 serial queues pass allocated letters",
+               "go tokio", Beat(2, "tokio")),
+    server_row("pipeline", "three bounded stages; `hand` is the work alone",
+               "go tokio hand", HAND),
+    server_row("rpc", "256 fibers ask 4 actors, each time with a timeout",
+               "go tokio", Beat(2, "tokio")),
+    server_row("yield", "1,000 fibers yield", "go tokio", Beat(2, "tokio")),
+    server_row("parked", "50,000 new fibers wait at once", "go tokio", Beat(1, "go")),
+    server_row("skynet", "a tree of tasks, ten to a parent, adds up its leaves",
+               "go rayon", Beat(1, "rayon")),
+    server_row("queens", "ten queens, with a task for each placement",
+               "go rayon", Beat(1, "rayon")),
+)
 
 FIRST = (
     Row("serial", "one thread posts tiny tasks to a serial queue",

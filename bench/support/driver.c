@@ -64,6 +64,13 @@ void report_mean(double total, size_t count)
     report_figure(total / (double)count);
 }
 
+void report_times(struct stopwatch began, size_t count, uint64_t unit_ns)
+{
+    double elapsed = (double)(now() - began.time) / (double)unit_ns;
+    add_detail((double)(process_cpu_time() - began.cpu) / (double)(unit_ns * count), "cpu");
+    report_mean(elapsed, count);
+}
+
 void report_percentile(double figure, struct percentiles all)
 {
     add_detail(all.p50, "p50");

@@ -32,6 +32,19 @@ void report_figure(double figure);
 void report_mean(double total, size_t count);
 void report_percentile(double figure, struct percentiles all);
 
+struct stopwatch {
+    uint64_t time, cpu;
+};
+
+static inline struct stopwatch stopwatch_start(void)
+{
+    struct stopwatch began = {now(), process_cpu_time()};
+    return began;
+}
+
+/* Print the time since @p began for each of @p count, in @p unit_ns, with the CPU time as `cpu`. */
+void report_times(struct stopwatch began, size_t count, uint64_t unit_ns);
+
 /* After that, a line of @p samples, which are nanoseconds, in microseconds. */
 void report_samples(const uint64_t *samples, size_t count);
 

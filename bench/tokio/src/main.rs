@@ -1,8 +1,12 @@
-//! The tokio driver: the counterpart of ../../native/channels.c, with the same sizes, checks and
+//! The driver for tokio and rayon. Its channel rows are those of
+//! ../../native/channels.c, with the same sizes, checks and
 //! command line. tokio has no rendezvous channel. Its queue has one receiver, so many receivers
 //! share an async-channel.
 
 mod echo;
+mod load;
+mod messages;
+mod trees;
 
 use std::process::exit;
 use std::time::{Duration, Instant};
@@ -29,6 +33,20 @@ fn read_clock(clock: libc::clockid_t) -> f64 {
 
 fn process_cpu_ns() -> f64 {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+struct Stopwatch(Instant, f64);
+
+impl Stopwatch {
+    fn start() -> Self {
+        Self(Instant::now(), process_cpu_ns())
+    }
+
+    fn report(self, row: &str, unit: &str, count: u64) {
+        let elapsed = self.0.elapsed().as_nanos() as f64 / count as f64;
+        let cpu = (process_cpu_ns() - self.1) / count as f64;
+        println!("{row} {elapsed:.2} {unit} items={count} cpu={cpu:.2}");
+    }
 }
 
 /// Uses a CPU for this long. Time spent preempted, which shows as a long step, does not count.
@@ -117,6 +135,19 @@ async fn main() {
         "echo_1" | "sparse" | "piped" | "stream" | "churn" | "netmix" | "idle" | "idle_source" => {
             echo::run(row, scaled(1e3)).await
         }
+        "rate_5k" => load::rate(row, 5_000, scaled(1e3)),
+        "rate_20k" => load::rate(row, 20_000, scaled(1e3)),
+        "rate_100k" => load::rate(row, 100_000, scaled(1e3)),
+        "timers_5k" => load::timers(row, 5_000, scaled(10.0)),
+        "timers_100k" => load::timers(row, 100_000, scaled(10.0)),
+        "hogs" => load::hogs(scaled(1500.0)).await,
+        "actors" => messages::actors(scaled(2e3)).await,
+        "pipeline" => messages::pipeline(scaled(1e6)).await,
+        "rpc" => messages::rpc(scaled(4e3)).await,
+        "yield" => messages::yielding(scaled(4e3)).await,
+        "parked" => messages::parked(scaled(5e4)).await,
+        "skynet" => trees::skynet(scaled(30.0)),
+        "queens" => trees::queens(scaled(100.0)),
         _ => run_channels(row, scale).await,
     }
 }
@@ -134,15 +165,13 @@ async fn run_channels(row: &str, scale: f64) {
     let each = (((count * scale) as u64).max(1) + senders - 1) / senders;
     let count = each * senders;
 
-    let (began, cpu_began) = (Instant::now(), process_cpu_ns());
+    let began = Stopwatch::start();
     let mut total = 0;
     for receiver in start(capacity.expect("a capacity ends each name"), each) {
         total += receiver.await.expect("no task panics");
     }
-    let elapsed = began.elapsed().as_nanos() as f64 / count as f64;
-    let cpu = (process_cpu_ns() - cpu_began) / count as f64;
     if total != count * (each + 1) / 2 {
         fail("items were lost or doubled");
     }
-    println!("{row} {elapsed:.2} ns/item items={count} cpu={cpu:.2}");
+    began.report(row, "ns/item", count);
 }

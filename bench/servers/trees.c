@@ -1,0 +1,89 @@
+/* Trees with a task for each node. ../go/trees.go and ../tokio/src/trees.rs are the counterparts.
+ */
+#include "workloads/workloads.h"
+
+enum {
+    BRANCHES = 10,
+    BOARD = 10,
+    BOARD_SOLUTIONS = 724,
+    BOARD_NODES = 35539
+};
+
+#define SKYNET_LEAVES UINT64_C(100000)
+#define SKYNET_NODES 111111
+
+struct range {
+    uint64_t first, size, sum;
+};
+
+static void add_up(void *arg)
+{
+    struct range *range = arg, parts[BRANCHES];
+    if (range->size == 1) {
+        range->sum = range->first;
+        return;
+    }
+    uint64_t size = range->size / BRANCHES;
+    for (size_t i = 0; i < BRANCHES; i++) {
+        parts[i] = (struct range){.first = range->first + i * size, .size = size};
+        require_ok(rq_spawn(add_up, &parts[i]));
+    }
+    require_ok(rq_join(RQ_FOREVER));
+    for (size_t i = 0; i < BRANCHES; i++)
+        range->sum += parts[i].sum;
+}
+
+/* The squares of the next row that the queens so far attack, in each direction. */
+struct board {
+    unsigned down, left, right, solutions;
+};
+
+static void place_queen(void *arg)
+{
+    const unsigned row = (1U << BOARD) - 1;
+    struct board *board = arg, next[BOARD];
+    unsigned count = 0;
+    board->solutions = board->down == row;
+    for (unsigned safe = row & ~(board->down | board->left | board->right); safe;
+         safe &= safe - 1) {
+        unsigned square = safe & -safe;
+        next[count] = (struct board){.down = board->down | square,
+                                     .left = (board->left | square) << 1,
+                                     .right = (board->right | square) >> 1};
+        require_ok(rq_spawn(place_queen, &next[count++]));
+    }
+    if (count)
+        require_ok(rq_join(RQ_FOREVER));
+    while (count)
+        board->solutions += next[--count].solutions;
+}
+
+static void run_tree(rq_fn fn, void *root)
+{
+    require_ok(rq_spawn(fn, root));
+    require_ok(rq_join(RQ_FOREVER));
+}
+
+static void run_skynet(size_t trees)
+{
+    struct stopwatch began = stopwatch_start();
+    for (size_t i = 0; i < trees; i++) {
+        struct range all = {.size = SKYNET_LEAVES};
+        run_tree(add_up, &all);
+        require(all.sum == SKYNET_LEAVES * (SKYNET_LEAVES - 1) / 2, "a wrong sum");
+    }
+    report_times(began, trees * SKYNET_NODES, 1);
+}
+
+static void run_queens(size_t trees)
+{
+    struct stopwatch began = stopwatch_start();
+    for (size_t i = 0; i < trees; i++) {
+        struct board empty = {0};
+        run_tree(place_queen, &empty);
+        require(empty.solutions == BOARD_SOLUTIONS, "%u solutions", empty.solutions);
+    }
+    report_times(began, trees * BOARD_NODES, 1);
+}
+
+WORKLOADS = {{"skynet", "ns/task", run_skynet, 30}, {"queens", "ns/task", run_queens, 100}};
