@@ -130,6 +130,9 @@ step_install() {
     rm -rf source
     "$prefix/bin/ringq" --version
     check_prefix lib
+    python3 "$root/.ci/check_tutorial.py"
+
+    # Each header compiles by itself.
 
     native=("$prefix"/include/ringq/*.h)
     check_includes ringq "${native[@]#"$prefix/include/"}"

@@ -81,7 +81,8 @@ step_reference() {
 
 step_samples() {
     need_build_packages
-    project_files '*.md' | xargs -d '\n' python3 .ci/check_samples.py
+    # The install step follows the tutorial, whose samples build on one another.
+    project_files '*.md' ':!docs/tutorial.md' | xargs -d '\n' python3 .ci/check_samples.py
 }
 
 step_layers() {
