@@ -15,10 +15,20 @@ ringq_sources = files(
   'base/text.c',
   'base/thread_exit.c',
   'batch/batch.c',
+  'batch/bytes.c',
   'batch/category.c',
+  'batch/error_log.c',
   'batch/internal.c',
+  'batch/isolation/helper.c',
+  'batch/isolation/isolation.c',
+  'batch/isolation/process.c',
+  'batch/isolation/reply.c',
+  'batch/isolation/start.c',
+  'batch/isolation/worker.c',
+  'batch/output.c',
   'batch/progress_bar.c',
   'batch/results.c',
+  'batch/shutdown.c',
   'batch/token.c',
   'batch/unit.c',
   'batch/unit_calls.c',
@@ -76,13 +86,17 @@ ringq_sources = files(
   'os/cgroup/groups.c',
   'os/child.c',
   'os/cpu_context.c',
+  'os/crash.c',
   'os/credentials.c',
   'os/descriptor.c',
+  'os/handover.c',
   'os/identity.c',
+  'os/mappings.c',
   'os/nice.c',
   'os/output_file.c',
   'os/proc.c',
   'os/random.c',
+  'os/sigpipe.c',
   'os/stack.c',
   'os/stack_copy.c',
   'os/switch.S',
@@ -186,11 +200,14 @@ ringq_private_deps = []
 foreach dep : [libcgroup_dep, libdw_dep, liburing_dep]
   ringq_private_deps += dep.found() ? [dep] : []
 endforeach
+coverage_args = get_option('b_coverage') ? ['-DRQ_COVERAGE'] : []
+
+ringq_private_deps = [libcgroup_dep, libdw_dep, liburing_dep]
 
 
 ringq_lib = library('ringq', ringq_sources, uring_sources,
   include_directories: [public_include, include_directories('.', '..')],
-  c_args: library_args + hostile_args + ['-fno-semantic-interposition'],
+  c_args: library_args + hostile_args + coverage_args + ['-fno-semantic-interposition'],
   # nodelete: workers may still be running the library's code after dlclose().
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions',
               '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map'],

@@ -78,11 +78,19 @@ test('work', executable('scope_work', 'scope/work.c', 'work/batch_support.c',
     link_with: job_fixture, dependencies: native_support_dep),
   suite: 'scope', timeout: 300)
 
-foreach topic : ['batch', 'batch_category', 'batch_identity', 'batch_output', 'batch_races']
+foreach topic : ['batch', 'batch_category', 'batch_identity', 'batch_isolation',
+                 'batch_isolation_process', 'batch_output', 'batch_races']
   program = executable(f'work_@topic@', 'work' / topic + '.c', 'work/batch_support.c',
     dependencies: native_support_dep)
   test(topic, program, suite: 'work', timeout: 300)
 endforeach
+
+# It has copies of the reader and the unwinder, which the library does not export.
+test('batch_replies', executable('work_batch_replies', 'work/batch_replies.c', 'work/batch_support.c',
+    '../src/batch/isolation/reply.c', '../src/os/unwind.c', '../src/base/text.c',
+    c_args: '-DRQ_HAS_LIBDW=@0@'.format(libdw_dep.found().to_int()), include_directories: '../src',
+    dependencies: [native_support_dep, libdw_dep]),
+  suite: 'work', timeout: 300)
 
 subdir('ffrt')
 subdir('guest')

@@ -1,1 +1,2 @@
-uring_sources = files('disk_ring.c', 'doorbell.c', 'pin.c', 'poll_set.c', 'ring.c', 'sleeper.c')
+uring_sources = files('disk_ring.c', 'doorbell.c', 'pin.c', 'poll_set.c', 'ring.c', 'sleeper.c',
+                      'watcher.c')

@@ -161,6 +161,11 @@ def go(build_dir: Path) -> Driver:
     return Driver(path, version)
 
 
+def python(build_dir: Path) -> Driver:
+    return Driver(BENCH / "pools" / "python_pool.py",
+                  run("python3", "--version").split()[-1])
+
+
 def rust(crate: str) -> Recipe:
     """The driver in Rust, with the version of that crate."""
     def build(build_dir: Path) -> Driver:

@@ -70,6 +70,7 @@ IMPLEMENTATIONS = (
         ("raised", "nice -15 if that is allowed, and 19"),
         ("idle", "background under SCHED_IDLE"),
         ("slice", "nice 0 with a 300 us slice, and 19"))),
+    Implementation("python", "multiprocessing.Pool", Role.PEER, builds.python),
     Implementation("floor", "bare prototypes with none of ringq's features",
                    Role.FLOOR, builds.in_tree("floor")),
 )

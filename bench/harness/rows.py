@@ -264,6 +264,12 @@ FIRST = (
     *with_unprivileged(Row(
         "batch_scaling", "10 us units on all CPUs, short of linear from one",
         NO_PEERS, AtMost(5), native_only=True, detailed=True)),
+    Row("isolated", "tiny units in worker processes, each sent by itself",
+        frozenset({"python"}), Beat(2), native_only=True),
+    Row("isolated_round_trip", "the same, each added when the last is collected",
+        frozenset({"python"}), Beat(2), native_only=True),
+    Row("isolated_scaling", "1 ms isolated units on all CPUs, short of linear from one",
+        NO_PEERS, AtMost(5), native_only=True, detailed=True),
     Row("blocked", "16 tasks sleep 100 ms each, at concurrency 16",
         DISPATCH, AtMost(250)),
     Row("watchdog_late", "lateness of reports, among 10,000 watched queues",

@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SCALING_UNIT_NS (10 * US)
+#define ISOLATED_UNITS 20000
 
+static uint64_t scaling_unit_ns = 10 * US;
+static bool isolate;
 static APART uint64_t sum;
 
 static int tiny_unit(rq_unit *unit, void *args)
@@ -18,7 +20,7 @@ static int tiny_unit(rq_unit *unit, void *args)
 
 static int short_unit(rq_unit *unit, void *args)
 {
-    compute_for(SCALING_UNIT_NS);
+    compute_for(scaling_unit_ns);
     return tiny_unit(unit, args);
 }
 
@@ -34,7 +36,7 @@ static uint64_t time_batch(rq_unit_fn fn, size_t count)
     uint64_t start = now();
     rq_batch *batch;
     sum = 0;
-    require_ok(rq_batch_create(&batch, &(rq_batch_opts){.on_done = collect}));
+    require_ok(rq_batch_create(&batch, &(rq_batch_opts){.on_done = collect, .isolate = isolate}));
     for (uint64_t i = 0; i < count; i++)
         require_ok(rq_batch_add(batch, fn, &i, sizeof i, NULL));
     require_ok(rq_batch_wait(batch, RQ_FOREVER));
@@ -47,6 +49,8 @@ static uint64_t time_batch(rq_unit_fn fn, size_t count)
 /* Starting the threads is no part of a row. */
 static void start_workers(void)
 {
+    if (isolate)
+        require_ok(rq_isolation_start());
     time_batch(short_unit, 200 * (size_t)rq_cpu_budget());
 }
 
@@ -85,7 +89,7 @@ static void run_batch_scaling(size_t count)
 {
     uint64_t start = now();
     for (size_t i = 0; i < count; i++)
-        compute_for(SCALING_UNIT_NS);
+        compute_for(scaling_unit_ns);
     uint64_t plain_loop = now() - start, on_one_cpu = time_on_one_cpu(count);
 
     start_workers();
@@ -94,7 +98,40 @@ static void run_batch_scaling(size_t count)
     report_figure(percent_lost(on_one_cpu, on_all));
 }
 
+static void run_isolated(size_t count)
+{
+    isolate = true;
+    run_batch(count);
+}
+
+static void run_isolated_round_trip(size_t count)
+{
+    isolate = true;
+    start_workers();
+    uint64_t start = now();
+    rq_batch *batch;
+    sum = 0;
+    require_ok(rq_batch_create(&batch, &(rq_batch_opts){.on_done = collect, .isolate = true}));
+    for (uint64_t i = 0; i < count; i++) {
+        require_ok(rq_batch_add(batch, tiny_unit, &i, sizeof i, NULL));
+        require_ok(rq_batch_wait(batch, RQ_FOREVER));
+    }
+    require_ok(rq_batch_destroy(batch));
+    check_sum(sum, count);
+    report_mean((double)(now() - start), count);
+}
+
+static void run_isolated_scaling(size_t count)
+{
+    isolate = true;
+    scaling_unit_ns = MS;
+    run_batch_scaling(count);
+}
+
 WORKLOADS = {
     {"batch", "ns/unit", run_batch, BATCH_UNITS},
     {"batch_scaling", "%lost", run_batch_scaling, 20000},
+    {"isolated", "ns/unit", run_isolated, ISOLATED_UNITS},
+    {"isolated_round_trip", "ns/unit", run_isolated_round_trip, ISOLATED_UNITS},
+    {"isolated_scaling", "%lost", run_isolated_scaling, 1000},
 };

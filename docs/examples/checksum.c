@@ -1,4 +1,4 @@
-/* checksum.c - sha256sum FILE..., from a batch */
+/* checksum.c - sha256sum [--isolate] FILE..., from a batch */
 #include <fcntl.h>
 #include <nettle/sha2.h>
 #include <ringq/ringq.h>
@@ -63,8 +63,18 @@ static int add(rq_batch *batch, const char *path)
 
 int main(int argc, char **argv)
 {
+    /* In worker processes, a file that crashes the code that reads it would fail alone. */
+    bool isolate = argc > 1 && strcmp(argv[1], "--isolate") == 0;
+    argc -= isolate;
+    argv += isolate;
+    if (isolate && rq_isolation_start()) {
+        fprintf(stderr, "checksum: %s\n", rq_last_error());
+        return 1;
+    }
+
     rq_batch *batch;
     int err = rq_batch_create(&batch, &(rq_batch_opts){.name = "checksum",
+                                                       .isolate = isolate,
                                                        .ordered = true,
                                                        .capacity = 4096,
                                                        .progress_bar = argc > 2,

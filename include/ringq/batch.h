@@ -9,6 +9,9 @@
  * the waiter's identity, and may make any call but those four on their own batch. No stop
  * reaches them, not even the waiter's.
  *
+ * With `isolate`, units run in worker processes, where a crash, an endless loop or a leak fails
+ * only that unit. See rq_isolation_start().
+ *
  * Every call here returns -EINVAL for a bad argument, and -ESTALE in a forked child for a batch
  * that its parent made. */
 #ifndef RINGQ_BATCH_H
@@ -19,6 +22,13 @@
 
 #define RQ_BATCH_CONCURRENCY_MAX 4096
 #define RQ_UNIT_ARGS_MAX ((size_t)16 << 20)
+/* The error log is full at this many entries, or bytes of arguments, results and messages. */
+#define RQ_BATCH_ERRORS_MAX 65536
+#define RQ_BATCH_ERROR_BYTES_MAX ((size_t)64 << 20)
+/* The worker processes of all batches; an isolated unit's result, and its output; its message. */
+#define RQ_ISOLATED_WORKERS_MAX 4096
+#define RQ_ISOLATED_BYTES_MAX ((size_t)256 << 20)
+#define RQ_ISOLATED_MESSAGE_MAX ((size_t)64 << 10)
 
 typedef struct rq_batch rq_batch;
 
@@ -56,8 +66,10 @@ typedef struct rq_batch_progress {
     uint64_t running;     /**< started and unfinished */
     uint64_t waiting;     /**< not started */
     uint64_t elapsed_ns;  /**< since the first add */
-    int assigned_workers; /**< that the batch has taken so far */
-    int active_workers;   /**< those of them that are in a unit now */
+    int assigned_workers; /**< the most that the batch has had at once */
+    int active_workers;   /**< those that are in a unit now */
+    int current_workers;  /**< that it has now: in a unit, or on their way to one */
+    int worker_processes; /**< that an isolated batch has now, idle ones included */
 } rq_batch_progress;
 
 typedef struct rq_batch_opts {
@@ -85,7 +97,8 @@ typedef struct rq_batch_opts {
     rq_unit_done_fn on_done; /**< for units that have none of their own; dropped ones too */
     /**
      * Gets all that one unit printed, before its `on_done`. Default: write it to stdout and flush;
-     * if that fails, so does the unit, with the write's error.
+     * if that fails, so does the unit, with the write's error and no SIGPIPE. rq_shutdown() passes
+     * on the output that nobody has collected.
      */
     void (*on_output)(const char *text, size_t size, void *context);
     /** The waiter calls this every 100 ms, and when rq_batch_wait() finds all units done. */
@@ -108,12 +121,29 @@ typedef struct rq_batch_opts {
      * started by then, or are added later, are dropped. The batch may outlast the scope.
      */
     rq_scope *scope;
+
+    /** Run the units, `set_up` and `tear_down` in worker processes; see rq_isolation_start(). */
+    bool isolate;
+    RQ_PADDING(7);
+    /** Kill an isolated unit, `set_up` or `tear_down` that runs this long. 0 is no limit. */
+    uint64_t kill_after_ns;
+    /**
+     * Likewise if it adds more than this many bytes to its process's memory. That counts pages
+     * that have been touched and that no file backs, every 10 ms and at the unit's end.
+     */
+    size_t memory_limit;
+    /**
+     * Isolated `set_up` and `tear_down` get a copy, made by rq_batch_create(), of this many bytes
+     * at `context`; at most RQ_UNIT_ARGS_MAX. With 0 they get the pointer itself.
+     */
+    size_t context_size;
 } rq_batch_opts;
 
 typedef struct rq_unit_opts {
     const char *name;        /**< at most RQ_NAME_MAX bytes */
     rq_unit_done_fn on_done; /**< in place of the batch's */
     uint64_t watchdog_ns;    /**< likewise */
+    uint64_t kill_after_ns;  /**< likewise; RQ_FOREVER is no limit */
 } rq_unit_opts;
 
 typedef struct rq_category_opts {
@@ -143,6 +173,32 @@ RQ_API int rq_batch_progress_get_sized(rq_batch *batch, rq_batch_progress *progr
                                        size_t progress_size);
 
 /**
+ * Fork the helper process from which isolated batches get their workers. Call it first in main().
+ * A second call does nothing; a forked child needs a call of its own. It flushes stdio's streams.
+ *
+ * A worker is a copy of the program as it was at this call. Pass a unit all that has changed since
+ * in its arguments, and no pointer to it. The unit cannot use the program's queues or its own
+ * batch, which give -ESTALE. What it prints to stdout or stderr is part of its output.
+ *
+ * A unit whose process ends fails alone, and the next gets a new process. Its message gives the
+ * cause, and on further lines the backtrace of a crash or a kill. Its status is one of:
+ *
+ *     -EFAULT     a signal ended it
+ *     -ECHILD     it called exit()
+ *     -ETIMEDOUT  it passed `kill_after_ns`
+ *     -ENOMEM     it exceeded `memory_limit`
+ *     -EFBIG      its result or output exceeded RQ_ISOLATED_BYTES_MAX
+ *     -EBADMSG    its process sent something that is no reply
+ *     -EPERM      the program gave up privilege while it ran
+ *     -ESRCH      the helper has been killed
+ *
+ * Threads: only while the process has no other.
+ * Return: 0, -EBUSY if there are threads, -EINVAL for a bad RINGQ_BACKEND, or the error of fork(),
+ *         of pidfd_open() or of reading /proc.
+ */
+RQ_API int rq_isolation_start(void);
+
+/**
  * Define a category for the life of the process. Defining it again just as it is does nothing.
  * Return: 0, -EEXIST if it has other options, -ENAMETOOLONG, -E2BIG or -ENOMEM.
  */
@@ -153,7 +209,8 @@ static inline int rq_category_define(const char *name, const rq_category_opts *o
 
 /**
  * Create a batch. It takes no worker until it has a unit. On failure *batch is NULL.
- * Return: as rq_queue_create(); also -ENOENT if there is no such category.
+ * Return: as rq_queue_create(); also -ENOENT if there is no such category. With `isolate`, -EINVAL
+ *         if rq_isolation_start() has not been called, or for what worker processes would lack.
  */
 static inline int rq_batch_create(rq_batch **batch, const rq_batch_opts *opts)
 {
@@ -182,7 +239,8 @@ RQ_API int rq_batch_destroy(rq_batch *batch);
  *         -EAGAIN     the batch is full
  *         -ESHUTDOWN  it has stopped on an error, is being destroyed, or rq_shutdown() has begun;
  *                     units that a shutdown drops fail with this too
- *         -ENAMETOOLONG, -E2BIG, -ENOMEM
+ *         -EINVAL     also if the batch is isolated, and @p fn was loaded after
+ * rq_isolation_start() -ENAMETOOLONG, -E2BIG, -ENOMEM
  */
 static inline int rq_batch_add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
                                const rq_unit_opts *opts)
@@ -209,7 +267,7 @@ static inline int rq_batch_add_wait(rq_batch *batch, rq_unit_fn fn, const void *
  * have a backlog, an outcome may lie for 4 ms. After any return the batch can be used further.
  * Blocking: until then or @p deadline_ns. A past deadline still collects what is ready.
  * Return: 0           all are collected, and none has ever failed
- *         above 0     all are collected, and the error log holds this many (at most INT_MAX);
+ *         above 0     all are collected, and this many have failed (at most INT_MAX);
  *                     rq_last_error() describes the first
  *         -ETIMEDOUT  some are unfinished; none was dropped
  *         -ECANCELED  an `on_done` returned false, which drops none; or all are collected and none
@@ -232,7 +290,8 @@ static inline int rq_batch_next(rq_batch *batch, rq_unit_outcome *outcome, uint6
 }
 
 /**
- * Step through the error log, which has every failed unit that has been collected, in that order.
+ * Step through the error log, which has the failed units that have been collected, in that order,
+ * until it is full. Only `on_done` and rq_batch_next() show later ones.
  * Start with a zeroed @p error. What it points to lasts as long as the batch.
  *
  *     for (rq_unit_outcome error = {0}; rq_batch_next_error(batch, &error);)
@@ -258,7 +317,10 @@ static inline int rq_batch_progress_get(rq_batch *batch, rq_batch_progress *prog
     return rq_batch_progress_get_sized(batch, progress, sizeof *progress);
 }
 
-/** Start no more units until rq_batch_resume(). Running ones go on. Pauses do not nest. */
+/**
+ * Start no more units until rq_batch_resume() or rq_shutdown(). Running ones go on. Pauses do not
+ * nest.
+ */
 RQ_API int rq_batch_pause(rq_batch *batch);
 RQ_API int rq_batch_resume(rq_batch *batch);
 

@@ -116,13 +116,14 @@ RQ_API int rq_program_set_weight(int weight);
  * End all work, as on SIGTERM. Call it from one of the program's threads, not from the handler.
  *
  * 1. The program's threads can no longer submit, spawn or create queues (-ESHUTDOWN); tasks can.
- *    Paused queues resume. Periodic timers make no new call. Scopes with `cancel_on_shutdown` are
- *    cancelled.
+ *    Paused queues and batches resume. Periodic timers make no new call. Scopes with
+ * `cancel_on_shutdown` are cancelled.
  * 2. It waits until nothing is due, running or spawned and every started job has finished, or until
  *    @p deadline_ns. Meanwhile it runs the tasks of each driver that the calling thread was the
  *    last to run. When a tenth of that time is left, every task and scope is stopped; see scope.h.
  * 3. Every queue is closed, and each task that has not started is dropped through its `on_drop`.
- * 4. Once no task runs, the runtime stops as with rq_stop().
+ * 4. Once no task runs, the runtime stops as with rq_stop(). The output of batches' units that
+ *    nobody has collected is passed on, also if it does not stop.
  *
  * Queues, scopes and handles stay valid, to be destroyed and released as usual.
  * Blocking: until then; past @p deadline_ns only for the drops, and some 50 ms.

@@ -1,6 +1,7 @@
 /* batch.c - creates, feeds, controls and destroys batches. */
 #include "base/options.h"
 #include "batch/category.h"
+#include "batch/isolation/isolation.h"
 #include "batch/waiter.h"
 #include "batch/workers.h"
 #include "queue/owner.h"
@@ -114,7 +115,7 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
     rq_batch_opts opts;
     struct rq_hierarchy *hierarchy = NULL;
     int err = rq_options_convert(&opts, sizeof opts, given, opts_size);
-    if (err || (err = resolve_opts(&opts, &hierarchy)))
+    if (err || (err = rq_isolation_check_opts(&opts)) || (err = resolve_opts(&opts, &hierarchy)))
         return err;
 
     rq_batch *batch = rq_alloc(sizeof *batch);
@@ -132,8 +133,11 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
         err = rq_credentials_capture(&batch->creator);
     if (err || (err = create_queue(batch, &opts)) ||
         (hierarchy && (err = rq_queue_join_hierarchy(batch->queue, hierarchy))) ||
+        (opts.isolate && (err = rq_isolation_open(batch))) ||
         (opts.scope && (err = watch_scope(batch)))) {
+        rq_isolation_close(batch);
         rq_queue_destroy(batch->queue);
+        rq_stop_source_end(&batch->stop);
         rq_credentials_release(batch->creator);
         release(batch);
         return err;
@@ -148,8 +152,8 @@ static void free_batch(rq_batch *batch)
 {
     rq_progress_bar_finish(&batch->bar);
     rq_batch_free_workers(batch);
-    for (struct rq_item *item; (item = rq_chain_pop(&batch->errors));)
-        rq_unit_record_free(rq_unit_record_of(item));
+    rq_isolation_close(batch);
+    rq_error_log_free(&batch->errors);
     if (batch->last_returned)
         rq_unit_record_free(batch->last_returned);
     if (batch->fd >= 0)
@@ -189,9 +193,9 @@ int rq_batch_destroy(rq_batch *batch)
     rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
     rq_batch_end_wait(&wait);
 
-    /* Those that were not reported are among the last in the log, so describe the very last. */
+    /* Those that were not reported are among the last, so describe the very last. */
     int failed = batch->unreported
-                     ? rq_batch_describe_failures(batch->unreported, "last", batch->errors.last)
+                     ? rq_describe_failures(batch->unreported, "last", &batch->errors.last)
                      : 0;
     free_batch(batch);
     return failed;
@@ -249,6 +253,7 @@ static int add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_siz
     int err = rq_batch_check(batch);
     if (err || (err = rq_runtime_check_serving()) ||
         (opts && (err = rq_options_read(&opts, opts_size, &copy))) ||
+        ((opts || batch->isolation) && (err = rq_isolation_check_unit(batch, fn, opts))) ||
         (err = rq_unit_record_new(&record, fn, args, args_size, opts)))
         return err;
     return add_record(batch, record, deadline);

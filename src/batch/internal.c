@@ -112,5 +112,7 @@ void rq_batch_count(const rq_batch *batch, rq_batch_progress *progress)
         .elapsed_ns = batch->added ? rq_now() - batch->began : 0,
         .assigned_workers = batch->assigned,
         .active_workers = batch->running,
+        .current_workers = batch->engaged,
+        .worker_processes = batch->processes,
     };
 }

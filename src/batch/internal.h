@@ -9,6 +9,7 @@
 #ifndef RQ_BATCH_INTERNAL_H
 #define RQ_BATCH_INTERNAL_H
 
+#include "batch/error_log.h"
 #include "batch/progress_bar.h"
 #include "batch/unit.h"
 #include "sched/core/lifecycle.h"
@@ -45,19 +46,20 @@ struct rq_batch {
     atomic_uint references;         /* [A] keep the memory: the program's, and the statistics' */
     rq_queue *queue;                /* [C] unused if it runs inline */
     struct rq_credentials *creator; /* [C] */
+    struct rq_isolation *isolation; /* [C] or NULL */
 
     RQ_OWN_LINE struct rq_chain started; /* [L] */
-    struct rq_chain errors;              /* [L] */
     struct rq_chain idle;                /* [L] workers that are not engaged */
-    int assigned;                        /* [L] */
+    int assigned, processes;             /* [L] */
     uint64_t added, failed, dropped;     /* [L] */
     uint64_t refused;                    /* [L] */
-    size_t unreported; /* [L] entries of .errors that the program has not been told of */
+    size_t unreported; /* [L] failures in .errors that the program has not been told of */
     uint64_t began;    /* [L] */
 
     struct rq_unit_record *last_returned; /* [R] what rq_batch_next()'s outcome points into */
     uint64_t progress_due;      /* [R], and read under the lock while there is no collector */
     struct rq_progress_bar bar; /* [R] */
+    struct rq_error_log errors; /* [L] */
 };
 
 static inline int rq_batch_check(const rq_batch *batch)

@@ -6,8 +6,8 @@
 
 #include <sys/eventfd.h>
 
-/* On return *@errors is the error log as it was when the wait ended. */
-static int await(rq_batch *batch, struct rq_batch_wait *wait, struct rq_chain *errors)
+/* On return *@failures is how many had been collected when the wait ended. */
+static int await(rq_batch *batch, struct rq_batch_wait *wait, size_t *failures)
 {
     int err = rq_batch_check(batch);
     if (err)
@@ -15,7 +15,7 @@ static int await(rq_batch *batch, struct rq_batch_wait *wait, struct rq_chain *e
     rq_lock(&batch->lock);
     if (!(err = rq_batch_check_waiter(batch)))
         err = rq_batch_await(batch, wait);
-    *errors = batch->errors;
+    *failures = batch->errors.count;
     if (!err && wait->goal == RQ_AWAIT_ALL)
         batch->unreported = 0;
     rq_unlock(&batch->lock);
@@ -25,13 +25,12 @@ static int await(rq_batch *batch, struct rq_batch_wait *wait, struct rq_chain *e
 
 int rq_batch_wait(rq_batch *batch, uint64_t deadline_ns)
 {
-    struct rq_chain errors;
+    size_t failures;
     struct rq_batch_wait wait = {.goal = RQ_AWAIT_ALL, .deadline = deadline_ns};
-    int err = await(batch, &wait, &errors);
-    if (!err && !errors.count && rq_read_once(&batch->scope_has_dropped))
+    int err = await(batch, &wait, &failures);
+    if (!err && !failures && rq_read_once(&batch->scope_has_dropped))
         return rq_fail(ECANCELED, "the batch's scope has stopped, and has dropped some units");
-    return err || !errors.count ? err
-                                : rq_batch_describe_failures(errors.count, "first", errors.first);
+    return err || !failures ? err : rq_describe_failures(failures, "first", &batch->errors.first);
 }
 
 int rq_batch_next_sized(rq_batch *batch, rq_unit_outcome *out, size_t outcome_size,
@@ -42,7 +41,7 @@ int rq_batch_next_sized(rq_batch *batch, rq_unit_outcome *out, size_t outcome_si
     rq_unit_outcome outcome = {0};
     struct rq_batch_wait wait = {
         .goal = RQ_AWAIT_ONE, .deadline = deadline_ns, .outcome = &outcome};
-    int err = await(batch, &wait, &(struct rq_chain){0});
+    int err = await(batch, &wait, &(size_t){0});
     rq_results_write(out, outcome_size, &outcome, sizeof outcome);
     return err || wait.collected ? err : rq_fail(ENODATA, "every outcome has been collected");
 }
@@ -53,7 +52,7 @@ bool rq_batch_next_error_sized(rq_batch *batch, rq_unit_outcome *error, size_t e
         return false;
     const struct rq_item *previous = error->cursor;
     rq_lock(&batch->lock);
-    struct rq_item *item = previous ? previous->next : batch->errors.first;
+    struct rq_item *item = previous ? previous->next : batch->errors.entries.first;
     if (!item)
         batch->unreported = 0;
     rq_unlock(&batch->lock);

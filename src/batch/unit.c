@@ -47,7 +47,8 @@ int rq_unit_record_new(struct rq_unit_record **out, rq_unit_fn fn, const void *a
         memcpy(record->args, args, args_size);
     if (opts) {
         struct rq_unit_extension *extension = (void *)(record->args + extension_at);
-        *extension = (struct rq_unit_extension){opts->on_done, opts->watchdog_ns};
+        *extension =
+            (struct rq_unit_extension){opts->on_done, opts->watchdog_ns, opts->kill_after_ns};
         memcpy(extension->name, opts->name ? opts->name : "", (size_t)name_length + 1);
     }
     return 0;

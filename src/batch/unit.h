@@ -3,24 +3,21 @@
 #define RQ_BATCH_UNIT_H
 
 #include "base/inbox.h"
+#include "batch/bytes.h"
 #include "os/credentials.h"
 
 #include <ringq/batch.h>
 
-struct rq_bytes {
-    char *data;
-    size_t size, room;
-};
-
 /* The message, long result and output of a unit. Allocated on first use. */
 struct rq_unit_buffers {
     struct rq_bytes message, result, output;
+    struct rq_unit_record *next_with_output; /* the collector's */
 };
 
 /* The options of a unit that has any. They are stored after its arguments. */
 struct rq_unit_extension {
     rq_unit_done_fn on_done;
-    uint64_t watchdog_ns;
+    uint64_t watchdog_ns, kill_after_ns;
     char name[];
 };
 
@@ -52,7 +49,8 @@ struct rq_unit {
     struct rq_unit_record *record; /* the running unit's */
     void *state;
     bool is_set_up;
-    int lost; /* why the running unit's result or output is incomplete, or 0 */
+    int lost;      /* why the running unit's result or output is incomplete, or 0 */
+    int output_fd; /* in a worker process, where its output goes at once; else 0 */
 };
 
 static inline struct rq_unit_record *rq_unit_record_of(struct rq_item *item)
@@ -71,6 +69,28 @@ const struct rq_unit_extension *rq_unit_extension(const struct rq_unit_record *r
 static inline const char *rq_unit_name(const struct rq_unit_record *record)
 {
     return record->has_extension ? rq_unit_extension(record)->name : "";
+}
+
+static inline bool rq_unit_has_output(const struct rq_unit_record *record)
+{
+    return record->buffers && record->buffers->output.size;
+}
+
+/* Return: the status of a unit whose function has returned @status. */
+static inline int rq_unit_conclude(rq_unit *unit, int status)
+{
+    if (rq_unlikely(unit->lost) && !status)
+        status = rq_unit_fail(unit, unit->lost, "its result or output could not be kept: %s",
+                              rq_errno_text(-unit->lost));
+    unit->lost = 0;
+    return status;
+}
+
+/* Return: @err, as the status of a unit that cannot run as @wanted. */
+static inline int rq_unit_fail_identity(rq_unit *unit, int err, const struct rq_credentials *wanted)
+{
+    return rq_unit_fail(unit, err, "cannot take on the identity of user %u: %s",
+                        wanted->user.filesystem, rq_errno_text(-err));
 }
 
 /* Check the arguments and note the caller's identity. Return: 0, or an error with its cause. */

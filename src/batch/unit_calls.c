@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Return: NULL when out of memory. */
 static struct rq_unit_buffers *buffers_of(rq_unit *unit)
@@ -12,33 +13,6 @@ static struct rq_unit_buffers *buffers_of(rq_unit *unit)
     if (!record->buffers && (record->buffers = rq_alloc(sizeof *record->buffers)))
         *record->buffers = (struct rq_unit_buffers){0};
     return record->buffers;
-}
-
-/* Make room for @more bytes and a terminator. */
-static bool reserve(struct rq_bytes *bytes, size_t more)
-{
-    if (more < bytes->room - bytes->size)
-        return true;
-    size_t room = rq_max(bytes->size + more + 1, 2 * bytes->room);
-    char *data = more < SIZE_MAX / 4 ? rq_alloc(room) : NULL;
-    if (!data)
-        return false;
-    if (bytes->size)
-        memcpy(data, bytes->data, bytes->size);
-    rq_free(bytes->data);
-    *bytes = (struct rq_bytes){data, bytes->size, room};
-    return true;
-}
-
-static int append(struct rq_bytes *bytes, const void *data, size_t size)
-{
-    if (!reserve(bytes, size))
-        return -ENOMEM;
-    if (size)
-        memcpy(bytes->data + bytes->size, data, size);
-    bytes->size += size;
-    bytes->data[bytes->size] = '\0';
-    return 0;
 }
 
 /* @code is the errno that the caller had, for %m. */
@@ -54,8 +28,8 @@ __attribute__((format(printf, 3, 0))) static int append_format(struct rq_bytes *
     if (length < 0)
         return -EINVAL;
     if ((size_t)length < sizeof usual)
-        return append(bytes, usual, (size_t)length);
-    if (!reserve(bytes, (size_t)length))
+        return rq_bytes_append(bytes, usual, (size_t)length);
+    if (!rq_bytes_reserve(bytes, (size_t)length))
         return -ENOMEM;
     errno = code;
     (void)vsnprintf(bytes->data + bytes->size, (size_t)length + 1, format, args);
@@ -94,7 +68,7 @@ static RQ_NOINLINE int set_long_result(rq_unit *unit, const void *result, size_t
         return note_loss(unit, -ENOMEM);
     unit->record->short_result_size = 0;
     buffers->result.size = 0;
-    return note_loss(unit, append(&buffers->result, result, size));
+    return note_loss(unit, rq_bytes_append(&buffers->result, result, size));
 }
 
 int rq_unit_set_result(rq_unit *unit, const void *result, size_t size)
@@ -112,12 +86,26 @@ int rq_unit_set_result(rq_unit *unit, const void *result, size_t size)
     return 0;
 }
 
+/* The output has grown, unless @err. A worker process holds none back, since it may crash. */
+static int note_output(rq_unit *unit, int err)
+{
+    if (err || !unit->output_fd)
+        return note_loss(unit, err);
+    struct rq_bytes *output = &unit->record->buffers->output;
+    ssize_t count = 0;
+    for (size_t done = 0; count >= 0 && done < output->size; done += (size_t)count)
+        count =
+            TEMP_FAILURE_RETRY(write(unit->output_fd, output->data + done, output->size - done));
+    output->size = 0;
+    return note_loss(unit, count < 0 ? -errno : 0);
+}
+
 int rq_unit_write(rq_unit *unit, const void *text, size_t size)
 {
     if (!unit || (size && !text))
         return note_loss(unit, -EINVAL);
     struct rq_unit_buffers *buffers = buffers_of(unit);
-    return note_loss(unit, buffers ? append(&buffers->output, text, size) : -ENOMEM);
+    return note_output(unit, buffers ? rq_bytes_append(&buffers->output, text, size) : -ENOMEM);
 }
 
 int rq_unit_printf(rq_unit *unit, const char *format, ...)
@@ -130,7 +118,7 @@ int rq_unit_printf(rq_unit *unit, const char *format, ...)
     va_start(args, format);
     int err = buffers ? append_format(&buffers->output, code, format, args) : -ENOMEM;
     va_end(args);
-    return note_loss(unit, err);
+    return note_output(unit, err);
 }
 
 uint64_t rq_unit_index(const rq_unit *unit)

@@ -5,12 +5,9 @@
 #include "batch/waiter.h"
 
 #include "base/clock.h"
+#include "batch/output.h"
 #include "batch/unit_park.h"
 #include "batch/workers.h"
-
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 
 #define PROGRESS_INTERVAL_NS RQ_MS(100)
 /* Waking the waiter costs a worker about 10 us, so busy workers do not do it for each unit. */
@@ -34,38 +31,6 @@ static bool is_destroy(const struct rq_batch_wait *wait)
     return wait->goal >= RQ_AWAIT_DRAINED;
 }
 
-/* It flushes, so that an error belongs to this output alone. Return: 0, or a negative errno. */
-static int write_to_stdout(const struct rq_bytes *output)
-{
-    errno = 0;
-    bool had_error = ferror(stdout);
-    if (fwrite(output->data, 1, output->size, stdout) == output->size && fflush(stdout) == 0 &&
-        (had_error || !ferror(stdout)))
-        return 0;
-    return errno ? -errno : -EIO;
-}
-
-/* A unit whose output cannot be written has failed. */
-static void pass_output_on(rq_batch *batch, struct rq_unit_record *record)
-{
-    struct rq_bytes *output = &record->buffers->output;
-    int err = 0;
-    if (batch->opts.on_output)
-        batch->opts.on_output(output->data, output->size, batch->opts.context);
-    else
-        err = write_to_stdout(output);
-    rq_free(output->data);
-    *output = (struct rq_bytes){0};
-    if (!err || record->status)
-        return;
-    record->status = rq_unit_fail(&(rq_unit){.record = record}, err,
-                                  "its output could not be written: %s", rq_errno_text(-err));
-    rq_lock(&batch->lock);
-    batch->failed++;
-    rq_batch_stop_if_asked(batch);
-    rq_batch_unlock_and_wake(batch);
-}
-
 /* Return: whether the unit has an `on_done`. */
 static bool call_on_done(rq_batch *batch, struct rq_unit_record *record, struct rq_batch_wait *wait)
 {
@@ -85,34 +50,25 @@ static void deliver(rq_batch *batch, struct rq_chain *taken, struct rq_batch_wai
 {
     for (struct rq_unit_record *record;
          !wait->ended && (record = rq_unit_record_of(rq_chain_pop(taken)));) {
-        if (record->buffers && record->buffers->output.size)
-            pass_output_on(batch, record);
+        if (rq_unit_has_output(record))
+            rq_batch_pass_output_on(batch, record);
         bool is_seen = call_on_done(batch, record, wait) || wait->outcome;
-        bool failed = record->status && !record->dropped;
-        if (failed) {
+        bool is_logged = false;
+        if (record->status && !record->dropped) {
             rq_lock(&batch->lock);
-            rq_chain_append(&batch->errors, rq_chain_of(&record->item));
+            is_logged = rq_error_log_add(&batch->errors, record);
             batch->unreported += !is_seen || is_destroy(wait);
             rq_unlock(&batch->lock);
         }
         if (wait->outcome) {
             if (batch->last_returned)
                 rq_unit_record_free(batch->last_returned);
-            batch->last_returned = failed ? NULL : record; /* the error log owns a failed one */
+            batch->last_returned = is_logged ? NULL : record;
             rq_unit_record_describe(record, wait->outcome);
-        } else if (!failed) {
+        } else if (!is_logged) {
             rq_unit_record_free(record);
         }
     }
-}
-
-int rq_batch_describe_failures(size_t count, const char *which, struct rq_item *entry)
-{
-    rq_unit_outcome unit;
-    rq_unit_record_describe(rq_unit_record_of(entry), &unit);
-    rq_set_errorf("%zu failed, %s unit %" PRIu64 " \"%.60s\" with status %d: %s", count, which,
-                  unit.index, unit.name, unit.status, unit.message);
-    return (int)rq_min(count, INT_MAX);
 }
 
 static bool reports_progress(const rq_batch *batch)

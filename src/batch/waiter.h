@@ -37,8 +37,4 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait);
 /* After rq_batch_await(), without the lock. */
 void rq_batch_end_wait(const struct rq_batch_wait *wait);
 
-/* Make rq_last_error() describe @count failures by one entry of the error log, which is the "first"
- * or the "last" of them. Return: @count, at most INT_MAX. */
-int rq_batch_describe_failures(size_t count, const char *which, struct rq_item *entry);
-
 #endif

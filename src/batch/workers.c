@@ -8,6 +8,7 @@
  *      ^-----------no unit waits--------------+ */
 #include "batch/workers.h"
 
+#include "batch/isolation/isolation.h"
 #include "batch/unit_park.h"
 #include "queue/owner.h"
 #include "queue/service.h"
@@ -60,9 +61,7 @@ static int impersonate(rq_unit *unit, const struct rq_credentials *credentials,
         return rq_unit_fail(unit, -EPERM, "a fiber cannot take on the identity of user %u",
                             credentials->user.filesystem);
     }
-    return err ? rq_unit_fail(unit, err, "cannot take on the identity of user %u: %s",
-                              credentials->user.filesystem, rq_errno_text(-err))
-               : 0;
+    return err ? rq_unit_fail_identity(unit, err, credentials) : 0;
 }
 
 static RQ_NOINLINE int set_up(rq_unit *unit)
@@ -82,6 +81,8 @@ static RQ_NOINLINE int set_up(rq_unit *unit)
 /* It releases @credentials. Return: the unit's status. */
 static RQ_NOINLINE int call_as(rq_unit *unit, rq_unit_fn fn, struct rq_credentials *credentials)
 {
+    if (unit->batch->isolation) /* whose workers never count as set up */
+        return rq_isolation_run(unit, fn, credentials);
     struct rq_impersonation saved;
     int status = unit->is_set_up ? 0 : set_up(unit);
     if (!status)
@@ -104,11 +105,7 @@ static inline void run_unit(void *argument)
     int status = rq_likely(credentials == rq_fixed_credentials && unit->is_set_up)
                      ? fn(unit, record->args)
                      : call_as(unit, fn, credentials);
-    if (rq_unlikely(unit->lost) && !status)
-        status = rq_unit_fail(unit, unit->lost, "its result or output could not be kept: %s",
-                              rq_errno_text(-unit->lost));
-    unit->lost = 0;
-    record->status = status;
+    record->status = rq_unit_conclude(unit, status);
 }
 
 /* With the lock held, which it releases to allocate. Return: NULL when out of memory. */
@@ -318,7 +315,9 @@ void rq_batch_free_workers(rq_batch *batch)
     rq_context_enter_callback(&callbacks, NULL);
     for (struct rq_item *item; (item = rq_chain_pop(&batch->idle));) {
         struct batch_worker *worker = rq_container_of(item, struct batch_worker, item);
-        if (worker->unit.is_set_up && batch->opts.tear_down)
+        if (batch->isolation)
+            rq_isolation_dismiss(&worker->unit);
+        else if (worker->unit.is_set_up && batch->opts.tear_down)
             batch->opts.tear_down(worker->unit.state, batch->opts.context);
         rq_free(worker);
     }

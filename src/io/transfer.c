@@ -3,13 +3,13 @@
 
 #include "base/clock.h"
 #include "io/message.h"
+#include "os/sigpipe.h"
 #include "sched/task/wait.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/sendfile.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -131,17 +131,9 @@ static int send_file(const struct rq_transfer *transfer, int fd)
 /* These have no MSG_NOSIGNAL: block the signal, and take it back if this write raised it. */
 static int write_without_signal(const struct rq_transfer *transfer, int fd)
 {
-    sigset_t just_pipe, mask, pending;
-    sigemptyset(&just_pipe);
-    sigaddset(&just_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &just_pipe, &mask);
-    bool was_blocked = sigismember(&mask, SIGPIPE);
-    bool was_pending = was_blocked && !sigpending(&pending) && sigismember(&pending, SIGPIPE);
+    struct rq_sigpipe before = rq_sigpipe_block();
     int count = transfer->kind == RQ_SEND_FILE ? send_file(transfer, fd) : use_stream(transfer, fd);
-    if (!was_pending && (count < 0 ? count == -EPIPE : (size_t)count < transfer->size))
-        sigtimedwait(&just_pipe, NULL, &(struct timespec){0});
-    if (!was_blocked)
-        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    rq_sigpipe_restore(before, count < 0 ? count == -EPIPE : (size_t)count < transfer->size);
     return count;
 }
 

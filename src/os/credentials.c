@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -81,7 +82,7 @@ static bool same_groups(const struct rq_credentials *a, const struct rq_credenti
            memcmp(a->groups, b->groups, (size_t)a->group_count * sizeof(gid_t)) == 0;
 }
 
-static bool same_access(const struct rq_credentials *a, const struct rq_credentials *b)
+bool rq_credentials_same(const struct rq_credentials *a, const struct rq_credentials *b)
 {
     return same_ids(&a->user, &b->user) && same_ids(&a->group, &b->group) &&
            a->effective_caps == b->effective_caps && same_groups(a, b);
@@ -99,7 +100,7 @@ static struct rq_credentials *share(struct rq_credentials *own)
     own->next = atomic_load(&all_fixed); /* pairs with the exchange below */
     do {
         for (struct rq_credentials *known = own->next; known; known = known->next) {
-            if (same_access(known, own)) {
+            if (rq_credentials_same(known, own)) {
                 rq_free(own);
                 return known;
             }
@@ -134,37 +135,68 @@ static long set_effective_caps(const struct rq_credentials *own, uint64_t effect
 }
 
 /* The thread has @now. Each change of a user id may change the effective capabilities too. */
-static bool change(const struct rq_credentials *now, const struct rq_credentials *to)
+static bool change(const struct rq_credentials *now, const struct rq_credentials *to, bool for_good)
 {
     if (set_effective_caps(now, now->permitted_caps) ||
         (!same_groups(now, to) && syscall(SYS_setgroups, to->group_count, to->groups)) ||
-        syscall(SYS_setresgid, to->group.real, to->group.effective, UNCHANGED) ||
-        syscall(SYS_setresuid, to->user.real, to->user.effective, UNCHANGED) ||
+        syscall(SYS_setresgid, to->group.real, to->group.effective,
+                for_good ? to->group.saved : UNCHANGED) ||
+        syscall(SYS_setresuid, to->user.real, to->user.effective,
+                for_good ? to->user.saved : UNCHANGED) ||
         set_effective_caps(now, now->permitted_caps))
         return false;
     setfsgid(to->group.filesystem);
     setfsuid(to->user.filesystem);
-    return set_effective_caps(now, to->effective_caps) == 0;
+    return set_effective_caps(for_good ? to : now, to->effective_caps) == 0;
+}
+
+static bool same_reserves(const struct rq_credentials *a, const struct rq_credentials *b)
+{
+    return a->user.saved == b->user.saved && a->group.saved == b->group.saved &&
+           a->permitted_caps == b->permitted_caps;
 }
 
 /* It reads the result back, because setfsuid() reports no failure. */
-static int become(const struct rq_credentials *to)
+static int become(const struct rq_credentials *to, bool for_good)
 {
     for (bool changed = false;; changed = true) {
         struct rq_credentials *now = read_own();
         if (!now)
             return -errno;
-        bool arrived = same_access(now, to);
-        int err = arrived ? 0 : changed ? -EPERM : change(now, to) ? 0 : -errno;
+        bool arrived = rq_credentials_same(now, to) && (!for_good || same_reserves(now, to));
+        int err = arrived ? 0 : changed ? -EPERM : change(now, to, for_good) ? 0 : -errno;
         rq_free(now);
         if (arrived || err)
             return err;
     }
 }
 
+int rq_credentials_settle(const struct rq_credentials *to)
+{
+    prctl(PR_SET_KEEPCAPS, 1UL); /* they are needed for the steps after the user ids */
+    int err = become(to, true);
+    prctl(PR_SET_KEEPCAPS, 0UL);
+    return err;
+}
+
 static bool is_among(id_t id, const struct rq_ids *ids)
 {
     return id == ids->real || id == ids->effective || id == ids->saved;
+}
+
+static bool are_among(const struct rq_ids *some, const struct rq_ids *ids)
+{
+    return is_among(some->real, ids) && is_among(some->effective, ids) &&
+           is_among(some->saved, ids);
+}
+
+bool rq_credentials_cover(const struct rq_credentials *holder, const struct rq_credentials *other)
+{
+    uint64_t caps = holder->permitted_caps;
+    return !(other->permitted_caps & ~caps) &&
+           ((caps >> CAP_SETUID & 1) || are_among(&other->user, &holder->user)) &&
+           ((caps >> CAP_SETGID & 1) ||
+            (are_among(&other->group, &holder->group) && same_groups(holder, other)));
 }
 
 static bool ids_can_return(const struct rq_ids *own, struct rq_ids away, bool capable)
@@ -205,7 +237,7 @@ int rq_impersonation_begin(const struct rq_credentials *wanted, struct rq_impers
     int err = rq_credentials_capture(&own);
     if (!own)
         return err;
-    bool same = same_access(own, wanted), fixed = own->fixed;
+    bool same = rq_credentials_same(own, wanted), fixed = own->fixed;
     rq_credentials_release(own);
     if (same || fixed)
         return same ? 0 : -EPERM;
@@ -217,7 +249,7 @@ int rq_impersonation_begin(const struct rq_credentials *wanted, struct rq_impers
     err = !saved->own ? -errno : can_return(saved->own, wanted) ? 0 : -EPERM;
     if (err)
         finish_impersonation(saved);
-    else if ((err = become(wanted)))
+    else if ((err = become(wanted, false)))
         rq_impersonation_end(saved);
     return err;
 }
@@ -227,7 +259,7 @@ void rq_impersonation_end(struct rq_impersonation *saved)
     if (!saved->own || !rq_impersonations) /* the latter in a forked child */
         return;
     int err;
-    for (unsigned round = 0; (err = become(saved->own)) == -ENOMEM;)
+    for (unsigned round = 0; (err = become(saved->own, false)) == -ENOMEM;)
         rq_back_off(&round);
     if (err) {
         rq_log("a unit has changed its thread's identity for good (%s); aborting, so that no "

@@ -43,6 +43,21 @@ static inline void rq_credentials_release(struct rq_credentials *credentials)
         rq_free(credentials);
 }
 
+static inline size_t rq_credentials_size(const struct rq_credentials *credentials)
+{
+    return sizeof *credentials + (size_t)credentials->group_count * sizeof(gid_t);
+}
+
+/* Whether they agree in all that an impersonation carries. */
+bool rq_credentials_same(const struct rq_credentials *a, const struct rq_credentials *b);
+
+/* Whether a thread with @holder could take on every identity that one with @other could. */
+bool rq_credentials_cover(const struct rq_credentials *holder, const struct rq_credentials *other);
+
+/* For a process with one thread: take on @to for good, with its saved ids and permitted
+ * capabilities. Return: 0, or a negative errno, and then the change may be half made. */
+int rq_credentials_settle(const struct rq_credentials *to);
+
 /* Give the calling thread the ids, groups and effective capabilities of @wanted. It keeps its saved
  * ids and its other capability sets, so that it can restore its own identity afterwards. Until
  * then, set*id() on any other thread waits.

@@ -17,3 +17,16 @@ int rq_descriptor_keep(int fd)
     errno = code;
     return moved < 0 ? -code : moved;
 }
+
+int rq_descriptor_keep_pair(int result, int pair[2])
+{
+    if (result)
+        return -errno;
+    for (int i = 0; i < 2; i++) {
+        if ((pair[i] = rq_descriptor_keep(pair[i])) < 0) {
+            close(pair[!i]);
+            return pair[i];
+        }
+    }
+    return 0;
+}

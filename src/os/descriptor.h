@@ -9,4 +9,8 @@
  * @fd closed. */
 int rq_descriptor_keep(int fd);
 
+/* The same for a call such as pipe2(), which has returned @result. Return: 0, or a negative errno
+ * with neither open. */
+int rq_descriptor_keep_pair(int result, int pair[2]);
+
 #endif

@@ -5,8 +5,12 @@
 #include "base/error.h"
 #include "os/proc.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <ringq/memory.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -44,5 +48,76 @@ int rq_identity_check_is_main(void)
             err = rq_fail(EPERM, "this thread's identity is not the main thread's, and the runtime "
                                  "would inherit it; create the first queue on another thread");
     rq_free(mine);
+    return err;
+}
+
+/* A main thread that has ended keeps the ids that it had, so this goes on to the next. */
+static int read_live_status(int process, char *status)
+{
+    int fd = openat(process, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC), err = -ESRCH;
+    DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+    if (!threads) {
+        err = -errno;
+        if (fd >= 0)
+            close(fd);
+        return err;
+    }
+    for (const struct dirent *entry; err && (entry = readdir(threads));) {
+        char path[NAME_MAX + sizeof "/status"];
+        (void)snprintf(path, sizeof path, "%s/status", entry->d_name);
+        if (*entry->d_name != '.' && !rq_file_read(dirfd(threads), path, status, STATUS_BYTES) &&
+            !strstr(status, "\nState:\tZ"))
+            err = 0;
+    }
+    closedir(threads);
+    return err;
+}
+
+static char *value_of(char *status, const char *key)
+{
+    return strstr(status, key) + strlen(key);
+}
+
+static struct rq_ids parse_ids(char *text)
+{
+    id_t ids[4];
+    for (size_t i = 0; i < RQ_COUNT(ids); i++)
+        ids[i] = (id_t)strtoul(text, &text, 10);
+    return (struct rq_ids){ids[0], ids[1], ids[2], ids[3]};
+}
+
+static int parse_status(char *status, struct rq_credentials **out)
+{
+    static const char *const keys[] = {
+        "\nUid:", "\nGid:", "\nGroups:", "\nCapInh:", "\nCapPrm:", "\nCapEff:"};
+    for (size_t i = 0; i < RQ_COUNT(keys); i++)
+        if (!strstr(status, keys[i]))
+            return -ENOTSUP;
+    char *groups = value_of(status, "\nGroups:");
+    size_t most_groups = strcspn(groups, "\n") / 2;
+    struct rq_credentials *new = *out = rq_alloc(sizeof *new + most_groups * sizeof(gid_t));
+    if (!new)
+        return -ENOMEM;
+    *new = (struct rq_credentials){
+        .user = parse_ids(value_of(status, "\nUid:")),
+        .group = parse_ids(value_of(status, "\nGid:")),
+        .inheritable_caps = strtoull(value_of(status, "\nCapInh:"), NULL, 16),
+        .permitted_caps = strtoull(value_of(status, "\nCapPrm:"), NULL, 16),
+        .effective_caps = strtoull(value_of(status, "\nCapEff:"), NULL, 16)};
+    for (char *end;; groups = end) { /* the next line begins with a letter */
+        gid_t group = (gid_t)strtoul(groups, &end, 10);
+        if (end == groups)
+            return 0;
+        new->groups[new->group_count++] = group;
+    }
+}
+
+int rq_identity_read(int process, struct rq_credentials **out)
+{
+    char *status = rq_alloc(STATUS_BYTES);
+    int err = status ? read_live_status(process, status) : -ENOMEM;
+    if (!err)
+        err = parse_status(status, out);
+    rq_free(status);
     return err;
 }

@@ -1,8 +1,17 @@
 /* stack_copy.c - copies the registers and the stack that an unwinder needs. */
 #include "os/unwind.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <ringq/memory.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    RED_ZONE = 128, /* an epilogue's rules still point at what it has popped */
+    LEAST_PAGE = 4096
+};
 
 /* A stack holds sanitizers' red zones, and waiters that other threads write. The unwinder reads
  * neither, so it does not matter what is copied of them. */
@@ -76,12 +85,31 @@ struct rq_stack_copy *rq_stack_copy_context(const struct rq_cpu_context *context
 bool rq_stack_copy_interrupted(struct rq_stack_copy *copy, const ucontext_t *interrupted,
                                const struct rq_cpu_context *stack)
 {
-    enum {
-        RED_ZONE = 128 /* an epilogue's rules still point at what it has popped */
-    };
     read_registers(copy, &interrupted->uc_mcontext);
     copy->sp = (copy->registers[SP_NUMBER] - RED_ZONE) & ~(uint64_t)7;
     copy->size = bytes_above(copy->sp, stack);
     copy_words(copy->words, (void *)copy->sp, copy->size); /* NOLINT(performance-no-int-to-ptr) */
     return copy->size;
+}
+
+/* The kernel reads the word, and requeues no waiter. */
+static bool is_readable(uint64_t address)
+{
+    return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, address, 0) >= 0 ||
+           errno == EAGAIN;
+}
+
+void rq_stack_copy_readable(struct rq_stack_copy *copy, const ucontext_t *interrupted)
+{
+    read_registers(copy, &interrupted->uc_mcontext);
+    uint64_t start = (copy->registers[SP_NUMBER] - RED_ZONE) & ~(uint64_t)7;
+    /* After an overflow, the stack pointer is below the stack. */
+    for (size_t pages = 0; pages < RQ_STACK_COPY_MAX / LEAST_PAGE && !is_readable(start); pages++)
+        start = (start | (LEAST_PAGE - 1)) + 1;
+    uint64_t end = start;
+    while (end - start < RQ_STACK_COPY_MAX && is_readable(end))
+        end = (end | (LEAST_PAGE - 1)) + 1;
+    copy->sp = start;
+    copy->size = rq_min(end - start, RQ_STACK_COPY_MAX);
+    copy_words(copy->words, (void *)start, copy->size); /* NOLINT(performance-no-int-to-ptr) */
 }

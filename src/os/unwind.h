@@ -26,6 +26,9 @@ struct rq_stack_copy *rq_stack_copy_context(const struct rq_cpu_context *context
 bool rq_stack_copy_interrupted(struct rq_stack_copy *copy, const ucontext_t *interrupted,
                                const struct rq_cpu_context *stack);
 
+/* The same for a stack whose bounds are not known: it copies as far as memory can be read. */
+void rq_stack_copy_readable(struct rq_stack_copy *copy, const ucontext_t *interrupted);
+
 /* For one thread at a time. It holds no descriptor. The calls take NULL, and then find nothing. */
 struct rq_unwinder;
 struct rq_unwinder *rq_unwinder_new(void);

@@ -1,6 +1,7 @@
 /* eviction.c - an evicted queue stays valid for its owner to destroy, but needs no runtime. */
 #include "queue/eviction.h"
 
+#include "queue/counters.h"
 #include "queue/feeder.h"
 #include "queue/order.h"
 #include "queue/registry.h"
@@ -115,4 +116,23 @@ uint64_t rq_queues_report_running(void)
     if (totals.queues > MOST_LOGGED)
         rq_log("shutdown: so do %" PRIu64 " more queues", totals.queues - MOST_LOGGED);
     return totals.tasks;
+}
+
+struct visitor {
+    rq_queue_kind kind;
+    void (*visit)(void *owner);
+};
+
+static int visit_owner(rq_queue *queue, void *context)
+{
+    const struct visitor *visitor = context;
+    const struct counters *counters = atomic_load(&queue->counters);
+    if (kind_of(queue) == visitor->kind)
+        visitor->visit(counters->owner.self);
+    return 0;
+}
+
+void rq_queues_each_owner(rq_queue_kind kind, void (*visit)(void *owner))
+{
+    rq_registry_each(visit_owner, &(struct visitor){kind, visit});
 }

@@ -2,6 +2,7 @@
 #ifndef RQ_QUEUE_EVICTION_H
 #define RQ_QUEUE_EVICTION_H
 
+#include <ringq/stats.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -26,5 +27,9 @@ struct rq_stopped_tasks {
 
 /* rq_queue_ask_to_stop() for all. */
 struct rq_stopped_tasks rq_queues_ask_to_stop(void);
+
+/* Visit every batch or every dispatcher, also destroyed ones whose memory is still held. So they
+ * need no list of their own, whose lock all classes would share. @visit may block. */
+void rq_queues_each_owner(rq_queue_kind kind, void (*visit)(void *owner));
 
 #endif

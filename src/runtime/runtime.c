@@ -114,10 +114,8 @@ __attribute__((destructor)) static void remove_groups_at_exit(void)
 
 static int start(void)
 {
-    static const struct rq_env_choice backends[] = {
-        {"auto", true}, {"io_uring", true}, {"uring", true}, {"poll", false}, {NULL, 0}};
-    int use_uring = true;
-    int err = rq_env_choice("RINGQ_BACKEND", backends, "\"auto\" or \"poll\"", &use_uring);
+    bool use_uring;
+    int err = rq_config_read_backend(&use_uring);
     uint64_t watchdog_ns = 0;
     if (!err)
         err = rq_env_limit("RINGQ_WATCHDOG", &watchdog_ns);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "batch/shutdown.h"
 #include "graph/shutdown.h"
 #include "job/dispatcher.h"
 #include "queue/driver.h"
@@ -21,6 +22,7 @@ static int drain(uint64_t deadline)
     struct rq_workload before = {.busy = true};
     uint64_t patience = 0;
     for (unsigned round = 0;; rq_back_off(&round)) {
+        rq_batches_resume();
         struct rq_workload now = rq_queues_survey();
         now.busy |= rq_runtime_loose_tasks() > 0;
         if (!before.busy && !now.busy && before.submitted == now.submitted)
@@ -148,6 +150,7 @@ int rq_shutdown(uint64_t deadline_ns)
     if (err)
         return err;
     err = shut_down(deadline_ns);
+    rq_batches_flush();
     rq_dispatchers_log_unseen();
     return err;
 }

@@ -118,6 +118,32 @@ static void an_idle_background_class_gets_an_idle_group(void)
     assert_string_equal(read_setting(ringq_group(getpid(), "utility").text, "cpu.idle").text, "0");
 }
 
+static int give_pids(rq_unit *unit, void *args)
+{
+    (void)args;
+    return rq_unit_set_result(unit, (int[]){getpid(), getppid()}, 2 * sizeof(int));
+}
+
+static void a_worker_process_joins_its_class_and_the_helper_moves_along(void)
+{
+    become_delegate();
+    assert_ok(rq_isolation_start());
+    CONFIGURE(.cgroup = RQ_CGROUP_ON);
+    rq_batch *batch;
+    rq_unit_outcome unit;
+    assert_ok(rq_batch_create(&batch, &(rq_batch_opts){.isolate = true, .qos = RQ_QOS_UTILITY}));
+    assert_ok(rq_batch_add(batch, give_pids, NULL, 0, NULL));
+    assert_ok(rq_batch_next(batch, &unit, patiently()));
+    assert_string_equal(unit.message, "");
+    int worker = ((const int *)unit.result)[0], helper = ((const int *)unit.result)[1];
+    assert_in_group(worker, "utility");
+    assert_in_group(helper, "program");
+    assert_ok(rq_batch_destroy(batch));
+    assert_ok(rq_stop(patiently()));
+    assert_string_equal(group_of(helper).text, ".");
+    assert_int_equal(count_child_groups(), 0);
+}
+
 static void a_delegated_user_gets_the_same(void)
 {
     become_delegate();
@@ -360,6 +386,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cgroup_test(weights_are_off_unless_asked_for),
         cgroup_test(the_variable_may_be_typed_freely_and_the_program_overrides_it),
+        cgroup_test(a_worker_process_joins_its_class_and_the_helper_moves_along),
         cgroup_test(every_thread_is_in_the_group_of_its_kind),
         cgroup_test(the_status_says_that_the_own_group_hides_the_limits),
         cgroup_test(with_weights_no_class_steps_down),

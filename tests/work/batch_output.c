@@ -1,8 +1,9 @@
-/* batch_output.c - what units print, and how progress is shown. */
+/* batch_output.c - what units print, the error log, and how progress is shown. */
 #include "batch_support.h"
 
 #include <fcntl.h>
 #include <pty.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -78,6 +79,104 @@ static void a_unit_whose_output_cannot_be_written_fails(void)
     for (rq_unit_outcome error = {0}; rq_batch_next_error(batch, &error);)
         assert_int_equal(error.status, -ENOSPC);
     finish(batch, 2);
+}
+
+static void output_to_a_closed_pipe_fails_its_unit_and_raises_no_signal(void)
+{
+    int ends[2], saved = dup(STDOUT_FILENO);
+    assert_ok(pipe(ends));
+    close(ends[0]);
+    signal(SIGPIPE, SIG_DFL);
+    rq_batch *batch = BATCH(.name = "piped");
+    add_number(batch, print_spaces, 1);
+    dup2(ends[1], STDOUT_FILENO);
+    rq_unit_outcome outcome = next_outcome(batch);
+    dup2(saved, STDOUT_FILENO);
+    clearerr(stdout);
+    assert_int_equal(outcome.status, -EPIPE);
+    sigset_t mask;
+    pthread_sigmask(SIG_SETMASK, NULL, &mask);
+    assert_false(sigismember(&mask, SIGPIPE));
+    finish(batch, 1);
+}
+
+static int print_number(rq_unit *unit, void *number)
+{
+    return rq_unit_printf(unit, "%d", *(int *)number);
+}
+
+static void a_shutdown_resumes_a_batch_and_passes_its_output_on_once(void)
+{
+    rq_batch *batch = BATCH(.ordered = true, .on_output = keep_output);
+    assert_ok(rq_batch_pause(batch));
+    for (int i = 0; i < 3; i++)
+        add_number(batch, print_number, i);
+    assert_ok(rq_shutdown(patiently()));
+    assert_string_equal(output, "<0><1><2>");
+    for (uint64_t i = 0; i < 3; i++)
+        assert_int_equal(next_outcome(batch).index, i);
+    finish(batch, 0);
+    assert_string_equal(output, "<0><1><2>");
+}
+
+static void a_shutdown_that_gives_up_passes_on_the_output_behind_a_stuck_unit(void)
+{
+    rq_batch *batch = BATCH(.concurrency = 2, .ordered = true, .on_output = keep_output);
+    add_call(batch, hold_blocked, &hold);
+    add_number(batch, print_number, 1);
+    WAIT_UNTIL(progress_of(batch).done == 1);
+    assert_returns(rq_shutdown(0), -ETIMEDOUT);
+    assert_string_equal(output, "<1>");
+    gate_open(&hold.release);
+    finish(batch, 0);
+    assert_ok(rq_shutdown(patiently()));
+}
+
+static size_t count_logged(rq_batch *batch)
+{
+    size_t count = 0;
+    for (rq_unit_outcome error = {0}; rq_batch_next_error(batch, &error);)
+        assert_int_equal(error.index, count++);
+    return count;
+}
+
+static void the_error_log_keeps_the_first_failures_and_counts_all(void)
+{
+    rq_batch *batch = BATCH(.run_inline = true, .capacity = 1000);
+    for (int i = 0; i < RQ_BATCH_ERRORS_MAX + 2; i++)
+        add_number(batch, return_number, 1);
+    assert_refused(rq_batch_wait(batch, patiently()), RQ_BATCH_ERRORS_MAX + 2, "first unit 0 ");
+    assert_int_equal(count_logged(batch), RQ_BATCH_ERRORS_MAX);
+    add_number(batch, return_number, 2);
+    assert_int_equal(*(int *)next_outcome(batch).args, 2);
+    add_number(batch, return_number, 3);
+    assert_refused(rq_batch_destroy(batch), 1, "with status 3");
+}
+
+static void the_error_log_is_bounded_in_bytes_too(void)
+{
+    static int large[RQ_UNIT_ARGS_MAX / sizeof(int)];
+    const int fitting = RQ_BATCH_ERROR_BYTES_MAX / sizeof large;
+    large[0] = 1;
+    rq_batch *batch = BATCH(.run_inline = true);
+    for (int i = 0; i <= fitting; i++)
+        assert_ok(rq_batch_add(batch, return_number, large, sizeof large, NULL));
+    assert_returns(rq_batch_wait(batch, patiently()), fitting + 1);
+    assert_int_equal(count_logged(batch), fitting);
+    assert_ok(rq_batch_destroy(batch));
+}
+
+static void the_count_of_current_workers_falls_again(void)
+{
+    rq_batch *batch = BATCH(.concurrency = 3);
+    for (int i = 0; i < 3; i++)
+        add_call(batch, hold_blocked, &hold);
+    gate_wait_count(&hold.started, 3);
+    assert_int_equal(progress_of(batch).current_workers, 3);
+    gate_open(&hold.release);
+    WAIT_UNTIL(progress_of(batch).current_workers == 0);
+    assert_int_equal(progress_of(batch).assigned_workers, 3);
+    finish(batch, 0);
 }
 
 static int print_much(rq_unit *unit, void *args)
@@ -166,6 +265,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(output_comes_whole_as_units_finish),
         ringq_test(a_unit_whose_output_cannot_be_written_fails),
+        ringq_test(output_to_a_closed_pipe_fails_its_unit_and_raises_no_signal),
+        ringq_test(a_shutdown_resumes_a_batch_and_passes_its_output_on_once),
+        ringq_test(a_shutdown_that_gives_up_passes_on_the_output_behind_a_stuck_unit),
+        ringq_test(the_error_log_keeps_the_first_failures_and_counts_all),
+        ringq_test(the_error_log_is_bounded_in_bytes_too),
+        ringq_test(the_count_of_current_workers_falls_again),
         ringq_test(ordered_output_goes_to_stdout_by_index),
         ringq_test(a_failed_units_long_output_is_complete),
         ringq_test(progress_is_reported_while_nothing_finishes_and_at_the_end),

@@ -1,6 +1,9 @@
 /* batch_support.c - shorthand for tests of batches. */
 #include "batch_support.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 struct call {
     rq_fn body;
     void *arg;
@@ -42,6 +45,27 @@ void finish(rq_batch *batch, int failures)
 {
     assert_returns(rq_batch_wait(batch, patiently()), failures);
     assert_ok(rq_batch_destroy(batch));
+}
+
+void *map_shared(size_t size)
+{
+    void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_true(shared != MAP_FAILED);
+    return shared;
+}
+
+int give_pid(rq_unit *unit, void *args)
+{
+    (void)args;
+    return rq_unit_set_result(unit, &(int){getpid()}, sizeof(int));
+}
+
+int next_worker_pid(rq_batch *batch)
+{
+    add_number(batch, give_pid, 0);
+    rq_unit_outcome outcome = next_outcome(batch);
+    assert_string_equal(outcome.message, "");
+    return *(const int *)outcome.result;
 }
 
 rq_batch_progress progress_of(rq_batch *batch)

@@ -21,6 +21,13 @@ int return_number(rq_unit *unit, void *number);
 /** Wait, expecting this many failed units, and destroy. */
 void finish(rq_batch *batch, int failures);
 
+/** Zeroed memory that is shared with the worker processes of a later rq_isolation_start(). */
+void *map_shared(size_t size);
+
+/** A unit whose result is its process's id, and what such a unit gives. */
+int give_pid(rq_unit *unit, void *args);
+int next_worker_pid(rq_batch *batch);
+
 rq_batch_progress progress_of(rq_batch *batch);
 rq_unit_outcome next_outcome(rq_batch *batch);
 

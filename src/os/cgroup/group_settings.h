@@ -22,6 +22,7 @@ struct rq_leaf {
 struct rq_groups {
     struct rq_leaf leaves[RQ_LEAVES]; /* the first takes the threads that exist */
     int top_weight;
+    int companion; /* a process that moves in and out with this one, or 0 */
 
     struct rq_cgroup own;
     char top_name[32];

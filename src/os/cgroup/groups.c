@@ -47,8 +47,8 @@ static bool file_has_word(int dir, const char *file, const char *word)
     return rq_has_word(text, " \n", word);
 }
 
-/* Whether a list of processes or threads names any of another process's. */
-static bool lists_other_processes(int dir, const char *file)
+/* Whether a list of processes or threads names any of another process's, but for the companion. */
+static bool lists_other_processes(const struct rq_groups *groups, int dir, const char *file)
 {
     char text[4096], *end;
     (void)rq_file_read(dir, file, text, sizeof text);
@@ -56,7 +56,7 @@ static bool lists_other_processes(int dir, const char *file)
         int id = (int)strtol(line, &end, 10); /* 0 if it is in another pid namespace */
         if (*end != '\n')
             break;
-        if (!id || (tgkill(getpid(), id, 0) && getpgid(id) >= 0))
+        if (!id || (id != groups->companion && tgkill(getpid(), id, 0) && getpgid(id) >= 0))
             return true;
     }
     return false;
@@ -70,8 +70,8 @@ static bool remove_leaves(const struct rq_groups *groups, int top_dir)
         char path[RQ_SHORT_PATH];
         const char *name = groups->leaves[i].name;
         if (unlinkat(top_dir, name, AT_REMOVEDIR) && errno == EBUSY)
-            ours_remain |=
-                !lists_other_processes(top_dir, rq_path_join(path, name, threads_file(groups)));
+            ours_remain |= !lists_other_processes(groups, top_dir,
+                                                  rq_path_join(path, name, threads_file(groups)));
     }
     return ours_remain;
 }
@@ -118,7 +118,7 @@ static int check_v2_domain(struct rq_groups *groups, bool had_leftovers)
         groups->keeps_cpu = file_has_word(own, SUBTREE, "cpu");
         return 0;
     }
-    if (lists_other_processes(own, "cgroup.procs"))
+    if (lists_other_processes(groups, own, "cgroup.procs"))
         return rq_failf(EBUSY, "other processes share the group %s", groups->own.path);
     /* A crash left "+cpu" behind, which turned the group threaded when this process joined it. */
     if (had_leftovers && file_has_word(own, "cgroup.type", "threaded"))
@@ -205,25 +205,37 @@ static int make_groups(struct rq_groups *groups)
 }
 
 /* The own group has to be empty, and a move leaves behind the threads that are ending. */
-static int give_cpu_to_children(int own_dir)
+static int give_cpu_to_children(const struct rq_groups *groups)
 {
+    int own_dir = groups->own_dir;
     for (uint64_t deadline = rq_after(START_PATIENCE_NS);; rq_nap(RETRY_NS)) {
         int err = rq_file_write(own_dir, SUBTREE, "+cpu");
-        if (err != -EBUSY || lists_other_processes(own_dir, "cgroup.procs") ||
+        if (err != -EBUSY || lists_other_processes(groups, own_dir, "cgroup.procs") ||
             rq_has_passed(deadline))
             return err;
     }
 }
 
+/* Move this process, and its companion if that still lives. */
+static int move_process(const struct rq_groups *groups, int dir, const char *procs_file)
+{
+    char pid[16];
+    (void)snprintf(pid, sizeof pid, "%d", groups->companion);
+    int err = rq_file_write(dir, procs_file, "0");
+    if (!err && groups->companion)
+        (void)rq_file_write(dir, procs_file, pid);
+    return err;
+}
+
 static int move_in(struct rq_groups *groups)
 {
     char path[RQ_SHORT_PATH];
-    int err = rq_file_write(groups->top_dir,
-                            rq_path_join(path, groups->leaves[0].name, "cgroup.procs"), "0");
+    int err = move_process(groups, groups->top_dir,
+                           rq_path_join(path, groups->leaves[0].name, "cgroup.procs"));
     groups->entered = !err;
     if (err || !rq_groups_are_v2(groups))
         return rq_groups_explain(groups, err, "move the process");
-    if (!(err = give_cpu_to_children(groups->own_dir)))
+    if (!(err = give_cpu_to_children(groups)))
         err = rq_file_write(groups->top_dir, SUBTREE, "+cpu");
     return rq_groups_explain(groups, err, "enable the cpu controller");
 }
@@ -269,6 +281,13 @@ int rq_groups_enter(const struct rq_groups *groups, int leaf)
     return move_caller_to(groups->leaves[leaf].threads_fd);
 }
 
+int rq_groups_admit(const struct rq_groups *groups, int leaf, int pid)
+{
+    char text[16];
+    int length = snprintf(text, sizeof text, "%d", pid);
+    return write(groups->leaves[leaf].threads_fd, text, (size_t)length) < 0 ? -errno : 0;
+}
+
 static void move_out(const struct rq_groups *groups)
 {
     if (rq_groups_are_v2(groups)) {
@@ -276,8 +295,8 @@ static void move_out(const struct rq_groups *groups)
         if (!groups->keeps_cpu) /* the kernel refuses this while another process's top needs it */
             (void)rq_file_write(groups->own_dir, SUBTREE, "-cpu");
     }
-    if (rq_file_write(groups->own_dir, "cgroup.procs", "0"))
-        (void)rq_file_write(groups->top_dir, "cgroup.procs", "0");
+    if (move_process(groups, groups->own_dir, "cgroup.procs"))
+        (void)move_process(groups, groups->top_dir, "cgroup.procs");
 }
 
 void rq_groups_remove(const struct rq_groups *groups, uint64_t patience_ns)

@@ -19,6 +19,9 @@ int rq_groups_create(struct rq_groups *groups);
 /* Move the calling thread. It takes no lock of libc's, and no descriptor. */
 int rq_groups_enter(const struct rq_groups *groups, int leaf);
 
+/* The same for the one thread of a process that the companion has forked. */
+int rq_groups_admit(const struct rq_groups *groups, int leaf, int pid);
+
 /* Move the process back and remove every group that holds no other process. Threads may still be
  * running; those that are ending get @patience_ns. It takes no lock of libc's. */
 void rq_groups_remove(const struct rq_groups *groups, uint64_t patience_ns);

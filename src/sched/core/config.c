@@ -118,6 +118,16 @@ int rq_cpu_budget(void)
                 : cpus_for(rq_load_relaxed(&rq_settings.configured_cpus), rq_budget_measure());
 }
 
+int rq_config_read_backend(bool *use_uring)
+{
+    static const struct rq_env_choice backends[] = {
+        {"auto", true}, {"io_uring", true}, {"uring", true}, {"poll", false}, {NULL, 0}};
+    int choice = true;
+    int err = rq_env_choice("RINGQ_BACKEND", backends, "\"auto\" or \"poll\"", &choice);
+    *use_uring = choice;
+    return err;
+}
+
 int rq_config_resolve(rq_config *config, struct rq_budget budget)
 {
     bool has_weights = false;

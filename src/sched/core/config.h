@@ -74,6 +74,9 @@ int rq_config_check(const rq_config *config);
 /* Fill in what a checked @config leaves to the environment and to the defaults. */
 int rq_config_resolve(rq_config *config, struct rq_budget budget);
 
+/* Read RINGQ_BACKEND. Return: 0 or -EINVAL. */
+int rq_config_read_backend(bool *use_uring);
+
 /* @weight may be 0. @whose is for the cause. */
 int rq_weight_check(const char *whose, int weight);
 

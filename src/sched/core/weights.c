@@ -124,6 +124,20 @@ void rq_weights_lend(rq_qos qos, rq_qos lender)
     } while (own != atomic_load(&weights.chosen[qos]));
 }
 
+void rq_weights_set_companion(int pid)
+{
+    weights.groups.companion = pid;
+}
+
+void rq_weights_admit(rq_qos qos, int pid)
+{
+    int err = atomic_load(&weights.in_effect) ? rq_groups_admit(&weights.groups, (int)qos, pid) : 0;
+    static atomic_bool said;
+    if (err && !rq_load_relaxed(&weights.exiting) && !atomic_exchange(&said, true))
+        rq_log("a worker process cannot enter the cgroup \"%s\": %s", rq_qos_name(qos),
+               rq_errno_text(-err));
+}
+
 static const char *why_not(void)
 {
     if (!RQ_HAS_LIBCGROUP)

@@ -23,6 +23,12 @@ bool rq_weights_are_in_effect(void);
 /* The supervisor: give the group of class @qos the weight of class @lender, or with 0 its own. */
 void rq_weights_lend(rq_qos qos, rq_qos lender);
 
+/* While there is one thread: the helper of isolated batches, or 0. It moves with the program. */
+void rq_weights_set_companion(int pid);
+
+/* Move a new process of that helper's into a class's group, while the runtime runs. */
+void rq_weights_admit(rq_qos qos, int pid);
+
 /* The caller keeps the runtime running. */
 void rq_weights_describe(rq_status *status);
 
