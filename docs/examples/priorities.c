@@ -1,7 +1,9 @@
-/* priorities.c - urgent requests beside saturating background work, then the watchdog.
+/* priorities.c - urgent requests beside saturating background work, then a shared lock and the
+ * watchdog.
  *
  * The same load runs three times: with no priorities, with a priority inside one queue, and in two
  * classes that the kernel ranks. Every figure is measured in this run. */
+#include <pthread.h>
 #include <ringq/ringq.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -14,7 +16,8 @@
 enum {
     JOBS_PER_CPU = 4,
     JOB_MS = 5,
-    REQUESTS = 2000,
+    REQUESTS = 1500,
+    HOLD_US = 2000,
     REQUEST_US = 200,
     REQUEST_GAP_US = 1500,
     WATCHDOG_MS = 250,
@@ -24,7 +27,12 @@ struct round {
     const char *title;
     rq_priority request_priority;
     bool uses_classes;
-    rq_queue *jobs;
+    enum {
+        NO_LOCK,
+        PTHREAD_MUTEX,
+        RQ_MUTEX
+    } lock;
+    rq_queue *jobs, *upkeep;
     atomic_int jobs_done, job_nice, request_nice;
 };
 
@@ -63,21 +71,49 @@ static void sleep_until(uint64_t time_ns)
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }
 
+static void compute_with_lock(const struct round *round, uint64_t duration_ns)
+{
+    static pthread_mutex_t plain = PTHREAD_MUTEX_INITIALIZER;
+    static rq_mutex inheriting;
+    if (round->lock == PTHREAD_MUTEX)
+        pthread_mutex_lock(&plain);
+    if (round->lock == RQ_MUTEX)
+        check(rq_mutex_lock(&inheriting));
+    compute(duration_ns);
+    if (round->lock == PTHREAD_MUTEX)
+        pthread_mutex_unlock(&plain);
+    if (round->lock == RQ_MUTEX)
+        check(rq_mutex_unlock(&inheriting));
+}
+
+static void repost(rq_queue *queue, rq_fn fn, struct round *round)
+{
+    int err = rq_post(queue, fn, round);
+    if (err != -ESHUTDOWN) /* that is how the round ends */
+        check(err);
+}
+
+static void run_upkeep(void *arg)
+{
+    struct round *round = arg;
+    compute_with_lock(round, RQ_US(HOLD_US));
+    compute(RQ_US(HOLD_US));
+    repost(round->upkeep, run_upkeep, round);
+}
+
 static void run_job(void *arg)
 {
     struct round *round = arg;
     compute(RQ_MS(JOB_MS));
     round->jobs_done++;
     round->job_nice = getpriority(PRIO_PROCESS, 0); /* on Linux, this thread's */
-    int err = rq_post(round->jobs, run_job, round);
-    if (err != -ESHUTDOWN) /* that is how the round ends */
-        check(err);
+    repost(round->jobs, run_job, round);
 }
 
 static void serve_request(void *arg)
 {
     struct request *request = arg;
-    compute(RQ_US(REQUEST_US));
+    compute_with_lock(request->round, RQ_US(REQUEST_US));
     request->lost_ns = rq_now() - request->due_ns - RQ_US(REQUEST_US);
     request->round->request_nice = getpriority(PRIO_PROCESS, 0);
 }
@@ -107,10 +143,17 @@ static void run_round(struct round *round, int cpus)
     static struct request requests[REQUESTS];
     rq_queue *urgent;
     if (round->uses_classes) {
-        round->jobs = make_queue("jobs", cpus, RQ_QOS_BACKGROUND);
+        round->jobs = make_queue("jobs", cpus, round->lock ? RQ_QOS_DEFAULT : RQ_QOS_BACKGROUND);
         urgent = make_queue("requests", cpus, RQ_QOS_USER_INTERACTIVE);
     } else {
         urgent = round->jobs = make_queue("everything", cpus, RQ_QOS_DEFAULT);
+    }
+
+    if (round->lock) {
+        /* Without the right to raise a thread, it is a fiber that can move to a higher class. */
+        rq_queue_opts opts = {.name = "upkeep", .qos = RQ_QOS_BACKGROUND, .fibers = true};
+        check(rq_queue_create(&round->upkeep, &opts));
+        check(rq_post(round->upkeep, run_upkeep, round));
     }
 
     uint64_t start_ns = rq_now();
@@ -127,6 +170,7 @@ static void run_round(struct round *round, int cpus)
     if (urgent != round->jobs)
         check(rq_queue_destroy(urgent));
     check(rq_queue_destroy(round->jobs));
+    check(rq_queue_destroy(round->upkeep));
 
     qsort(requests, REQUESTS, sizeof *requests, by_lost_time);
     printf("%-22s %7.2f %7.2f %7.2f %7.2f %8.0f %10d %5d\n", round->title, lost_ms(requests, 50),
@@ -152,6 +196,20 @@ static void compare_priorities(void)
     printf(
         "\nA priority in the queue passes waiting jobs, but not running ones. A higher class has\n"
         "its own threads, for which the kernel takes the CPU from a running job.\n");
+
+    printf(
+        "\nNow the jobs are in the default class, and each request takes a lock that a background\n"
+        "task holds for %.1f ms at a time.\n\n",
+        HOLD_US / 1e3);
+    run_round(&(struct round){.title = "with a pthread mutex",
+                              .uses_classes = true,
+                              .lock = PTHREAD_MUTEX},
+              cpus);
+    run_round(&(struct round){.title = "with an rq_mutex", .uses_classes = true, .lock = RQ_MUTEX},
+              cpus);
+    printf(
+        "\nThe jobs keep the holder of a pthread mutex from the CPU, and so the requests too. The\n"
+        "holder of an rq_mutex runs at its waiter's priority.\n");
 }
 
 static void wait_for_reply(void *reply)

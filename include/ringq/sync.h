@@ -10,7 +10,9 @@
  *           -ETIMEDOUT; a `try` form gives -EBUSY instead. None fails for want of memory, a thread,
  *           a stack or a descriptor.
  *
- * A lock is held by the calling task, or outside a task by the calling thread. */
+ * A lock is held by the calling task, or outside a task by the calling thread. A task that holds a
+ * mutex or a write lock runs at the priority of its highest waiter. To that end a fiber may change
+ * threads in any call that locks or unlocks, except the `try` forms. */
 #ifndef RINGQ_SYNC_H
 #define RINGQ_SYNC_H
 

@@ -9,7 +9,7 @@
 #include <string.h>
 
 static RQ_THREAD_LOCAL const char *latest;
-static RQ_THREAD_LOCAL char formatted[192];
+static RQ_THREAD_LOCAL char formatted[RQ_ERROR_SIZE];
 
 void rq_set_error(const char *cause)
 {
@@ -30,6 +30,18 @@ void rq_set_errorf(const char *format, ...)
 const char *rq_last_error(void)
 {
     return latest ? latest : "";
+}
+
+RQ_NOINLINE void rq_save_error(struct rq_saved_error *saved)
+{
+    saved->literal = latest == formatted ? NULL : rq_last_error();
+    if (!saved->literal)
+        memcpy(saved->text, formatted, sizeof formatted);
+}
+
+RQ_NOINLINE void rq_restore_error(const struct rq_saved_error *saved)
+{
+    latest = saved->literal ? saved->literal : memcpy(formatted, saved->text, sizeof formatted);
 }
 
 const char *rq_errno_text(int code)

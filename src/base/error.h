@@ -11,6 +11,19 @@ void rq_set_errorf(const char *format, ...) __attribute__((format(printf, 1, 2))
 #define rq_fail(code, cause) (rq_set_error(cause), -(code))
 #define rq_failf(code, ...) (rq_set_errorf(__VA_ARGS__), -(code))
 
+enum {
+    RQ_ERROR_SIZE = 192
+};
+
+/* For a fiber that takes its latest failure along to another thread. */
+struct rq_saved_error {
+    const char *literal; /* or NULL */
+    char text[RQ_ERROR_SIZE];
+};
+
+void rq_save_error(struct rq_saved_error *saved);
+void rq_restore_error(const struct rq_saved_error *saved);
+
 /* What an errno value means. */
 const char *rq_errno_text(int code);
 

@@ -100,6 +100,7 @@ int rq_handle_join(rq_task *task, struct rq_wait *wait, struct rq_waiter *waiter
     rq_wait_blame(wait, awaited);
     rq_qos qos = rq_has_passed(deadline) || !rq_current_qos() ? RQ_QOS_UNSET : awaited->qos;
     bool boosts = queue && is_worth_boosting(queue, qos);
+    awaited->is_boosted = boosts && state_of(task) != TAKEN && !queue_ahead(task);
     wait->waker = rq_max(task->qos, boosts ? qos : task->boost);
     boost_and_unlock(task, lock, qos);
     return 1;

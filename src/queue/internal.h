@@ -119,9 +119,10 @@ struct queue_extension {
     struct rq_list held;      /* DELAYED by a barrier */
     struct rq_list feeders;   /* each is one of .users */
     struct rq_list expired;   /* TAKEN, and waiting for a worker to drop them */
-    size_t users;     /* tasks and waiters of another class, a barrier, a driver, a hierarchy */
-    rq_qos alarm_qos; /* the best class among .deadlines since it was last empty */
-    bool lingers;     /* the alarm is armed only in case another deadline comes */
+    size_t users;       /* tasks and waiters of another class, a barrier, a driver, a hierarchy */
+    rq_qos alarm_qos;   /* the best class among .deadlines since it was last empty */
+    bool lingers;       /* the alarm is armed only in case another deadline comes */
+    uint8_t lowest_qos; /* of the queue and of every task that it has had meanwhile */
     bool has_barrier;
     bool bell_has_rung;   /* the driver's */
     rq_completions *bell; /* the driver's descriptor, or NULL without a driver */

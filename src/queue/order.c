@@ -19,7 +19,7 @@ bool rq_queue_extend(rq_queue *queue)
         return true;
     if (!(queue->extension = rq_alloc(sizeof *queue->extension)))
         return false;
-    *queue->extension = (struct queue_extension){.alarm_qos = queue->qos};
+    *queue->extension = (struct queue_extension){.alarm_qos = queue->qos, .lowest_qos = queue->qos};
     struct rq_runnable runnable = {.run = queue->turn.runnable.run,
                                    .stack_order = queue->stack_order};
     rq_each_class (qos) {
@@ -142,8 +142,10 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
     bool held = has_barrier(queue), timed = delay_ns || expire_ns || held;
     if ((timed || is_foreign(task)) && !queue->extension && !rq_queue_extend(queue))
         return -ENOMEM;
-    if (is_foreign(task))
+    if (is_foreign(task)) {
         queue->extension->users++;
+        queue->extension->lowest_qos = rq_min(queue->extension->lowest_qos, task->qos);
+    }
     task->node.order = RECORD_TICKET(queue->records_submitted);
     rq_add_once(&queue->records_submitted, 1);
     if (timed)

@@ -103,7 +103,7 @@ static inline bool is_worth_boosting(const rq_queue *queue, rq_qos qos)
 /* No task of the queue runs in a class below this. */
 static inline rq_qos lowest_class_in(const rq_queue *queue)
 {
-    return queue->extension && queue->extension->users ? RQ_QOS_BACKGROUND : queue->qos;
+    return queue->extension ? queue->extension->lowest_qos : queue->qos;
 }
 
 /* Have @task, and whatever is ahead of it, run in class @qos or better. */

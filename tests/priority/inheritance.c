@@ -17,6 +17,7 @@ static struct actor {
     struct gate done;
     _Atomic int tid;
     rq_qos ran_in;
+    bool was_on_low_worker;
     rq_mutex *holds, *wants;
     rq_task *awaits;
 } actors[4];
@@ -67,6 +68,7 @@ static void act(void *arg)
     if (actor->holds)
         assert_ok(rq_mutex_lock(actor->holds));
     actor->ran_in = rq_current_qos();
+    actor->was_on_low_worker = is_on_worker_of(LOW);
     actor->tid = gettid();
     gate_open(&actor->hold.started);
     if (actor->wants) {
@@ -129,7 +131,7 @@ static void unlock_any(void)
 static void hold_until_raised(void *locked)
 {
     lock_any(true);
-    assert_true(runs_as(gettid(), LOW));
+    WAIT_UNTIL(runs_as(gettid(), LOW));
     gate_open(locked);
     WAIT_UNTIL(runs_as(gettid(), HIGH));
     assert_int_equal(rq_current_qos(), LOW);
@@ -183,7 +185,7 @@ static void a_loan_ends_with_the_wait_and_falls_to_the_next_waiters_class(void)
     post(middle, try_until_released, &actors[1]);
     post(high, try_until_released, &actors[2]);
     WAIT_UNTIL(runs_as(actors[0].tid, HIGH));
-    assert_true(runs_as(actors[3].tid, LOW));
+    WAIT_UNTIL(runs_as(actors[3].tid, LOW));
     gate_open(&actors[2].hold.release);
     drain(high);
     WAIT_UNTIL(runs_as(actors[0].tid, MIDDLE));
@@ -285,7 +287,7 @@ static void promise_6_a_running_task_is_raised_by_every_kind_of_wait(void)
         WAIT_UNTIL(runs_as(actors[0].tid, LOW));
         post(high, ways_to_wait[i / 2], i % 2 ? behind : running);
         WAIT_UNTIL(runs_as(actors[0].tid, HIGH));
-        assert_true(runs_as(actors[1].tid, LOW));
+        WAIT_UNTIL(runs_as(actors[1].tid, LOW));
         gate_open(&actors[0].hold.release);
         drain(high);
         outcome(running);
@@ -320,7 +322,7 @@ static void a_queue_that_keeps_its_qos_is_raised_only_for_a_lock(void)
     rq_queue *busy = high;
     high = QUEUE(.qos = HIGH);
     let_a_round_of_loans_pass();
-    assert_true(runs_as(actors[0].tid, LOW));
+    WAIT_UNTIL(runs_as(actors[0].tid, LOW));
 
     start_and_forget(high, &actors[2]);
     WAIT_UNTIL(runs_as(actors[0].tid, HIGH));
@@ -404,7 +406,7 @@ static void raise_a_chain_of_spawns(rq_fn wait, bool has_worker)
     outcome(third);
     release_all();
     outcome(unrelated);
-    assert_int_equal(actors[2].ran_in, LOW);
+    assert_true(actors[2].was_on_low_worker);
     assert_ok(rq_join(RQ_FOREVER));
     drain(low);
 }
@@ -490,11 +492,20 @@ static void take_turn(void *label)
     unlock_any();
 }
 
+/* A sanitizer or an emulator may put a thread to sleep too, but only for a moment. */
+static bool stays_asleep(int tid)
+{
+    long switches = thread_switches(tid);
+    bool was_asleep = thread_is_asleep(tid);
+    sleep_ms(2);
+    return was_asleep && thread_is_asleep(tid) && thread_switches(tid) == switches;
+}
+
 static void line_up(rq_queue *queue, rq_fn fn, const char *label)
 {
     actors[0].tid = 0;
     post(queue, fn, (void *)label);
-    WAIT_UNTIL(actors[0].tid && thread_is_asleep(actors[0].tid));
+    WAIT_UNTIL(actors[0].tid && stays_asleep(actors[0].tid));
 }
 
 static void serve_by_class(void)
@@ -572,6 +583,7 @@ static void end_in_the_waiters_class(void *unused)
     gate_open(&actors[0].hold.started);
     while (!is_on_worker_of(HIGH))
         assert_ok(rq_sleep(RQ_MS(1)));
+    gate_open(&actors[0].hold.started);
     gate_wait(&actors[0].hold.release);
 }
 
@@ -582,7 +594,7 @@ static void its_waiter_goes_on_though_the_fiber_cannot_get_back_yet(void)
     rq_task *task = submit(low, end_in_the_waiters_class, NULL, NULL);
     gate_wait(&actors[0].hold.started);
     post(high, await_task, task);
-    WAIT_UNTIL(stats_of(HIGH).blocked);
+    gate_wait_count(&actors[0].hold.started, 2);
     start_and_forget(low, &actors[1]);
     gate_open(&actors[0].hold.release);
     drain(high);
@@ -605,8 +617,10 @@ static void lock_in_the_high_class(void *unused)
     assert_ok(rq_mutex_lock(&other_mutex));
     assert_ok(rq_mutex_unlock(&other_mutex));
     assert_true(is_on_worker_of(HIGH));
+    assert_returns(rq_class_set_max_threads(LOW, -7), -EINVAL);
     unlock_any();
     assert_true(is_on_worker_of(LOW));
+    assert_contains(rq_last_error(), "-7");
 }
 
 static void lock_where_it_is(void *unused)

@@ -68,7 +68,8 @@ void rq_loan_for_lock(unsigned holder)
 struct rq_worker *rq_worker_blocking(const struct rq_worker *worker)
 {
     unsigned tag = atomic_load(&worker->blocked_by);
-    return rq_class_of_tag(tag) ? rq_worker_at(rq_class_of_tag(tag), tag % RQ_THREADS_MAX) : NULL;
+    return rq_class_of_tag(tag) ? rq_worker_at(rq_class_of_tag(tag), (int)(tag % RQ_THREADS_MAX))
+                                : NULL;
 }
 
 bool rq_loans_have_news(void)

@@ -19,7 +19,7 @@ void rq_awaited_publish(struct rq_strand *strand, const struct rq_awaited *await
         rq_watch_note_blame(strand->watch);
     if (awaited->keeps_qos || !awaited->lowest_qos || awaited->lowest_qos >= awaited->qos)
         return;
-    bool is_known = true;
+    bool is_known = !awaited->is_boosted;
     if (awaited->holder) {
         uint64_t place = rq_load_relaxed(&awaited->holder->place), qos = place & RQ_PLACE_CLASS;
         is_known = qos && qos < awaited->qos && !(place & RQ_PLACE_MOVED_UP);

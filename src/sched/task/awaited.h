@@ -35,6 +35,7 @@ struct rq_awaited {
     uint8_t lowest_qos;     /* no class below this holds it up; 0 if none is known to */
     bool keeps_qos;         /* whatever it waits for is not to be raised */
     bool is_one_of_several; /* something else can end the wait too, so it is part of no deadlock */
+    bool is_boosted;        /* the task is about to start in the waiter's class, with no loan */
     bool renews;            /* it ends with -EINTR if the waiter is lent a class above .qos */
 };
 

@@ -86,8 +86,12 @@ static rq_qos owed_class(const struct rq_strand *fiber)
 RQ_NOINLINE void rq_move_to_owed_class(struct rq_strand *fiber)
 {
     rq_qos qos = owed_class(fiber);
-    if (qos != fiber->qos && fiber->is_fiber) /* it may have asked to stay on its thread */
+    if (qos != fiber->qos && fiber->is_fiber) { /* it may have asked to stay on its thread */
+        struct rq_saved_error error; /* callers unlock before they ask why something failed */
+        rq_save_error(&error);
         requeue(fiber, qos);
+        rq_restore_error(&error);
+    }
     rq_loan_note_place(fiber);
 }
 
