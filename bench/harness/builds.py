@@ -169,20 +169,15 @@ def python(build_dir: Path) -> Driver:
 def rust(crate: str) -> Recipe:
     """The driver in Rust, with the version of that crate."""
     def build(build_dir: Path) -> Driver:
+        need_package("librust-tokio-dev librust-async-channel-dev librust-rayon-dev",
+                     build_dir)
         need_program("cargo", "cargo", build_dir)
         copy = build_dir / "peers" / "tokio"  # cargo writes beside the manifest
         shutil.copytree(BENCH / "tokio", copy, dirs_exist_ok=True)
-        source: tuple[str, ...] = ()
-        try:
-            run("cargo", "fetch", cwd=copy)
-        except BuildError:  # no registry, or a cargo too old for today's crates
-            need_package("librust-tokio-dev librust-async-channel-dev "
-                         "librust-rayon-dev", build_dir)
-            (copy / "Cargo.lock").unlink(missing_ok=True)
-            source = ("--config", 'source.crates-io.replace-with="debian"', "--config",
-                      'source.debian.directory="/usr/share/cargo/registry"')
         run("cargo", "build", "--release", "--offline", "--target-dir", "target",
-            *source, cwd=copy)
+            "--config", 'source.crates-io.replace-with="debian"',
+            "--config", 'source.debian.directory="/usr/share/cargo/registry"',
+            cwd=copy)
         lock = tomllib.loads((copy / "Cargo.lock").read_text())
         versions = {each["name"]: each["version"] for each in lock["package"]}
         path = peer_driver_path("tokio", build_dir)  # beside the echo client
