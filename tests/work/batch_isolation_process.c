@@ -160,13 +160,15 @@ static void a_forked_child_needs_a_helper_of_its_own(void)
 static int give_class(rq_unit *unit, void *args)
 {
     (void)args;
-    return rq_unit_fail(unit, 0, "%s, nice %d, I/O %ld", rq_qos_name(rq_current_qos()),
-                        getpriority(PRIO_PROCESS, 0), syscall(SYS_ioprio_get, 1, 0));
+    return rq_unit_fail(unit, 0, "%s, nice %d, I/O %ld, policy %d", rq_qos_name(rq_current_qos()),
+                        getpriority(PRIO_PROCESS, 0), syscall(SYS_ioprio_get, 1, 0),
+                        sched_getscheduler(0));
 }
 
 static void a_worker_has_the_priorities_of_a_thread_of_its_class(void)
 {
     assert_ok(rq_isolation_start());
+    CONFIGURE(.idle_background = true);
     rq_batch *threads = BATCH(.qos = RQ_QOS_BACKGROUND);
     rq_batch *processes = BATCH(.qos = RQ_QOS_BACKGROUND, .isolate = true);
     add_number(threads, give_class, 0);

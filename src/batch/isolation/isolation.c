@@ -9,6 +9,7 @@
 #include "os/mappings.h"
 #include "os/nice.h"
 #include "queue/service.h"
+#include "sched/core/priority.h"
 #include "sched/core/weights.h"
 
 #include <inttypes.h>
@@ -281,6 +282,7 @@ static int set_up(rq_unit *unit, struct rq_credentials *identity, struct rq_byte
                               .context = batch->opts.context,
                               .deadline = batch->isolation->scope->deadline,
                               .qos = batch->opts.qos,
+                              .nice_flags = rq_priority_flags(batch->opts.qos),
                               .creator_size =
                                   batch->creator ? rq_credentials_size(batch->creator) : 0,
                               .identity_size = rq_credentials_size(identity),

@@ -80,7 +80,7 @@ struct rq_set_up {
     void (*tear_down)(void *state, void *context);
     void *context;
     uint64_t deadline; /* of the batch's scope */
-    uint64_t qos;
+    uint32_t qos, nice_flags;
     uint64_t creator_size, identity_size, context_size;
 };
 

@@ -232,7 +232,7 @@ static void follow_class(const struct rq_request *request)
 {
     bool is_first = request->kind == RQ_SET_UP;
     if (is_first || request->nice != self.nice)
-        (void)rq_nice_enter(self.nice = request->nice, self.set_up.qos > RQ_QOS_DEFAULT);
+        (void)rq_nice_enter(self.nice = request->nice, self.set_up.nice_flags);
     if (is_first || request->io_priority != self.io_priority)
         (void)rq_io_priority_set(0, self.io_priority = request->io_priority);
 }

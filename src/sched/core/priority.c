@@ -155,7 +155,7 @@ uint16_t rq_priority_io(rq_qos qos)
 /* system() and popen() run no fork handler, so only the kernel can keep a raised priority from
  * their children. Any worker may be raised for a while, where that is allowed. But the kernel
  * resets to nice 0, which would take from a program below that what is its own. */
-static unsigned flags_of(rq_qos qos)
+unsigned rq_priority_flags(rq_qos qos)
 {
     if (qos > RQ_QOS_DEFAULT)
         return RQ_NICE_SHORT_SLICE | RQ_NICE_NOT_INHERITED;
@@ -169,7 +169,8 @@ bool rq_priority_enter(rq_qos qos)
     /* A sandbox that refuses this leaves the I/O priority that follows from the nice value. */
     (void)rq_io_priority_set(0, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);
 
-    int nice = atomic_load(&nice_values.nice[qos]), err = rq_nice_enter(nice, flags_of(qos));
+    int nice = atomic_load(&nice_values.nice[qos]),
+        err = rq_nice_enter(nice, rq_priority_flags(qos));
     for (int newer; !err && (newer = atomic_load(&nice_values.nice[qos])) != nice; nice = newer)
         if (rq_nice_set(0, newer))
             return false;
@@ -188,7 +189,7 @@ bool rq_priority_can_raise(void)
 void rq_priority_assign(int tid, rq_qos qos)
 {
     if (rq_settings.config.idle_background)
-        rq_nice_set_idle(tid, flags_of(qos) & RQ_NICE_IDLE);
+        rq_nice_set_idle(tid, rq_priority_flags(qos) & RQ_NICE_IDLE);
     if (rq_nice_set(tid, nice_among(qos, atomic_load(&nice_values.in_use))) == -EACCES)
         rq_store_relaxed(&nice_values.can_raise, false); /* the process has given up the right */
     (void)rq_io_priority_set(tid, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);

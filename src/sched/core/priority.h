@@ -45,6 +45,9 @@ bool rq_priority_can_raise(void);
 /* Give a worker's thread, or with 0 the caller, the priority of class @qos. */
 void rq_priority_assign(int tid, rq_qos qos);
 
+/* The flags for rq_nice_enter() of a class's workers. */
+unsigned rq_priority_flags(rq_qos qos);
+
 /* Fill in the nice values and slices. Any thread, while the runtime runs. */
 void rq_priority_describe(rq_status *status);
 
