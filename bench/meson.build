@@ -13,6 +13,7 @@ bench_workloads = files(
 )
 bench_native_workloads = files('native/batch.c', 'native/channels.c', 'native/jobs.c',
                                'native/scopes.c', 'native/shares.c', 'native/tenants.c', 'native/watchdog.c')
+bench_native_workloads += files('pools/inversion.c')
 bench_native_workloads += files('graphs/loops.c', 'native/completions.c', 'echo/native.c', 'echo/server.c')
 bench_native_workloads += files('servers/files.c', 'servers/load.c', 'servers/messages.c',
                                 'servers/native.c', 'servers/trees.c')
@@ -50,7 +51,7 @@ foreach adapter, library_dep : bench_adapters
     dependencies: [library_dep, threads_dep, cc.find_library('m')])
 endforeach
 
-executable('bench-hand_pools', 'workloads/common.c', 'workloads/urgent.c',
+executable('bench-hand_pools', 'workloads/common.c', 'workloads/urgent.c', 'pools/inversion.c',
   c_args: ['-DBENCH_ADAPTER="adapters/hand_pools.h"', '-DBENCH_FLOOR'],
   link_with: bench_support,
   dependencies: threads_dep,

@@ -217,6 +217,9 @@ FIRST = (
     *with_unprivileged(Row(
         "urgent_tail", "the same at p99.9", HAND_MADE, MATCH, detailed=True)),
     *with_unprivileged(Row(
+        "inversion", "requests that share a lock and a disk with background work",
+        frozenset({"hand_raised"}), Beat(10), native_only=True, detailed=True)),
+    *with_unprivileged(Row(
         "urgent_flood", "beside a flood of tiny tasks, delays and handles",
         DISPATCH, NO_TARGET, detailed=True)),
     *with_unprivileged(Row(
