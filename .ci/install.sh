@@ -133,7 +133,6 @@ step_install() {
     python3 "$root/.ci/check_tutorial.py"
 
     # Each header compiles by itself.
-
     native=("$prefix"/include/ringq/*.h)
     check_includes ringq "${native[@]#"$prefix/include/"}"
     native=("$prefix"/include/ringq/{,cpp/}*.hpp)
