@@ -23,7 +23,8 @@
 struct rq_poll_entry {
     pthread_mutex_t lock; /* a sleeping one, since it also orders the epoll_ctl() calls */
     int fd;
-    unsigned armed; /* as last given to epoll; 0 while there is neither a watch nor an adoption */
+    unsigned armed;   /* as last given to epoll; 0 while there is neither a watch nor an adoption */
+    bool has_hung_up; /* that edge has passed, and later watches must hear of it too */
     unsigned adoption;        /* for which .armed stands, or 0 */
     atomic_uint *event_count; /* of the latest adoption */
     struct rq_list watches[RQ_WATCH_KINDS];
@@ -117,7 +118,7 @@ static int arm(struct rq_poll_set *set, struct rq_poll_entry *entry, unsigned ev
 static bool stands_for(const struct rq_poll_entry *entry, const struct rq_poll_watch *watch)
 {
     const struct rq_adopted *adopted = &watch->adopted;
-    return adopted->adoption && adopted->adoption == entry->adoption &&
+    return adopted->adoption && adopted->adoption == entry->adoption && !entry->has_hung_up &&
            !(watch->events & ~entry->armed) &&
            atomic_load(adopted->count) == adopted->seen; /* pairs with notify_watches() */
 }
@@ -133,6 +134,7 @@ static int register_for(struct rq_poll_set *set, struct rq_poll_entry *entry,
         entry->armed = alone;
     if (!err && watch->adopted.adoption) {
         entry->adoption = watch->adopted.adoption;
+        entry->has_hung_up = false; /* if it has, that event comes again */
         entry->event_count = watch->adopted.count;
     }
     return err;
@@ -208,9 +210,8 @@ bool rq_poll_set_verify(struct rq_poll_set *set, struct rq_poll_watch *watch, vo
 static void notify_watches(struct rq_poll_entry *entry, unsigned events, void *context)
 {
     if (entry->adoption)
-        atomic_fetch_add(entry->event_count, 1);     /* pairs with stands_for() */
-    if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) /* later watches must hear of these too */
-        entry->adoption = 0;
+        atomic_fetch_add(entry->event_count, 1); /* pairs with stands_for() */
+    entry->has_hung_up |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
     for (enum rq_watch_kind kind = 0; kind < RQ_WATCH_KINDS; kind++) {
         rq_list_each (link, &entry->watches[kind]) {
             struct rq_poll_watch *watch = watch_of(link);

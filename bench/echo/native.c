@@ -2,8 +2,11 @@
 #include "echo/echo.h"
 #include "workloads/workloads.h"
 
+#include <stdlib.h>
+
 static rq_queue *queue;
 static rq_fn open_connection;
+static bool adopts;
 
 static void serve(void *arg)
 {
@@ -42,11 +45,18 @@ static void start_source(void *fd)
     require_ok(rq_source_start(queue, serve_once, fd, &opts, NULL));
 }
 
+static void adopt(int fd)
+{
+    if (adopts)
+        require_ok(rq_adopt(fd));
+}
+
 static void accept_all(void *listener)
 {
     for (;;) {
         int fd = rq_accept(*(int *)listener, NULL, NULL, RQ_FOREVER);
         require(fd >= 0, "cannot accept: %s", rq_last_error());
+        adopt(fd);
         open_connection(as_arg((size_t)fd));
     }
 }
@@ -55,6 +65,8 @@ static void run_server(rq_fn on_connection, size_t milliseconds)
 {
     int listener = echo_listen();
     open_connection = on_connection;
+    adopts = getenv("BENCH_ADOPT");
+    adopt(listener);
     rq_queue_opts opts = {.fibers = true, .concurrency = RQ_CONCURRENCY_MAX};
     require_ok(rq_queue_create(&queue, &opts));
     require_ok(rq_post(queue, accept_all, &listener));

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from . import builds
-from .rows import Row
+from .rows import NETWORK, Row
 
 
 class Role(enum.Enum):
@@ -23,8 +23,11 @@ class Implementation:
     build: builds.Recipe
     environment: Mapping[str, str] = field(default_factory=dict)
     native: bool = False
+    only: tuple[Row, ...] = ()  # if any, the rows that it differs in
 
     def runs(self, row: Row) -> bool:
+        if self.only:
+            return row in self.only
         if self.role is Role.FLOOR:
             return row.has_floor
         if row.native_only:
@@ -38,6 +41,9 @@ IMPLEMENTATIONS = (
     Implementation("native_poll", "the same on the poll back end",
                    Role.BESIDE, builds.in_tree("native"),
                    {"RINGQ_BACKEND": "poll"}, native=True),
+    Implementation("native_adopted", "the same with rq_adopt() on each socket",
+                   Role.BESIDE, builds.in_tree("native"),
+                   {"BENCH_ADOPT": "1"}, native=True, only=NETWORK),
     Implementation("ffrt_f", "ringq's FFRT C face, `_f` calls",
                    Role.JUDGED, builds.in_tree("ffrt_f")),
     Implementation("ffrt_header", "ringq's FFRT C face, function headers",

@@ -82,12 +82,15 @@ static int try_on(struct call *call, int fd)
         return peek_whole(call, fd);
     if (has_met_error(call, fd))
         return 0;
-    /* After a shutdown, a datagram socket or a Unix listener still says EAGAIN. The event may be
-     * that of an earlier file with this number, so the socket is asked. */
-    bool is_shut_down = (call->file.last_events & call->file.watch.events & POLLRDHUP) &&
-                        call->transfer.kind != RQ_POLL &&
-                        (rq_max(rq_poll_until(fd, POLLRDHUP, 0), 0) & POLLRDHUP);
     int result = rq_transfer_try(&call->transfer, fd);
+    /* After a shutdown, a datagram socket or a Unix listener still says EAGAIN. The event may be
+     * that of an earlier file with this number, so the socket is asked, and then tried once more.
+     */
+    bool is_shut_down =
+        result == -EAGAIN && (call->file.last_events & call->file.watch.events & POLLRDHUP) &&
+        call->transfer.kind != RQ_POLL && (rq_max(rq_poll_until(fd, POLLRDHUP, 0), 0) & POLLRDHUP);
+    if (is_shut_down)
+        result = rq_transfer_try(&call->transfer, fd);
     /* A Unix socket reports its reset only to a send that was waiting at the time. */
     int code = 0;
     if (result == -EPIPE && !call->total && (call->file.last_events & POLLERR))
@@ -105,13 +108,12 @@ static int try_held_file(struct call *call)
     if (rq_transfer_is_on_file(transfer))
         return rq_file_transfer(&call->disk_file, transfer, call->deadline);
     bool is_plain = !transfer->parts && !call->peeks_whole;
-    if (file->pin.table && is_plain && !call->total &&
-        !(file->last_events & (POLLRDHUP | POLLERR))) {
+    if (file->pin.table && is_plain && !call->total && !(file->last_events & POLLERR)) {
         if (transfer->kind == RQ_RECV)
             result = rq_pin_recv(&file->pin, transfer->buffer, transfer->size, transfer->flags);
         else if (transfer->kind == RQ_SEND)
             result = rq_pin_send(&file->pin, transfer->buffer, transfer->size, transfer->flags);
-        if (result != -ENOSYS)
+        if (result != -ENOSYS && !(result == -EAGAIN && (file->last_events & POLLRDHUP)))
             return result;
     }
     int fd = rq_open_file_borrow(file);
