@@ -96,6 +96,7 @@ ringq_sources = files(
   'os/output_file.c',
   'os/proc.c',
   'os/random.c',
+  'os/sandbox.c',
   'os/sigpipe.c',
   'os/stack.c',
   'os/stack_copy.c',

@@ -8,7 +8,9 @@
 #include "os/credentials.h"
 
 #include "base/lock.h"
+#include "os/sandbox.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <pthread.h>
 #include <signal.h>
@@ -16,6 +18,7 @@
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -50,6 +53,27 @@ static struct rq_credentials *new_with_groups(void)
     return NULL;
 }
 
+/* A filter against privileged calls kills on setfsuid(), even if that only asks. A new pipe has the
+ * same ids. Failing that, a thread without capabilities can always go back to its effective ones.
+ */
+static void read_filesystem_ids(struct rq_credentials *own)
+{
+    if (own->permitted_caps || !rq_sandbox_has_filter()) {
+        own->user.filesystem = (id_t)setfsuid(UNCHANGED);
+        own->group.filesystem = (id_t)setfsgid(UNCHANGED);
+        return;
+    }
+    struct stat owner = {.st_uid = own->user.effective, .st_gid = own->group.effective};
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) == 0) {
+        (void)fstat(ends[0], &owner);
+        close(ends[0]);
+        close(ends[1]);
+    }
+    own->user.filesystem = owner.st_uid;
+    own->group.filesystem = owner.st_gid;
+}
+
 static struct rq_credentials *read_own(void)
 {
     struct rq_credentials *own = new_with_groups();
@@ -63,11 +87,10 @@ static struct rq_credentials *read_own(void)
         rq_free(own);
         return NULL;
     }
-    own->user.filesystem = (id_t)setfsuid(UNCHANGED);
-    own->group.filesystem = (id_t)setfsgid(UNCHANGED);
     own->effective_caps = (uint64_t)caps[1].effective << 32 | caps[0].effective;
     own->permitted_caps = (uint64_t)caps[1].permitted << 32 | caps[0].permitted;
     own->inheritable_caps = (uint64_t)caps[1].inheritable << 32 | caps[0].inheritable;
+    read_filesystem_ids(own);
     return own;
 }
 

@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 #include "base/compiler.h"
+#include "os/sandbox.h"
 
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -38,13 +40,21 @@ int rq_nice_get(int tid)
 
 int rq_nice_set(int tid, int nice)
 {
+    errno = 0;
+    if (rq_nice_get(tid) == nice && !errno)
+        return 0;
     return setpriority(PRIO_PROCESS, (id_t)tid, nice) ? -errno : 0;
+}
+
+int rq_policy_get(int tid)
+{
+    return sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
 }
 
 static int kernel_policy(bool is_idle)
 {
     /* Whoever put the process under a policy that gives way meant all of its threads. */
-    int policy = is_idle ? SCHED_IDLE : sched_getscheduler(getpid()) & ~SCHED_RESET_ON_FORK;
+    int policy = is_idle ? SCHED_IDLE : rq_policy_get(getpid());
     return policy == SCHED_IDLE || policy == SCHED_BATCH ? policy : SCHED_OTHER;
 }
 
@@ -58,6 +68,8 @@ void rq_nice_set_idle(int tid, bool is_idle)
 int rq_nice_enter(int nice, unsigned flags)
 {
     int policy = kernel_policy(flags & RQ_NICE_IDLE);
+    if (policy == rq_policy_get(0) && (flags & ~(unsigned)RQ_NICE_IDLE) == rq_nice_flags())
+        return rq_nice_set(0, nice);
     struct scheduling wanted = {.size = sizeof wanted,
                                 .policy = (uint32_t)policy,
                                 .flags = flags & RQ_NICE_NOT_INHERITED ? RESET_ON_FORK : 0,
@@ -68,22 +80,27 @@ int rq_nice_enter(int nice, unsigned flags)
     return is_refused || policy == SCHED_IDLE ? rq_nice_set(0, nice) : 0; /* that ignores .nice */
 }
 
+static bool limit_allows(int nice)
+{
+    struct rlimit limit;
+    return !getrlimit(RLIMIT_NICE, &limit) && limit.rlim_cur >= (rlim_t)(20 - nice);
+}
+
 int rq_nice_take_best(void)
 {
-    /* Trying covers RLIMIT_NICE, capabilities, user namespaces and security modules alike. */
+    /* Only trying tells what user namespaces and security modules leave of these rights. */
     int current = rq_nice_get(0), nice = RQ_NICE_BEST;
-    while (nice < current && rq_nice_set(0, nice))
+    bool is_capable = rq_sandbox_grants(CAP_SYS_NICE);
+    while (nice < current && (!(is_capable || limit_allows(nice)) || rq_nice_set(0, nice)))
         nice++;
-    (void)rq_nice_enter(nice, RQ_NICE_SHORT_SLICE);
+    (void)rq_nice_enter(nice, 0);
     return nice;
 }
 
 /* Trying would cost the caller its place, if the answer is no. */
 bool rq_nice_can_return_to(int nice)
 {
-    struct rlimit limit;
-    return (!getrlimit(RLIMIT_NICE, &limit) && limit.rlim_cur >= (rlim_t)(20 - nice)) ||
-           (nice == RQ_NICE_BEST && geteuid() == 0);
+    return limit_allows(nice) || (nice == RQ_NICE_BEST && geteuid() == 0);
 }
 
 unsigned rq_nice_flags(void)
@@ -94,17 +111,27 @@ unsigned rq_nice_flags(void)
            (granted.flags & RESET_ON_FORK ? RQ_NICE_NOT_INHERITED : 0);
 }
 
-uint64_t rq_nice_short_slice(void)
+uint64_t rq_nice_take_short_slice(void)
 {
+    (void)rq_nice_enter(rq_nice_get(0), RQ_NICE_SHORT_SLICE);
     return rq_nice_flags() & RQ_NICE_SHORT_SLICE ? SHORT_SLICE_NS : 0;
+}
+
+uint64_t rq_nice_expected_short_slice(void)
+{
+    struct scheduling granted = {0};
+    (void)syscall(SYS_sched_getattr, 0, &granted, sizeof granted, 0);
+    return granted.runtime ? SHORT_SLICE_NS : 0; /* a kernel that sets slices tells the default */
 }
 
 void rq_nice_adopt_main(void)
 {
     int main_thread = getpid();
-    struct sched_param parameters;
-    if (sched_getparam(main_thread, &parameters) == 0)
-        (void)sched_setscheduler(0, sched_getscheduler(main_thread), &parameters);
+    int policy = sched_getscheduler(main_thread);
+    struct sched_param wanted, own;
+    if (!sched_getparam(main_thread, &wanted) && !sched_getparam(0, &own) &&
+        (policy != sched_getscheduler(0) || wanted.sched_priority != own.sched_priority))
+        (void)sched_setscheduler(0, policy, &wanted);
     (void)rq_nice_set(0, rq_nice_get(main_thread));
     (void)rq_io_priority_set(0, rq_io_priority_get(main_thread));
 }
@@ -117,6 +144,10 @@ int rq_io_priority_get(int tid)
 
 int rq_io_priority_set(int tid, int priority)
 {
+    int now = rq_io_priority_get(tid);
+    if (now == priority || (!now && rq_sandbox_has_filter() &&
+                            priority == rq_io_priority_below(0, rq_nice_get(tid), 0)))
+        return 0;
     return syscall(SYS_ioprio_set, IO_OF_THREAD, tid, priority) ? -errno : 0;
 }
 

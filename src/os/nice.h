@@ -15,6 +15,9 @@ int rq_nice_get(int tid);
 /* Return: 0 or a negative errno. */
 int rq_nice_set(int tid, int nice);
 
+/* Return: a SCHED_* value. */
+int rq_policy_get(int tid);
+
 enum {
     /* It preempts others sooner when it wakes; kernels before 6.12 ignore that. */
     RQ_NICE_SHORT_SLICE = 1,
@@ -42,13 +45,16 @@ int rq_nice_take_best(void);
 /* Whether a thread that has gone below @nice could come back to it. */
 bool rq_nice_can_return_to(int nice);
 
-/* The short slice, if the kernel has given it to the caller; else 0. */
-uint64_t rq_nice_short_slice(void);
+/* Give the caller the short slice, or only tell whether the kernel has such a thing.
+ * Return: its length, or 0. */
+uint64_t rq_nice_take_short_slice(void);
+uint64_t rq_nice_expected_short_slice(void);
 
 /* An I/O priority is the kernel's: a class and a level in one value. 0 follows the nice value. */
 int rq_io_priority_get(int tid);
 
-/* Any thread may take any priority that is not real-time. Return: 0 or a negative errno. */
+/* Any thread may take any priority that is not real-time. Under a filter, one that follows from
+ * the nice value is left to do so. Return: 0 or a negative errno. */
 int rq_io_priority_set(int tid, int priority);
 
 /* A step that leads to the idle class, which gets a disk only while no other wants it. */

@@ -5,6 +5,7 @@
 #include "base/compiler.h"
 #include "os/nice.h"
 #include "os/proc.h"
+#include "os/sandbox.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -82,8 +83,9 @@ size_t rq_thread_default_stack_size(void)
 void rq_thread_leave_cpu(int cpu)
 {
     struct rq_affinity all;
-    if (cpu >= 0 && cpu == sched_getcpu() && rq_thread_avoid_cpu(0, cpu, &all))
-        sched_setaffinity(0, sizeof all, all.sets);
+    if (cpu >= 0 && cpu == sched_getcpu() && !rq_sandbox_has_filter() &&
+        rq_thread_avoid_cpu(0, cpu, &all))
+        (void)rq_thread_set_affinity(0, &all);
 }
 
 bool rq_thread_avoid_cpu(int tid, int cpu, struct rq_affinity *before)
@@ -102,17 +104,24 @@ static bool has_affinity(int tid, const struct rq_affinity *wanted)
            CPU_EQUAL_S(sizeof mask, mask.sets, wanted->sets);
 }
 
+int rq_thread_set_affinity(int tid, const struct rq_affinity *wanted)
+{
+    if (has_affinity(tid, wanted))
+        return 0;
+    /* The kernel remembers any mask but a full one, and would withhold CPUs that come later. */
+    struct rq_affinity full;
+    memset(&full, 0xff, sizeof full);
+    if (!sched_setaffinity(tid, sizeof full, full.sets) && has_affinity(tid, wanted))
+        return 0;
+    return sched_setaffinity(tid, sizeof *wanted, wanted->sets) ? -errno : 0;
+}
+
 void rq_thread_restore_cpu(int tid, int cpu, const struct rq_affinity *before)
 {
     struct rq_affinity mask = *before;
     CPU_CLR_S((size_t)cpu, sizeof mask, mask.sets);
-    if (!has_affinity(tid, &mask))
-        return;
-    /* The kernel remembers any mask but a full one, and would withhold CPUs that are added later.
-     */
-    memset(&mask, 0xff, sizeof mask);
-    if (sched_setaffinity(tid, sizeof mask, mask.sets) || !has_affinity(tid, before))
-        sched_setaffinity(tid, sizeof *before, before->sets);
+    if (has_affinity(tid, &mask))
+        (void)rq_thread_set_affinity(tid, before);
 }
 
 clockid_t rq_thread_cpu_clock(void)
@@ -154,8 +163,7 @@ int rq_thread_main_cpu_count(void)
 int rq_thread_adopt_main_affinity(void)
 {
     struct rq_affinity mask;
-    if (sched_getaffinity(getpid(), sizeof mask, mask.sets) ||
-        sched_setaffinity(0, sizeof mask, mask.sets))
+    if (sched_getaffinity(getpid(), sizeof mask, mask.sets))
         return -errno;
-    return 0;
+    return rq_thread_set_affinity(0, &mask);
 }

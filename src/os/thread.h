@@ -25,7 +25,11 @@ size_t rq_thread_default_stack_size(void);
 clockid_t rq_thread_cpu_clock(void);
 uint64_t rq_thread_cpu_ns(clockid_t clock);
 
-/* If the caller is on @cpu, move it to another. Its affinity ends as it was. */
+/* If @wanted is all of the thread's cpuset, it goes on following that. Return: 0 or a negative
+ * errno. */
+int rq_thread_set_affinity(int tid, const struct rq_affinity *wanted);
+
+/* If the caller is on @cpu and under no filter, move it to another. Its affinity ends as it was. */
 void rq_thread_leave_cpu(int cpu);
 
 /* Take @cpu out of a thread's affinity. Return: false if that fails, or is its only one. */

@@ -5,6 +5,9 @@ foreach source : ['process.c', 'signals.c', 'statics.cpp']
     suite: 'guest', timeout: 300)
 endforeach
 
+test('sandbox', executable('guest_sandbox', 'sandbox.c', dependencies: [native_support_dep, filter_dep]),
+  suite: 'guest', timeout: 300)
+
 # It reads the whole machine's iowait.
 test('host', executable('guest_host', 'host.c', dependencies: [native_support_dep, ringq_ffrt_dep]),
   suite: 'guest', timeout: 300, is_parallel: false)

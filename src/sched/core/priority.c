@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "os/nice.h"
+#include "os/sandbox.h"
 #include "os/thread.h"
 #include "sched/core/config.h"
 #include "sched/core/ticker.h"
@@ -14,12 +15,12 @@
 
 /* The supervisor writes these; all but the atomics before the start of the runtime returns. */
 static struct {
-    int own_nice, best_nice; /* the main thread's, and the best that is allowed */
-    int own_io;              /* the main thread's I/O priority */
-    uint64_t short_slice_ns;
-    atomic_bool can_raise;       /* a hint, which whoever is refused clears */
-    atomic_uint in_use;          /* a bit for each class; pairs with rq_priority_describe() */
-    atomic_int nice[RQ_QOS_END]; /* of each class that is in use */
+    int own_nice, best_nice;         /* the main thread's, and the best that is allowed */
+    int own_io;                      /* the main thread's I/O priority */
+    _Atomic uint64_t short_slice_ns; /* only for the status */
+    atomic_bool can_raise;           /* a hint, which whoever is refused clears */
+    atomic_uint in_use;              /* a bit for each class; pairs with rq_priority_describe() */
+    atomic_int nice[RQ_QOS_END];     /* of each class that is in use */
 } nice_values;
 
 /* Of the classes above default. Pairs with rq_priority_has_queues(). */
@@ -38,7 +39,10 @@ void rq_priority_start(void)
     nice_values.best_nice = rq_nice_take_best();
     rq_store_relaxed(&nice_values.can_raise, nice_values.best_nice < inherited ||
                                                  rq_nice_can_return_to(nice_values.best_nice));
-    nice_values.short_slice_ns = rq_nice_short_slice();
+    /* Under a filter, the supervisor does without the slice until a class needs that call too. */
+    rq_store_relaxed(&nice_values.short_slice_ns, rq_sandbox_has_filter()
+                                                      ? rq_nice_expected_short_slice()
+                                                      : rq_nice_take_short_slice());
     atomic_store(&nice_values.in_use, 0);
     rq_each_class (qos)
         atomic_store(&queue_counts[qos], 0); /* a forked child has its parent's */
@@ -76,6 +80,12 @@ static int nice_among(rq_qos wanted, unsigned in_use)
     return above;
 }
 
+static void assign_io(int tid, rq_qos qos)
+{
+    /* A sandbox that refuses this leaves the I/O priority that follows from the nice value. */
+    (void)rq_io_priority_set(tid, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);
+}
+
 static void renice(rq_qos qos, int nice)
 {
     int before = atomic_exchange(&nice_values.nice[qos], nice);
@@ -86,6 +96,8 @@ static void renice(rq_qos qos, int nice)
         int tid = atomic_load(&worker->tid);
         if (tid && rq_nice_set(tid, nice) && nice < before)
             atomic_store(&worker->must_retire, true);
+        else if (tid)
+            assign_io(tid, qos); /* it may have been following the nice value */
     }
 }
 
@@ -99,6 +111,8 @@ static void rank(unsigned in_use)
 
 void rq_priority_admit(rq_qos newcomer)
 {
+    if (newcomer > RQ_QOS_DEFAULT && !rq_priority_is_admitted(newcomer))
+        rq_store_relaxed(&nice_values.short_slice_ns, rq_nice_take_short_slice());
     rank(atomic_load(&nice_values.in_use) | 1U << newcomer);
 }
 
@@ -166,14 +180,12 @@ unsigned rq_priority_flags(rq_qos qos)
 
 bool rq_priority_enter(rq_qos qos)
 {
-    /* A sandbox that refuses this leaves the I/O priority that follows from the nice value. */
-    (void)rq_io_priority_set(0, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);
-
     int nice = atomic_load(&nice_values.nice[qos]),
         err = rq_nice_enter(nice, rq_priority_flags(qos));
     for (int newer; !err && (newer = atomic_load(&nice_values.nice[qos])) != nice; nice = newer)
         if (rq_nice_set(0, newer))
             return false;
+    assign_io(0, qos);
 
     static atomic_bool said;
     if (err && !atomic_exchange(&said, true))
@@ -192,7 +204,7 @@ void rq_priority_assign(int tid, rq_qos qos)
         rq_nice_set_idle(tid, rq_priority_flags(qos) & RQ_NICE_IDLE);
     if (rq_nice_set(tid, nice_among(qos, atomic_load(&nice_values.in_use))) == -EACCES)
         rq_store_relaxed(&nice_values.can_raise, false); /* the process has given up the right */
-    (void)rq_io_priority_set(tid, rq_priority_io(qos) ? rq_priority_io(qos) : nice_values.own_io);
+    assign_io(tid, qos);
 }
 
 void rq_priority_leave(void)
@@ -213,6 +225,6 @@ void rq_priority_describe(rq_status *status)
         row->nice = nice_among(qos, in_use);
         row->wanted_nice =
             rq_min(rq_max(nice_values.own_nice + step_of(qos), RQ_NICE_BEST), RQ_NICE_WORST);
-        row->slice_ns = qos > RQ_QOS_DEFAULT ? nice_values.short_slice_ns : 0;
+        row->slice_ns = qos > RQ_QOS_DEFAULT ? rq_load_relaxed(&nice_values.short_slice_ns) : 0;
     }
 }
