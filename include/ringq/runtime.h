@@ -7,6 +7,9 @@
 /** The most threads that one class can have, those parked in ringq's waits included. */
 #define RQ_THREADS_MAX 4096
 
+/** CPUs are numbered below this. */
+#define RQ_CPUS_MAX 8192
+
 /** The smallest stack of a worker thread, in bytes. */
 #define RQ_THREAD_STACK_MIN 65536
 
@@ -38,7 +41,7 @@ typedef void (*rq_worker_fn)(rq_qos qos, void *context);
 typedef struct rq_config {
     /**
      * How many workers of each class compute at once. Default: the main thread's CPUs, or the
-     * cgroup quota rounded up if that is less.
+     * cgroup quota rounded up if that is less. It follows changes of the quota and the cpuset.
      */
     int cpus;
     /**
@@ -70,6 +73,12 @@ typedef struct rq_config {
      */
     bool idle_background;
     RQ_PADDING(7);
+    /**
+     * Indexed by rq_qos: the CPUs that the class's workers run on, as a list such as "0-3,8". It is
+     * copied. No more of them compute at once than it has CPUs. If the process's cpuset has none of
+     * them, that is logged. Default: those of the main thread.
+     */
+    const char *class_cpus[RQ_QOS_END];
 } rq_config;
 
 RQ_API int rq_configure_sized(const rq_config *config, size_t config_size);

@@ -71,6 +71,13 @@ typedef struct rq_status {
     char backtrace_note[RQ_STATUS_NOTE_SIZE]; /**< not empty if ringq was built without libdw */
     /** With cgroup weights: which limits a thread no longer finds in its own group, and where. */
     char limits_note[RQ_STATUS_NOTE_SIZE];
+
+    /** How many workers of each class compute at once: `cpus`, unless it has CPUs of its own. */
+    int class_cpus[RQ_QOS_END];
+    int own_policy;    /**< the main thread's SCHED_* value, when the runtime started */
+    int worker_policy; /**< what workers get, rq_config's `idle_background` aside */
+    char policy_note[RQ_STATUS_NOTE_SIZE]; /**< not empty under a real-time policy */
+    RQ_PADDING(4);
 } rq_status;
 
 RQ_API int rq_status_get_sized(rq_status *status, size_t status_size);

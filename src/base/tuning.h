@@ -103,4 +103,7 @@
 /* Fibers stop moving up for a lock once the higher class has not used it for about this long. */
 #define RQ_CEILING_LASTS_NS RQ_SEC(10)
 
+/* Measuring the CPU budget reads several files, and a quota or cpuset seldom changes. */
+#define RQ_BUDGET_LASTS_NS RQ_SEC(1)
+
 #endif

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "os/nice.h"
 #include "sched/core/config.h"
+#include "sched/core/cpus.h"
 #include "sched/core/lifecycle.h"
 #include "sched/core/pool.h"
 #include "sched/core/priority.h"
@@ -12,6 +13,7 @@
 #include "sched/core/weights.h"
 #include "uring/sleeper.h"
 
+#include <sched.h>
 #include <stdio.h>
 
 #define NOTE(note, ...) ((void)snprintf(note, sizeof(note), __VA_ARGS__))
@@ -21,7 +23,7 @@ static int workers_on_poll(void)
     int count = 0;
     rq_each_class (qos)
         rq_each_worker (worker, qos)
-            count += atomic_load(&worker->tid) && worker->index < rq_settings.config.cpus &&
+            count += atomic_load(&worker->tid) && rq_load_relaxed(&worker->wants_ring) &&
                      !rq_sleeper_has_ring(rq_worker_sleeper(worker)) &&
                      atomic_load(&worker->tid); /* not one that has just ended */
     return count;
@@ -48,18 +50,15 @@ static void describe_backend(rq_status *status)
 static void describe_cpus(rq_status *status)
 {
     bool configured = rq_load_relaxed(&rq_settings.configured_cpus);
-    struct rq_budget budget = rq_settings.budget;
-    status->cpus = rq_settings.config.cpus;
-    status->affinity_cpus = budget.affinity;
-    status->quota_cpus = budget.quota;
-    bool throttled = budget.quota > 0 && budget.quota < budget.affinity;
+    rq_cpus_describe(status);
+    bool throttled = status->quota_cpus > 0 && status->quota_cpus < status->affinity_cpus;
     status->cpu_source = configured  ? RQ_CPUS_FROM_CONFIG
                          : throttled ? RQ_CPUS_FROM_QUOTA
                                      : RQ_CPUS_FROM_AFFINITY;
     if (throttled)
         NOTE(status->cpus_note,
              "a cgroup quota allows %.0f%% of a CPU; once that is spent, every class waits",
-             100 * budget.quota);
+             100 * status->quota_cpus);
 }
 
 static void describe_priority(rq_status *status)
@@ -78,6 +77,18 @@ static void describe_priority(rq_status *status)
     if (!status->classes[RQ_QOS_END - 1].slice_ns)
         NOTE(status->slice_note,
              "sched_setattr() sets no slice: that takes Linux 6.12, and no filter against it");
+}
+
+static void describe_policy(rq_status *status)
+{
+    if (status->own_policy != SCHED_FIFO && status->own_policy != SCHED_RR)
+        return;
+    NOTE(status->policy_note, "the main thread runs under %s; %s",
+         status->own_policy == SCHED_FIFO ? "SCHED_FIFO" : "SCHED_RR",
+         status->worker_policy == status->own_policy
+             ? "the kernel does not let workers leave that, so nice values do not order the classes"
+             : "workers run under SCHED_OTHER at their classes' nice values, so it preempts them "
+               "all");
 }
 
 static void describe_inheritance(rq_status *status)
@@ -104,6 +115,7 @@ int rq_status_get_sized(rq_status *status, size_t status_size)
     describe_backend(&now);
     describe_cpus(&now);
     describe_priority(&now);
+    describe_policy(&now);
     rq_weights_describe(&now);
     describe_inheritance(&now);
     if (!RQ_HAS_LIBDW)

@@ -100,8 +100,7 @@ bool rq_thread_avoid_cpu(int tid, int cpu, struct rq_affinity *before)
 static bool has_affinity(int tid, const struct rq_affinity *wanted)
 {
     struct rq_affinity mask;
-    return !sched_getaffinity(tid, sizeof mask, mask.sets) &&
-           CPU_EQUAL_S(sizeof mask, mask.sets, wanted->sets);
+    return !sched_getaffinity(tid, sizeof mask, mask.sets) && rq_affinity_equal(&mask, wanted);
 }
 
 int rq_thread_set_affinity(int tid, const struct rq_affinity *wanted)
@@ -152,12 +151,21 @@ int rq_thread_state(int tid, int *cpu)
     return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'D');
 }
 
-int rq_thread_main_cpu_count(void)
+int rq_thread_affinity(int tid, struct rq_affinity *mask)
 {
-    struct rq_affinity mask;
-    if (sched_getaffinity(getpid(), sizeof mask, mask.sets))
+    *mask = (struct rq_affinity){0};
+    if (sched_getaffinity(tid, sizeof *mask, mask->sets))
         return 1;
-    return CPU_COUNT_S(sizeof mask, mask.sets);
+    return CPU_COUNT_S(sizeof *mask, mask->sets);
+}
+
+int rq_thread_pin(int tid, const struct rq_affinity *wanted)
+{
+    struct rq_affinity granted;
+    if (sched_setaffinity(tid, sizeof *wanted, wanted->sets) ||
+        sched_getaffinity(tid, sizeof granted, granted.sets))
+        return -errno;
+    return CPU_COUNT_S(sizeof granted, granted.sets);
 }
 
 int rq_thread_adopt_main_affinity(void)

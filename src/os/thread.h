@@ -2,15 +2,11 @@
 #ifndef RQ_OS_THREAD_H
 #define RQ_OS_THREAD_H
 
+#include "os/affinity.h"
+
 #include <pthread.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-/* The kernel refuses a mask smaller than its own, which holds at most 8192 CPUs. */
-struct rq_affinity {
-    cpu_set_t sets[8192 / CPU_SETSIZE];
-};
 
 /* Start a joinable thread that has the caller's priority, and takes none of the program's
  * asynchronous signals. A @stack_size of 0 is the default. Return: 0 or a negative errno. */
@@ -47,8 +43,11 @@ static inline int rq_thread_is_blocked(int tid)
     return rq_thread_state(tid, NULL);
 }
 
-/* How many CPUs the main thread may run on. */
-int rq_thread_main_cpu_count(void);
+/* Return: how many CPUs are in it; 1, with @mask empty, if the kernel will not tell. */
+int rq_thread_affinity(int tid, struct rq_affinity *mask);
+
+/* Keep a thread within @wanted. Return: how many of those CPUs it gets, or a negative errno. */
+int rq_thread_pin(int tid, const struct rq_affinity *wanted);
 
 /* Take on the main thread's affinity. Return: 0 or a negative errno. */
 int rq_thread_adopt_main_affinity(void);

@@ -18,6 +18,7 @@
 #include "queue/stats.h"
 #include "runtime/main_thread.h"
 #include "sched/core/config.h"
+#include "sched/core/cpus.h"
 #include "sched/core/loan.h"
 #include "sched/core/priority.h"
 #include "sched/core/raise.h"
@@ -47,6 +48,7 @@ int rq_configure_sized(const rq_config *config, size_t config_size)
         err = rq_fail(EBUSY, "the runtime is running; configure it before the first queue");
     } else {
         configured = *config;
+        rq_cpus_configure(config);
         rq_store_relaxed(&rq_settings.configured_cpus, config->cpus);
     }
     pthread_mutex_unlock(&lifecycle_lock);
@@ -61,6 +63,8 @@ static void start_afresh_in_child(void)
         pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
     }
     rq_raise_forget(rq_current_worker());
+    if (rq_current_worker())
+        rq_cpus_leave(rq_current_worker()->qos);
     rq_loans_forget();
     rq_lock_set_tag(RQ_UNTAGGED);
     rq_context_orphan();
@@ -126,18 +130,16 @@ static int start(void)
         return rq_fail(ENOMEM, "no memory to register a fork handler");
 
     rq_settings.config = configured;
-    rq_settings.budget = rq_budget_measure();
+    rq_settings.first_budget = rq_budget_measure();
     rq_settings.use_uring = use_uring;
-    if ((err = rq_config_resolve(&rq_settings.config, rq_settings.budget)) ||
-        (err = rq_trace_start()) || (err = rq_trace_signal_start()))
+    if ((err = rq_config_resolve(&rq_settings.config)) || (err = rq_trace_start()) ||
+        (err = rq_trace_signal_start()))
         return err;
     pthread_sigmask(SIG_SETMASK, NULL, &program_mask);
     rq_weights_start(&rq_settings.config);
     if ((err = rq_supervisor_start())) {
         rq_weights_stop();
         rq_trace_signal_stop();
-    } else {
-        rq_store_relaxed(&rq_settings.running_cpus, rq_settings.config.cpus);
     }
     return err;
 }

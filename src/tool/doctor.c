@@ -59,6 +59,8 @@ static void print_text(const rq_status *status, const struct limits *limits)
     printf("Back end    %s\n", backend_name(status));
     printf("CPU budget  %d, from the %s\n", status->cpus, source_names[status->cpu_source]);
     printf("Nice        %d, and %d at best\n", status->own_nice, status->best_nice);
+    if (*status->policy_note)
+        printf("Policy      %s\n", status->policy_note);
     if (status->cgroup_version)
         printf("Weights     cgroup v%d; the program's own threads weigh %d\n",
                status->cgroup_version, status->program_weight);
@@ -105,6 +107,8 @@ static void print_json(const rq_status *status, const struct limits *limits)
     printf("  \"affinity_cpus\": %d,\n  \"quota_cpus\": %g,\n", status->affinity_cpus,
            status->quota_cpus);
     printf("  \"own_nice\": %d,\n  \"best_nice\": %d,\n", status->own_nice, status->best_nice);
+    printf("  \"own_policy\": %d,\n  \"worker_policy\": %d,\n", status->own_policy,
+           status->worker_policy);
     printf("  \"cgroup_version\": %d,\n  \"cgroup_error\": %d,\n  \"program_weight\": %d,\n",
            status->cgroup_version, status->cgroup_error, status->program_weight);
 

@@ -2,7 +2,7 @@
 priority_support = static_library('priority_support', 'arena.c', 'standing.c',
   dependencies: native_support_dep)
 
-foreach topic : ['budget', 'cleanup', 'doctor', 'inheritance', 'nice', 'weights']
+foreach topic : ['budget', 'cleanup', 'cpus', 'doctor', 'inheritance', 'nice', 'weights']
   program = executable('priority_' + topic, topic + '.c',
     link_with: priority_support,
     dependencies: native_support_dep)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/proc.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,18 +125,20 @@ bool rq_cgroup_locate(struct rq_cgroup *own)
     return true;
 }
 
-/* No limit is "max 100000" on v2 and "-1" on v1. */
+/* No limit is "max 100000" on v2 and "-1" on v1. Return: -1 if it cannot be read. */
 static double quota_in(int dir, int version)
 {
     char text[64], *rest;
-    (void)rq_file_read(dir, version == 1 ? "cpu.cfs_quota_us" : "cpu.max", text, sizeof text);
+    int err = rq_file_read(dir, version == 1 ? "cpu.cfs_quota_us" : "cpu.max", text, sizeof text);
+    if (err)
+        return err == -ENOENT ? 0 : -1;
     long long quota = strtoll(text, &rest, 10);
     if (quota <= 0)
         return 0;
     if (version == 1)
         (void)rq_file_read(dir, "cpu.cfs_period_us", rest = text, sizeof text);
     long long period = strtoll(rest, NULL, 10);
-    return period > 0 ? (double)quota / (double)period : 0;
+    return period > 0 ? (double)quota / (double)period : -1;
 }
 
 double rq_cgroup_quota(const struct rq_cgroup *own)
@@ -144,12 +147,11 @@ double rq_cgroup_quota(const struct rq_cgroup *own)
     double tightest = 0;
     for (;;) {
         int dir = open(group.path, O_PATH | O_CLOEXEC);
-        if (dir >= 0) {
-            double quota = quota_in(dir, group.version);
-            if (quota > 0 && (tightest == 0 || quota < tightest))
-                tightest = quota;
+        double quota = dir < 0 ? -1 : quota_in(dir, group.version);
+        if (tightest == 0 || (quota > 0 && (tightest < 0 || quota < tightest)))
+            tightest = quota;
+        if (dir >= 0)
             close(dir);
-        }
         char *slash = strrchr(group.path + group.mount_length, '/');
         if (!slash)
             return tightest;

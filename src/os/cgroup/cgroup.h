@@ -22,7 +22,8 @@ bool rq_cgroup_locate(struct rq_cgroup *own);
 /* Whether ringq gave a group this name. It may go on with a slash. */
 bool rq_cgroup_is_ringqs(const char *name);
 
-/* The tightest quota of @own and its visible ancestors, in CPUs; 0 if there is none. */
+/* The tightest quota of @own and its visible ancestors, in CPUs; 0 if there is none, or -1
+ * if none was found but some could not be read. */
 double rq_cgroup_quota(const struct rq_cgroup *own);
 
 #endif

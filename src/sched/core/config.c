@@ -3,6 +3,8 @@
 
 #include "base/env.h"
 #include "base/options.h"
+#include "base/text.h"
+#include "os/affinity.h"
 #include "os/nice.h"
 #include <ringq/clock.h>
 #include <ringq/watchdog.h>
@@ -92,10 +94,29 @@ static int complete_classes(rq_config *config)
     return err;
 }
 
+static int check_class_cpus(const rq_config *config)
+{
+    if (config->class_cpus[RQ_QOS_UNSET])
+        return rq_fail(EINVAL, "class_cpus[0] is set, but is no class; index it by rq_qos");
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
+        struct rq_affinity set;
+        if (!config->class_cpus[qos] || rq_affinity_parse(&set, config->class_cpus[qos]))
+            continue;
+        char shown[64];
+        rq_escape(shown, sizeof shown, config->class_cpus[qos], "\"\\");
+        return rq_failf(EINVAL,
+                        "the class_cpus of %s are \"%s\", but must be a list such as "
+                        "\"0-3,8\", of numbers below %d",
+                        table[qos].name, shown, RQ_CPUS_MAX);
+    }
+    return 0;
+}
+
 int rq_config_check(const rq_config *config)
 {
     if (rq_check_range("cpus", config->cpus, RQ_THREADS_MAX) ||
-        rq_check_range("max_threads", config->max_threads, RQ_THREADS_MAX))
+        rq_check_range("max_threads", config->max_threads, RQ_THREADS_MAX) ||
+        check_class_cpus(config))
         return -EINVAL;
     if (config->thread_stack_size && config->thread_stack_size < RQ_THREAD_STACK_MIN)
         return rq_failf(EINVAL, "thread_stack_size is %zu, but must be at least %d",
@@ -106,16 +127,16 @@ int rq_config_check(const rq_config *config)
     return complete_classes(&completed);
 }
 
-static int cpus_for(int configured, struct rq_budget budget)
+int rq_config_cpus(struct rq_budget budget)
 {
-    return configured ? configured : rq_min(budget.cpus, RQ_THREADS_MAX);
+    int configured = rq_load_relaxed(&rq_settings.configured_cpus);
+    return configured ? configured : rq_min(rq_budget_cpus(budget), RQ_THREADS_MAX);
 }
 
 int rq_cpu_budget(void)
 {
     int cpus = rq_load_relaxed(&rq_settings.running_cpus);
-    return cpus ? cpus
-                : cpus_for(rq_load_relaxed(&rq_settings.configured_cpus), rq_budget_measure());
+    return cpus ? cpus : rq_config_cpus(rq_budget_measure());
 }
 
 int rq_config_read_backend(bool *use_uring)
@@ -128,7 +149,7 @@ int rq_config_read_backend(bool *use_uring)
     return err;
 }
 
-int rq_config_resolve(rq_config *config, struct rq_budget budget)
+int rq_config_resolve(rq_config *config)
 {
     bool has_weights = false;
     int err = rq_env_switch("RINGQ_CGROUP", &has_weights);
@@ -136,6 +157,5 @@ int rq_config_resolve(rq_config *config, struct rq_budget budget)
         return err;
     if (!config->cgroup)
         config->cgroup = has_weights ? RQ_CGROUP_ON : RQ_CGROUP_OFF;
-    config->cpus = cpus_for(config->cpus, budget);
     return complete_classes(config);
 }

@@ -11,13 +11,13 @@
 
 struct rq_settings {
     /* These are constant while the runtime runs. */
-    rq_config config; /* with the defaults filled in, but for .max_threads */
-    struct rq_budget budget;
+    rq_config config;              /* with the defaults filled in, but for .cpus and .max_threads */
+    struct rq_budget first_budget; /* cpus.h has the current one */
     bool use_uring;
     int uring_refusal; /* the negative errno that the supervisor got, or 0 */
-    /* So are these two, which any thread may also read while it starts or stops. */
+    /* Any thread may read these two at any time. They publish nothing. */
     atomic_int configured_cpus; /* what rq_configure() was given, or 0 */
-    atomic_int running_cpus;    /* a copy of .config.cpus; 0 while it is stopped */
+    atomic_int running_cpus;    /* the budget; 0 while the runtime is stopped */
 
     /* The rest may change at any time. They publish nothing, and 0 leaves each to its default. */
     _Atomic uint64_t watchdog_ns, default_watchdog_ns;
@@ -72,7 +72,10 @@ static inline uint8_t rq_stack_order_of(size_t size)
 int rq_config_check(const rq_config *config);
 
 /* Fill in what a checked @config leaves to the environment and to the defaults. */
-int rq_config_resolve(rq_config *config, struct rq_budget budget);
+int rq_config_resolve(rq_config *config);
+
+/* The CPUs that were configured, or else those of @budget. */
+int rq_config_cpus(struct rq_budget budget);
 
 /* Read RINGQ_BACKEND. Return: 0 or -EINVAL. */
 int rq_config_read_backend(bool *use_uring);

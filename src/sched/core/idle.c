@@ -6,6 +6,7 @@
 #include "sched/core/idle.h"
 
 #include "sched/core/config.h"
+#include "sched/core/cpus.h"
 #include "sched/core/deadline.h"
 #include "sched/core/dispatch.h"
 #include "sched/core/lifecycle.h"
@@ -155,7 +156,7 @@ static void fall_asleep(struct worker *self, uint64_t retire_at)
 /* The first workers have the rings, so they are the ones that stay. */
 static bool is_spare(struct worker *self)
 {
-    int cpus = rq_settings.config.cpus;
+    int cpus = rq_class_cpus(self->published.qos);
     return self->published.index >= cpus && !self->published.has_forked &&
            rq_load_relaxed(&self->cls->threads) - rq_load_relaxed(&self->cls->parked) > cpus;
 }

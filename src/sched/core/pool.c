@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "os/thread.h"
 #include "sched/core/config.h"
+#include "sched/core/cpus.h"
 #include "sched/core/dispatch.h"
 #include "sched/core/fiber.h"
 #include "sched/core/fiber_pool.h"
@@ -89,8 +90,10 @@ static void *work(void *argument)
     rq_worker_name(published, name);
     prctl(PR_SET_NAME, name);
     rq_weights_enter((int)published->qos);
-    rq_sleeper_open(&self->sleeper,
-                    rq_settings.use_uring && published->index < rq_settings.config.cpus);
+    rq_cpus_enter(published->qos);
+    bool wants_ring = rq_settings.use_uring && published->index < rq_class_cpus(published->qos);
+    rq_store_relaxed(&published->wants_ring, wants_ring);
+    rq_sleeper_open(&self->sleeper, wants_ring);
     published->has_forked = false;
     rq_write_once(&published->cpu_clock, rq_thread_cpu_clock());
     atomic_store(&published->tid, gettid()); /* pairs with rq_priority_admit() */

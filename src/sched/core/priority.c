@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "os/nice.h"
 #include "os/sandbox.h"
-#include "os/thread.h"
 #include "sched/core/config.h"
 #include "sched/core/ticker.h"
 #include "sched/core/weights.h"
@@ -16,6 +15,7 @@
 /* The supervisor writes these; all but the atomics before the start of the runtime returns. */
 static struct {
     int own_nice, best_nice;         /* the main thread's, and the best that is allowed */
+    int own_policy, policy;          /* the main thread's, and what workers get */
     int own_io;                      /* the main thread's I/O priority */
     _Atomic uint64_t short_slice_ns; /* only for the status */
     atomic_bool can_raise;           /* a hint, which whoever is refused clears */
@@ -29,14 +29,12 @@ static atomic_uint queue_counts[RQ_QOS_END];
 void rq_priority_start(void)
 {
     rq_weights_enter(RQ_GROUP_SERVICE);
-    int err = rq_thread_adopt_main_affinity();
-    if (err)
-        rq_log("cannot take on the main thread's CPU affinity: %s", rq_errno_text(-err));
-
     nice_values.own_nice = rq_nice_get(getpid());
     nice_values.own_io = rq_io_priority_get(getpid());
     int inherited = rq_nice_get(0);
     nice_values.best_nice = rq_nice_take_best();
+    nice_values.own_policy = rq_policy_get(getpid());
+    nice_values.policy = rq_policy_get(0);
     rq_store_relaxed(&nice_values.can_raise, nice_values.best_nice < inherited ||
                                                  rq_nice_can_return_to(nice_values.best_nice));
     /* Under a filter, the supervisor does without the slice until a class needs that call too. */
@@ -218,6 +216,8 @@ void rq_priority_describe(rq_status *status)
 {
     unsigned in_use = atomic_load(&nice_values.in_use);
     status->own_nice = nice_values.own_nice;
+    status->own_policy = nice_values.own_policy;
+    status->worker_policy = nice_values.policy;
     status->best_nice = nice_values.best_nice;
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
         rq_class_status *row = &status->classes[qos];

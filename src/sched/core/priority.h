@@ -48,7 +48,7 @@ void rq_priority_assign(int tid, rq_qos qos);
 /* The flags for rq_nice_enter() of a class's workers. */
 unsigned rq_priority_flags(rq_qos qos);
 
-/* Fill in the nice values and slices. Any thread, while the runtime runs. */
+/* Fill in the policies, nice values and slices. Any thread, while the runtime runs. */
 void rq_priority_describe(rq_status *status);
 
 #endif

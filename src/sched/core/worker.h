@@ -39,6 +39,7 @@ struct rq_worker {
     _Atomic uint64_t loose_begun, loose_ended; /* see lifecycle.h */
     _Atomic uint64_t spawned_ended;            /* for statistics */
     void *deque;                               /* src/graph's */
+    atomic_bool wants_ring;                    /* it was within the CPU budget when it started */
     bool has_forked; /* its end would signal a child that uses PR_SET_PDEATHSIG */
 
     RQ_OWN_LINE _Atomic(enum rq_activity) activity;

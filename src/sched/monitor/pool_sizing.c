@@ -6,6 +6,7 @@
 #include "sched/monitor/pool_sizing.h"
 
 #include "sched/core/config.h"
+#include "sched/core/cpus.h"
 #include "sched/core/fiber_pool.h"
 #include "sched/core/wake.h"
 #include "sched/monitor/reporter.h"
@@ -127,7 +128,7 @@ static int hard_limit(rq_qos qos)
 static int soft_limit(rq_qos qos)
 {
     int set = rq_class_max_threads(qos);
-    return set ? set : rq_max(8 * rq_settings.config.cpus, 64);
+    return set ? set : rq_max(8 * rq_class_cpus(qos), 64);
 }
 
 static uint64_t unserved_for(rq_qos qos, uint64_t now)
@@ -148,7 +149,7 @@ static int lately_computing(struct history *history, int computing, uint64_t now
 static void set_limits(rq_qos qos, const struct rq_census *census, struct rq_pool_counts pool,
                        uint64_t now)
 {
-    int cpus = rq_settings.config.cpus, soft = soft_limit(qos), hard = hard_limit(qos);
+    int cpus = rq_class_cpus(qos), soft = soft_limit(qos), hard = hard_limit(qos);
 
     /* The limits are first worked out without the blocked workers. Where some have just blocked the
      * next ones likely will, so each of those lets in one more. */
@@ -214,7 +215,7 @@ struct rq_pool_load rq_pool_size(rq_qos qos, uint64_t now, uint64_t span)
     struct rq_pool_counts pool = rq_pool_counts(qos, wanted);
     bool needed = pool.has_room && (span || !pool.searching);
     /* Even if the backlog has gone: pushers would go on asking, at a wake-up for each push. */
-    needed |= wanted && pool.threads < rq_settings.config.cpus;
+    needed |= wanted && pool.threads < rq_class_cpus(qos);
     if (needed)
         add_workers(qos, rq_max(census.newly_blocked, 1), pool, now, span);
     else if (span && !pool.has_backlog)

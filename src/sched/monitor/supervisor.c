@@ -9,6 +9,7 @@
 #include "base/slab.h"
 #include "os/thread.h"
 #include "sched/core/config.h"
+#include "sched/core/cpus.h"
 #include "sched/core/deadline.h"
 #include "sched/core/fiber_pool.h"
 #include "sched/core/lifecycle.h"
@@ -159,6 +160,7 @@ static uint64_t look(struct schedule *plan)
     uint64_t late_start = rq_start_limits_check(read_watch_clock(plan));
     uint64_t report =
         rq_time_add(rq_min(overrun, late_start), rq_load_relaxed(&rq_ticker.excused_ns));
+    rq_cpus_follow(now);
     rq_task_lists_answer();
     rq_plain_threads_attend();
     if (!rq_reporter_attend())
@@ -224,6 +226,7 @@ static void *supervise(void *started)
     rq_settings.use_uring &= !rq_settings.uring_refusal;
     atomic_store(&is_running, true);
     rq_priority_start();
+    rq_cpus_start();
     rq_each_class (qos)
         rq_pool_sizing_start(qos);
     struct schedule plan = {0};
