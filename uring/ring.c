@@ -18,7 +18,8 @@
 enum {
     DEPTH = 8,
     FEAT_NO_IOWAIT = 1U << 17, /* older headers lack these two */
-    ENTER_NO_IOWAIT = 1U << 7
+    ENTER_NO_IOWAIT = 1U << 7,
+    REGISTER_SEND_MSG_RING = 31 /* and this, of Linux 6.13 */
 };
 
 static bool sleeps_in_enter(const struct rq_ring *ring)
@@ -33,6 +34,14 @@ static void arm_doorbell(struct rq_ring *ring)
     io_uring_prep_poll_multishot(sqe, ring->doorbell, POLLIN);
     io_uring_sqe_set_data64(sqe, RQ_TAG_DOORBELL);
     ring->doorbell_armed = true;
+}
+
+bool rq_ring_send_wake(const struct rq_ring *ring)
+{
+    struct io_uring_sqe message = {
+        .opcode = IORING_OP_MSG_RING, .fd = ring->uring.ring_fd, .off = RQ_TAG_IGNORED};
+    return rq_load_relaxed(&ring->is_usable) && sleeps_in_enter(ring) &&
+           io_uring_register((unsigned)-1, REGISTER_SEND_MSG_RING, &message, 1) == 0;
 }
 
 static void arm_watch(struct rq_ring *ring, int fd)

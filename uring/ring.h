@@ -42,6 +42,10 @@ void rq_ring_forget(struct rq_ring *ring);
  * Return: whether @watched_fd may be readable. */
 bool rq_ring_sleep(struct rq_ring *ring, uint64_t deadline, int watched_fd);
 
+/* Any thread, while the ring is open: end a sleep, for half of what the doorbell costs.
+ * Return: false if the kernel cannot, and the doorbell must be rung. */
+bool rq_ring_send_wake(const struct rq_ring *ring);
+
 static inline bool rq_ring_take_expiry(struct rq_ring *ring)
 {
     bool expired = ring->expired;

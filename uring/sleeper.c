@@ -101,7 +101,7 @@ void rq_sleeper_wake(struct rq_sleeper *sleeper)
         int doorbell = atomic_load(&sleeper->doorbell);
         if (doorbell < 0)
             rq_futex_wake(&sleeper->calls);
-        else
+        else if (!rq_ring_send_wake(&sleeper->ring))
             rq_doorbell_ring(doorbell);
         /* Mark the nap only now, so that no waker counts on one who is preempted half-way. */
         rq_store_relaxed(&sleeper->rung, nap);

@@ -79,13 +79,10 @@ static inline struct rq_runnable *after_switch(struct worker *self, struct fiber
         rq_fiber_put(&self->published, strand);
         return self->handed;
     }
-    bool stays = strand->qos == self->published.qos;
-    struct rq_runnable *next = stays ? rq_worker_next_after_yield(&self->published) : NULL;
-    /* A worker over the limit is given nothing next, and must leave the fiber to the others. */
-    if (stays && !next && !is_over(self->cls, &self->cls->max_active))
-        return &strand->resume;
+    if (strand->qos == self->published.qos)
+        return rq_worker_next_after_yield(&self->published, &strand->resume);
     rq_sched_push(strand->qos, &strand->resume);
-    return next;
+    return NULL;
 }
 
 static inline void move_to(struct worker *self, struct rq_strand *strand)

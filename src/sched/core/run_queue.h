@@ -68,6 +68,23 @@ static inline struct rq_runnable *rq_run_queue_pop(struct rq_run_queue *queue)
     return rq_runnable_of(item);
 }
 
+/* The owner only: take the oldest and add @last, under one hold of the lock. The count stays the
+ * same, so nobody need be told. Return: NULL, with nothing changed, if there is no such pair. */
+static inline struct rq_runnable *rq_run_queue_rotate(struct rq_run_queue *queue,
+                                                      struct rq_runnable *last)
+{
+    if (rq_load_relaxed(&queue->front) || !rq_load_relaxed(&queue->count))
+        return NULL;
+    rq_lock(&queue->lock);
+    struct rq_item *item = rq_chain_pop(&queue->chain);
+    if (item)
+        rq_chain_append(&queue->chain, rq_chain_of(&last->item));
+    const struct rq_item *next = queue->chain.first;
+    rq_unlock(&queue->lock);
+    __builtin_prefetch(next, 1);
+    return rq_runnable_of(item);
+}
+
 /* Take the older half, up to @most, or with SIZE_MAX all. If it is locked, only the front. */
 static inline struct rq_chain rq_run_queue_steal(struct rq_run_queue *queue, size_t most)
 {

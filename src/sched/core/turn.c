@@ -115,30 +115,44 @@ static RQ_NOINLINE struct rq_runnable *next_from_class(struct worker *self)
     return next ? next : take_helper(self);
 }
 
+static inline bool owes_fairness(const struct rq_worker *worker)
+{
+    return worker->tick != rq_load_relaxed(&rq_ticker.tick) ||
+           rq_load_relaxed(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
+}
+
 struct rq_runnable *rq_worker_next(struct rq_worker *worker)
 {
     struct worker *self = worker_of(worker);
     if (rq_unlikely(is_over(self->cls, &self->cls->max_active)))
         return NULL;
-    bool owes_fairness = worker->tick != rq_load_relaxed(&rq_ticker.tick) ||
-                         rq_load_relaxed(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
-    if (owes_fairness && must_retire(worker))
-        return NULL;
     struct rq_runnable *next =
-        owes_fairness ? next_in_fairness(self) : rq_run_queue_pop(&self->queue);
+        owes_fairness(worker) ? next_in_fairness(self) : rq_run_queue_pop(&self->queue);
     return rq_likely(next) ? next : next_from_class(self);
 }
 
 /* A worker too many takes no helper, so that it can sleep. One with a yielding fiber stays awake
  * anyway, and if every worker had one, the helper would wait for good. */
-struct rq_runnable *rq_worker_next_after_yield(struct rq_worker *worker)
+static RQ_NOINLINE struct rq_runnable *next_before(struct worker *self, struct rq_runnable *fiber)
 {
-    if (!rq_worker_should_yield(worker))
-        return NULL;
+    struct rq_runnable *next = NULL;
+    if (rq_worker_should_yield(&self->published)) {
+        next = is_over(self->cls, &self->cls->max_helping) ? take_any_helper(self) : NULL;
+        next = next ? next : rq_worker_next(&self->published);
+    }
+    /* A worker over the limit is given nothing next, and must leave the fiber to the others. */
+    if (!next && !is_over(self->cls, &self->cls->max_active))
+        return fiber;
+    rq_sched_push(self->published.qos, fiber);
+    return next;
+}
+
+struct rq_runnable *rq_worker_next_after_yield(struct rq_worker *worker, struct rq_runnable *fiber)
+{
     struct worker *self = worker_of(worker);
-    struct rq_runnable *helper =
-        is_over(self->cls, &self->cls->max_helping) ? take_any_helper(self) : NULL;
-    return helper ? helper : rq_worker_next(worker);
+    bool looks_further = owes_fairness(worker) || rq_inbox_has_items(&self->cls->inbox);
+    struct rq_runnable *next = looks_further ? NULL : rq_run_queue_rotate(&self->queue, fiber);
+    return next ? next : next_before(self, fiber);
 }
 
 bool rq_worker_has_other_work(struct rq_worker *worker)

@@ -9,8 +9,8 @@
 /* Return: the next runnable from the worker's own queue or its class's, or NULL. */
 struct rq_runnable *rq_worker_next(struct rq_worker *worker);
 
-/* The same in place of a fiber that yields. Return: NULL if that fiber should go on. */
-struct rq_runnable *rq_worker_next_after_yield(struct rq_worker *worker);
+/* Put a @fiber that has yielded behind the other work. Return: what runs next, perhaps itself. */
+struct rq_runnable *rq_worker_next_after_yield(struct rq_worker *worker, struct rq_runnable *fiber);
 
 /* Call before each runnable. */
 void rq_turn_begin(struct rq_worker *worker);
