@@ -80,8 +80,8 @@ ffrt_function_header_t *rq_ffrt_recorded(ffrt_function_t fn, void *arg,
                               .arg = arg,
                               .stat = {.funcPtr = (uintptr_t)exec, .startTime = now_us()}};
     if (attr)
-        *stpncpy(task->stat.taskName, rq_ffrt_task_name(rq_ffrt_task_attr(attr)),
-                 MAX_TASK_NAME_LENGTH - 1) = '\0';
+        (void)snprintf(task->stat.taskName, MAX_TASK_NAME_LENGTH, "%.63s",
+                       rq_ffrt_task_name(rq_ffrt_task_attr(attr)));
     return &task->header;
 }
 

@@ -62,7 +62,9 @@ static RQ_NOINLINE void take_turns(struct worker *self)
  * So the thread must not end. It moves below them, and counts as a task that waits for ever. */
 static RQ_NOINLINE void stay_after_exit(void *worker)
 {
-    struct rq_strand *strand = rq_load_relaxed(&((struct worker *)worker)->published.strand);
+    struct rq_strand *strand = rq_current_strand();
+    if (rq_worker_of(strand) != worker) /* this is a forked child, whose thread is meant to end */
+        return;
     uintptr_t here = (uintptr_t)__builtin_frame_address(0), innermost = (uintptr_t)strand->context;
     void *skipped =
         __builtin_alloca(!strand->stack_order && innermost ? here - innermost + 4096 : 1);
