@@ -24,7 +24,7 @@ typedef enum {
 
 /**
  * Record the tasks that are submitted and end between DUMP_START_STAT and DUMP_STOP_STAT.
- * Return: 0; -1 for no buffer, one too short for a record, or a start or stop out of turn.
+ * Return: 0; -1 for no buffer, one too short for a record, or a start or stop out of order.
  */
 FFRT_C_API int ffrt_dump(ffrt_dump_cmd_t command, char *buf, uint32_t len);
 

@@ -8,7 +8,7 @@
 FFRT_C_API int ffrt_fiber_init(ffrt_fiber_t *fiber, void (*func)(void *), void *arg, void *stack,
                                size_t stack_size);
 
-/** Save the caller's place in @p from, which needs no ffrt_fiber_init(), and go on at @p to. */
+/** Save the caller's state in @p from, which needs no ffrt_fiber_init(), and go on at @p to. */
 FFRT_C_API void ffrt_fiber_switch(ffrt_fiber_t *from, ffrt_fiber_t *to);
 
 #endif

@@ -18,7 +18,7 @@ FFRT_C_API int ffrt_mutex_destroy(ffrt_mutex_t *mutex);
 /** Blocking: until the caller has the mutex. */
 FFRT_C_API int ffrt_mutex_lock(ffrt_mutex_t *mutex);
 
-/** Return: EBUSY in place of waiting. */
+/** Return: EBUSY instead of waiting. */
 FFRT_C_API int ffrt_mutex_trylock(ffrt_mutex_t *mutex);
 
 /**

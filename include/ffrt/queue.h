@@ -56,16 +56,16 @@ FFRT_C_API ffrt_queue_t ffrt_queue_create(ffrt_queue_type_t type, const char *na
                                           const ffrt_queue_attr_t *attr);
 
 /**
- * Cancel the waiting and delayed tasks, and free the queue. A task that has found a free slot
- * counts as started, and runs.
+ * Cancel the waiting and delayed tasks, and free the queue. A task that the queue's concurrency
+ * allowed to start counts as started, and runs.
  * Blocking: until the started tasks and the timeout callbacks have returned. Called from one of
  *           them, it does not wait for that one.
  */
 FFRT_C_API void ffrt_queue_destroy(ffrt_queue_t queue);
 
 /**
- * Submit function storage; @p attr may be NULL. Its `destroy` runs once, after `exec` or in its
- * place, before the task's waiters are released. A task that cannot be accepted is cancelled.
+ * Submit function storage; @p attr may be NULL. Its `destroy` runs once, after `exec` or instead of
+ * it, before the task's waiters are released. A task that cannot be accepted is cancelled.
  * The `head` forms put the task, once due, before every waiting task of its priority.
  * Return: the `h` forms give a handle for ffrt_task_handle_destroy(). It is NULL if @p queue or
  *         @p function is, or memory has run out.

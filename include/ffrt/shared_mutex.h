@@ -16,7 +16,7 @@ FFRT_C_API int ffrt_rwlock_destroy(ffrt_rwlock_t *rwlock);
 FFRT_C_API int ffrt_rwlock_rdlock(ffrt_rwlock_t *rwlock);
 FFRT_C_API int ffrt_rwlock_wrlock(ffrt_rwlock_t *rwlock);
 
-/** Return: EBUSY in place of waiting. */
+/** Return: EBUSY instead of waiting. */
 FFRT_C_API int ffrt_rwlock_tryrdlock(ffrt_rwlock_t *rwlock);
 FFRT_C_API int ffrt_rwlock_trywrlock(ffrt_rwlock_t *rwlock);
 

@@ -141,7 +141,7 @@ typedef struct rq_batch_opts {
 
 typedef struct rq_unit_opts {
     const char *name;        /**< at most RQ_NAME_MAX bytes */
-    rq_unit_done_fn on_done; /**< in place of the batch's */
+    rq_unit_done_fn on_done; /**< instead of the batch's */
     uint64_t watchdog_ns;    /**< likewise */
     uint64_t kill_after_ns;  /**< likewise; RQ_FOREVER is no limit */
 } rq_unit_opts;
@@ -150,9 +150,10 @@ typedef struct rq_category_opts {
     int default_concurrency; /**< of a batch that names no number. Default: rq_cpu_budget(). */
     int max_concurrency;     /**< of any one batch */
     /**
-     * How many units of all its batches may run at once; 0 is no limit. A free place goes to the
-     * batch that has the fewest, then to the one that has had the least time. A unit gives up its
-     * place while it waits for a batch, and waits to get one back, though not past its deadline.
+     * How many units of all its batches may run at once; 0 is no limit. When one more may start,
+     * it comes from the batch that has the fewest running, then from the one that has had the least
+     * time. A unit does not count while it waits for a batch. Afterwards it waits until it fits
+     * within the limit again, though not past its deadline.
      */
     int total_concurrency;
     rq_qos qos;
@@ -209,8 +210,16 @@ static inline int rq_category_define(const char *name, const rq_category_opts *o
 
 /**
  * Create a batch. It takes no worker until it has a unit. On failure *batch is NULL.
- * Return: as rq_queue_create(); also -ENOENT if there is no such category. With `isolate`, -EINVAL
- *         if rq_isolation_start() has not been called, or for what worker processes would lack.
+ * Return: 0
+ *         -EINVAL        a bad option, or a bad RINGQ_* value in the environment. With `isolate`,
+ *                        also if rq_isolation_start() has not been called, or an option names
+ *                        code or memory that worker processes would lack.
+ *         -ENOENT        there is no such category
+ *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
+ *         -E2BIG         an option is set that this version of the library lacks
+ *         -EPERM         the runtime would start under an identity that is not the main thread's
+ *         -ESHUTDOWN     rq_shutdown() has begun
+ *         -ENOMEM, -EAGAIN, -EMFILE  no memory, thread or descriptor was to be had
  */
 static inline int rq_batch_create(rq_batch **batch, const rq_batch_opts *opts)
 {
@@ -239,8 +248,9 @@ RQ_API int rq_batch_destroy(rq_batch *batch);
  *         -EAGAIN     the batch is full
  *         -ESHUTDOWN  it has stopped on an error, is being destroyed, or rq_shutdown() has begun;
  *                     units that a shutdown drops fail with this too
- *         -EINVAL     also if the batch is isolated, and @p fn was loaded after
- * rq_isolation_start() -ENAMETOOLONG, -E2BIG, -ENOMEM
+ *         -EINVAL     a bad argument, or the batch is isolated and @p fn was loaded after the call
+ *                     of rq_isolation_start()
+ *         -ENAMETOOLONG, -E2BIG, -ENOMEM
  */
 static inline int rq_batch_add(rq_batch *batch, rq_unit_fn fn, const void *args, size_t args_size,
                                const rq_unit_opts *opts)
@@ -249,11 +259,17 @@ static inline int rq_batch_add(rq_batch *batch, rq_unit_fn fn, const void *args,
 }
 
 /**
- * As rq_batch_add(), but while the batch is full, be its waiter. Take results with `on_done`:
- * rq_batch_next() does not get those that this call collects.
+ * As rq_batch_add(), but while the batch is full, wait and collect outcomes. Take results with
+ * `on_done`: rq_batch_next() does not get those that this call collects.
  * Blocking: until there is room, @p deadline_ns, or a stop of the caller; see scope.h.
- * Return: as rq_batch_add(); also -ETIMEDOUT, -ECANCELED and -EAGAIN as rq_batch_wait(), and the
- *         first two for a stop.
+ * Return: 0
+ *         -ETIMEDOUT  there was no room by the deadline, or by that of the caller's scope
+ *         -ECANCELED  an `on_done` returned false, or the caller is stopped
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
+ *         -ESHUTDOWN  it has stopped on an error, is being destroyed, or rq_shutdown() has begun
+ *         -EINVAL     a bad argument, or the batch is isolated and @p fn was loaded after the call
+ *                     of rq_isolation_start()
+ *         -ENAMETOOLONG, -E2BIG, -ENOMEM
  */
 static inline int rq_batch_add_wait(rq_batch *batch, rq_unit_fn fn, const void *args,
                                     size_t args_size, const rq_unit_opts *opts,
@@ -273,7 +289,7 @@ static inline int rq_batch_add_wait(rq_batch *batch, rq_unit_fn fn, const void *
  *         -ECANCELED  an `on_done` returned false, which drops none; or all are collected and none
  *                     has failed, but a stop of the batch's scope has dropped some
  *         -EDEADLK    the caller is a unit or a callback of @p batch
- *         -EAGAIN     as rq_task_wait()
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
  */
 RQ_API int rq_batch_wait(rq_batch *batch, uint64_t deadline_ns);
 
@@ -281,8 +297,11 @@ RQ_API int rq_batch_wait(rq_batch *batch, uint64_t deadline_ns);
  * Collect one outcome. What it points to lasts until the batch's next rq_batch_next(), on any
  * thread, or its destruction.
  * Blocking: until a unit has one, or @p deadline_ns.
- * Return: 0, whatever the unit's status; -ENODATA if every outcome has been collected; or
- *         -ETIMEDOUT, -EDEADLK or -EAGAIN as rq_batch_wait().
+ * Return: 0           one was collected, whatever the unit's status
+ *         -ENODATA    every outcome has been collected
+ *         -ETIMEDOUT  none came in time
+ *         -EDEADLK    the caller is a unit or a callback of @p batch
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
  */
 static inline int rq_batch_next(rq_batch *batch, rq_unit_outcome *outcome, uint64_t deadline_ns)
 {
@@ -306,7 +325,7 @@ static inline bool rq_batch_next_error(rq_batch *batch, rq_unit_outcome *error)
 /**
  * A descriptor that is readable while a waiter would have something to do; then call
  * rq_batch_wait() or rq_batch_next() with a deadline of 0. Only poll it: the batch closes it.
- * A unit that calls this gives up its place in its category, as if it waited from then on.
+ * A unit that calls this no longer counts toward its category's `total_concurrency`.
  * Return: the descriptor, or -EMFILE.
  */
 RQ_API int rq_batch_fd(rq_batch *batch);

@@ -19,14 +19,15 @@ struct addrinfo;
 /**
  * Call fn(arg) on a thread of its own, outside any task or scope.
  * After -ETIMEDOUT or -ECANCELED, @p arg belongs to @p on_abandon, which may be NULL. It is called
- * on that thread once @p fn has returned, or by the caller in place of @p fn. So @p arg must not be
+ * on that thread once @p fn has returned, or by the caller instead of @p fn. So @p arg must not be
  * on the stack of a caller that has a deadline or can be stopped.
  * Blocking: until @p fn has returned, @p deadline_ns, or a stop.
  * Return: 0           @p fn has returned, and its writes are visible to the caller
  *         -ETIMEDOUT  the deadline, or that of the caller's scope, came first
  *         -ECANCELED  the caller is stopped; see scope.h
- *         -EAGAIN     no thread can be had; neither function is called, as with the next
- *         -EINVAL     @p fn is NULL; also -ENOMEM, and -EPERM under a borrowed identity
+ *         -EAGAIN     no thread can be started; neither function is called
+ *         -EPERM      the caller is a batch's unit that runs as another user; neither is called
+ *         -EINVAL, -ENOMEM  @p fn is NULL, or memory is short; neither is called
  */
 RQ_API int rq_blocking(rq_fn fn, void *arg, rq_fn on_abandon, uint64_t deadline_ns);
 
@@ -34,9 +35,14 @@ RQ_API int rq_blocking(rq_fn fn, void *arg, rq_fn on_abandon, uint64_t deadline_
  * getaddrinfo() through rq_blocking(). The arguments are copied. Free *@p result, which is NULL
  * after an error, with freeaddrinfo(). rq_last_error() has the resolver's own words.
  * Blocking: until the answer, @p deadline_ns, or a stop.
- * Return: 0; -ENOENT if the host or service is unknown or has no such address; -EAGAIN if the
- *         resolver has failed for now, and -EIO if for good; -EINVAL for bad hints; the error of
- *         a system call; or as rq_blocking().
+ * Return: 0
+ *         -ENOENT     the host or service is unknown, or has no such address
+ *         -EAGAIN     the resolver has failed for now, or no thread can be started
+ *         -EIO        the resolver has failed for good
+ *         -ETIMEDOUT  the deadline, or that of the caller's scope, came first
+ *         -ECANCELED  the caller is stopped; see scope.h
+ *         -EPERM      the caller is a batch's unit that runs as another user; see batch.h
+ *         -EINVAL for bad hints, -ENOMEM, or the error of one of the resolver's system calls
  */
 RQ_API int rq_getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
                           struct addrinfo **result, uint64_t deadline_ns);

@@ -61,7 +61,10 @@ RQ_API int rq_channel_send(rq_channel *channel, const void *item, uint64_t deadl
  * Move the oldest item to @p item, which a failure leaves untouched.
  * Blocking: until there is one, or @p deadline_ns. A fiber is suspended. The process-wide watchdog
  *           limit leaves this wait out, as it does a wait for a descriptor.
- * Return: as rq_channel_send(), but -EPIPE only once the channel is closed and empty.
+ * Return: 0           @p item holds it
+ *         -EPIPE      the channel is closed and empty
+ *         -ETIMEDOUT  the deadline passed, or that of the caller's scope
+ *         -ECANCELED  the caller was stopped
  */
 RQ_API int rq_channel_receive(rq_channel *channel, void *item, uint64_t deadline_ns);
 
@@ -110,13 +113,14 @@ typedef struct rq_case {
  * class, or for one of the program's threads of the default class. That starts the runtime, and
  * rq_shutdown() waits for the call.
  * Blocking: until then or @p deadline_ns. A fiber is suspended.
- * Priority: each task that it waits for is raised, as by rq_task_wait().
+ * Priority: each task that it waits for runs at the caller's priority, if that is higher.
  * Return: the index of the case, whose `result` is set. Otherwise none has happened:
  *         -ETIMEDOUT  the deadline passed, or that of the caller's scope
  *         -ECANCELED  the caller was stopped
  *         -EINVAL     a case is malformed, or @p count is above RQ_SELECT_MAX
  *         -EDEADLK    none was ready, and one's task cannot finish before the caller
- *         -EAGAIN     it needs a worker for a task or a descriptor; see rq_task_wait()
+ *         -EAGAIN     a case needs a worker, but every task of the class is waiting, and no thread
+ *                     or stack can be had
  *         -ENOMEM     memory is short, which matters only for descriptors or over 8 cases
  *         -EMFILE     or another error of the kernel's: a descriptor could not be watched
  */

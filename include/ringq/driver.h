@@ -1,6 +1,6 @@
-/* A driver runs a queue's tasks on a thread of the program's, such as its event loop's, in place
- * of workers: poll its descriptor, and run what is due. Order, delays, capacity, pausing, handles
- * and cancelling work as in any queue.
+/* A driver runs a queue's tasks on a thread of the program's, such as its event loop's, instead
+ * of on workers: poll its descriptor, and run what is due. Order, delays, capacity, pausing,
+ * handles and cancelling work as in any queue.
  *
  * The tasks run one at a time, on the caller's stack and at its priority, whatever the queue's
  * options say. They are not traced, nor timed by the watchdog. Outside a worker, locks take them
@@ -41,7 +41,7 @@ RQ_API int rq_driver_fd(const rq_driver *driver);
  *         0           none is due, or the queue is paused
  *         -EBUSY      one of the queue's tasks is running; it may be the caller
  *         -ESHUTDOWN  the queue has been destroyed
- *         -EPERM      the caller is a batch's unit under a borrowed identity
+ *         -EPERM      the caller is a batch's unit that runs as another user; see batch.h
  *         -EINVAL, -ESTALE
  */
 RQ_API int rq_driver_run_next(rq_driver *driver);

@@ -14,9 +14,9 @@
 #define RQ_STACK_MAX ((size_t)1 << 30)
 
 /**
- * Sleep for at least the time asked. A fiber is suspended; a task on a thread hands its worker's
- * place to another; any other thread just sleeps. So that sleeps can share a wake-up, a fiber's
- * may last up to 1/16 longer, and at most about 1 ms.
+ * Sleep for at least the time asked. A fiber is suspended; a task on a thread keeps it, and another
+ * worker runs the class's tasks meanwhile; any other thread just sleeps. So that sleeps can share a
+ * wake-up, a fiber's may last up to 1/16 longer, and at most about 1 ms longer.
  * Blocking: for @p duration_ns, or until @p deadline_ns.
  * Return: 0; or -ECANCELED or -ETIMEDOUT if the caller is stopped first; see scope.h.
  */

@@ -6,8 +6,8 @@
  * At the deadline a call returns -ETIMEDOUT. By then the kernel has let go of its buffer, and no
  * byte or connection has been consumed. A past deadline tries once. A file transfer or a flush that
  * has begun cannot be called off, so it may end late, with its result. A terminal or named pipe
- * that others use too keeps to the deadline only if it is non-blocking. The deadline takes the
- * place of SO_RCVTIMEO and SO_SNDTIMEO, and MSG_WAITALL that of SO_RCVLOWAT.
+ * that others use too keeps to the deadline only if it is non-blocking. The deadline replaces
+ * SO_RCVTIMEO and SO_SNDTIMEO, and MSG_WAITALL replaces SO_RCVLOWAT.
  *
  * In a stopped task (see scope.h) a call fails at once, and a stop ends its wait as a deadline
  * does. A thread that can be stopped has a worker watch its descriptor, so a wait in
@@ -62,7 +62,8 @@ RQ_API ssize_t rq_writev(int fd, const struct iovec *parts, int count, uint64_t 
 /**
  * rq_recv() and rq_send() with an address, several buffers and control messages. Descriptors that
  * are sent go once, with the first byte, and must stay open until the call returns.
- * Return: the count, as for those two.
+ * Return: the count. A receive gives 0 at the end of the input. A send is short only if the
+ *         deadline, a stop or an error came after some bytes were sent.
  */
 RQ_API ssize_t rq_recvmsg(int fd, struct msghdr *message, int flags, uint64_t deadline_ns);
 RQ_API ssize_t rq_sendmsg(int fd, const struct msghdr *message, int flags, uint64_t deadline_ns);
@@ -71,7 +72,8 @@ RQ_API ssize_t rq_sendmsg(int fd, const struct msghdr *message, int flags, uint6
  * Write @p size bytes of the file @p in_fd to @p out_fd. It starts at *@p offset, or at the file's
  * position if that is NULL, and advances it by the count. The bytes go to a non-blocking socket
  * without a copy, and to anything else through a buffer.
- * Return: the count. It is short at the end of the file, or as for rq_write(). Also -ENOMEM.
+ * Return: the count. It is short at the end of the file, or if the deadline, a stop or an error
+ *         came after some bytes were written. It can also fail with -ENOMEM.
  */
 RQ_API ssize_t rq_sendfile(int out_fd, int in_fd, int64_t *offset, size_t size,
                            uint64_t deadline_ns);
@@ -81,7 +83,7 @@ RQ_API ssize_t rq_sendfile(int out_fd, int in_fd, int64_t *offset, size_t size,
  * rq_blocking(), so the deadline holds on any file system, and for a named pipe with no other end.
  * Such an open is not tried once the deadline has passed. One that ends too late is closed again,
  * but may still have created or truncated its file.
- * Return: the new descriptor; also -EAGAIN or -ENOMEM, as rq_blocking().
+ * Return: the new descriptor; also -EAGAIN if no thread can be started for it, or -ENOMEM.
  */
 RQ_API int rq_openat(int dir_fd, const char *path, int flags, mode_t mode, uint64_t deadline_ns);
 
@@ -94,7 +96,8 @@ RQ_API int rq_accept(int fd, struct sockaddr *address, socklen_t *length, uint64
 
 /**
  * Connect a socket. After a timeout or a stop, the kernel goes on trying until the socket is
- * closed. Return: 0.
+ * closed.
+ * Return: 0.
  */
 RQ_API int rq_connect(int fd, const struct sockaddr *address, socklen_t length,
                       uint64_t deadline_ns);

@@ -33,7 +33,7 @@ typedef struct rq_job_id {
 /** The last four are outcomes: every accepted job reaches exactly one. */
 typedef enum rq_job_state {
     RQ_JOB_UNKNOWN,   /**< not this dispatcher's, or finished so long ago that it is forgotten */
-    RQ_JOB_WAITING,   /**< for its turn, its delay, or the end of a back-off */
+    RQ_JOB_WAITING,   /**< to start, for its delay, or for the end of a back-off */
     RQ_JOB_RUNNING,   /**< in a step */
     RQ_JOB_COMPLETED, /**< every step returned 0 */
     RQ_JOB_FAILED,    /**< a step failed with no retry left, and was not stopped */
@@ -58,7 +58,7 @@ typedef struct rq_job_step {
     unsigned retries;                  /**< how often to run it again after it fails */
     RQ_PADDING(4);
     /**
-     * The pause before its first retry, during which the job holds no worker and no slot.
+     * The pause before its first retry, during which the job does not count as running.
      * It doubles with each retry, up to `max_backoff_ns`. Each pause is lengthened at random
      * by up to a quarter, so that jobs that failed together do not return together.
      */
@@ -120,7 +120,7 @@ typedef struct rq_dispatcher_opts {
     rq_overrun_fn on_overrun;
     void *context;      /**< for `on_overrun` and `on_destroyed` */
     rq_fn on_destroyed; /**< called with `context` once destroyed, after every other callback */
-    /** Run steps on fibers; see fiber.h. A suspended job keeps its slot. */
+    /** Run steps on fibers; see fiber.h. A suspended job still counts toward `concurrency`. */
     bool fibers;
     RQ_PADDING(7);
     size_t stack_size; /**< with `fibers`: of each job, up to RQ_STACK_MAX */
@@ -147,7 +147,13 @@ RQ_API int rq_job_wait_sized(rq_dispatcher *dispatcher, rq_job_id id, rq_job_sta
 
 /**
  * Create a dispatcher. On failure *dispatcher is NULL.
- * Return: as rq_queue_create().
+ * Return: 0
+ *         -EINVAL        a bad option, or a bad RINGQ_* value in the environment
+ *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
+ *         -E2BIG         an option is set that this version of the library lacks
+ *         -EPERM         the runtime would start under an identity that is not the main thread's
+ *         -ESHUTDOWN     rq_shutdown() has begun
+ *         -ENOMEM, -EAGAIN, -EMFILE  no memory, thread or descriptor was to be had
  */
 static inline int rq_dispatcher_create(rq_dispatcher **dispatcher, const rq_dispatcher_opts *opts)
 {
@@ -162,14 +168,19 @@ static inline int rq_dispatcher_create(rq_dispatcher **dispatcher, const rq_disp
  *           else may.
  * Blocking: until its jobs have finished. From one of its steps or callbacks, or from any watchdog
  *           callback, it returns at once and the rest happens later.
- * Return: as rq_queue_destroy().
+ * Return: 0        it is freed, or will be
+ *         -EAGAIN  every task of the caller's class is waiting, and no thread or stack can be had;
+ *                  the rest happens later, so do not destroy it again
  */
 RQ_API int rq_dispatcher_destroy(rq_dispatcher *dispatcher);
 
 /**
  * Wait until no job is waiting or running, those submitted meanwhile included.
  * Blocking: until then or @p deadline_ns; a past deadline only polls.
- * Return: 0, -ETIMEDOUT, -EDEADLK from its own steps and callbacks, or -EAGAIN as rq_task_wait().
+ * Return: 0
+ *         -ETIMEDOUT  some are unfinished; none was cancelled
+ *         -EDEADLK    the caller is one of its steps or callbacks
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
  */
 RQ_API int rq_dispatcher_drain(rq_dispatcher *dispatcher, uint64_t deadline_ns);
 
@@ -201,7 +212,7 @@ static inline int rq_dispatcher_stats_get(rq_dispatcher *dispatcher, rq_dispatch
  *         -EEXIST     it knows a job with that `id`, finished or not; see rq_job_forget()
  *         -EMSGSIZE   `result_size` is over RQ_JOB_RESULT_MAX
  *         -ESHUTDOWN  it is being destroyed, or rq_shutdown() has begun
- *         -EPERM      the caller is a batch's unit under a borrowed identity
+ *         -EPERM      the caller is a batch's unit that runs as another user; see batch.h
  *         -ENOMEM, -ENAMETOOLONG, -E2BIG, or the error of getrandom()
  */
 static inline int rq_job_submit(rq_dispatcher *dispatcher, const rq_job_opts *opts, rq_job_id *id)
@@ -212,9 +223,17 @@ static inline int rq_job_submit(rq_dispatcher *dispatcher, const rq_job_opts *op
 /**
  * As rq_job_submit(), but wait for room. A delay counts from when there is room.
  * Blocking: until there is room, the dispatcher is destroyed, @p deadline_ns, or a stop.
- * Return: as rq_job_submit(); also -ETIMEDOUT, -ECANCELED if the caller is stopped (see scope.h),
- *         and -EDEADLK if it is full and the caller is one of its callbacks, or its step at a
- *         concurrency of 1. -EAGAIN is as for rq_task_wait().
+ * Return: 0
+ *         -ETIMEDOUT  there was no room by the deadline, or by that of the caller's scope
+ *         -ECANCELED  the caller is stopped, and would have to wait; see scope.h
+ *         -EDEADLK    it is full, and the caller is one of its callbacks, or its step at a
+ *                     concurrency of 1
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
+ *         -EEXIST     it knows a job with that `id`, finished or not; see rq_job_forget()
+ *         -EMSGSIZE   `result_size` is over RQ_JOB_RESULT_MAX
+ *         -ESHUTDOWN  it is being destroyed, or rq_shutdown() has begun
+ *         -EPERM      the caller is a batch's unit that runs as another user; see batch.h
+ *         -ENOMEM, -ENAMETOOLONG, -E2BIG, or the error of getrandom()
  */
 static inline int rq_job_submit_wait(rq_dispatcher *dispatcher, const rq_job_opts *opts,
                                      rq_job_id *id, uint64_t deadline_ns)
@@ -242,7 +261,7 @@ static inline int rq_job_status_get(rq_dispatcher *dispatcher, rq_job_id id, rq_
  *         -ENOENT     it is unknown
  *         -EDEADLK    it is unfinished, and the caller is its step, any step of @p dispatcher at a
  *                     concurrency of 1, or any callback of @p dispatcher's jobs
- *         -EAGAIN     as rq_task_wait()
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
  */
 static inline int rq_job_wait(rq_dispatcher *dispatcher, rq_job_id id, rq_job_status *status,
                               uint64_t deadline_ns)

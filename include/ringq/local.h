@@ -16,7 +16,7 @@ typedef struct rq_local rq_local;
  * Unless @p destructor is NULL, it is called with each value other than NULL that is left when a
  * task ends: as part of the task, so before anyone sees its outcome. A thread's values end when it
  * does, but not at exit(). The key that was first set last goes first, and reads as NULL by then. A
- * destructor may wait, and may set values, which are destroyed in their turn.
+ * destructor may wait, and may set values, which are then destroyed too.
  * Return: 0 or -ENOMEM.
  */
 RQ_API int rq_local_create(rq_local **key, rq_fn destructor);

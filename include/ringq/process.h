@@ -16,7 +16,7 @@
 
 typedef struct rq_process rq_process;
 
-/** In place of a descriptor in rq_process_opts. It is not -1, which a failed open() gives. */
+/** Instead of a descriptor in rq_process_opts. It is not -1, which a failed open() gives. */
 #define RQ_DEV_NULL (-100)
 
 typedef struct rq_process_opts {
@@ -32,7 +32,7 @@ typedef struct rq_process_opts {
     int stdout_fd;
     int stderr_fd;
     RQ_PADDING(4);
-    rq_scope *scope; /**< in place of the caller's; with rq_scope_never() nothing stops it */
+    rq_scope *scope; /**< instead of the caller's; with rq_scope_never() nothing stops it */
 } rq_process_opts;
 
 RQ_API int rq_process_start_sized(char *const argv[], const rq_process_opts *opts, size_t opts_size,

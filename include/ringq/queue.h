@@ -2,7 +2,8 @@
  * ties in submit order. A concurrent queue starts tasks by priority, then due time.
  * Until a task starts it can be cancelled, is counted and can be overtaken.
  *
- * A task that waits for room, a drain or a destroy lends its class to the queue's tasks meanwhile.
+ * While a task waits for room, a drain or a destroy, the queue's tasks run at its priority if that
+ * is higher than theirs, unless the queue has `keeps_qos`.
  *
  * Every call here returns -EINVAL for a bad argument, and -ESTALE in a forked child for a queue
  * that its parent made. */
@@ -31,15 +32,15 @@ typedef struct rq_queue_opts {
     rq_qos qos;
     size_t capacity; /**< how many tasks may wait, delayed ones included; 0 is no limit */
     rq_fn on_drop;   /**< for dropped tasks that have no `on_drop` of their own */
-    /** In place of `on_drop` (not both), where the task's function tells what its argument is. */
+    /** Instead of `on_drop` (not both), where the task's function tells what its argument is. */
     void (*on_drop_with_fn)(rq_fn fn, void *arg);
     uint64_t watchdog_ns;     /**< the limit of each task; see watchdog.h */
     rq_overrun_fn on_overrun; /**< see watchdog.h */
     void *context;            /**< for `on_overrun` and `on_destroyed` */
     rq_fn on_destroyed; /**< called with `context` once destroyed, after every other callback */
     /**
-     * A due task counts as started from the moment that a slot is free for it, even if no worker
-     * has reached it yet: it can no longer be cancelled or overtaken, and is not counted.
+     * A due task counts as started as soon as the queue's concurrency allows it, even if no worker
+     * has reached it yet. It can then not be cancelled or overtaken, and is not counted as waiting.
      */
     bool eager;
     /** Run tasks on guarded stacks of their own, so that a wait holds no thread; see fiber.h. */
@@ -92,9 +93,11 @@ static inline int rq_queue_create(rq_queue **queue, const rq_queue_opts *opts)
  * Threads:  its tasks, its callbacks and calls already waiting on it may go on using it; nothing
  *           else may.
  * Blocking: until its tasks and callbacks have returned; it then calls `on_destroyed` itself. From
- *           one of those, from any watchdog callback, or from a task that holds the only slot of a
- *           parent's, it returns at once and the rest happens later.
- * Return: 0, or -EAGAIN as rq_task_wait() does; then too the rest happens later.
+ *           one of those, from any watchdog callback, or from a task below the same parent if that
+ *           runs one task at a time, it returns at once and the rest happens later.
+ * Return: 0        it is freed, or will be
+ *         -EAGAIN  every task of the caller's class is waiting, and no thread or stack can be had;
+ *                  the rest happens later, so do not destroy it again
  */
 RQ_API int rq_queue_destroy(rq_queue *queue);
 
@@ -104,7 +107,7 @@ RQ_API int rq_queue_destroy(rq_queue *queue);
  * Return: 0
  *         -EAGAIN     the queue or a parent is at its capacity
  *         -ESHUTDOWN  the queue is closed or being destroyed, or rq_shutdown() has begun
- *         -EPERM      the caller is a batch's unit under a borrowed identity
+ *         -EPERM      the caller is a batch's unit that runs as another user; see batch.h
  *         -ENOMEM
  */
 RQ_API int rq_post(rq_queue *queue, rq_fn fn, void *arg);
@@ -112,7 +115,14 @@ RQ_API int rq_post(rq_queue *queue, rq_fn fn, void *arg);
 /**
  * Submit fn(arg) with options. Unless @p handle is NULL it receives a handle, before the task can
  * start, to be given up with rq_task_release(); or NULL on failure.
- * Return: as rq_post(); also -ENAMETOOLONG and -E2BIG as rq_queue_create().
+ * After any failure nothing is called for the task, and @p arg stays the caller's.
+ * Return: 0
+ *         -EAGAIN        the queue or a parent is at its capacity
+ *         -ESHUTDOWN     the queue is closed or being destroyed, or rq_shutdown() has begun
+ *         -EPERM         the caller is a batch's unit that runs as another user; see batch.h
+ *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
+ *         -E2BIG         an option is set that this version of the library lacks
+ *         -ENOMEM
  */
 static inline int rq_submit(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                             rq_task **handle)
@@ -123,10 +133,18 @@ static inline int rq_submit(rq_queue *queue, rq_fn fn, void *arg, const rq_task_
 /**
  * As rq_submit(), but wait for room in a full queue. A delay counts from when there is room.
  * Blocking: until there is room, the queue closes, or @p deadline_ns.
- * Return: as rq_submit(); also -ETIMEDOUT; -ECANCELED if the caller is stopped while it waits; and
- *         -EDEADLK for a task of the full queue, or of one below it, if all the other slots
- *         that could make room wait for it too.
- *         -EAGAIN means what it does for rq_task_wait().
+ * Return: 0
+ *         -ETIMEDOUT     there was no room by the deadline, or by that of the caller's scope
+ *         -ECANCELED     the caller is stopped, and would have to wait; see scope.h
+ *         -EDEADLK       the caller is a task of the full queue, or of one below it, and every
+ *                        other running task that could make room waits for room too
+ *         -EAGAIN        every task of the caller's class is waiting, and no thread or stack can be
+ *                        had
+ *         -ESHUTDOWN     the queue is closed or being destroyed, or rq_shutdown() has begun
+ *         -EPERM         the caller is a batch's unit that runs as another user; see batch.h
+ *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
+ *         -E2BIG         an option is set that this version of the library lacks
+ *         -ENOMEM
  */
 static inline int rq_submit_wait(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                                  rq_task **handle, uint64_t deadline_ns)
@@ -140,18 +158,24 @@ static inline int rq_submit_wait(rq_queue *queue, rq_fn fn, void *arg, const rq_
  * Blocking: until then or @p deadline_ns; a past deadline only polls.
  * Return: 0           their writes are visible to the caller
  *         -ETIMEDOUT  some are unfinished; none was cancelled
- *         -EDEADLK    the caller is a task or an `on_drop` of @p queue, or holds the only slot of
- *                     a parent's that they need
- *         -EAGAIN     as rq_task_wait()
+ *         -EDEADLK    the caller is a task or an `on_drop` of @p queue, or a task below the same
+ *                     parent if that runs one task at a time
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
  */
 RQ_API int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns);
 
 /**
  * As rq_queue_drain(), but no task that is submitted meanwhile starts before this call returns.
- * Such tasks count as delayed, and then take their places by due time. An earlier task that waits
- * for one of them waits until @p deadline_ns.
- * Blocking: as rq_queue_drain().
- * Return: as rq_queue_drain(); also -ENOMEM, and -EBUSY at once if another caller is in this call.
+ * Such tasks count as delayed, and then start in their usual order. An earlier task that waits for
+ * one of them waits until @p deadline_ns.
+ * Blocking: until the earlier tasks have their outcomes, or @p deadline_ns.
+ * Return: 0           their writes are visible to the caller
+ *         -ETIMEDOUT  some are unfinished; none was cancelled
+ *         -EBUSY      another caller is in this call; nothing was waited for
+ *         -EDEADLK    the caller is a task or an `on_drop` of @p queue, or a task below the same
+ *                     parent if that runs one task at a time
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
+ *         -ENOMEM
  */
 RQ_API int rq_queue_barrier(rq_queue *queue, uint64_t deadline_ns);
 

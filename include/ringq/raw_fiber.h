@@ -9,7 +9,7 @@
 /** What a raw fiber needs of its stack to start at all. Its function's frames come on top. */
 #define RQ_RAW_FIBER_STACK_MIN 256
 
-/** A place at which execution can go on. It may not be moved while in use, and holds nothing. */
+/** A point at which execution can go on. It may not be moved while in use, and holds nothing. */
 typedef struct rq_raw_fiber {
     uintptr_t opaque[8];
 } rq_raw_fiber;
@@ -22,7 +22,7 @@ typedef struct rq_raw_fiber {
 RQ_API int rq_raw_fiber_init(rq_raw_fiber *fiber, rq_fn fn, void *arg, void *stack, size_t size);
 
 /**
- * Save the caller's place in @p from, which need not have been initialized, and go on at @p to.
+ * Save the caller's state in @p from, which need not have been initialized, and go on at @p to.
  * Blocking: until some thread switches to @p from.
  */
 RQ_API void rq_raw_fiber_switch(rq_raw_fiber *from, rq_raw_fiber *to);

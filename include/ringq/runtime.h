@@ -67,7 +67,7 @@ typedef struct rq_config {
     /** For those two. */
     void *worker_context;
     /**
-     * Run background workers under SCHED_IDLE, and with cgroup weights set `cpu.idle` in place of
+     * Run background workers under SCHED_IDLE, and with cgroup weights set `cpu.idle` instead of
      * their weight. Other threads then preempt them at once, and they get next to no CPU time while
      * others want it.
      */

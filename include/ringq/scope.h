@@ -68,7 +68,7 @@ RQ_API int rq_scope_wait(rq_scope *scope, uint64_t deadline_ns);
 /**
  * Cancel @p scope, wait for its work, and free it. Its work may go on using @p scope until it ends.
  * Called from that work, it does not wait, and the scope is freed later. NULL is ignored.
- * Blocking: as rq_scope_wait(), with no deadline.
+ * Blocking: until all the work of @p scope, and of those within it, has an outcome.
  */
 RQ_API int rq_scope_destroy(rq_scope *scope);
 

@@ -1,8 +1,8 @@
 /* Sources: a call on a queue whenever a descriptor is ready, a signal arrives or a process ends.
  *
  * Each call is a task of its queue, which takes it even if it is full. Two calls of one source
- * never overlap. Between events a source holds no thread or stack, and is no task: it takes no
- * place in its queue, and no drain waits for it.
+ * never overlap. Between events a source holds no thread or stack, and is no task: it uses none
+ * of its queue's capacity or concurrency, and no drain waits for it.
  *
  * A source ends when it or its scope is stopped, when its queue is closed or destroyed, when all
  * the queue's tasks or those of its name are cancelled, and when its descriptor is closed by
@@ -77,7 +77,10 @@ static inline int rq_source_start(rq_queue *queue, rq_fn fn, void *arg, const rq
  * is gone.
  * Blocking: until a call in progress and `on_end` have returned, or @p deadline_ns. From one of
  *           those it returns 0 at once.
- * Return: as rq_timer_stop().
+ * Return: 0           it has ended
+ *         -ETIMEDOUT  it ends when the call in progress returns
+ *         -EAGAIN     it ends then too, but the wait was given up: every task of the caller's class
+ *                     is waiting, and no thread or stack can be had
  */
 RQ_API int rq_source_stop(rq_source *source, uint64_t deadline_ns);
 

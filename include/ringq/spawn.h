@@ -7,7 +7,7 @@
  * The children and parallel loops of a task on a fiber run on fibers too. Unless a spawn has set
  * `fibers` or `stack_size`, their stacks are as large as a worker thread's.
  *
- * Waiting for a spawned task lends it no class. Give work that a high class waits for that class.
+ * While a task of a higher class waits for a spawned task, that one runs at the waiter's priority.
  */
 #ifndef RINGQ_SPAWN_H
 #define RINGQ_SPAWN_H
@@ -23,8 +23,8 @@
  * the whole process. For each key, in order of spawning, a reader waits for the last writer, and a
  * writer for the last writer and the readers since. A key given both ways is written.
  *
- * A child that names one of its parent's keys works within the parent's turn, in order with its
- * siblings, and prolongs that turn. But a child that writes what its parent only reads must wait
+ * A child that names one of its parent's keys waits only for its earlier siblings, and the parent's
+ * successors wait for the child too. But a child that writes what its parent only reads must wait
  * for the parent's end. Only the parent's keys count here, not those of its own parent.
  */
 typedef enum rq_dep_kind {
@@ -50,7 +50,7 @@ typedef struct rq_spawn_opts {
     size_t stack_size;    /**< (i) with `fibers`: at least this much, up to RQ_STACK_MAX / 2 */
     uint64_t delay_ns;    /**< it starts no earlier than this after the spawn */
     uint64_t watchdog_ns; /**< its own limit; see watchdog.h. RQ_FOREVER is inherited. */
-    rq_fn on_drop;        /**< called in place of its function if it is dropped */
+    rq_fn on_drop;        /**< called instead of its function if it is dropped */
     rq_scope *scope;      /**< default: the caller's; see scope.h */
     bool thread;          /**< it runs on a thread, even if its parent is on a fiber */
     RQ_PADDING(7);
@@ -61,14 +61,28 @@ RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, s
 
 /**
  * Spawn fn(arg) with no options: the fastest call. It starts the runtime if need be.
- * Return: 0, -EINVAL, -ENOMEM, -EPERM under a borrowed identity (see batch.h), -ESHUTDOWN for one
- *         of the program's threads, or why the runtime cannot start, as rq_queue_create().
+ * After any failure nothing is called for the task, and @p arg stays the caller's.
+ * Return: 0
+ *         -EINVAL     @p fn is NULL, or a RINGQ_* value in the environment is bad
+ *         -EPERM      the caller is a batch's unit that runs as another user, or the runtime would
+ *                     start under an identity that is not the main thread's
+ *         -ESHUTDOWN  rq_shutdown() has begun, and the caller is one of the program's threads
+ *         -ENOMEM, -EAGAIN, -EMFILE  no memory, or no thread or descriptor to start the runtime
  */
 RQ_API int rq_spawn(rq_fn fn, void *arg);
 
 /**
  * Spawn with options. Unless @p handle is NULL it receives a handle, as from rq_submit().
- * Return: as rq_spawn(); also -ENAMETOOLONG, -E2BIG, and -ESTALE for a handle from before a fork.
+ * After any failure nothing is called for the task, and @p arg stays the caller's.
+ * Return: 0
+ *         -EINVAL        a bad argument or option, or a bad RINGQ_* value in the environment
+ *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
+ *         -E2BIG         an option is set that this version of the library lacks
+ *         -ESTALE        a dependence names a handle from before a fork
+ *         -EPERM         the caller is a batch's unit that runs as another user, or the runtime
+ *                        would start under an identity that is not the main thread's
+ *         -ESHUTDOWN     rq_shutdown() has begun, and the caller is one of the program's threads
+ *         -ENOMEM, -EAGAIN, -EMFILE  no memory, or no thread or descriptor to start the runtime
  */
 static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, rq_task **handle)
 {
@@ -86,21 +100,28 @@ static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, 
  *         -ETIMEDOUT  some are unfinished; a later join waits for them
  *         -EDEADLK    one of them waits for the caller's end, by a key, by the caller's handle, or
  *                     by that of a task behind it in a one-at-a-time queue; none is waited for
- *         -EAGAIN     as rq_task_wait()
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
  */
 RQ_API int rq_join(uint64_t deadline_ns);
 
 /**
- * Wait until a task spawned now with these dependences could start. The wait has that task's place
- * in line for its keys, and after an error keeps it until its turn comes.
+ * Wait until a task spawned now with these dependences could start. Later tasks with the same keys
+ * are ordered behind the wait as they would be behind that task, even if the wait fails.
  * Blocking: until then or @p deadline_ns.
- * Return: as rq_join() and rq_spawn_with().
+ * Return: 0           the writes of the tasks that it waited for are visible to the caller
+ *         -ETIMEDOUT  some of them are unfinished
+ *         -EDEADLK    one of the dependences cannot be met before the caller ends
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
+ *         -ESTALE     a dependence names a handle from before a fork
+ *         -EPERM      the caller is a batch's unit that runs as another user; see batch.h
+ *         -ESHUTDOWN  rq_shutdown() has begun, and the caller is one of the program's threads
+ *         -EINVAL, -ENOMEM, or the error that kept the runtime from starting
  */
 RQ_API int rq_wait_for(const rq_dep *deps, size_t dep_count, uint64_t deadline_ns);
 
 /**
- * Have a spawned task's `on_drop` run in place of its function. It keeps its place: that happens
- * once its delay and dependences are met. Its outcome is then RQ_TASK_CANCELLED.
+ * Have a spawned task's `on_drop` run instead of its function. That happens when the task would
+ * have started: once its delay and dependences are met. Its outcome is then RQ_TASK_CANCELLED.
  * Return: 0, -EBUSY if it is running, -EALREADY if it has ended or been skipped, or -EINVAL if it
  *         is a queue's.
  */
@@ -120,7 +141,10 @@ typedef void (*rq_range_fn)(size_t begin, size_t end, void *arg);
  * calling task's class. No part but the last is shorter than @p grain; 0 is 1. Loops may nest.
  * A stop shows in @p fn, which is called for every part all the same.
  * Blocking: until all have returned. It does not wait for the caller's other children.
- * Return: 0; or as rq_spawn(), and then @p fn has not been called.
+ * Return: 0; after any other result @p fn has not been called
+ *         -EPERM      the caller is a batch's unit that runs as another user; see batch.h
+ *         -ESHUTDOWN  rq_shutdown() has begun, and the caller is one of the program's threads
+ *         -EINVAL, -ENOMEM, or the error that kept the runtime from starting
  */
 RQ_API int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn fn, void *arg);
 

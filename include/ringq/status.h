@@ -26,7 +26,7 @@ typedef enum rq_inheritance {
 } rq_inheritance;
 
 typedef struct rq_class_status {
-    bool in_use; /**< it has had a worker, and has not given its place back since */
+    bool in_use; /**< it has had a worker, and has not been out of use for a second since */
     RQ_PADDING(3);
     int nice;          /**< its workers' nice value; if not in use, what they would get now */
     int wanted_nice;   /**< the process's own plus the class's step, within -20 to 19 */

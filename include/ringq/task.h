@@ -26,11 +26,11 @@ typedef enum rq_task_state {
 typedef struct rq_task_opts {
     const char *name;     /**< at most RQ_NAME_MAX bytes; for reports and rq_queue_cancel_named() */
     rq_priority priority; /**< its rank in a concurrent queue */
-    rq_qos qos;           /**< run in this class, not the queue's; its place in line is the same */
+    rq_qos qos;           /**< run in this class, not the queue's; its order in the queue stays */
     uint64_t delay_ns;    /**< it is due this long after the submit, and never starts earlier */
     uint64_t expire_ns;   /**< drop it if it has not started this long after it was due */
     /**
-     * Called with the task's argument if the task is dropped, in place of the queue's. It runs on
+     * Called with the task's argument if the task is dropped, instead of the queue's. It runs on
      * the thread that cancels or destroys, or for an expiry on a worker, so possibly alongside a
      * task of a serial queue. It may call ringq.
      */
@@ -53,20 +53,20 @@ typedef struct rq_task_opts {
  * Wait until @p task has run, or has been dropped and its `on_drop` has returned. Any number of
  * threads may wait, any number of times, also after the queue is gone.
  * Blocking: until then or @p deadline_ns; a past deadline only polls. A fiber is suspended;
- *           any other task keeps its thread, and another worker takes its place.
- * Priority: if the caller is a task of a higher class and @p task has not started, @p task and
- *           what is ahead of it run in the caller's class.
+ *           any other task keeps its thread, and another worker runs the class's tasks meanwhile.
+ * Priority: if the caller is a task of a higher class, @p task runs at the caller's priority, and
+ *           so do the tasks that it waits behind or depends on. A queue's `keeps_qos` prevents it.
  * Return: 0           it ran, and its writes are visible to the caller
  *         -ECANCELED  it was dropped; rq_task_state_get() says why
  *         -ETIMEDOUT  it is still waiting or running
  *         -EDEADLK    it is the caller, or is behind the caller in a one-at-a-time queue
- *         -EAGAIN     the caller's whole class is waiting, and no thread or stack can be had
+ *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
  */
 RQ_API int rq_task_wait(rq_task *task, uint64_t deadline_ns);
 
 /**
- * Drop @p task if it has not started. Its `on_drop` runs before this returns. A spawned task keeps
- * its place all the same: its successors, and a join, still wait for the tasks that it depends on.
+ * Drop @p task if it has not started. Its `on_drop` runs before this returns. If it was spawned,
+ * its successors and a join still wait for the tasks that it depends on.
  * Return: 0          this call dropped it
  *         -EBUSY     it is running, and it and its spawned children are now stopped; see scope.h
  *         -EALREADY  it has run, or was dropped by someone else

@@ -1,5 +1,5 @@
-/* Timers. Each call of a timer's function is a delayed task of its queue: it takes a place there,
- * is counted and watched, and is never early. Two calls of one timer never overlap.
+/* Timers. Each call of a timer's function is a delayed task of its queue: it counts toward the
+ * capacity, is watched, and is never early. Two calls of one timer never overlap.
  *
  * A timer ends when it or its scope is stopped, when its only call has returned, when its queue is
  * closed or destroyed, or when its waiting task is cancelled with the queue's others. A periodic
@@ -23,8 +23,8 @@ typedef struct rq_timer_opts {
     uint64_t delay_ns; /**< until the first call; 0 is at once */
     /**
      * 0 makes a single call. Otherwise calls are due at whole periods after the first was. A time
-     * that passes before the previous call has returned is missed, and is not made up for. The
-     * timer keeps its place in a full queue, which then holds one task above its capacity.
+     * that passes before the previous call has returned is missed, and is not made up for. A
+     * full queue still takes the next call, and then holds one task above its capacity.
      */
     uint64_t period_ns;
     bool from_return; /**< count each period from the previous call's return instead */
@@ -47,7 +47,7 @@ typedef struct rq_timer_opts {
      */
     rq_clock clock;
     RQ_PADDING(4);
-    uint64_t at_ns; /**< in place of `delay_ns`: the time of the first call, which may be past */
+    uint64_t at_ns; /**< instead of `delay_ns`: the time of the first call, which may be past */
 } rq_timer_opts;
 
 RQ_API int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,
@@ -56,8 +56,15 @@ RQ_API int rq_timer_start_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_t
 /**
  * Start a timer that calls fn(arg) on @p queue. Unless @p handle is NULL it receives a handle,
  * before the first call, to be given up with rq_timer_release(); or NULL on failure.
- * Return: as rq_submit(); or -EMFILE, since a class needs a descriptor to watch another clock than
- *         the monotonic one. After a failure nothing is called.
+ * After a failure nothing is called.
+ * Return: 0
+ *         -EAGAIN        the queue or a parent is at its capacity
+ *         -ESHUTDOWN     the queue is closed or being destroyed, or rq_shutdown() has begun
+ *         -EPERM         the caller is a batch's unit that runs as another user; see batch.h
+ *         -EMFILE        no descriptor is free, and the wall clock and the boot clock need one
+ *         -ENAMETOOLONG  the name is over RQ_NAME_MAX bytes
+ *         -E2BIG         an option is set that this version of the library lacks
+ *         -EINVAL, -ESTALE, -ENOMEM
  */
 static inline int rq_timer_start(rq_queue *queue, rq_fn fn, void *arg, const rq_timer_opts *opts,
                                  rq_timer **handle)
@@ -72,7 +79,8 @@ static inline int rq_timer_start(rq_queue *queue, rq_fn fn, void *arg, const rq_
  *           those it returns 0 at once.
  * Return: 0           it has ended
  *         -ETIMEDOUT  it ends when the call in progress returns
- *         -EAGAIN     likewise; see rq_task_wait()
+ *         -EAGAIN     it ends then too, but the wait was given up: every task of the caller's class
+ *                     is waiting, and no thread or stack can be had
  */
 RQ_API int rq_timer_stop(rq_timer *timer, uint64_t deadline_ns);
 

@@ -9,7 +9,7 @@
 #include <ringq/types.h>
 
 /**
- * Write the file now, in place of what it held. Recording goes on. If that fails, as on a full
+ * Write the file now, replacing what it held. Recording goes on. If that fails, as on a full
  * disk, the file keeps what it held.
  * Blocking: until it is written; no task is held up.
  * Return: 0, -ENOTSUP if nothing is being traced, or the error of the write.

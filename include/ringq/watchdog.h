@@ -92,7 +92,7 @@ RQ_API uint64_t rq_watchdog_overdue(void);
  * those that never restart, such as nanosleep() and poll(), fail with EINTR in that task.
  * Return: 0
  *         -EINVAL  it is not SIGUSR1, SIGUSR2 or a real-time signal
- *         -EBUSY   it is handled or ignored, one was lent before, or the runtime is running
+ *         -EBUSY   it is handled or ignored, ringq has one already, or the runtime is running
  *         -ENOMEM
  */
 RQ_API int rq_watchdog_lend_signal(int signal);

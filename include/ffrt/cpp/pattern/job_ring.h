@@ -104,7 +104,7 @@ private:
             progressed_.wait(lock);
     }
 
-    /* A job keeps its place until it has run. */
+    /* A job stays in the ring until it has run. */
     void serve(lock_type &lock, uint64_t busy_us)
     {
         auto has_job = [this] { return !jobs_.empty(); };
