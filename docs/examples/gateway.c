@@ -102,7 +102,7 @@ static int start_runtime(rq_sem *signalled, rq_scope **listening)
                              .fibers = true,
                              .concurrency = CONNECTIONS_MAX,
                              .capacity = 64,
-                             .eager = true, /* a burst that finds free places is not a backlog */
+                             .eager = true, /* a burst within the concurrency is not a backlog */
                              .watchdog_ns = RQ_FOREVER,
                              .on_drop = hang_up};
     rq_queue_opts log = {.name = "log", .qos = RQ_QOS_UTILITY, .capacity = 100000, .on_drop = free};

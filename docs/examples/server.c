@@ -120,7 +120,7 @@ static struct http_response handle(const char *method, const char *path)
 
 static int create_queues(bool priorities)
 {
-    /* Without .keeps_qos, a connection's wait would lend its class to the work. */
+    /* Without .keeps_qos, a connection's wait would raise the work to its own class. */
     rq_queue_opts compress = {.name = "compress",
                               .qos = priorities ? RQ_QOS_BACKGROUND : RQ_QOS_DEFAULT,
                               .concurrency = 2,

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define CONNECTIONS_MAX 900      /* under the usual limit of 1024 descriptors */
-#define BACKLOG_MAX 16           /* accepted, and waiting for one of those places */
+#define BACKLOG_MAX 16           /* accepted, and waiting for one of those to end */
 #define IDLE_LIMIT RQ_SEC(30)    /* between requests */
 #define REQUEST_LIMIT RQ_SEC(30) /* from a request's first byte to its response's last */
 
@@ -206,7 +206,7 @@ int http_start(int port, rq_qos qos, http_handler handler)
     connections.name = "connections";
     connections.concurrency = CONNECTIONS_MAX;
     connections.capacity = BACKLOG_MAX;
-    connections.eager = true; /* a burst that finds free places is not a backlog */
+    connections.eager = true; /* a burst within the concurrency is not a backlog */
     connections.on_drop = hang_up;
     acceptor.on_drop = stop_listening;
     if (rq_queue_create(&server.acceptor, &acceptor) ||
