@@ -22,7 +22,7 @@ struct rq_owner {
 };
 
 /* As rq_queue_create(). After a failure, .release is not called. */
-int rq_queue_create_owned(rq_queue **queue, const rq_queue_opts *opts, struct rq_owner owner);
+int rq_queue_create_owned(rq_queue **out, const rq_queue_opts *opts, struct rq_owner owner);
 
 /* A batch's units are no tasks, so it has them timed. They are numbered from 0, and start in that
  * order. The first call may be made under a lock. */
