@@ -49,7 +49,7 @@ static void enter_sandbox(void)
         assert_ok(seccomp_rule_add(filter, SCMP_ACT_KILL_PROCESS,
                                    seccomp_syscall_resolve_name(calls[i]), 0));
     assert_ok(seccomp_rule_add(filter, SCMP_ACT_KILL_PROCESS, SCMP_SYS(prlimit64), 1,
-                               SCMP_A2(SCMP_CMP_NE, 0)));
+                               SCMP_A2(SCMP_CMP_NE, 0, 0)));
     int err = seccomp_load(filter);
     seccomp_release(filter);
     if (err)
