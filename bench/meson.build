@@ -101,3 +101,4 @@ executable('ring-ownership',
 executable('bench-blocking', 'pools/blocking.c',
   link_with: bench_support,
   dependencies: [ringq_dep, threads_dep])
+executable('bench-lambda', 'native/lambda.cpp', dependencies: ringq_dep)

@@ -13,6 +13,13 @@ uint64_t rq_now(void)
     return rq_from_timespec(now);
 }
 
+bool rq_is_far_off(uint64_t deadline)
+{
+    struct timespec lately; /* at most a tick of the kernel's behind, which is 10 ms or less */
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &lately);
+    return deadline > rq_from_timespec(lately) + RQ_SEC(1);
+}
+
 uint64_t rq_after(uint64_t duration_ns)
 {
     return rq_time_add(rq_now(), duration_ns);

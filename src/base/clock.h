@@ -29,9 +29,12 @@ static inline struct timespec rq_to_timespec(uint64_t ns)
     return (struct timespec){.tv_sec = (time_t)(ns / RQ_SEC(1)), .tv_nsec = (long)(ns % RQ_SEC(1))};
 }
 
+/* Whether it is over a second away, by the coarse clock, which costs a fifth as much to read. */
+bool rq_is_far_off(uint64_t deadline);
+
 static inline bool rq_has_passed(uint64_t deadline)
 {
-    return deadline != RQ_FOREVER && deadline <= rq_now();
+    return deadline != RQ_FOREVER && !rq_is_far_off(deadline) && deadline <= rq_now();
 }
 
 /* Sleep for about this long; a signal may cut it short. */

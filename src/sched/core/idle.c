@@ -127,7 +127,8 @@ static void leave_search(struct worker *self)
     atomic_fetch_sub(&self->cls->searching, 1);
 }
 
-static void fall_asleep(struct worker *self, uint64_t retire_at)
+/* Return: false if there seemed to be work after all. */
+static bool fall_asleep(struct worker *self, uint64_t retire_at)
 {
     struct class *cls = self->cls;
     _Atomic uint64_t *idle = &cls->idle[self->published.index / 64];
@@ -140,7 +141,9 @@ static void fall_asleep(struct worker *self, uint64_t retire_at)
     atomic_fetch_or(idle, bit);
     leave_search(self);
 
-    if (!is_needed(cls) && !atomic_load(&rq_runtime.stopping) && !must_retire(&self->published)) {
+    bool sleeps =
+        !is_needed(cls) && !atomic_load(&rq_runtime.stopping) && !must_retire(&self->published);
+    if (sleeps) {
         uint64_t deadline = own_timer(self);
         self->polls_first = rq_poller_sleep(&self->published, rq_min(deadline, retire_at));
         atomic_compare_exchange_strong(&cls->timer_owner, &(struct worker *){self}, NULL);
@@ -151,6 +154,7 @@ static void fall_asleep(struct worker *self, uint64_t retire_at)
     atomic_fetch_and(idle, ~bit);
     atomic_store(&self->published.activity, RQ_AWAKE);
     rq_sleeper_rise(&self->sleeper);
+    return sleeps;
 }
 
 /* The first workers have the rings, so they are the ones that stay. */
@@ -196,7 +200,7 @@ struct rq_runnable *rq_worker_await_work(struct worker *self)
     uint64_t retire_at = spin.start + RQ_KEEP_SPARES_NS;
     note_turns(self, spin.start);
     struct rq_runnable *runnable;
-    while (!(runnable = search_for_work(self, &spin))) {
+    for (unsigned in_vain = 0; !(runnable = search_for_work(self, &spin));) {
         rq_spin_end(&spin, false);
         if (atomic_load(&rq_runtime.stopping)) {
             leave_search(self);
@@ -209,7 +213,11 @@ struct rq_runnable *rq_worker_await_work(struct worker *self)
         }
         if (spin.now >= retire_at)
             retire_at = spin.now + RQ_KEEP_SPARES_NS;
-        fall_asleep(self, is_spare(self) ? retire_at : RQ_FOREVER);
+        /* Work stays out of reach for as long as a worker is preempted with its queue locked. */
+        if (fall_asleep(self, is_spare(self) ? retire_at : RQ_FOREVER))
+            in_vain = 0;
+        else
+            rq_back_off(&in_vain);
         spin.now = rq_now();
     }
     rq_spin_end(&spin, true);

@@ -30,7 +30,7 @@ void rq_turn_begin(struct rq_worker *worker)
 static bool fire_alarms(struct worker *self)
 {
     uint64_t next = rq_load_relaxed(&self->cls->alarms.next), now;
-    if (next == RQ_FOREVER || (now = rq_now()) < next)
+    if (next == RQ_FOREVER || rq_is_far_off(next) || (now = rq_now()) < next)
         return false;
     struct rq_chain due = rq_alarms_fire(&self->cls->alarms, now, RQ_ALARMS_AT_ONCE);
     if (due.count)
