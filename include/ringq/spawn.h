@@ -113,8 +113,7 @@ RQ_API int rq_join(uint64_t deadline_ns);
  *         -EDEADLK    one of the dependences cannot be met before the caller ends
  *         -EAGAIN     all of the caller's class is waiting, and no thread or stack can be had
  *         -ESTALE     a dependence names a handle from before a fork
- *         -EPERM      the caller is a batch's unit that runs as another user; see batch.h
- *         -ESHUTDOWN  rq_shutdown() has begun, and the caller is one of the program's threads
+ *         -ESHUTDOWN  rq_shutdown() has begun, and refuses new work
  *         -EINVAL, -ENOMEM, or the error that kept the runtime from starting
  */
 RQ_API int rq_wait_for(const rq_dep *deps, size_t dep_count, uint64_t deadline_ns);
