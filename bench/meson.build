@@ -81,7 +81,7 @@ if cc.get_id() == 'gcc' and get_option('b_sanitize') == 'none'
   endforeach
   hooked_lib = static_library('ringq-hooked', ringq_sources, uring_sources,
     include_directories: [public_include, include_directories('../src', '..')],
-    c_args: hook_args,
+    c_args: library_args + hook_args,
     dependencies: [libcgroup_dep, libdw_dep, liburing_dep, threads_dep],
     build_by_default: false)
   executable('bench-sharing', 'sharing/hooks.c', 'sharing/report.c', 'sharing/workloads.c',
