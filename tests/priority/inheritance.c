@@ -250,6 +250,71 @@ static void a_queued_task_at_the_end_of_a_chain_starts_in_the_best_class(void)
     rq_task_release(actors[1].awaits);
 }
 
+static struct chain {
+    rq_mutex mutex;
+    rq_queue *end;
+    rq_task *task;
+} chains[100];
+
+static struct gate chains_held, chains_ended;
+
+static void end_chain(void *unused)
+{
+    (void)unused;
+    assert_int_equal(rq_current_qos(), HIGH);
+    gate_open(&chains_ended);
+}
+
+static void hold_chain(void *arg)
+{
+    struct chain *chain = arg;
+    assert_ok(rq_mutex_try_lock(&chain->mutex)); /* which moves no fiber up */
+    gate_open(&chains_held);
+    assert_ok(rq_task_wait(chain->task, RQ_FOREVER));
+    assert_ok(rq_mutex_unlock(&chain->mutex));
+}
+
+static void pull_chain(void *arg)
+{
+    struct chain *chain = arg;
+    assert_ok(rq_mutex_lock(&chain->mutex));
+    assert_ok(rq_mutex_unlock(&chain->mutex));
+}
+
+/* The first wait wakes the supervisor, so others begin at every point of its round. */
+static void waits_that_begin_while_loans_are_being_made_all_lend(void)
+{
+    assert_ok(rq_class_set_max_threads(LOW, 1));
+    assert_ok(rq_class_set_max_threads(MIDDLE, 1));
+    rq_queue *holders = QUEUE(.qos = MIDDLE, .concurrency = COUNT(chains), .fibers = true),
+             *pullers = QUEUE(.qos = HIGH, .concurrency = COUNT(chains), .fibers = true);
+    for (struct chain *chain = chains; chain < chains + COUNT(chains); chain++) {
+        chain->end = QUEUE(.qos = LOW);
+        assert_ok(rq_queue_pause(chain->end));
+        chain->task = submit(chain->end, end_chain, NULL, NULL);
+        post(holders, hold_chain, chain);
+    }
+    gate_wait_count(&chains_held, COUNT(chains));
+    for (size_t i = 0; i < COUNT(chains); i++)
+        post(pullers, pull_chain, &chains[i]);
+    /* The lower classes are left no worker, so only the highest can start the last tasks. */
+    struct hold hold = {0};
+    rq_queue *others[] = {QUEUE(.qos = LOW), QUEUE(.qos = MIDDLE)};
+    occupy(others[0], &hold);
+    occupy(others[1], &hold);
+    for (size_t i = 0; i < COUNT(chains); i++)
+        assert_ok(rq_queue_resume(chains[i].end));
+    gate_wait_count(&chains_ended, COUNT(chains));
+    release_and_destroy(&hold, others[0]);
+    destroy(others[1]);
+    destroy(pullers);
+    destroy(holders);
+    for (size_t i = 0; i < COUNT(chains); i++) {
+        rq_task_release(chains[i].task);
+        destroy(chains[i].end);
+    }
+}
+
 static void await_task(void *task)
 {
     assert_ok(rq_task_wait(task, RQ_FOREVER));
@@ -772,6 +837,7 @@ int main(void)
         ringq_test(promise_6_a_loan_passes_through_locks_and_tasks),
         ringq_test(promise_6_and_through_suspended_fibers),
         ringq_test(a_queued_task_at_the_end_of_a_chain_starts_in_the_best_class),
+        ringq_test(waits_that_begin_while_loans_are_being_made_all_lend),
         ringq_test(promise_6_a_running_task_is_raised_by_every_kind_of_wait),
         ringq_test(a_queue_that_keeps_its_qos_is_raised_only_for_a_lock),
         ringq_test(a_task_that_ends_with_a_lock_leaves_no_loan_to_the_next),

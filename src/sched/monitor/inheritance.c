@@ -186,12 +186,13 @@ static bool keeps_loan(struct rq_strand *strand, uint64_t now)
     return progress - strand->loan.progress <= 1 && now - strand->loan.owed_at < RQ_FINE_TICK_NS;
 }
 
-/* Return: whether the strand still lends or borrows. */
+/* Return: whether the strand still lends or borrows. A waiter whose offer has come in during this
+ * round is yet to lend, and makes no other offer. */
 static bool settle(struct rq_strand *strand, uint64_t now)
 {
     struct rq_loan *loan = &strand->loan;
     rq_qos qos = loan->owed > rq_own_class(strand) ? loan->owed : RQ_QOS_UNSET;
-    bool lends = loan->owed && atomic_load(&loan->awaited);
+    bool lends = atomic_load(&loan->awaited);
     loan->owed = 0;
     if (qos) {
         if (!loan->since)
