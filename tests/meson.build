@@ -37,6 +37,13 @@ foreach source : ['fiber.c', 'fiber_exceptions.cpp', 'fiber_stacks.c', 'fiber_wa
   test(topic, program, suite: 'sync', timeout: 300)
 endforeach
 
+# It stands in for a sanitizer, so it cannot be linked with one.
+if get_option('b_sanitize') == 'none'
+  test('fiber_sanitizer', executable('sync_fiber_sanitizer', 'sync/fiber_sanitizer.c',
+      dependencies: native_support_dep),
+    suite: 'sync', timeout: 300)
+endif
+
 foreach language : ['c', 'cpp']
   test(f'durations_@language@', executable(f'runtime_durations_@language@',
       'runtime/durations.' + language, dependencies: native_support_dep),

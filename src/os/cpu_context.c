@@ -5,11 +5,6 @@
 
 #include <pthread.h>
 
-#if RQ_ASAN
-#include <sanitizer/asan_interface.h>
-#include <sanitizer/lsan_interface.h>
-#endif
-
 /* What the leak checker reads: the stack, and the rest of its top page, where its owner lies. */
 #define ROOT_BYTES(size) (((size) + 4095) & ~(size_t)4095)
 
@@ -34,10 +29,9 @@ void rq_cpu_context_create(struct rq_cpu_context *context, char *bottom, size_t 
                                 .bottom = bottom,
                                 .size = size,
                                 .valgrind_id = VALGRIND_STACK_REGISTER(bottom, bottom + size)};
-#if RQ_ASAN
-    /* A suspended task's memory has not leaked. */
-    __lsan_register_root_region(bottom, ROOT_BYTES(size));
-#elif RQ_TSAN
+    if (__lsan_register_root_region) /* a suspended task's memory has not leaked */
+        __lsan_register_root_region(bottom, ROOT_BYTES(size));
+#if RQ_TSAN
     context->sanitizer = __tsan_create_fiber(0);
 #endif
 }
@@ -45,10 +39,12 @@ void rq_cpu_context_create(struct rq_cpu_context *context, char *bottom, size_t 
 void rq_cpu_context_destroy(struct rq_cpu_context *context)
 {
     VALGRIND_STACK_DEREGISTER(context->valgrind_id);
-#if RQ_ASAN
-    __lsan_unregister_root_region(context->bottom, ROOT_BYTES(context->size));
-    ASAN_UNPOISON_MEMORY_REGION(context->sp, context->bottom + context->size - (char *)context->sp);
-#elif RQ_TSAN
+    if (__lsan_unregister_root_region)
+        __lsan_unregister_root_region(context->bottom, ROOT_BYTES(context->size));
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region(
+            context->sp, (size_t)(context->bottom + context->size - (char *)context->sp));
+#if RQ_TSAN
     __tsan_destroy_fiber(context->sanitizer);
 #endif
 }

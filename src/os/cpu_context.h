@@ -3,10 +3,8 @@
 #define RQ_OS_CPU_CONTEXT_H
 
 #include "base/compiler.h"
+#include "os/asan.h"
 
-#if RQ_ASAN
-#include <sanitizer/common_interface_defs.h>
-#endif
 #if RQ_TSAN
 #include <sanitizer/tsan_interface.h>
 #endif
@@ -34,10 +32,8 @@ void rq_cpu_context_destroy(struct rq_cpu_context *context);
 
 static inline void rq_cpu_context_arrive(struct rq_cpu_context *context)
 {
-    (void)context;
-#if RQ_ASAN
-    __sanitizer_finish_switch_fiber(context->sanitizer, NULL, NULL);
-#endif
+    if (rq_unlikely(__sanitizer_finish_switch_fiber))
+        __sanitizer_finish_switch_fiber(context->sanitizer, NULL, NULL);
 }
 
 /* A switch, short of the arrival that must follow when it returns. */
@@ -45,9 +41,9 @@ static RQ_ALWAYS_INLINE void rq_cpu_context_leave(struct rq_cpu_context *from,
                                                   struct rq_cpu_context *to)
 {
     void *sp = to->sp;
-#if RQ_ASAN
-    __sanitizer_start_switch_fiber(&from->sanitizer, to->bottom, to->size);
-#elif RQ_TSAN
+    if (rq_unlikely(__sanitizer_start_switch_fiber))
+        __sanitizer_start_switch_fiber(&from->sanitizer, to->bottom, to->size);
+#if RQ_TSAN
     __tsan_switch_to_fiber(to->sanitizer, 0);
 #endif
     rq_switch_stack(&from->sp, sp);

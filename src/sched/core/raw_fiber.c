@@ -16,12 +16,11 @@ _Static_assert(sizeof(struct raw_fiber) <= sizeof(rq_raw_fiber), "it must fit");
 /* Only ASan knows the bounds of a stack that was never initialized, and only once it is left. */
 static RQ_ALWAYS_INLINE void arrive(struct raw_fiber *self)
 {
-    (void)self;
-#if RQ_ASAN
-    struct rq_cpu_context *left = &self->resumer->context;
-    __sanitizer_finish_switch_fiber(self->context.sanitizer, (const void **)&left->bottom,
-                                    &left->size);
-#endif
+    if (rq_unlikely(__sanitizer_finish_switch_fiber)) {
+        struct rq_cpu_context *left = &self->resumer->context;
+        __sanitizer_finish_switch_fiber(self->context.sanitizer, (const void **)&left->bottom,
+                                        &left->size);
+    }
 }
 
 static RQ_ALWAYS_INLINE void switch_to(struct raw_fiber *from, struct raw_fiber *to)
