@@ -268,6 +268,30 @@ void a_select_calls_one_handler_and_keeps_what_it_did_not_send()
     assert_true(*out.receive() == text);
 }
 
+void a_mistake_throws_and_every_error_names_its_cause()
+{
+    rq::queue queue;
+    std::atomic<int> runs{0};
+    std::string name(RQ_NAME_MAX + 1, 'n');
+    rq_task_opts opts{};
+    opts.name = name.c_str();
+    assert_refuses([&] { (void)queue.try_post(counted_task(runs), opts); },
+                   std::errc::filename_too_long, "name");
+    assert_refuses([&] { (void)queue.post_wait(counted_task(runs), {}, opts); },
+                   std::errc::filename_too_long, "name");
+    assert_refuses([&] { (void)rq::try_post(nullptr, counted_task(runs)); },
+                   std::errc::invalid_argument, "NULL");
+    for (auto period : {0ms, -1ms})
+        assert_refuses([&] { (void)rq::timer::every(queue, period, counted_task(runs)); },
+                       std::errc::invalid_argument, "period");
+    assert_int_equal(runs + alive, 0);
+
+    rq::channel<int> empty(1);
+    assert_refuses([&] { (void)*empty.receive(0ms); }, std::errc::timed_out, "deadline");
+    empty.close();
+    assert_refuses([&] { empty.send(1).check(); }, std::errc::broken_pipe, "closed");
+}
+
 void a_timer_ends_with_its_owner()
 {
     rq::queue queue;
@@ -339,6 +363,7 @@ int main()
         TEST(the_standard_guards_take_the_locks),
         TEST(a_channel_owns_exactly_what_was_sent),
         TEST(a_select_calls_one_handler_and_keeps_what_it_did_not_send),
+        TEST(a_mistake_throws_and_every_error_names_its_cause),
         TEST(a_timer_ends_with_its_owner),
         TEST(a_blocking_call_returns_throws_or_is_abandoned),
         TEST(times_round_up_and_saturate),

@@ -47,7 +47,17 @@ public:
     void check() const
     {
         if (number_)
-            throw error(number_, "a ringq call failed");
+            throw failure();
+    }
+
+protected:
+    // By now rq_last_error() may be about another call.
+    [[nodiscard]] error failure() const
+    {
+        return {number_, number_ == ETIMEDOUT   ? "the deadline passed"
+                         : number_ == ECANCELED ? "the caller was stopped, or the task dropped"
+                         : number_ == EPIPE     ? "the channel is closed"
+                                                : "a ringq call failed"};
     }
 
 private:
@@ -59,7 +69,7 @@ template <typename T>
 class [[nodiscard]] result : public status
 {
 public:
-    explicit result(status failure) noexcept : status(failure) {}
+    explicit result(status failed) noexcept : status(failed) {}
     result(std::in_place_t /*tag*/, T &&value) : status(0), value_(std::move(value)) {}
 
     T &operator*() & { return *operator->(); }
@@ -67,7 +77,7 @@ public:
     T *operator->()
     {
         if (!value_)
-            throw error(code().value(), "a ringq call failed, so its result has no value");
+            throw failure();
         return value_.operator->();
     }
 

@@ -9,12 +9,23 @@
 namespace rq
 {
 
+namespace internal
+{
+// A mistake throws, or it would pass for a full queue and its cause would be lost.
+inline status submitted(int returned)
+{
+    if (returned == -EINVAL || returned == -ENAMETOOLONG || returned == -E2BIG)
+        check(returned);
+    return status(returned);
+}
+} // namespace internal
+
 /// rq_submit() to any queue, such as rq_current_queue() or one that C code has made.
 template <typename F>
 status try_post(rq_queue *queue, F &&task, rq_task_opts opts = {})
 {
     opts.on_drop = internal::drop_in_place_of(opts.on_drop);
-    return status(internal::hand_over(std::forward<F>(task), [&](void *arg) {
+    return internal::submitted(internal::hand_over(std::forward<F>(task), [&](void *arg) {
         return rq_submit(queue, internal::closure::run, arg, &opts, nullptr);
     }));
 }
@@ -60,11 +71,12 @@ public:
         });
     }
 
-    /// These say so instead. The last waits for room, as rq_submit_wait() does.
+    /// These say so instead, and throw only for a mistake. The last waits for room, as
+    /// rq_submit_wait() does.
     template <typename F>
     status try_post(F &&task) const
     {
-        return status(post_plain(std::forward<F>(task)));
+        return internal::submitted(post_plain(std::forward<F>(task)));
     }
     template <typename F>
     status try_post(F &&task, const rq_task_opts &opts) const
@@ -75,7 +87,7 @@ public:
     status post_wait(F &&task, deadline until = {}, rq_task_opts opts = {}) const
     {
         opts.on_drop = internal::drop_in_place_of(opts.on_drop);
-        return status(internal::hand_over(std::forward<F>(task), [&](void *arg) {
+        return internal::submitted(internal::hand_over(std::forward<F>(task), [&](void *arg) {
             return rq_submit_wait(get(), run_, arg, &opts, nullptr, until);
         }));
     }

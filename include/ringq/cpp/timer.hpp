@@ -32,11 +32,13 @@ public:
         }));
     }
 
-    /// Call @p task after each @p period.
+    /// Call @p task after each @p period, which must be above zero.
     template <typename Rep, typename Period, typename F>
     static timer every(const queue &on, std::chrono::duration<Rep, Period> period, F &&task,
                        rq_timer_opts opts = {})
     {
+        if (!(period > period.zero()))
+            throw error(EINVAL, "a timer's period must be above zero");
         opts.delay_ns = opts.period_ns = ns(period);
         return {on, std::forward<F>(task), opts};
     }
