@@ -24,14 +24,14 @@ echo "@@ kernel $(uname -r)"
 # As systemd has it: services are two levels down, and the groups above them are root's.
 slice=/sys/fs/cgroup/system.slice
 mkdir $slice
-echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
-echo +cpu >$slice/cgroup.subtree_control
+echo +cpu +cpuset >/sys/fs/cgroup/cgroup.subtree_control
+echo +cpu +cpuset >$slice/cgroup.subtree_control
 
 # run_as USER: run every job in a group that is delegated to that user.
 run_as() (
     unit=$slice/$1.service
     mkdir "$unit" "$unit/runner" "/tmp/$1"
-    echo +cpu >"$unit/cgroup.subtree_control"
+    echo +cpu +cpuset >"$unit/cgroup.subtree_control"
     echo 0 >"$unit/runner/cgroup.procs"
     chown "$1" "/tmp/$1" "$unit" "$unit/cgroup.procs" "$unit/cgroup.threads" \
         "$unit/cgroup.subtree_control"

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* setuid() is left out because BusyBox, which may be the shell, calls it as it starts. */
 static void enter_sandbox(void)
 {
     static const char *const calls[] = {"ioprio_set",
@@ -36,7 +37,7 @@ static void enter_sandbox(void)
                                         "setresuid",
                                         "setresgid",
                                         "setreuid",
-                                        "setuid",
+
                                         "bpf",
                                         "chroot"};
     skip_under_qemu_user("it has no seccomp");

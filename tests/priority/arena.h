@@ -1,7 +1,7 @@
 /* arena.h - runs a test alone in a new cgroup, "own", inside another new one, its parent.
  *
  * Both are made below the tests' own group on v1. On v2 they are made below RINGQ_TEST_CGROUP, a
- * writable group that gives cpu to its children. Paths here are relative to "own". */
+ * writable group that gives cpu and cpuset to its children. Paths here are relative to "own". */
 #ifndef TESTS_ARENA_H
 #define TESTS_ARENA_H
 

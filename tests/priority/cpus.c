@@ -102,6 +102,27 @@ static void the_budget_follows_the_quota(void)
     assert_contains(status_now().cpus_note, "150%");
 }
 
+static void workers_follow_a_cpuset_and_a_class_keeps_its_cpus(void)
+{
+    require_v2();
+    struct choice first = choose_cpu(0), second = choose_cpu(1);
+    struct text whole = read_setting("..", "cpuset.cpus.effective");
+    cpu_set_t all = cpus_of(0);
+    write_setting("..", "cpuset.cpus", first.list);
+    CONFIGURE(.class_cpus[RQ_QOS_UTILITY] = first.list);
+    worker_in(RQ_QOS_UTILITY);
+    assert_int_equal(status_after_work().cpus, 1);
+
+    write_setting("..", "cpuset.cpus", whole.text);
+    WAIT_UNTIL(status_after_work().affinity_cpus == CPU_COUNT(&all));
+    WAIT_UNTIL(runs_on(worker_in(RQ_QOS_DEFAULT), all));
+    WAIT_UNTIL(runs_on(worker_in(RQ_QOS_UTILITY), first.set));
+
+    write_setting("..", "cpuset.cpus", second.list);
+    WAIT_UNTIL(status_after_work().cpus == 1);
+    assert_true(runs_on(worker_in(RQ_QOS_UTILITY), second.set));
+}
+
 static void a_quota_that_cannot_be_read_and_a_pinned_main_thread_change_nothing(void)
 {
     struct choice first = choose_cpu(0);
@@ -185,6 +206,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(the_budget_and_the_pool_follow_the_affinity),
         cgroup_test(the_budget_follows_the_quota),
+        cgroup_test(workers_follow_a_cpuset_and_a_class_keeps_its_cpus),
         cgroup_test(a_quota_that_cannot_be_read_and_a_pinned_main_thread_change_nothing),
         ringq_test(a_class_keeps_to_its_cpus),
         ringq_test(only_cpus_that_the_process_may_use_count),

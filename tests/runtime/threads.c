@@ -23,6 +23,21 @@ static void workers_keep_a_policy_that_gives_way(void)
     }
 }
 
+static void the_status_says_that_workers_leave_a_real_time_policy(void)
+{
+    if (sched_setscheduler(0, SCHED_RR, &(struct sched_param){.sched_priority = 1}))
+        skip_with("", "this process may not take a real-time policy");
+    rq_queue *queue = QUEUE(.qos = RQ_QOS_DEFAULT);
+    assert_int_equal(sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}), 0);
+    rq_status status;
+    assert_ok(rq_status_get(&status));
+    assert_int_equal(status.own_policy, SCHED_RR);
+    assert_int_equal(status.worker_policy, SCHED_OTHER);
+    assert_contains(status.policy_note, "workers run under SCHED_OTHER");
+    run_on(queue, expect_policy, &status.worker_policy);
+    destroy(queue);
+}
+
 static pthread_t main_thread;
 
 static pthread_t starter;
@@ -186,6 +201,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(a_task_that_ends_its_thread_does_not_stop_its_class),
         ringq_test(workers_keep_a_policy_that_gives_way),
+        ringq_test(the_status_says_that_workers_leave_a_real_time_policy),
         ringq_test(a_process_obeys_sigterm_after_its_main_thread_has_ended),
         ringq_test(a_worker_that_has_forked_does_not_retire),
         ringq_test(each_worker_calls_the_hooks_around_its_tasks),
