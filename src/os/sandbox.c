@@ -8,7 +8,7 @@
 
 bool rq_sandbox_has_filter(void)
 {
-    return prctl(PR_GET_SECCOMP) > 0;
+    return prctl(PR_GET_SECCOMP, 0L, 0L, 0L, 0L) > 0;
 }
 
 bool rq_sandbox_grants(int capability)
