@@ -251,6 +251,82 @@ static void output_is_whole_and_in_order_however_the_unit_ends(void)
     assert_string_equal(output, "<abcd1><abcd0><abcd2><abcd3>");
 }
 
+static int misuse_streams(rq_unit *unit, void *how)
+{
+    (void)unit;
+    static char buffer[BUFSIZ];
+    switch (*(int *)how) {
+    case 0:
+        return fclose(stdout);
+    case 1:
+        return fclose(stderr);
+    case 2:
+        return !freopen("/dev/null", "w", stdout);
+    default:
+        return setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    }
+}
+
+static void what_a_unit_does_to_its_streams_costs_the_next_no_output(void)
+{
+    begin();
+    rq_batch *batch = BATCH(.isolate = true, .concurrency = 1, .on_output = keep_output);
+    for (int how = 0; how < 4; how++) {
+        assert_ok(outcome_of(batch, misuse_streams, how).status);
+        assert_ok(outcome_of(batch, print_and_end, 0).status);
+    }
+    finish(batch, 0);
+    assert_string_equal(output, "<abcd0><abcd0><abcd0><abcd0>");
+}
+
+static int leak_descriptors(rq_unit *unit, void *count)
+{
+    (void)unit;
+    for (int i = 0; i < *(int *)count; i++)
+        if (open("/dev/null", O_RDONLY) < 0)
+            return -errno;
+    return 0;
+}
+
+static void leaked_descriptors_fail_no_other_unit(void)
+{
+    struct rlimit limit;
+    assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+    limit.rlim_cur = 128;
+    assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+    begin();
+    rq_batch *batch = BATCH(.isolate = true, .concurrency = 1);
+    assert_int_equal(outcome_of(batch, leak_descriptors, 200).status, -EMFILE);
+    for (int i = 0; i < 20; i++)
+        assert_ok(outcome_of(batch, leak_descriptors, 10).status);
+    finish(batch, 1);
+}
+
+static int end_thread(rq_unit *unit, void *args)
+{
+    (void)unit;
+    pthread_exit(args);
+}
+
+static int close_descriptors(rq_unit *unit, void *args)
+{
+    (void)unit, (void)args;
+    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+        close(fd);
+    return 0;
+}
+
+static void a_unit_that_ends_its_thread_or_closes_every_descriptor_fails_alone(void)
+{
+    begin();
+    rq_batch *batch = BATCH(.isolate = true, .concurrency = 1, .on_output = keep_output);
+    expect_failure(outcome_of(batch, end_thread, 0), -ECHILD, "status 0");
+    expect_failure(outcome_of(batch, close_descriptors, 0), -ECHILD, "status 1");
+    assert_contains(output, "the unit has closed descriptor");
+    assert_ok(outcome_of(batch, print_and_end, 0).status);
+    finish(batch, 2);
+}
+
 struct block {
     size_t size;
     unsigned char bytes[MIB / 2];
@@ -473,6 +549,9 @@ int main(void)
         ringq_test(small_leaks_fail_no_unit_and_their_process_is_replaced),
         ringq_test(an_overflow_of_the_stack_has_a_backtrace),
         ringq_test(output_is_whole_and_in_order_however_the_unit_ends),
+        ringq_test(what_a_unit_does_to_its_streams_costs_the_next_no_output),
+        ringq_test(leaked_descriptors_fail_no_other_unit),
+        ringq_test(a_unit_that_ends_its_thread_or_closes_every_descriptor_fails_alone),
         ringq_test(arguments_results_messages_and_output_of_any_size_cross_unchanged),
         ringq_test(each_process_is_set_up_once_with_a_copy_of_the_context),
         ringq_test(a_stop_ends_the_waits_of_running_units_and_later_ones_start_stopped),

@@ -14,10 +14,13 @@
 #include "os/thread.h"
 #include "sched/task/context.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,6 +28,8 @@
 static struct {
     pid_t pid, helper;
     int data, stop;
+    int stdout_fd, stderr_fd; /* the numbers that the program's streams have */
+    int leak_mark;           /* a descriptor that is open only once units have leaked many; or -1 */
     _Atomic uint64_t ticket; /* a signal handler reads it; it orders nothing */
     int nice, io_priority;
     struct rq_set_up set_up;
@@ -77,8 +82,13 @@ static void send_reply(enum rq_reply_kind kind, struct rq_unit_record *record)
                             {record->args, header.args_size},
                             {(void *)unit.message, header.message_size},
                             {(void *)unit.result, header.result_size}};
-    if (!send_all(parts, RQ_COUNT(parts)))
-        _exit(EXIT_FAILURE);
+    if (send_all(parts, RQ_COUNT(parts)))
+        return;
+    if (errno == EBADF || errno == ENOTSOCK)
+        dprintf(STDERR_FILENO,
+                "ringq: the unit has closed descriptor %d, which its worker process needs\n",
+                self.data);
+    _exit(EXIT_FAILURE);
 }
 
 static void receive(void *buffer, size_t size)
@@ -228,6 +238,36 @@ static bool has_kept_identity(void)
     return is_same;
 }
 
+/* Descriptors are given out from the lowest, so this one is taken when half of the free ones are.
+ */
+static int choose_leak_mark(void)
+{
+    struct rlimit limit;
+    int lowest = fcntl(self.data, F_DUPFD_CLOEXEC, 0);
+    if (lowest < 0 || close(lowest) || getrlimit(RLIMIT_NOFILE, &limit))
+        return -1;
+    int end = (int)rq_min(limit.rlim_cur, (rlim_t)INT_MAX), mark = lowest + (end - lowest) / 2;
+    while (mark < end && fcntl(mark, F_GETFD) >= 0)
+        mark++;
+    return mark;
+}
+
+/* Whether the next unit would find what it needs. A stream that was closed cannot be reopened. */
+static bool is_fit(void)
+{
+    return has_kept_identity() && fileno(stdout) == self.stdout_fd &&
+           fileno(stderr) == self.stderr_fd && fcntl(self.leak_mark, F_GETFD) < 0;
+}
+
+/* The last unit may have closed, redirected or buffered them. With no buffer, a crash loses no
+ * output, and stdout and stderr stay in order. */
+static void restore_stream(FILE *stream, int fd)
+{
+    dup2(self.unit.output_fd, fd);
+    (void)setvbuf(stream, NULL, _IONBF, 0);
+    clearerr(stream);
+}
+
 static void follow_class(const struct rq_request *request)
 {
     bool is_first = request->kind == RQ_SET_UP;
@@ -250,9 +290,8 @@ static void answer(const struct rq_request *request)
         rq_scope_stop(self.scope);
     if (request->kind != RQ_TEAR_DOWN)
         follow_class(request);
-    /* The last unit may have closed or redirected them. */
-    dup2(unit->output_fd, STDOUT_FILENO);
-    dup2(unit->output_fd, STDERR_FILENO);
+    restore_stream(stdout, STDOUT_FILENO);
+    restore_stream(stderr, STDERR_FILENO);
 
     record->status = request->kind == RQ_SET_UP ? set_up(unit)
                      : request->kind == RQ_RUN  ? run(unit, request->fn)
@@ -261,7 +300,9 @@ static void answer(const struct rq_request *request)
     (void)fflush(stderr);
     if (getpid() != self.pid) /* a child that the unit forked has returned too */
         _exit(EXIT_SUCCESS);
-    send_reply(has_kept_identity() ? RQ_REPLY_DONE : RQ_REPLY_DONE_AND_UNFIT, record);
+    if (request->kind == RQ_SET_UP)
+        self.leak_mark = choose_leak_mark();
+    send_reply(is_fit() ? RQ_REPLY_DONE : RQ_REPLY_DONE_AND_UNFIT, record);
     rq_unit_record_free(record);
 }
 
@@ -273,6 +314,13 @@ static void leave_at_once(int status, void *unused)
     _exit(status);
 }
 
+/* After a unit's pthread_exit(), other threads would keep the process alive with nobody to reply.
+ */
+static void leave_with_thread(void *unused)
+{
+    leave_at_once(EXIT_SUCCESS, unused);
+}
+
 _Noreturn void rq_worker_process_main(const int *fds, pid_t helper)
 {
     self.pid = getpid();
@@ -281,6 +329,8 @@ _Noreturn void rq_worker_process_main(const int *fds, pid_t helper)
     prctl(PR_SET_NAME, "ringq-unit");
     self.data = fds[RQ_FD_DATA];
     self.stop = fds[RQ_FD_STOP];
+    self.stdout_fd = fileno(stdout);
+    self.stderr_fd = fileno(stderr);
     self.batch.generation = (uint16_t)(rq_runtime.generation - 1);
     self.unit = (rq_unit){.batch = &self.batch, .output_fd = fds[RQ_FD_OUTPUT]};
     if (fds[RQ_FD_INPUT]) {
@@ -291,10 +341,9 @@ _Noreturn void rq_worker_process_main(const int *fds, pid_t helper)
     if (fchdir(fds[RQ_FD_DIRECTORY]) && chdir("/"))
         _exit(EXIT_FAILURE);
     close(fds[RQ_FD_DIRECTORY]);
-    /* With no buffer, a crash loses no output, and stdout and stderr stay in order. */
-    (void)setvbuf(stdout, NULL, _IONBF, 0);
-    (void)setvbuf(stderr, NULL, _IONBF, 0);
-    if (on_exit(leave_at_once, NULL) || rq_crash_catch(send_stack))
+    pthread_key_t key;
+    if (on_exit(leave_at_once, NULL) || pthread_key_create(&key, leave_with_thread) ||
+        pthread_setspecific(key, &self) || rq_crash_catch(send_stack))
         _exit(EXIT_FAILURE);
 
     for (struct rq_request request;;) {
