@@ -42,7 +42,7 @@ static const void *parent_of(struct rq_context *context)
     return context->node ? context->node->parent : NULL;
 }
 
-static const struct rq_context_ops ops = {describe, on_suspension, owed, parent_of};
+static const struct rq_context_ops ops = {describe, on_suspension, owed, parent_of, NULL};
 
 /* A fiber is twice as large as its first task needs, so that there is room to run children. */
 static uint8_t fiber_order_for(const struct rq_node *node)

@@ -2,6 +2,7 @@
  * to TAKEN at its turn, or before that to GIVEN_BACK by a cancel. */
 #include "queue/handle.h"
 
+#include "queue/member.h"
 #include "queue/record.h"
 #include "queue/schedule.h"
 #include "sched/task/context.h"
@@ -21,6 +22,12 @@ static const void *queue_ahead(const void *object)
     bool is_behind = queue && state_of(task) == READY &&
                      rq_read_once(&queue->started) >= rq_read_once(&queue->concurrency);
     return is_behind ? queue : NULL;
+}
+
+static const void *slot_ahead(const void *object)
+{
+    const struct rq_task *task = object;
+    return task->queue && state_of(task) == READY ? topmost_serial(peek_member(task->queue)) : NULL;
 }
 
 /* With the task's lock held, which it releases. Without a boost, a waiter of class @qos would wait
@@ -95,6 +102,7 @@ int rq_handle_join(rq_task *task, struct rq_wait *wait, struct rq_waiter *waiter
     *awaited = (struct rq_awaited){.kind = RQ_AWAITS_TASK,
                                    .object = task,
                                    .queue_ahead = queue_ahead,
+                                   .slot_ahead = slot_ahead,
                                    .lowest_qos = (uint8_t)lowest_class_for(task),
                                    .keeps_qos = queue && queue->keeps_qos};
     rq_wait_blame(wait, awaited);

@@ -109,9 +109,15 @@ static void offer_room(struct member *member)
 static bool wake_submitter(struct member *member)
 {
     rq_queue *queue = member->queue;
-    size_t count = rq_waiters_claim(&queue->room_waiters, 1, &queue->deferred.wakes);
-    member->woken += count;
-    return count;
+    rq_list_each (link, &queue->room_waiters) {
+        struct room_wait *wait = rq_container_of(link, struct room_wait, waiter.link);
+        if (rq_waiter_claim(&wait->waiter, &queue->room_waiters, &queue->deferred.wakes)) {
+            unlist(&wait->listing);
+            member->woken++;
+            return true;
+        }
+    }
+    return false;
 }
 
 static void plan_room(struct member *member)
@@ -141,28 +147,106 @@ bool rq_hierarchy_take_room(struct member *member)
     return has_room;
 }
 
-bool rq_hierarchy_begin_room_wait(struct member *member, struct member **stuck)
+/* Return: the nearest member that is or lies above both, or NULL. */
+static struct member *first_above_both(struct member *one, struct member *other)
 {
-    bool has_slot_left = true;
-    rq_lock(&member->hierarchy->lock);
-    *stuck = first_above_caller(first_full(member));
-    each_from (each, *stuck)
-        has_slot_left &= each->stuck_slots + 1 < each->whole.limit;
-    each_from (each, *stuck)
-        each->stuck_slots += has_slot_left;
-    rq_unlock(&member->hierarchy->lock);
-    return has_slot_left;
+    while (one && other && one != other) {
+        if (one->depth > other->depth)
+            one = one->parent;
+        else
+            other = other->parent;
+    }
+    return one == other ? one : NULL;
 }
 
-void rq_hierarchy_end_room_wait(struct member *member, struct member *stuck, bool was_woken)
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated */
+#define each_room_wait(wait, hierarchy)                                              \
+    for (struct room_wait *wait = room_wait_at((hierarchy)->room_waits.first); wait; \
+         wait = room_wait_at(wait->listing.link.next))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static struct room_wait *room_wait_at(struct rq_link *link)
 {
-    if (was_woken && member->woken) /* a close wakes submitters too, and promises nothing */
+    return link ? rq_container_of(link, struct room_wait, listing.link) : NULL;
+}
+
+/* Return: the first of the members whose slot @wait keeps for as long as @full has no room and
+ * starts no task; or NULL. One that waits for other room may yet get it from outside them. */
+static struct member *first_stuck(const struct room_wait *wait, const struct member *full)
+{
+    struct member *awaited = wait->target->has_offer ? NULL : first_full(wait->target);
+    return awaited == full ? wait->caller : first_above_both(awaited, wait->caller);
+}
+
+/* Return: the topmost of @member and its ancestors whose slots are all stuck, or NULL. */
+static struct member *topmost_stuck(struct member *member)
+{
+    struct member *stuck = NULL;
+    each_from (each, member)
+        if (each->stuck_slots >= each->whole.limit)
+            stuck = each;
+    return stuck;
+}
+
+/* Whether @full would have room once every task has started that can. */
+static bool can_make_room(struct member *full)
+{
+    each_room_wait (wait, full->hierarchy)
+        each_from (each, first_stuck(wait, full))
+            each->stuck_slots++;
+    size_t stuck_tasks = topmost_stuck(full) ? full->waiting : 0;
+    each_room_wait (wait, full->hierarchy) {
+        struct member *stuck = topmost_stuck(wait->caller);
+        if (stuck && first_above_both(stuck, full) == full && !stuck->is_counted) {
+            stuck->is_counted = true;
+            stuck_tasks += stuck->waiting;
+        }
+    }
+    each_room_wait (wait, full->hierarchy) {
+        each_from (each, wait->caller) {
+            each->stuck_slots = 0;
+            each->is_counted = false;
+        }
+    }
+    return stuck_tasks < full->queue->capacity;
+}
+
+static bool has_slots_to_spare(struct member *member)
+{
+    each_from (each, member)
+        if (each->whole.held >= each->whole.limit)
+            return false;
+    return true;
+}
+
+bool rq_hierarchy_begin_room_wait(struct member *member, struct room_wait *wait)
+{
+    struct rq_hierarchy *hierarchy = member->hierarchy;
+    struct member *caller = calling_member(), *serial = topmost_serial(member);
+    *wait = (struct room_wait){.target = member, .caller = caller};
+    rq_lock(&hierarchy->lock);
+    struct member *full = first_full(member);
+    wait->needs_only_slot = full && serial && serial->waiting >= full->queue->capacity;
+    bool may_wait = true;
+    if (caller && caller->hierarchy == hierarchy) {
+        list_in(&hierarchy->room_waits, &wait->listing);
+        may_wait = !full || has_slots_to_spare(caller) || can_make_room(full);
+    }
+    if (!may_wait)
+        unlist(&wait->listing);
+    rq_unlock(&hierarchy->lock);
+    return may_wait;
+}
+
+void rq_hierarchy_end_room_wait(struct member *member, struct room_wait *wait)
+{
+    /* A close wakes submitters too, and promises nothing. */
+    if (wait->waiter.claimed && member->woken)
         member->woken--;
-    if (!stuck)
+    if (!wait->caller)
         return;
     rq_lock(&member->hierarchy->lock);
-    each_from (each, stuck)
-        each->stuck_slots--;
+    unlist(&wait->listing);
     rq_unlock(&member->hierarchy->lock);
 }
 

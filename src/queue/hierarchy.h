@@ -28,10 +28,17 @@ rq_queue *rq_hierarchy_plan(struct member *member);
 /* Return: whether there is room for one more task, which then counts until the next plan. */
 bool rq_hierarchy_take_room(struct member *member);
 
-/* Around the caller's wait for room in @member. If the caller's own slot could have made that room,
- * *@stuck is set for the second call. Return: false if no slot is left to make it. */
-bool rq_hierarchy_begin_room_wait(struct member *member, struct member **stuck);
-void rq_hierarchy_end_room_wait(struct member *member, struct member *stuck, bool was_woken);
+/* A submitter's wait for room in any queue. It starts as zero. */
+struct room_wait {
+    struct rq_waiter waiter;
+    struct member *target, *caller;
+    struct listing listing; /* in the hierarchy's .room_waits */
+    bool needs_only_slot;   /* only the tasks below topmost_serial(.target) can make the room */
+};
+
+/* Around the caller's wait for room in @member. Return: false if no slot is left to make it. */
+bool rq_hierarchy_begin_room_wait(struct member *member, struct room_wait *wait);
+void rq_hierarchy_end_room_wait(struct member *member, struct room_wait *wait);
 
 /* A worker keeps a slot for a slice of time, so that short tasks share its clock reads. */
 struct slice {

@@ -17,6 +17,7 @@ struct rq_hierarchy {
     struct rq_share_tree tree; /* [F] */
     struct rq_list to_call;    /* [F] */
     struct rq_list held_back;  /* [F] members that have work, below a paused one */
+    struct rq_list room_waits; /* [F] of its own tasks, that have been promised no place yet */
 };
 
 /* A member's place in at most one list. */
@@ -46,7 +47,8 @@ struct member {
     size_t waiting, own_waiting; /* [F] tasks and promised places: with its children's, and alone */
     size_t woken;                /* [H] submitters that have been promised a place */
     bool has_offer;              /* [F] a place for the next of them */
-    uint32_t stuck_slots; /* [F] of its own, whose tasks wait for room that only they can make */
+    bool is_counted;             /* [F] this and the next are zero outside can_make_room() */
+    uint32_t stuck_slots;
     struct rq_list room_line; /* [F] members with submitters that wait because this one is full */
     struct listing room;
 
@@ -73,27 +75,29 @@ static inline struct member *peek_member(const rq_queue *queue)
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is declared, not evaluated */
 #define each_from(each, first) for (struct member *each = (first); each; each = each->parent)
 
-/* Return: the nearest of @member and its ancestors whose slot the caller holds, or NULL. */
-static inline struct member *first_above_caller(struct member *member)
+/* Return: the queue of the calling task as a member, or NULL. */
+static inline struct member *calling_member(void)
 {
-    rq_queue *current = member ? rq_current_queue() : NULL;
-    struct member *caller = current ? peek_member(current) : NULL;
-    while (member && caller && member != caller) {
-        if (member->depth > caller->depth)
-            member = member->parent;
-        else
-            caller = caller->parent;
-    }
-    return member == caller ? member : NULL;
+    rq_queue *current = rq_current_queue();
+    return current ? peek_member(current) : NULL;
+}
+
+/* Return: the topmost of @member and its ancestors that has a single slot, or NULL. A task that has
+ * started anywhere below it keeps all others there from starting. */
+static inline struct member *topmost_serial(struct member *member)
+{
+    struct member *serial = NULL;
+    each_from (each, member)
+        if (each->whole.limit == 1)
+            serial = each;
+    return serial;
 }
 
 /* Whether the caller is a task that holds the only slot of @queue's or of an ancestor's. */
 static inline bool rq_hierarchy_waits_for_caller(const rq_queue *queue)
 {
-    each_from (each, first_above_caller(peek_member(queue)))
-        if (each->whole.limit == 1)
-            return true;
-    return false;
+    struct member *serial = topmost_serial(peek_member(queue));
+    return serial && serial == topmost_serial(calling_member());
 }
 
 #endif

@@ -195,7 +195,8 @@ int rq_queue_destroy(rq_queue *queue)
     struct rq_waiter waiter;
     if (!rq_is_within(queue) && !rq_reporter_is_caller() && !rq_hierarchy_waits_for_caller(queue) &&
         !rq_is_quiet(queue) &&
-        (err = rq_queue_wait(queue, &waiter, &queue->destroyer, "a queue to end", 0, RQ_FOREVER)))
+        (err = rq_queue_wait(queue, &waiter, &queue->destroyer, "a queue to end", 0, false,
+                             RQ_FOREVER)))
         rq_list_remove(&queue->destroyer, &waiter.link);
     rq_write_once(&queue->lifecycle, ABANDONED);
     rq_queue_unlock(queue);

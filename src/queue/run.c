@@ -64,7 +64,12 @@ static rq_qos owed(struct rq_context *context)
     return rq_max(by_handle, by_queue);
 }
 
-static const struct rq_context_ops ops = {describe, on_suspension, owed, NULL};
+static const void *slot_of(struct rq_context *context)
+{
+    return context->is_callback ? NULL : topmost_serial(peek_member(context->queue));
+}
+
+static const struct rq_context_ops ops = {describe, on_suspension, owed, NULL, slot_of};
 
 /* Give a free slot to the next task: @record, or a plain post if that is NULL. */
 static RQ_ALWAYS_INLINE struct started start(rq_queue *queue, struct rq_task *record)

@@ -120,20 +120,21 @@ static inline int try_to_add(rq_queue *queue, const struct submission *task)
 
 static int wait_for_room(rq_queue *queue, uint64_t deadline)
 {
-    struct member *member = member_of(queue), *stuck = NULL;
+    struct member *member = member_of(queue);
+    struct room_wait wait = {0};
     bool holds_slot = !member && rq_current_queue() == queue;
-    if (member ? !rq_hierarchy_begin_room_wait(member, &stuck)
+    if (member ? !rq_hierarchy_begin_room_wait(member, &wait)
                : holds_slot && queue->stuck_slots + 1 >= queue->concurrency)
-        return rq_fail(EDEADLK, "the queue is full, and all its slots wait for room in it");
-    struct rq_waiter waiter;
+        return rq_fail(EDEADLK, "the queue is full, and all the slots that could make room in it "
+                                "wait for room");
     queue->stuck_slots += holds_slot;
-    int err = rq_queue_wait(queue, &waiter, &queue->room_waiters, "room in a queue",
-                            RQ_WAIT_STOPPABLE, deadline);
+    int err = rq_queue_wait(queue, &wait.waiter, &queue->room_waiters, "room in a queue",
+                            RQ_WAIT_STOPPABLE, member && !wait.needs_only_slot, deadline);
     queue->stuck_slots -= holds_slot;
     if (member_of(queue)) /* it may have had its first child meanwhile */
-        rq_hierarchy_end_room_wait(member_of(queue), stuck, !err);
+        rq_hierarchy_end_room_wait(member_of(queue), &wait);
     if (err)
-        rq_list_remove(&queue->room_waiters, &waiter.link);
+        rq_list_remove(&queue->room_waiters, &wait.waiter.link);
     return err;
 }
 

@@ -15,13 +15,22 @@ static void count_boost(rq_queue *queue, rq_qos qos, int change)
     part_of(queue, qos)->boosts += (size_t)change;
 }
 
+static const void *slot_ahead(const void *queue)
+{
+    return topmost_serial(peek_member(queue));
+}
+
 int rq_queue_wait(rq_queue *queue, struct rq_waiter *waiter, struct rq_list *list, const char *what,
-                  unsigned flags, uint64_t deadline)
+                  unsigned flags, bool others_can_end, uint64_t deadline)
 {
     struct rq_awaited awaited = {.kind = RQ_AWAITS_QUEUE,
                                  .object = queue,
                                  .lowest_qos = (uint8_t)lowest_class_in(queue),
-                                 .keeps_qos = queue->keeps_qos};
+                                 .keeps_qos = queue->keeps_qos,
+                                 .is_one_of_several = others_can_end};
+    /* Room depends on the slot even if the tasks that fill it are those of other queues. */
+    if (list == &queue->room_waiters || waiting_count(queue))
+        awaited.slot_ahead = slot_ahead;
     rq_qos qos = rq_current_qos() ? rq_effective_class(rq_current_strand()) : RQ_QOS_UNSET;
     bool boosts =
         is_worth_boosting(queue, qos) && !rq_has_passed(deadline) && rq_queue_extend(queue);
@@ -101,8 +110,8 @@ static int await_earlier_tasks(rq_queue *queue, uint64_t deadline)
                                        RECORD_TICKET(queue->records_submitted)},
                               .remaining = unfinished - queue->drained};
     queue->drained = unfinished;
-    int err =
-        rq_queue_wait(queue, &drainer.waiter, &queue->drainers, "a queue to drain", 0, deadline);
+    int err = rq_queue_wait(queue, &drainer.waiter, &queue->drainers, "a queue to drain", 0, false,
+                            deadline);
     if (err)
         rq_withdraw_drainer(queue, &drainer);
     return err;

@@ -110,6 +110,50 @@ static void a_cycle_may_pass_through_a_queue_and_a_join(void)
     destroy(serial);
 }
 
+static rq_queue *sibling;
+
+static void hold_the_lock_and_wait_for_the_sibling(void *how)
+{
+    assert_ok(rq_mutex_lock_unowned_until(locks, RQ_FOREVER));
+    post(serial, want_the_lock, NULL);
+    WAIT_UNTIL(rq_queue_count(serial) == 0);
+    rq_task *task = submit(sibling, do_nothing, NULL, NULL);
+    if (!strcmp(how, "another task"))
+        assert_ok(rq_task_wait(task, RQ_FOREVER));
+    else if (!strcmp(how, "a queue to drain"))
+        assert_ok(rq_queue_drain(sibling, RQ_FOREVER));
+    else
+        assert_ok(rq_submit_wait(serial, do_nothing, NULL, NULL, NULL, RQ_FOREVER));
+    rq_task_release(task);
+}
+
+static void a_cycle_may_pass_through_the_slot_of_a_serial_parent(void)
+{
+    static char waits[][20] = {"another task", "a queue to drain", "room in a queue"};
+    rq_queue *queue = unwatched_queue(false, 2), *parent = QUEUE(.capacity = 1);
+    serial = QUEUE(.parent = parent, .watchdog_ns = RQ_FOREVER);
+    sibling = QUEUE(.parent = parent);
+    for (int i = 0; i < (int)COUNT(waits); i++) {
+        post(queue, hold_the_lock_and_wait_for_the_sibling, waits[i]);
+        WAIT_UNTIL(times_logged("deadlock: 2 of 2") == i + 1);
+        assert_true(times_logged(waits[i]) > 0);
+        assert_ok(rq_mutex_unlock_unowned(locks));
+        drain(queue);
+        drain(serial);
+        assert_ok(rq_mutex_unlock_unowned(locks));
+    }
+    destroy(queue);
+    destroy(parent);
+    destroy(serial);
+    destroy(sibling);
+}
+
+static void wait_for_room_that_the_sibling_holds(void *unused)
+{
+    post(sibling, do_nothing, unused);
+    assert_ok(rq_submit_wait(serial, do_nothing, NULL, NULL, NULL, RQ_FOREVER));
+}
+
 static void hold_the_lock_and_select(void *queue)
 {
     assert_ok(rq_mutex_lock_unowned_until(locks, RQ_FOREVER));
@@ -129,12 +173,22 @@ static void waits_that_something_else_can_end_are_no_deadlock(void)
     rq_queue *queue = unwatched_queue(true, 4);
     post(queue, hold_the_lock_and_select, queue);
     post(queue, lock_twice, &locks[1]);
+    rq_queue *parent = QUEUE(.concurrency = 2, .capacity = 1);
+    serial = QUEUE(.parent = parent, .watchdog_ns = RQ_FOREVER);
+    sibling = QUEUE(.parent = parent);
+    assert_ok(rq_queue_pause(sibling));
+    post(serial, wait_for_room_that_the_sibling_holds, NULL);
+    WAIT_UNTIL(rq_queue_count(sibling) == 1);
     gate_wait(&wants_lock);
     WAIT_UNTIL(runtime_stays_quiet());
     assert_int_equal(times_logged("deadlock"), 0);
     assert_int_equal(rq_watchdog_overdue(), 0);
     assert_ok(rq_mutex_unlock_unowned(&locks[0]));
     assert_ok(rq_mutex_unlock_unowned(&locks[1]));
+    destroy(sibling);
+    drain(serial);
+    destroy(serial);
+    destroy(parent);
     destroy(queue);
 }
 
@@ -143,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(a_ring_of_locks_is_logged_once_and_overdue_until_it_ends),
         ringq_test(a_cycle_may_pass_through_a_queue_and_a_join),
+        ringq_test(a_cycle_may_pass_through_the_slot_of_a_serial_parent),
         ringq_test(waits_that_something_else_can_end_are_no_deadlock),
     };
     return RUN_TESTS(tests);

@@ -300,6 +300,55 @@ static void a_serial_childs_task_may_wait_for_room_that_a_sibling_makes(void)
     destroy_the_rest();
 }
 
+static atomic_int refusals, admissions;
+
+/* One that was refused frees its slot, so that the others get room. */
+static void submit_to_own_queue(void *go)
+{
+    if (go)
+        gate_wait(go);
+    int err = rq_submit_wait(rq_current_queue(), do_nothing, NULL, NULL, NULL, patiently());
+    if (err)
+        assert_refused(err, -EDEADLK, "room");
+    atomic_fetch_add(err ? &refusals : &admissions, 1);
+}
+
+static void promise_8_children_do_not_all_wait_for_room_that_only_they_can_make(void)
+{
+    static struct gate go[3];
+    for (int count = 1; count <= 3; count++) {
+        rq_queue *parent = KEPT(.concurrency = 8, .capacity = (size_t)count), *children[3];
+        refusals = admissions = 0;
+        for (int i = 0; i < count; i++) {
+            post(children[i] = KEPT(.parent = parent), submit_to_own_queue, &go[count - 1]);
+            WAIT_UNTIL(rq_queue_count(children[i]) == 0);
+            post(children[i], do_nothing, NULL);
+        }
+        gate_open(&go[count - 1]);
+        WAIT_UNTIL(refusals + admissions == count);
+        assert_true(refusals >= 1);
+    }
+    destroy_the_rest();
+}
+
+static void a_task_that_has_been_promised_room_does_not_count_as_stuck(void)
+{
+    static struct gate go;
+    rq_queue *parent = KEPT(.concurrency = 2, .capacity = 1);
+    rq_queue *child = KEPT(.parent = parent, .concurrency = 2);
+    post(child, submit_to_own_queue, &go);
+    WAIT_UNTIL(rq_queue_count(child) == 0);
+    post(child, hold_blocked, &hold);
+    gate_wait(&hold.started);
+    post(child, submit_to_own_queue, NULL); /* its start makes room for the first */
+    gate_open(&go);
+    WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).parked == 1);
+    gate_open(&hold.release);
+    WAIT_UNTIL(refusals + admissions == 2);
+    assert_int_equal(refusals, 0);
+    destroy_the_rest();
+}
+
 static void a_childs_barrier_and_delays_hold_up_no_sibling(void)
 {
     rq_queue *parent = KEPT(.name = "parent");
@@ -486,6 +535,8 @@ int main(void)
         ringq_test(children_take_turns_at_the_room_that_any_of_them_makes),
         ringq_test(promise_8_a_task_with_its_parents_only_slot_does_not_wait_for_a_sibling),
         ringq_test(a_serial_childs_task_may_wait_for_room_that_a_sibling_makes),
+        ringq_test(promise_8_children_do_not_all_wait_for_room_that_only_they_can_make),
+        ringq_test(a_task_that_has_been_promised_room_does_not_count_as_stuck),
         ringq_test(a_childs_barrier_and_delays_hold_up_no_sibling),
         ringq_test(weights_divide_cpu_time_whatever_the_size_of_tasks),
         ringq_test(a_branch_divides_its_own_share_among_serial_children),

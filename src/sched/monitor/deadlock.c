@@ -79,6 +79,9 @@ static const void *wanted_by(struct rq_strand *strand, const struct rq_awaited *
             rq_load_acquire(&awaited->holder->id) ? rq_holder_strand(awaited->holder) : NULL;
         return holder == strand ? NULL : holder;
     }
+    const void *slot = awaited->slot_ahead ? awaited->slot_ahead(awaited->object) : NULL;
+    if (slot)
+        return slot;
     const void *queue = awaited->queue_ahead ? awaited->queue_ahead(awaited->object) : NULL;
     return queue ? queue : awaited->object;
 }
@@ -94,6 +97,8 @@ static void each_key(struct rq_strand *strand, void (*note)(const void *key, voi
             note(context->queue, arg);
         if (context->ops && context->ops->parent_of)
             note(context->ops->parent_of(context), arg);
+        if (context->ops && context->ops->slot_of && context->ops->slot_of(context))
+            note(context->ops->slot_of(context), arg);
     }
 }
 

@@ -28,10 +28,11 @@ enum rq_awaited_kind {
 struct rq_awaited {
     enum rq_awaited_kind kind;
     const void *object;
-    const struct rq_holder *holder;               /* a lock's */
-    bool (*has_readers)(const void *lock);        /* or NULL */
-    const void *(*queue_ahead)(const void *task); /* or NULL: a queue whose slots it waits for */
-    uint8_t qos;                                  /* the waiter's effective class when it began */
+    const struct rq_holder *holder;                /* a lock's */
+    bool (*has_readers)(const void *lock);         /* or NULL */
+    const void *(*queue_ahead)(const void *task);  /* or NULL: a queue whose slots it waits for */
+    const void *(*slot_ahead)(const void *object); /* or NULL: see rq_context_ops.slot_of */
+    uint8_t qos;                                   /* the waiter's effective class when it began */
     uint8_t lowest_qos;     /* no class below this holds it up; 0 if none is known to */
     bool keeps_qos;         /* whatever it waits for is not to be raised */
     bool is_one_of_several; /* something else can end the wait too, so it is part of no deadlock */

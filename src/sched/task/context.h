@@ -34,6 +34,8 @@ struct rq_context_ops {
     rq_qos (*owed)(struct rq_context *self);
     /* Or NULL. While the task's wait is pinned: the object of a join that waits for the task. */
     const void *(*parent_of)(struct rq_context *self);
+    /* Or NULL. Likewise: a key for the only slot of several queues, if the task holds one. */
+    const void *(*slot_of)(struct rq_context *self);
 };
 
 /* Something that the running task has been given, and that is told when the task ends. */
