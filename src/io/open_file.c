@@ -77,6 +77,21 @@ int rq_open_file_identify(struct rq_open_file *file)
     return err ? err : (int)(file->type & S_IFMT);
 }
 
+void rq_open_file_defer_cancel(struct rq_open_file *file)
+{
+    int state = PTHREAD_CANCEL_DISABLE;
+    if (!rq_on_fiber())
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    file->defers_cancel |= state == PTHREAD_CANCEL_ENABLE;
+}
+
+static void allow_cancel(struct rq_open_file *file)
+{
+    if (file->defers_cancel)
+        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+    file->defers_cancel = false;
+}
+
 static bool has_same_inode(const struct rq_open_file *file)
 {
     struct stat status;
@@ -184,6 +199,7 @@ static int leave_number(struct rq_open_file *file)
 
 int rq_open_file_borrow(struct rq_open_file *file)
 {
+    rq_open_file_defer_cancel(file);
     if (file->user.adoption)
         return join_number(file) ? -EBADF : file->fd;
     if (file->copy.fd)
@@ -248,7 +264,9 @@ static int poll_cancellably(struct rq_open_file *file, struct pollfd polled[2], 
     struct timespec span = rq_to_timespec(rq_time_until(deadline, rq_now()));
     int count;
     pthread_cleanup_push(release_cancelled, file);
+    allow_cancel(file);
     count = ppoll(polled, 2, &span, NULL);
+    rq_open_file_defer_cancel(file);
     pthread_cleanup_pop(false);
     return count < 0 && errno != EINTR ? -errno : 0;
 }
@@ -318,6 +336,7 @@ static bool needs_class_set(void)
 
 int rq_open_file_wait(struct rq_open_file *file, uint64_t deadline)
 {
+    rq_open_file_defer_cancel(file);
     int qos = file->qos ? (int)file->qos : needs_class_set() ? rq_poller_enter(&file->set) : 0;
     file->qos = (rq_qos)rq_max(qos, 0);
     int result = 0;
@@ -346,4 +365,5 @@ void rq_open_file_release(struct rq_open_file *file)
         rq_poller_leave(file->qos);
     else if (file->set)
         rq_poll_set_close(file->set);
+    allow_cancel(file);
 }

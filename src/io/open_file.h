@@ -28,6 +28,7 @@ struct rq_open_file {
     int borrowed;            /* a copy for one try, or 0 */
     bool has_spare;          /* which is the spare of .set */
 
+    bool defers_cancel; /* it has disabled pthread_cancel() for its thread */
     struct rq_fd_user user;
     struct rq_rationed doorbell; /* [L] by which rq_close() reaches a thread in ppoll() */
 
@@ -48,6 +49,10 @@ int rq_open_file_begin(struct rq_open_file *file);
 
 /* The same, and note which file the number names. Return: its S_IF* type, which may be 0. */
 int rq_open_file_identify(struct rq_open_file *file);
+
+/* From now until the release, pthread_cancel() acts only in a wait, which releases the file first.
+ * A wait and a borrow do this themselves. */
+void rq_open_file_defer_cancel(struct rq_open_file *file);
 
 /* Wait until the file may be ready, the caller is stopped, or @deadline.
  * Return: 0, or -EBADF if the file is out of reach or rq_close() has been called. */
