@@ -459,15 +459,18 @@ static ssize_t send_file(struct call *call, int in_fd, int64_t *offset, size_t s
     choose_watch(&call->file.watch, &call->transfer);
     if (call->transfer.kind == RQ_WRITE_FILE)
         err = rq_file_identify(&call->disk_file);
+    rq_open_file_defer_cancel(&call->file);
     ssize_t result = err ? err : send_pieces(call, &source, start, size, buffer);
     free(buffer);
     rq_open_file_release(&call->file);
     if (!call->total)
         return result;
+    struct rq_fd_user user = {0};
     if (offset)
         *offset = start + (int64_t)call->total;
-    else if (rq_file_is_at_its_number(&source))
+    else if (rq_file_join(&source, &user) && rq_file_is_at_its_number(&source))
         lseek(in_fd, start + (int64_t)call->total, SEEK_SET);
+    rq_fd_leave(&user);
     return (ssize_t)call->total;
 }
 

@@ -13,6 +13,7 @@
 #include <pthread.h>
 #include <ringq/io.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The lock guards all but .events. The atomics are also read without it, by rq_fd_begin(), in the
@@ -92,21 +93,18 @@ static void tell_users(struct rq_fd_state *state, struct rq_wakes *wakes)
 {
     rq_list_each (link, &state->users) {
         struct rq_fd_user *user = rq_container_of(link, struct rq_fd_user, link);
-        if (user->notify(user, wakes)) {
+        if (user->notify && user->notify(user, wakes)) {
             rq_list_remove(&state->users, link);
             user->link.prev = NULL;
         }
     }
 }
 
-/* A thread must not be cancelled half-way, and Linux frees the number whatever the result. */
+/* Not close(): that is a cancellation point, and ThreadSanitizer takes it to race with a call's
+ * first try, which rq_close() may well meet. Linux frees the number whatever the result. */
 static int close_number(int fd)
 {
-    int was_cancellable;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &was_cancellable);
-    int err = close(fd) && errno != EINTR ? -errno : 0;
-    pthread_setcancelstate(was_cancellable, NULL);
-    return err;
+    return syscall(SYS_close, fd) && errno != EINTR ? -errno : 0;
 }
 
 /* close() can take long, and the number is free from its start, so no lock is held across it.

@@ -6,7 +6,7 @@
 
 struct rq_wakes;
 
-/* One call's use of a number. The owner sets .notify; the rest begins as zero. */
+/* One call's use of a number. The owner may set .notify; the rest begins as zero. */
 struct rq_fd_user {
     /* rq_close() may concern it; see rq_fd_was_closed(). It runs under the number's mutex.
      * Return: true to have left already, which spares rq_close() a wait. */

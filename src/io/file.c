@@ -79,7 +79,9 @@ static int use_ring(struct rq_file *file, const struct rq_transfer *transfer)
     if (!rq_on_fiber() || transfer->offset < 0 || transfer->size > LONGEST_ON_A_RING ||
         !is_on_disk(file))
         return -EAGAIN;
-    int count = rq_direct_transfer(file, transfer);
+    struct rq_fd_user user = {0};
+    int count = rq_file_join(file, &user) ? rq_direct_transfer(file, transfer) : -EBADF;
+    rq_fd_leave(&user);
     if (count < 0 || (size_t)count == transfer->size || transfer->kind == RQ_WRITE_FILE)
         return count;
     bool is_at_end =
@@ -155,10 +157,9 @@ static int call_on_the_spot(const struct rq_transfer *transfer, int fd)
     return result;
 }
 
-int rq_file_transfer(struct rq_file *file, const struct rq_transfer *transfer, uint64_t deadline)
+static int choose_and_call(struct rq_file *file, const struct rq_transfer *transfer,
+                           uint64_t deadline)
 {
-    if (!rq_file_is_at_its_number(file))
-        return -EBADF;
     int result = -EAGAIN;
     if (transfer->kind == RQ_READ_FILE || transfer->kind == RQ_WRITE_FILE) {
         enum access access = access_of(file->fd);
@@ -168,6 +169,15 @@ int rq_file_transfer(struct rq_file *file, const struct rq_transfer *transfer, u
             result = call_on_the_spot(transfer, file->fd);
     }
     return result == -EAGAIN ? call_slowly(file, transfer, rq_transfer_try, deadline) : result;
+}
+
+int rq_file_transfer(struct rq_file *file, const struct rq_transfer *transfer, uint64_t deadline)
+{
+    struct rq_fd_user user = {0};
+    bool is_there = rq_file_join(file, &user) && rq_file_is_at_its_number(file);
+    int result = is_there ? choose_and_call(file, transfer, deadline) : -EBADF;
+    rq_fd_leave(&user);
+    return result;
 }
 
 static RQ_NOINLINE int transfer_directly(struct rq_file *file, const struct rq_transfer *transfer,

@@ -151,8 +151,7 @@ int rq_file_threads_call(const struct rq_file *file, const struct rq_transfer *t
     struct pool *pool = &pools[rq_worker_class()];
     struct call call = {
         .pool = pool, .file = file, .transfer = transfer, .make = make, .user.notify = note_close};
-    /* With no memory to join, the check of the number still keeps the call from another file. */
-    if (rq_fd_begin(&call.user, file->fd) || rq_fd_join(&call.user, file->fd) == -EBADF)
+    if (!rq_file_join(file, &call.user))
         return -EBADF;
     /* A call that finds a thread is made whatever the time, since a past deadline tries once. */
     if (join_line(&call))

@@ -122,10 +122,13 @@ static int use_stream(const struct rq_transfer *transfer, int fd)
 
 static int send_file(const struct rq_transfer *transfer, int fd)
 {
-    if (!rq_file_is_at_its_number(transfer->source))
-        return -EBADF;
-    return result_of(
-        sendfile(fd, transfer->source->fd, &(off_t){transfer->offset}, transfer->size));
+    const struct rq_file *source = transfer->source;
+    struct rq_fd_user user = {0};
+    int result = -EBADF;
+    if (rq_file_join(source, &user) && rq_file_is_at_its_number(source))
+        result = result_of(sendfile(fd, source->fd, &(off_t){transfer->offset}, transfer->size));
+    rq_fd_leave(&user);
+    return result;
 }
 
 /* These have no MSG_NOSIGNAL: block the signal, and take it back if this write raised it. */

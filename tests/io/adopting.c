@@ -117,6 +117,7 @@ static void a_write_that_rq_close_ends_returns_what_the_peer_gets(void)
 {
     for (int round = 0; round < 2 * PLACES; round++) {
         struct channel channel = open_channel(UNIX);
+        channel.in = move_high(channel.in);
         if (round % 2)
             assert_ok(rq_adopt(channel.in));
         struct call call;
@@ -181,6 +182,7 @@ static void a_call_never_reads_the_next_owner_of_an_adopted_number(void)
     for (int round = 0; round < ROUNDS / 4; round++) {
         struct channel old = open_channel(UNIX), next = open_channel(UNIX);
         struct call stale, fresh;
+        old.out = move_high(old.out);
         assert_ok(rq_adopt(old.out));
         assert_returns(write(next.in, "n", 1), 1);
         start_waiting(&stale, receive, old.out);
@@ -263,6 +265,26 @@ static void bad_descriptors_are_refused(void)
     assert_int_equal(errno, EDOM);
 }
 
+/* The reader keeps the sender busy, so the cancel finds it at any step, and not only in a wait. */
+static void a_cancelled_thread_lets_go_of_its_socket(void)
+{
+    for (int round = 0; round < 40; round++) {
+        static char bytes[1 << 18];
+        struct channel channel = open_channel(UNIX);
+        struct call call;
+        if (round % 2)
+            assert_ok(rq_adopt(channel.in));
+        start(&call, PROGRAM_THREAD, send_much, channel.in);
+        for (int i = 0; i < 4; i++)
+            assert_true(read(channel.out, bytes, sizeof bytes) > 0);
+        assert_ok(pthread_cancel(call.thread.thread));
+        join_thread(&call.thread);
+        assert_ok(rq_close(channel.in));
+        assert_returns(rq_send(channel.out, "", 1, 0, 0), -EPIPE);
+        assert_ok(close(channel.out));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -273,6 +295,7 @@ int main(void)
         ringq_test(a_call_never_reads_the_next_owner_of_an_adopted_number),
         ringq_test(a_call_that_races_with_rq_close_always_ends),
         ringq_test(no_message_is_stranded_on_an_adopted_socket),
+        ringq_test(a_cancelled_thread_lets_go_of_its_socket),
         ringq_test(bad_descriptors_are_refused),
     };
     return RUN_TESTS(tests);

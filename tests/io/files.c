@@ -7,7 +7,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,6 +30,28 @@ int fdatasync(int fd) /* NOLINT(readability-inconsistent-*): the C library reser
     latest_flusher = gettid();
     hold_blocked(&disk);
     return (int)syscall(SYS_fdatasync, fd);
+}
+
+/* Likewise these two, which hold a call between its last check of the number and its transfer. */
+static struct hold last_instant;
+static _Atomic bool holds_last_instant;
+
+/* NOLINTNEXTLINE(readability-inconsistent-*) */
+int statx(int fd, const char *path, int flags, unsigned mask, struct statx *status)
+{
+    char name[16] = "";
+    int result = (int)syscall(SYS_statx, fd, path, flags, mask, status);
+    if (holds_last_instant && !prctl(PR_GET_NAME, name) && !strcmp(name, "rq-direct"))
+        hold_blocked(&last_instant);
+    return result;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-*) */
+ssize_t sendfile(int out_fd, int in_fd, off_t *offset, size_t size)
+{
+    if (holds_last_instant && size)
+        hold_blocked(&last_instant);
+    return syscall(SYS_sendfile, out_fd, in_fd, offset, size);
 }
 
 static int new_file(void)
@@ -382,6 +407,89 @@ static void sendfile_ends_at_its_deadline_with_what_it_has_sent(void)
     }
 }
 
+static void close_shared_file(void *unused)
+{
+    (void)unused;
+    assert_ok(rq_close(shared_fd));
+}
+
+/* If the number were free by then, the transfer could go to the next file that is opened. */
+static void assert_rq_close_waits_for(rq_fn transfer)
+{
+    struct user_thread closer;
+    rq_queue *queue = QUEUE(.fibers = true, .watchdog_ns = RQ_FOREVER);
+    holds_last_instant = true;
+    post(queue, transfer, NULL);
+    gate_wait(&last_instant.started);
+    start_thread(&closer, close_shared_file, NULL);
+    WAIT_UNTIL(rq_poll(shared_fd, POLLIN, 0) == -EBADF);
+    int flags = fcntl(shared_fd, F_GETFD);
+    release_and_destroy(&last_instant, queue);
+    join_thread(&closer);
+    assert_ok(flags);
+}
+
+static void write_block(void *unused)
+{
+    (void)unused;
+    static _Alignas(BLOCK) unsigned char bytes[BLOCK];
+    ssize_t count = rq_pwrite(shared_fd, bytes, BLOCK, 0, RQ_FOREVER);
+    assert_true(count == BLOCK || count == -EBADF); /* the ring may hand it on to a thread */
+}
+
+static void rq_close_waits_for_a_direct_write_that_the_kernel_has_yet_to_get(void)
+{
+    require_io_uring();
+    open_direct_file();
+    assert_rq_close_waits_for(write_block);
+}
+
+static void send_byte(void *unused)
+{
+    (void)unused;
+    assert_returns(rq_sendfile(wire.in, shared_fd, &(int64_t){0}, 1, RQ_FOREVER), 1);
+}
+
+static void rq_close_waits_for_a_piece_that_sendfile_has_begun(void)
+{
+    shared_fd = patterned_file();
+    wire = open_channel(UNIX);
+    set_nonblocking(wire.in);
+    assert_rq_close_waits_for(send_byte);
+}
+
+static void send_all(void *count)
+{
+    *(ssize_t *)count =
+        rq_sendfile(wire.in, shared_fd, &(int64_t){0}, (size_t)BLOCKS * BLOCK, RQ_FOREVER);
+    assert_ok(shutdown(wire.in, SHUT_WR));
+}
+
+static void sendfile_ends_after_rq_close_even_if_its_file_is_opened_again(void)
+{
+    rq_queue *queue = QUEUE(.fibers = true);
+    int copy = patterned_file();
+    shared_fd = fcntl(copy, F_DUPFD, 200); /* ringq's own descriptors take the lowest numbers */
+    for (int is_nonblocking = 0; is_nonblocking < 2; is_nonblocking++) {
+        static unsigned char bytes[BLOCKS * BLOCK];
+        ssize_t sent;
+        wire = open_channel(UNIX);
+        assert_ok(setsockopt(wire.in, SOL_SOCKET, SO_SNDBUF, &(int){BLOCK}, sizeof(int)));
+        if (is_nonblocking)
+            set_nonblocking(wire.in);
+        post(queue, send_all, &sent);
+        assert_returns(rq_poll(wire.out, POLLIN, patiently()), POLLIN);
+        assert_ok(rq_close(shared_fd));
+        assert_returns(dup2(copy, shared_fd), shared_fd);
+        ssize_t got = rq_recv(wire.out, bytes, sizeof bytes, MSG_WAITALL, patiently());
+        drain(queue);
+        assert_returns(got, sent);
+        assert_in_range(sent, 1, sizeof bytes - 1);
+        close_channel(wire);
+    }
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -396,6 +504,9 @@ int main(void)
         ringq_test(a_forked_child_has_file_threads_of_its_own),
         ringq_test(sendfile_goes_from_the_position_to_the_end_of_an_uncached_file),
         ringq_test(sendfile_ends_at_its_deadline_with_what_it_has_sent),
+        ringq_test(rq_close_waits_for_a_direct_write_that_the_kernel_has_yet_to_get),
+        ringq_test(rq_close_waits_for_a_piece_that_sendfile_has_begun),
+        ringq_test(sendfile_ends_after_rq_close_even_if_its_file_is_opened_again),
     };
     return RUN_TESTS(tests);
 }
