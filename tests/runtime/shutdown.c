@@ -3,6 +3,7 @@
 #include "support/native.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -235,26 +236,39 @@ static void sleep_until_stopped(void *unused)
     assert_returns(rq_sleep(AN_HOUR), -ECANCELED);
 }
 
-static void assert_shutdown_cuts_off(const char *text)
+/* If the first call gives up between two drops, each call logs its part. */
+static void assert_shutdown_cuts_off(long tasks)
 {
     capture_begin();
     int result = rq_shutdown(rq_after(RQ_MS(200))), again = rq_shutdown(patiently());
     const char *log = capture_end();
     assert_int_equal(result, -ETIMEDOUT);
     assert_ok(again);
-    assert_contains(log, text);
+    long logged = 0;
+    while ((log = strstr(log, "cut off "))) {
+        log += strlen("cut off ");
+        logged += strtol(log, NULL, 10);
+    }
+    assert_int_equal(logged, tasks);
 }
 
+static void note_drop_and_release_hold(void *text)
+{
+    note_drop(text);
+    release_hold(NULL);
+}
+
+/* The late stop reaches queues before scopes. The first task keeps its slot until then, or the
+ * others could start in between. */
 static void due_tasks_that_the_late_stop_drops_show_in_the_result(void)
 {
     rq_scope *scope;
     assert_ok(rq_scope_create(&scope, NULL));
-    rq_queue *queue = QUEUE(.on_drop = note_drop);
-    POST(queue, sleep_until_stopped, NULL, .scope = scope);
-    gate_wait(&hold.started);
+    rq_queue *queue = QUEUE(.on_drop = note_drop_and_release_hold);
+    occupy(queue, &hold);
     POST(queue, note_run, "a", .scope = scope);
     POST(queue, note_run, "a", .scope = scope);
-    assert_shutdown_cuts_off("cut off 2 tasks");
+    assert_shutdown_cuts_off(2);
     assert_string_equal(dropped(), "aa");
     destroy(queue);
     assert_ok(rq_scope_destroy(scope));
@@ -283,7 +297,7 @@ static void a_spawn_that_the_late_stop_drops_shows_in_the_result(void)
     post(queue, spawn_for_later, NULL);
     drain(queue);
     POST(queue, note_run, "z", .delay_ns = AN_HOUR, .scope = scope, .on_drop = await_drop);
-    assert_shutdown_cuts_off("cut off 1 tasks");
+    assert_shutdown_cuts_off(1);
     assert_string_equal(ran(), "");
     destroy(queue);
     assert_ok(rq_scope_destroy(scope));
