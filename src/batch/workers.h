@@ -18,7 +18,7 @@ void rq_batch_start_workers(rq_batch *batch);
 void rq_batch_run_inline(rq_batch *batch);
 
 /* The `on_drop` of a batch's queue. */
-void rq_batch_drop_worker(void *worker);
+void rq_batch_drop_worker(void *arg);
 
 /* For a batch that is closed and has no waiting units: dismiss the workers that have no thread. */
 void rq_batch_cancel_workers(rq_batch *batch);

@@ -183,6 +183,7 @@ static void confirm_and_report(struct waiter *first, struct waiter *last)
 {
     struct waiter *end = first->caller, *unpinned = last;
     size_t count = 0;
+    /* NOLINTBEGIN(clang-analyzer-core.NullDereference): the callers of @last lead to @first. */
     for (; unpinned != end && rq_awaited_pin(unpinned->strand); unpinned = unpinned->caller)
         count++;
     bool stands = unpinned == end, is_new = false;
@@ -198,6 +199,7 @@ static void confirm_and_report(struct waiter *first, struct waiter *last)
         report(each->strand, holder->strand, ++index, count);
     for (struct waiter *each = last; each != unpinned; each = each->caller)
         rq_awaited_unpin(each->strand);
+    /* NOLINTEND(clang-analyzer-core.NullDereference) */
 }
 
 static struct waiter *enter(const struct graph *graph, struct waiter *waiter, struct waiter *caller)
