@@ -385,6 +385,7 @@ struct tenant {
 };
 
 static _Atomic int64_t budget_ns;
+static _Atomic uint64_t longest_ns; /* of any task */
 static struct gate spent;
 
 static void serve(void *arg)
@@ -400,6 +401,9 @@ static void serve(void *arg)
         rq_sleep(tenant->sleep_ns);
     used += compute(tenant->task_ns / 2);
     tenant->used_ns += used;
+    for (uint64_t seen = longest_ns;
+         seen < used && !atomic_compare_exchange_weak(&longest_ns, &seen, used);) {
+    }
     if (atomic_fetch_sub(&budget_ns, (int64_t)used) <= (int64_t)used)
         gate_open(&spent);
 }
@@ -422,8 +426,21 @@ static uint64_t task_unit(void)
     return RQ_US(300) + 50 * least;
 }
 
+/* How far a fair share may differ from a tenant's count in the last contest. Tenants are charged
+ * for time between their readings of the clock, and nothing makes up for the last task in each of
+ * two slots. Both are small, unless a host stalls a guest, which takes that for CPU time. */
+static uint64_t doubt_ns;
+
+static uint64_t process_cpu_ns(void)
+{
+    struct timespec time;
+    assert_ok(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time));
+    return (uint64_t)time.tv_sec * RQ_SEC(1) + (uint64_t)time.tv_nsec;
+}
+
 static void compete(rq_queue *top, struct tenant *tenants, size_t count, uint64_t total_ns)
 {
+    uint64_t start = process_cpu_ns();
     budget_ns = (int64_t)total_ns;
     assert_ok(rq_queue_pause(top));
     for (size_t i = 0; i < count; i++)
@@ -433,12 +450,15 @@ static void compete(rq_queue *top, struct tenant *tenants, size_t count, uint64_
     gate_wait(&spent);
     for (size_t i = 0; i < count; i++)
         destroy(tenants[i].queue);
+    uint64_t all = process_cpu_ns() - start, counted = (uint64_t)((int64_t)total_ns - budget_ns);
+    doubt_ns = (all > counted ? all - counted : 0) + 2 * longest_ns;
 }
 
-/* The benchmark holds shares to 10%. This leaves room for a host that steals time from a guest. */
+/* The benchmark holds shares to 10%, on a quiet machine. */
 static void assert_ratio(uint64_t used, uint64_t other, uint64_t percent)
 {
-    assert_in_range(100 * used / other, percent * 3 / 4, percent * 4 / 3);
+    assert_in_range(100 * (used + doubt_ns) / other, percent * 3 / 4, UINT64_MAX);
+    assert_in_range(100 * used / (other + doubt_ns), 0, percent * 4 / 3);
 }
 
 static void weights_divide_cpu_time_whatever_the_size_of_tasks(void)
