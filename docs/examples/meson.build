@@ -31,6 +31,8 @@ executable('gateway', 'gateway.c', 'lib/proxy.c', 'lib/stream.c', 'lib/upstream.
   c_args: '-DDEFAULT_ROOT="@0@"'.format(meson.project_source_root() / 'docs'),
   dependencies: [
     ringq_dep,
-    dependency('openssl', version: '>=3', required: get_option('examples'), disabler: true),
+    # Meson's own search takes the build machine's headers in a cross build, and then fails.
+    dependency('openssl', version: '>=3', method: 'pkg-config', required: get_option('examples'),
+               disabler: true),
     cc.find_library('http_parser', required: get_option('examples'), disabler: true),
   ])
