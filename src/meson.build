@@ -38,6 +38,7 @@ ringq_sources = files(
   'graph/access.c',
   'graph/dependency_wait.c',
   'graph/family.c',
+  'graph/fork_join.c',
   'graph/node_run.c',
   'graph/owed.c',
   'graph/parallel_for.c',

@@ -38,6 +38,24 @@ struct board {
     unsigned down, left, right, solutions;
 };
 
+static void place_queen(void *arg);
+
+struct boards {
+    struct board *first;
+    unsigned count;
+};
+
+static void place_on_each(void *arg)
+{
+    const struct boards *all = arg;
+    unsigned half = all->count / 2;
+    if (half)
+        require_ok(rq_fork_join(place_on_each, &(struct boards){all->first, half}, place_on_each,
+                                &(struct boards){all->first + half, all->count - half}));
+    else if (all->count)
+        place_queen(all->first);
+}
+
 static void place_queen(void *arg)
 {
     const unsigned row = (1U << BOARD) - 1;
@@ -47,13 +65,11 @@ static void place_queen(void *arg)
     for (unsigned safe = row & ~(board->down | board->left | board->right); safe;
          safe &= safe - 1) {
         unsigned square = safe & -safe;
-        next[count] = (struct board){.down = board->down | square,
-                                     .left = (board->left | square) << 1,
-                                     .right = (board->right | square) >> 1};
-        require_ok(rq_spawn(place_queen, &next[count++]));
+        next[count++] = (struct board){.down = board->down | square,
+                                       .left = (board->left | square) << 1,
+                                       .right = (board->right | square) >> 1};
     }
-    if (count)
-        require_ok(rq_join(RQ_FOREVER));
+    place_on_each(&(struct boards){next, count});
     while (count)
         board->solutions += next[--count].solutions;
 }

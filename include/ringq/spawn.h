@@ -105,6 +105,15 @@ static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, 
 RQ_API int rq_join(uint64_t deadline_ns);
 
 /**
+ * Call first(first_arg), and meanwhile offer second(second_arg) to other workers as a spawned task.
+ * A task runs it afterwards if none has taken it. Both must return, and calls may nest.
+ * A stop shows in both functions, which are called all the same.
+ * Blocking: until both have returned. It does not wait for the caller's other children.
+ * Return: 0, or an error of rq_spawn(), after which neither has been called.
+ */
+RQ_API int rq_fork_join(rq_fn first, void *first_arg, rq_fn second, void *second_arg);
+
+/**
  * Wait until a task spawned now with these dependences could start. Later tasks with the same keys
  * are ordered behind the wait as they would be behind that task, even if the wait fails.
  * Blocking: until then or @p deadline_ns.

@@ -15,7 +15,7 @@ struct parent_hook {
 
 static RQ_THREAD_LOCAL struct rq_node *thread_implicit_parent;
 
-struct rq_node *rq_bare_parent_new(void)
+static struct rq_node *bare_parent_new(void)
 {
     struct rq_node *node = rq_alloc(sizeof *node);
     if (node)
@@ -34,7 +34,7 @@ static void end_thread(void *unused)
 static struct rq_node *implicit_parent_for_thread(void)
 {
     static struct rq_exit_hook hook = {.on_exit = end_thread};
-    return thread_implicit_parent = rq_at_thread_exit(&hook) ? rq_bare_parent_new() : NULL;
+    return thread_implicit_parent = rq_at_thread_exit(&hook) ? bare_parent_new() : NULL;
 }
 
 static void end_task(struct rq_task_exit_hook *hook)
@@ -58,7 +58,7 @@ static uint8_t thread_like_stack_order(void)
 static struct rq_node *implicit_parent_for_task(struct rq_context *context)
 {
     struct parent_hook *hook = rq_alloc(sizeof *hook);
-    if (!hook || !(context->node = rq_bare_parent_new())) {
+    if (!hook || !(context->node = bare_parent_new())) {
         rq_free(hook);
         return NULL;
     }

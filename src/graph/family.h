@@ -8,9 +8,6 @@
  * Return: NULL if it has none and @create is false, or when out of memory. */
 struct rq_node *rq_implicit_parent(struct rq_strand *strand, bool create);
 
-/* Return: a node that only serves as a parent, or NULL when out of memory. */
-struct rq_node *rq_bare_parent_new(void);
-
 /* @count of @parent's children have ended, and it did not run them itself. */
 void rq_family_credit(struct rq_node *parent, size_t count);
 

@@ -27,7 +27,7 @@ struct rq_family {
     /* [O] An outsider is a child in another explicit scope, so its parent does not stand for it. */
     bool is_outsider : 1, has_outsiders : 1;
     bool has_lower : 1;      /* [O] a child may be of a lower class than the parent */
-    atomic_bool has_dropped; /* [A] a stop has dropped a child, whose end publishes this */
+    atomic_bool has_dropped; /* [A] a stop or shutdown dropped a child, whose end publishes this */
 };
 
 /* A node's claim on one key; see access.c. */

@@ -41,7 +41,7 @@ bool rq_node_prepare_call(struct rq_node *node, struct rq_task_info *info)
     }
     if (turn == RQ_TURN_RUNS && rq_load_relaxed(&rq_runtime.phase) >= RQ_STOPPING)
         rq_note_cut_off(RQ_CUT_OFF_TASKS, 1);
-    if (turn == RQ_TURN_RUNS && is_stopped && node->parent)
+    if (turn == RQ_TURN_RUNS && node->parent)
         rq_store_relaxed(&node->parent->family.has_dropped, true);
     info->scope = &rq_no_scope;
     info->function = node->on_drop;

@@ -3,7 +3,6 @@
  * share in loop after loop, so its data is still in that CPU's cache. */
 #include <ringq/spawn.h>
 
-#include "graph/family.h"
 #include "graph/run.h"
 #include "graph/spawn.h"
 
@@ -85,20 +84,15 @@ int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn fn, void
     loop.arg = arg;
     size_t cpus = (size_t)rq_cpu_budget(), tasks = rq_min(cpus, loop.grains);
     cut_shares(&loop, rq_min(tasks, MOST_SHARES));
-    struct rq_node *parent = rq_bare_parent_new();
-    if (!parent)
-        return rq_fail(ENOMEM, "no memory for the loop");
+    struct rq_node parent;
+    rq_local_parent_init(&parent);
 
     int err = 0;
     for (size_t i = 0; i < tasks && !err; i++)
-        err = rq_spawn_under(parent, take_parts, &loop);
-    if (parent->family.outstanding)
+        err = rq_spawn_under(&parent, take_parts, &loop);
+    if (parent.family.outstanding)
         err = 0; /* one task is enough to do it all */
-    /* They use this frame, so even a wait that is given up must be repeated. */
-    while (rq_join_children(parent, RQ_FOREVER)) {
-    }
-    rq_family_end(parent);
-    if (!err && !rq_load_relaxed(&loop.shares[0].next)) /* a shutdown has dropped the tasks */
+    if (!rq_join_local_parent(&parent))
         take_parts(&loop);
     return err;
 }

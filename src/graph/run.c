@@ -222,9 +222,12 @@ static RQ_ALWAYS_INLINE int join(struct rq_node *parent, struct rq_strand *stran
     return rq_likely(!parent->family.outstanding) ? 0 : rq_family_wait(parent, deadline);
 }
 
-int rq_join_children(struct rq_node *parent, uint64_t deadline)
+bool rq_join_local_parent(struct rq_node *parent)
 {
-    return join(parent, rq_current_strand(), deadline);
+    /* They use the caller's frame, so even a wait that is given up must be repeated. */
+    while (rq_unlikely(join(parent, rq_current_strand(), RQ_FOREVER))) {
+    }
+    return !rq_load_relaxed(&parent->family.has_dropped);
 }
 
 int rq_join(uint64_t deadline_ns)

@@ -7,7 +7,7 @@
 /* The function of a steal pool's two activations. */
 struct rq_runnable *rq_steal_pool_activate(struct rq_runnable *runnable);
 
-/* Wait for the children of @parent, which stands for the caller. */
-int rq_join_children(struct rq_node *parent, uint64_t deadline);
+/* Wait for the children of a local @parent. Return: whether all ran, and none was dropped. */
+bool rq_join_local_parent(struct rq_node *parent);
 
 #endif

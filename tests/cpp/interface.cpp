@@ -169,6 +169,11 @@ void loops_and_children_compute_and_throw()
                 throw std::range_error("seven");
         });
     });
+    int left = 0, right = 0;
+    rq::fork_join([&] { left = 1; }, [&] { right = 2; });
+    thrown_by<std::range_error>(
+        [&] { rq::fork_join([] { throw std::range_error("left"); }, [&] { right += left; }); });
+    assert_int_equal(right, 3);
     std::atomic<int> runs{0};
     rq::spawn(counted_task(runs));
     rq::spawn([&runs] { runs++; });

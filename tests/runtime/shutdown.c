@@ -481,6 +481,7 @@ static void spawn_after_hold(void *unused)
     hold_blocked(&hold);
     assert_returns(rq_spawn(note_run, "x"), -ESHUTDOWN);
     assert_returns(rq_parallel_for(0, 10, 1, never_called, NULL), -ESHUTDOWN);
+    assert_returns(rq_fork_join(do_nothing, NULL, do_nothing, NULL), -ESHUTDOWN);
     note_run("a");
 }
 

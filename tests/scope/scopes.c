@@ -273,6 +273,26 @@ static void a_stopped_parallel_loop_covers_its_range(void)
     assert_ok(rq_scope_destroy(scope));
 }
 
+static void count_a_stopped_half(void *count)
+{
+    count_stopped_parts(0, 1, count);
+}
+
+static void run_a_fork(void *count)
+{
+    assert_ok(rq_fork_join(count_a_stopped_half, count, count_a_stopped_half, count));
+}
+
+static void a_stopped_fork_calls_both_halves(void)
+{
+    atomic_size_t count = 0;
+    rq_scope *scope = SCOPE();
+    assert_ok(rq_scope_cancel(scope));
+    assert_ok(rq_scope_run(scope, run_a_fork, &count));
+    assert_int_equal(count, 2);
+    assert_ok(rq_scope_destroy(scope));
+}
+
 static void destroy_own_scope(void *scope)
 {
     assert_refused(rq_scope_wait(scope, RQ_FOREVER), -EDEADLK, "part of");
@@ -564,6 +584,7 @@ int main(void)
         ringq_test(every_kind_of_stop_reaches_children_and_shows_in_the_join),
         ringq_test(a_cancelled_spawn_is_given_back_at_once_and_keeps_its_place),
         ringq_test(a_stopped_parallel_loop_covers_its_range),
+        ringq_test(a_stopped_fork_calls_both_halves),
         ringq_test(work_and_its_on_drop_may_destroy_their_scope),
         ringq_test(a_shutdown_cancels_the_scopes_that_ask_for_it_at_once),
         ringq_test(a_shutdown_stops_the_rest_late),

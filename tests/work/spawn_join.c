@@ -33,6 +33,56 @@ static void a_join_sees_the_writes_of_recursive_children(void)
     assert_int_equal(stats_of(RQ_QOS_DEFAULT).spawned_ended, 2 * 10946 - 1);
 }
 
+static void fibonacci_in_pairs(void *arg)
+{
+    struct fibonacci *call = arg, first = {call->n - 1, 0}, second = {call->n - 2, 0};
+    if (call->n >= 2)
+        assert_ok(rq_fork_join(fibonacci_in_pairs, &first, fibonacci_in_pairs, &second));
+    call->result = call->n < 2 ? call->n : first.result + second.result;
+}
+
+static void fork_beside_a_held_child(void *root)
+{
+    SPAWN(hold_blocked, &hold);
+    fibonacci_in_pairs(root);
+    gate_open(&hold.release);
+}
+
+static void forks_nest_and_wait_for_no_other_children(void)
+{
+    CONFIGURE(.cpus = 4);
+    struct fibonacci in_task = {20, 0}, on_thread = {15, 0};
+    run_spawned(fork_beside_a_held_child, &in_task);
+    assert_int_equal(in_task.result, 6765);
+    fibonacci_in_pairs(&on_thread);
+    assert_int_equal(on_thread.result, 610);
+}
+
+static void meet_the_other_half(void *unused)
+{
+    (void)unused;
+    gate_open(&gate);
+    gate_wait_count(&gate, 2);
+}
+
+static void fork_halves_that_meet(void *unused)
+{
+    assert_ok(rq_fork_join(meet_the_other_half, unused, meet_the_other_half, unused));
+}
+
+static void a_forks_halves_overlap(void)
+{
+    run_spawned(fork_halves_that_meet, NULL);
+    assert_int_equal(gate_count(&gate), 2);
+}
+
+static void a_refused_fork_calls_neither_half(void)
+{
+    assert_refused(rq_fork_join(meet_the_other_half, NULL, NULL, NULL), -EINVAL, "NULL");
+    assert_refused(rq_fork_join(NULL, NULL, meet_the_other_half, NULL), -EINVAL, "NULL");
+    assert_int_equal(gate_count(&gate), 0);
+}
+
 static void a_join_with_no_children_returns_and_starts_nothing(void)
 {
     assert_ok(rq_join(0));
@@ -531,6 +581,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_on_both(a_join_sees_the_writes_of_recursive_children),
+        test_on_both(forks_nest_and_wait_for_no_other_children),
+        test_on_both(a_forks_halves_overlap),
+        ringq_test(a_refused_fork_calls_neither_half),
         ringq_test(a_join_with_no_children_returns_and_starts_nothing),
         test_on_both(a_later_join_waits_for_those_that_one_timed_out_on),
         test_on_both(a_task_ends_before_its_children_and_no_join_waits_for_grandchildren),

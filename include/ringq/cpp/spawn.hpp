@@ -9,6 +9,27 @@
 namespace rq
 {
 
+namespace internal
+{
+
+template <typename F>
+struct caught_call {
+    std::remove_reference_t<F> &callable;
+    std::exception_ptr thrown;
+
+    static void run(void *arg) noexcept
+    {
+        caught_call &self = *static_cast<caught_call *>(arg);
+        try {
+            self.callable();
+        } catch (...) {
+            self.thrown = std::current_exception();
+        }
+    }
+};
+
+} // namespace internal
+
 /// rq_spawn_with(). An exception that leaves @p task calls std::terminate().
 template <typename F>
 void spawn(F &&task, rq_spawn_opts opts)
@@ -42,6 +63,17 @@ auto async(F &&task, rq_spawn_opts opts = {})
 inline status join(deadline until = {}) noexcept
 {
     return status(rq_join(until));
+}
+
+/// rq_fork_join(). An exception is thrown here once both have returned: @p first's, if both throw.
+template <typename F, typename G>
+void fork_join(F &&first, G &&second)
+{
+    internal::caught_call<F> one{first, {}};
+    internal::caught_call<G> other{second, {}};
+    check(rq_fork_join(one.run, &one, other.run, &other));
+    if (one.thrown || other.thrown)
+        std::rethrow_exception(one.thrown ? one.thrown : other.thrown);
 }
 
 /// Call body(i) for each i in [@p begin, @p end). After an exception no further part begins, and
