@@ -156,6 +156,7 @@ ringq_sources = files(
   'sched/core/spin.c',
   'sched/core/strand.c',
   'sched/core/ticker.c',
+  'sched/core/timeout.c',
   'sched/core/turn.c',
   'sched/core/usage.c',
   'sched/core/wake.c',

@@ -5,6 +5,7 @@
 #include "sharing/report.h"
 
 #include <stdatomic.h>
+#include <sys/socket.h>
 
 #define QUEUES 1000
 #define CHAINS 250
@@ -109,7 +110,65 @@ static void run_fork_join(size_t count)
     end(count);
 }
 
+static int sockets[CHAINS];
+static size_t rounds;
+
+/* Pairs of fibers pass a byte back and forth, and each wait has a deadline. */
+static void pass_a_byte(void *number)
+{
+    int fd = sockets[as_number(number)];
+    bool begins = as_number(number) % 2;
+    for (size_t i = 0; i < 2 * rounds; i++) {
+        char byte = 0;
+        bool sends = i % 2 != begins;
+        ssize_t count = sends ? rq_send(fd, &byte, 1, 0, RQ_FOREVER)
+                              : rq_recv(fd, &byte, 1, 0, rq_after(60 * SEC));
+        require(count == 1, "%s", rq_last_error());
+        if (sends)
+            work();
+    }
+    task_is_done();
+}
+
+static void sleep_often(void *number)
+{
+    for (size_t i = 0; i < rounds; i++) {
+        require_ok(rq_sleep(MS + as_number(number) * US));
+        work();
+    }
+    task_is_done();
+}
+
+static void run_on_fibers(rq_fn fn, size_t count)
+{
+    rq_queue *queue;
+    rounds = count / CHAINS + 1;
+    begin();
+    require_ok(rq_queue_create(&queue, &(rq_queue_opts){.fibers = true, .concurrency = CHAINS}));
+    expect_tasks(CHAINS);
+    for (size_t i = 0; i < CHAINS; i++)
+        require_ok(rq_post(queue, fn, as_arg(i)));
+    event_wait(&finished);
+    end(rounds * CHAINS);
+}
+
+static void run_sockets(size_t count)
+{
+    for (size_t i = 0; i < CHAINS; i += 2)
+        require(!socketpair(AF_UNIX, SOCK_STREAM, 0, &sockets[i]), "socketpair: %m");
+    run_on_fibers(pass_a_byte, count);
+}
+
+static void run_sleeps(size_t count)
+{
+    run_on_fibers(sleep_often, count);
+}
+
 WORKLOADS = {
+    {"sockets_16", "writes/task", run_sockets, 200000},
+    {"sockets_64", "writes/task", run_sockets, 200000},
+    {"sleeps_16", "writes/task", run_sleeps, 200000},
+    {"sleeps_64", "writes/task", run_sleeps, 200000},
     {"many_queues_16", "writes/task", run_many_queues, 500000},
     {"many_queues_64", "writes/task", run_many_queues, 500000},
     {"hops_16", "writes/task", run_hops, 500000},

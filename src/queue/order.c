@@ -8,9 +8,11 @@ enum {
     AMPLE_BATCH = 256
 };
 
-static struct rq_runnable *fire(struct rq_alarm *alarm)
+static void fire(struct rq_alarm *alarm, uint64_t now, struct rq_chain *due)
 {
-    return &rq_container_of(alarm, struct class_part, alarm)->fired.runnable;
+    (void)now;
+    struct class_part *part = rq_container_of(alarm, struct class_part, alarm);
+    rq_chain_append(due, rq_chain_of(&part->fired.runnable.item));
 }
 
 bool rq_queue_extend(rq_queue *queue)

@@ -91,16 +91,19 @@ struct rq_chain rq_alarms_fire(struct rq_alarms *set, uint64_t now, size_t most)
 {
     struct rq_chain runnables = {0};
     lock_set(set);
-    for (; most && set->heap.root && set->heap.root->time <= now; most--) {
+    for (size_t fired = 0;
+         rq_max(fired, runnables.count) < most && set->heap.root && set->heap.root->time <= now;
+         fired++) {
         struct rq_alarm *alarm = rq_container_of(set->heap.root, struct rq_alarm, node);
         rq_heap_remove(&set->heap, &alarm->node);
         /* One that has just been advanced comes back through the inbox. */
         uint64_t due = rq_load_relaxed(&alarm->due) & ~IN_INBOX;
         if (!atomic_compare_exchange_strong(&alarm->due, &due, 0))
             continue;
-        struct rq_runnable *runnable = alarm->fire ? alarm->fire(alarm) : &alarm->runnable;
-        if (runnable)
-            rq_chain_append(&runnables, rq_chain_of(&runnable->item));
+        if (alarm->fire)
+            alarm->fire(alarm, now, &runnables);
+        else
+            rq_chain_append(&runnables, rq_chain_of(&alarm->runnable.item));
     }
     unlock_set(set);
     return runnables;

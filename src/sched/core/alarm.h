@@ -1,8 +1,8 @@
 /* alarm.h - the one mechanism for deadlines: a set of alarms, each of which fires once.
  *
- * Each class has a set, which its workers own. The supervisor owns two, for limits. Only an owner
- * takes a set's lock. Any other thread leaves its alarm in the set's inbox, so that no class ever
- * waits for another. */
+ * A class's workers own its set, and one for each worker's timeouts. The supervisor owns two, for
+ * limits. Only an owner takes a set's lock. Any other thread leaves its alarm in the set's inbox,
+ * so that no class ever waits for another. */
 #ifndef RQ_SCHED_CORE_ALARM_H
 #define RQ_SCHED_CORE_ALARM_H
 
@@ -13,8 +13,8 @@
 /* Zero is an alarm that is not armed. */
 struct rq_alarm {
     struct rq_runnable runnable; /* for the set's owner to run, once it has fired */
-    /* Unless this is NULL, it gives the runnable instead, or NULL for none. It must not block. */
-    struct rq_runnable *(*fire)(struct rq_alarm *self);
+    /* Unless this is NULL, it adds any runnables to @due instead. It must not block. */
+    void (*fire)(struct rq_alarm *self, uint64_t now, struct rq_chain *due);
     struct rq_heap_node node;
     struct rq_item item;  /* in the inbox */
     _Atomic uint64_t due; /* 0 while not armed; odd while in the inbox */
@@ -41,7 +41,8 @@ void rq_alarm_cancel(struct rq_alarms *set, struct rq_alarm *alarm);
 /* Make due at once all the alarms whose runnables have the function @run. */
 void rq_alarms_hasten(struct rq_alarms *set, struct rq_runnable *(*run)(struct rq_runnable *self));
 
-/* Fire up to @most alarms that are due at @now. Return: their runnables. */
+/* Fire up to @most alarms that are due at @now, or fewer that give as many runnables. Return: their
+ * runnables. */
 struct rq_chain rq_alarms_fire(struct rq_alarms *set, uint64_t now, size_t most);
 
 #endif

@@ -20,6 +20,7 @@
 
 enum {
     RQ_STACK_ORDERS = 31,
+    RQ_POLL_LINE_BITS = 6,
     RQ_SPARE_FIBERS = RQ_TUNED(4, 1)
 };
 
@@ -64,6 +65,9 @@ struct worker {
     RQ_OWN_LINE struct rq_run_queue queue; /* the worker appends; its class takes */
     atomic_bool stalled; /* [A] others should take from .queue; the worker clears it */
 
+    struct rq_alarms timeouts;      /* of the fibers that it has suspended; see timeout.c */
+    struct rq_alarm timeouts_alarm; /* stands for them in the class's set */
+
     RQ_OWN_LINE struct rq_sleeper sleeper;
     _Atomic uint64_t wakes_at; /* [A] worker: the deadline that it sleeps for, as timer owner */
     pthread_t thread;          /* [S] */
@@ -89,11 +93,15 @@ struct poller {
     _Atomic(struct rq_poll_set *) set; /* [A] NULL until the first wait */
     atomic_int doorbell;               /* [A] for an owner that has no ring; 0 before .set */
     _Atomic(struct worker *) owner;    /* [A] the idle worker that watches the set */
-    atomic_int waiting;                /* [A] fibers */
+    atomic_bool is_in_use;             /* [A] set by a wait; the supervisor clears it */
     atomic_bool was_polled;            /* [A] hint from workers; the supervisor clears it */
     atomic_bool rescue_is_pending;
     bool was_unwatched; /* [S] at the last tick */
     struct rq_runnable rescue;
+    /* [A] The waits, spread over many lines so that no line is written for each. */
+    struct {
+        RQ_OWN_LINE atomic_int count;
+    } waits[1 << RQ_POLL_LINE_BITS];
 };
 
 struct class

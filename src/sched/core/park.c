@@ -7,6 +7,7 @@
 #include "sched/core/fiber.h"
 #include "sched/core/poller.h"
 #include "sched/core/ticker.h"
+#include "sched/core/timeout.h"
 
 void rq_worker_step_aside(struct rq_strand *strand)
 {
@@ -67,32 +68,16 @@ static RQ_NOINLINE void park_thread(struct rq_strand *strand, uint64_t deadline,
     rq_worker_step_back(strand);
 }
 
-static struct rq_runnable *time_out(struct rq_alarm *alarm)
-{
-    struct fiber *fiber = rq_container_of(alarm, struct fiber, timeout);
-    struct rq_strand *strand = &fiber->strand;
-    /* A fiber that has slept is no longer in the cache. Resuming it would wait for one line after
-     * another. So its struct and the top of its stack are fetched while other alarms fire. */
-    rq_prefetch_range((char *)fiber - 768, 768 + offsetof(struct fiber, watch.reset_at));
-    return rq_park_claim(strand, 0, ETIMEDOUT) && rq_park_release(strand) ? &strand->resume : NULL;
-}
-
 static RQ_NOINLINE void park_fiber_until(struct fiber *fiber, uint64_t deadline)
 {
-    struct class *cls = class_of(fiber->strand.qos);
+    struct worker *carrier = worker_of(rq_worker_of(&fiber->strand));
     /* This wait will free its stack in the end, so the supervisor need not fail it. */
     if (rq_unlikely(rq_load_relaxed(&fiber->strand.park) & RQ_PARK_MAY_FAIL))
         atomic_fetch_and(&fiber->strand.park, ~(unsigned)RQ_PARK_MAY_FAIL);
-    fiber->timeout.fire = time_out;
-    rq_alarm_arm(&cls->alarms, &fiber->timeout, deadline);
+    rq_timeout_arm(carrier, fiber, deadline);
     rq_fiber_suspend(fiber, TO_PARK);
-    if (cause_of(&fiber->strand) == -ETIMEDOUT)
-        return;
-    rq_alarm_cancel(&cls->alarms, &fiber->timeout);
-    /* A timer owner that would now wake for nothing, perhaps hours from now, thinks again. */
-    struct worker *owner = atomic_load(&cls->timer_owner);
-    if (owner && rq_load_relaxed(&cls->alarms.next) == RQ_FOREVER)
-        rq_sleeper_wake(&owner->sleeper);
+    if (cause_of(&fiber->strand) != -ETIMEDOUT)
+        rq_timeout_cancel(carrier, fiber);
 }
 
 int rq_park(struct rq_strand *strand, uint64_t deadline, rq_qos waker)

@@ -31,14 +31,23 @@ static RQ_NOINLINE int open_set(struct poller *poller)
     return err;
 }
 
-int rq_poller_enter_class(rq_qos qos, struct rq_poll_set **set)
+/* @key is any address that stays the same for the length of a wait. */
+static atomic_int *count_for(rq_qos qos, const void *key)
+{
+    uint64_t hash = (uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15);
+    return &class_of(qos)->poller.waits[hash >> (64 - RQ_POLL_LINE_BITS)].count;
+}
+
+static int enter(rq_qos qos, const void *key, struct rq_poll_set **set)
 {
     struct poller *poller = &class_of(qos)->poller;
     int err = set_of(poller) ? 0 : open_set(poller);
     if (err)
         return err;
     *set = set_of(poller);
-    atomic_fetch_add(&poller->waiting, 1); /* then read .owner; pairs with rq_poller_sleep() */
+    atomic_fetch_add(count_for(qos, key), 1); /* then read the flag; pairs with review_use() */
+    if (!atomic_load(&poller->is_in_use))
+        atomic_store(&poller->is_in_use, true); /* then read .owner; pairs with rq_poller_sleep() */
     if (!atomic_load(&poller->owner)) {
         rq_supervisor_ask(RQ_PACE_BRISK);
         if (rq_worker_class() != qos) /* a worker sees to this when it goes idle or steps aside */
@@ -47,23 +56,28 @@ int rq_poller_enter_class(rq_qos qos, struct rq_poll_set **set)
     return 0;
 }
 
+int rq_poller_enter_class(rq_qos qos, struct rq_poll_set **set)
+{
+    return enter(qos, NULL, set);
+}
+
 void rq_poller_leave_class(rq_qos qos)
 {
-    atomic_fetch_sub(&class_of(qos)->poller.waiting, 1);
+    atomic_fetch_sub(count_for(qos, NULL), 1);
 }
 
 int rq_poller_enter(struct rq_poll_set **set)
 {
     rq_qos own = rq_worker_class(), qos = own ? own : RQ_QOS_DEFAULT;
     int err = own ? 0 : rq_runtime_join_briefly();
-    if (!err && (err = rq_poller_enter_class(qos, set)) && !own)
+    if (!err && (err = enter(qos, rq_current_strand(), set)) && !own)
         rq_runtime_leave();
     return err ? err : (int)qos;
 }
 
 void rq_poller_leave(rq_qos qos)
 {
-    rq_poller_leave_class(qos);
+    atomic_fetch_sub(count_for(qos, rq_current_strand()), 1);
     if (!rq_worker_class())
         rq_runtime_leave();
 }
@@ -71,7 +85,7 @@ void rq_poller_leave(rq_qos qos)
 bool rq_poller_is_unwatched(rq_qos qos)
 {
     struct poller *poller = &class_of(qos)->poller;
-    return rq_load_relaxed(&poller->waiting) && !atomic_load(&poller->owner);
+    return rq_load_relaxed(&poller->is_in_use) && !atomic_load(&poller->owner);
 }
 
 int rq_poller_poll(rq_qos qos)
@@ -96,8 +110,8 @@ bool rq_poller_sleep(struct rq_worker *worker, uint64_t deadline)
     }
     struct rq_watched watched = {rq_poll_set_fd(set), atomic_load(&poller->doorbell)};
     bool ready = rq_sleeper_sleep(&self->sleeper, deadline, &watched);
-    atomic_store(&poller->owner, NULL); /* then read .waiting; pairs with rq_poller_enter() */
-    if (atomic_load(&poller->waiting))
+    atomic_store(&poller->owner, NULL); /* then read .is_in_use; pairs with enter() */
+    if (atomic_load(&poller->is_in_use))
         rq_supervisor_ask(RQ_PACE_BRISK);
     return ready;
 }
@@ -112,11 +126,30 @@ static struct rq_runnable *rescue(struct rq_runnable *runnable)
     return NULL;
 }
 
+static bool has_waits(struct poller *poller)
+{
+    for (size_t i = 0; i < 1 << RQ_POLL_LINE_BITS; i++)
+        if (atomic_load(&poller->waits[i].count))
+            return true;
+    return false;
+}
+
+/* Whoever misses a wait between the two stores is made up for by the rest of this tick. */
+static void review_use(struct poller *poller)
+{
+    if (!rq_load_relaxed(&poller->is_in_use) || has_waits(poller))
+        return;
+    atomic_store(&poller->is_in_use, false); /* then read the counts; pairs with enter() */
+    if (has_waits(poller))
+        atomic_store(&poller->is_in_use, true);
+}
+
 bool rq_poller_tend(rq_qos qos)
 {
     struct poller *poller = &class_of(qos)->poller;
     if (!set_of(poller))
         return false;
+    review_use(poller);
     bool unwatched = rq_poller_is_unwatched(qos),
          polled = atomic_exchange(&poller->was_polled, false);
     if (!polled && unwatched && poller->was_unwatched) {

@@ -17,7 +17,8 @@ void rq_poller_leave(rq_qos qos);
 int rq_poller_enter_class(rq_qos qos, struct rq_poll_set **set);
 void rq_poller_leave_class(rq_qos qos);
 
-/* Whether anyone waits, and no sleeping worker would notice their descriptors. */
+/* Whether anyone waits or has just done so, and no sleeping worker would notice their descriptors.
+ */
 bool rq_poller_is_unwatched(rq_qos qos);
 
 /* A worker: wake the strands whose descriptors are ready. Return: how many descriptors were. */

@@ -15,6 +15,7 @@
 #include "sched/core/park.h"
 #include "sched/core/poller.h"
 #include "sched/core/priority.h"
+#include "sched/core/timeout.h"
 #include "sched/core/turn.h"
 #include "sched/core/usage.h"
 #include "sched/core/weights.h"
@@ -155,6 +156,7 @@ static struct worker *vacant_slot(struct class *cls)
                                  .stack = &worker->home_cpu,
                                  .loan.own_qos = (uint8_t)cls->qos},
                         .home_watch = {.strand = &worker->home}};
+    rq_timeouts_init(worker);
     cls->workers[index] = worker;
     rq_store_release(&cls->slots, index + 1); /* pairs with rq_worker_count() */
     return worker;
@@ -252,6 +254,7 @@ void rq_pool_close(rq_qos qos)
         if (activity == RQ_ENDED)
             pthread_join(worker_of(worker)->thread, NULL);
         atomic_store(&worker->activity, RQ_VACANT);
+        rq_alarm_cancel(&class_of(qos)->alarms, &worker_of(worker)->timeouts_alarm);
         worker_of(worker)->polls_first = false;
         rq_store_relaxed(&worker_of(worker)->sleeper.doorbells, 0);
         rq_store_relaxed(&worker_of(worker)->sleeper.timeouts, 0);

@@ -8,7 +8,7 @@
 
 static bool is_poll_due(struct class *cls)
 {
-    return rq_load_relaxed(&cls->poller.waiting) && rq_poller_is_unwatched(cls->qos);
+    return rq_load_relaxed(&cls->poller.is_in_use) && rq_poller_is_unwatched(cls->qos);
 }
 
 void rq_turn_begin(struct rq_worker *worker)
