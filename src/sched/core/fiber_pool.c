@@ -21,6 +21,7 @@ enum {
     GROUPS_PER_SWEEP = 8, /* about half a millisecond */
     IDLE_GROUPS_PER_BUSY_ONE = 16,
     TRIMMED_AGE = 2,
+    STACK_COLOURS = 8, /* more would push more stacks into a second page */
     LARGEST_SPARE_ORDER = 20 /* a worker's spares are never swept */
 };
 
@@ -56,7 +57,7 @@ static char *bottom_at(const struct stack_group *group, unsigned index)
 /* Stacks begin at different places in their pages, or they would all share a few cache sets. */
 static struct fiber *fiber_at(const struct stack_group *group, unsigned index)
 {
-    char *top = group->area.base + (index + 1) * stride_of(group) - (size_t)index * 64;
+    char *top = group->area.base + (index + 1) * stride_of(group) - (size_t)(index % STACK_COLOURS) * 64;
     return (struct fiber *)(void *)top - 1;
 }
 
