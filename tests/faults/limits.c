@@ -34,7 +34,7 @@ static void play_while_squeezed(int resource, rlim_t limit)
     rng = rng_seeded();
     episode_size = SIZE;
     shortages_are_arranged = true;
-    configure_gently((rq_config){.cpus = 2});
+    configure_gently(&(rq_config){.cpus = 2});
     assert_ok(getrlimit(resource, &usual));
     assert_ok(pthread_create(&player, NULL, play_each, NULL));
     assert_ok(rq_log_set_sink(ignore_line, NULL));

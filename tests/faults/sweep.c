@@ -38,7 +38,7 @@ static int play(const struct trial *trial)
     int descriptors = open_descriptors();
     alarm(PATIENCE_NS / RQ_SEC(1));
     MUST(rq_log_set_sink(ignore_line, NULL));
-    configure_gently((rq_config){.cpus = 2});
+    configure_gently(&(rq_config){.cpus = 2});
     preempt_anew(PREEMPTION_RARITY, trial->seed + trial->nth);
     fault_arrange(trial->kind, trial->nth, trial->spell_ns);
     if (trial->episode)

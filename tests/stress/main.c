@@ -111,7 +111,7 @@ static void configure(struct rng *rng)
     if (rng_one_in(rng, 8))
         MUST(rq_configure(&config));
     else
-        configure_gently(config);
+        configure_gently(&config);
 }
 
 static void play_round(struct rng *rng, uint32_t allowed)

@@ -193,11 +193,11 @@ void play_alone(const struct episode *episode, struct rng *rng)
     stage_close(&stage);
 }
 
-void configure_gently(rq_config config)
+void configure_gently(rq_config *config)
 {
     for (int qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
-        config.classes[qos].nice = qos == RQ_QOS_DEFAULT ? RQ_NICE_OWN : RQ_QOS_DEFAULT - qos;
-    MUST(rq_configure(&config));
+        config->classes[qos].nice = qos == RQ_QOS_DEFAULT ? RQ_NICE_OWN : RQ_QOS_DEFAULT - qos;
+    MUST(rq_configure(config));
 }
 
 void stop_runtime(int descriptors)

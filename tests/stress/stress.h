@@ -95,7 +95,7 @@ void ignore_line(const char *line, void *context);
 void play_alone(const struct episode *episode, struct rng *rng);
 
 /* With nice steps of 1. Under the usual ones, the lowest classes get next to no CPU. */
-void configure_gently(rq_config config);
+void configure_gently(rq_config *config);
 
 /* Check that it leaves no thread, and that @descriptors are open afterwards. */
 void stop_runtime(int descriptors);
