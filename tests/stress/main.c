@@ -192,8 +192,6 @@ int main(int argc, char **argv)
         stop_runtime(descriptors);
         add(&episodes_played, 1);
     }
-    if (argc == 3)
-        printf("the canary waited %.1f ms at most; ", (double)longest_canary_wait / 1e6);
 
     /* One runtime lasts for the last two thirds, or a shutdown might clear away what it leaks. */
     uint64_t last_stop = now_ns() / 3 * 2 + end / 3;
@@ -218,6 +216,8 @@ int main(int argc, char **argv)
     printf("%" PRIu64 " tasks, %" PRIu64 " episodes, %" PRIu64 " rounds, %" PRIu64
            " pre-emptions; ",
            peek(&tasks_done), peek(&episodes_played), rounds, preemptions());
+    if (argc == 3)
+        printf("the canary waited %.1f ms at most; ", (double)longest_canary_wait / 1e6);
     check_memory(rounds);
     return 0;
 }
