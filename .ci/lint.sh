@@ -83,6 +83,7 @@ step_samples() {
     need_build_packages
     # The install step follows the tutorial, whose samples build on one another.
     project_files '*.md' ':!docs/tutorial.md' | xargs -d '\n' python3 .ci/check_samples.py
+    project_files '*.md' | xargs -d '\n' python3 .ci/check_links.py
 }
 
 step_layers() {

@@ -1,5 +1,5 @@
 /* tuning.h - every constant that trades one cost against another, with its reason.
- * docs/shortcuts.md has the measurements behind the shortcuts that use them. */
+ * docs/design.md has the measurements behind the shortcuts that use them. */
 #ifndef RQ_BASE_TUNING_H
 #define RQ_BASE_TUNING_H
 

@@ -1,7 +1,7 @@
 ffrt_fixture = static_library('ffrt_fixture', 'fixture.c',
   dependencies: [ringq_ffrt_dep.partial_dependency(includes: true), test_support_dep])
 
-# Tests named mN_... show that ringq lacks the defect of that number in docs/ffrt.md.
+# Tests named mN_... show that ringq lacks the defect of that number in docs/porting.md.
 foreach name : ['attributes', 'cancellation', 'dependences', 'extensions', 'fibers', 'general',
                 'handle_keys', 'handles', 'inner', 'locks', 'loops', 'ordering', 'process', 'timeouts',
                 'timers']
