@@ -126,7 +126,7 @@ RQ_API int rq_program_set_weight(int weight);
  *
  * 1. The program's threads can no longer submit, spawn or create queues (-ESHUTDOWN); tasks can.
  *    Paused queues and batches resume. Periodic timers make no new call. Scopes with
- * `cancel_on_shutdown` are cancelled.
+ *    `cancel_on_shutdown` are cancelled.
  * 2. It waits until nothing is due, running or spawned and every started job has finished, or until
  *    @p deadline_ns. Meanwhile it runs the tasks of each driver that the calling thread was the
  *    last to run. When a tenth of that time is left, every task and scope is stopped; see scope.h.
