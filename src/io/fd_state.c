@@ -100,10 +100,21 @@ static void tell_users(struct rq_fd_state *state, struct rq_wakes *wakes)
     }
 }
 
-/* Not close(): that is a cancellation point, and ThreadSanitizer takes it to race with a call's
- * first try, which rq_close() may well meet. Linux frees the number whatever the result. */
+#if RQ_TSAN
+void __sanitizer_syscall_pre_impl_close(long fd); /* NOLINT: GCC has no header for these */
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+#endif
+
+/* Not close(): that is a cancellation point. Linux frees the number whatever the result. */
 static int close_number(int fd)
 {
+#if RQ_TSAN
+    /* It must forget the number's past, but not see a race with a call's first try. */
+    AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+    __sanitizer_syscall_pre_impl_close(fd);
+    AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+#endif
     return syscall(SYS_close, fd) && errno != EINTR ? -errno : 0;
 }
 
