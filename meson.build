@@ -17,12 +17,14 @@ pkgconfig = import('pkgconfig')
 threads_dep = dependency('threads')
 libcgroup_dep = dependency('libcgroup', version: '>=2.0', required: get_option('libcgroup'))
 libdw_dep = dependency('libdw', version: '>=0.176', required: get_option('libdw'))
+ncurses_dep = dependency('ncursesw', required: get_option('ncurses'))
 liburing_dep = dependency('liburing', version: '>=2.3')
 
 public_include = include_directories('include')
 library_args = [
   '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
   '-fno-plt',
+  '-DRINGQ_VERSION="@0@"'.format(meson.project_version()),
   '-DRQ_HAS_LIBCGROUP=@0@'.format(libcgroup_dep.found().to_int()),
   '-DRQ_HAS_LIBDW=@0@'.format(libdw_dep.found().to_int()),
 ]

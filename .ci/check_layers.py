@@ -5,7 +5,10 @@ Usage: check_layers.py BUILD_DIR, where the libraries and the command have been 
 1. Includes and calls point down the table. Folders on one row do not use each other, and the top
    row uses public headers only. A folder that the table lacks belongs to the one above it.
 2. Modules form no cycle, by includes or by calls. A module is x.c with x.h.
-3. A header named internal.h is not reached from outside its folder, even through other headers."""
+3. A header named internal.h is not reached from outside its folder, even through other headers.
+
+The ringq command reads the library's structs from another process. The files that do so, and those
+that describe the structs to it, may include any header."""
 import json
 import re
 import subprocess
@@ -19,6 +22,11 @@ INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 SEARCH_PATH = ["include", "include/ffrt/compat", "src", "."]
 # The one upward use: a constant table that is declared low, and by which low layers call high ones.
 HOOKS = ("rq_hooks", Path("src/runtime/hooks.c"))
+INSPECTORS = [Path("src/tool/inspect"), Path("src/runtime/layout.h"), Path("src/runtime/root.c")]
+
+
+def inspects(path: Path) -> bool:
+    return any(path.is_relative_to(each) for each in INSPECTORS)
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ class Table:
         if not user or not used:
             return False
         # The top row is linked separately, so it can only call what the library exports.
-        is_private = self.rows[user] == 0 and not use.symbol
+        is_private = self.rows[user] == 0 and not use.symbol and not inspects(use.user)
         return user == used or (self.rows[user] < self.rows[used] and not is_private)
 
 
@@ -121,7 +129,7 @@ def cycle_faults(uses: list[Use]) -> Iterator[str]:
 
 
 def privacy_faults(included: dict[Path, list[Use]]) -> Iterator[str]:
-    for path in included:
+    for path in (each for each in included if not inspects(each)):
         for header, route in routes(included, path, by_module=False).items():
             # An outside header on the way is reported itself, which spares all who include it.
             if (header.name == "internal.h" and not path.is_relative_to(header.parent)

@@ -146,13 +146,13 @@ step_install() {
     check_cxx_standards
 }
 
-# Without the two optional libraries, ringq works and says what it lacks.
+# Without the optional libraries, ringq works and says what it lacks.
 step_bare() {
     local dir=${ci_dir:?}/bare report
     configure bare --werror -Dtests=disabled -Dbenchmarks=disabled -Ddefault_library=shared \
-        -Dlibcgroup=disabled -Dlibdw=disabled
+        -Dlibcgroup=disabled -Dlibdw=disabled -Dncurses=disabled
     ninja -C "$dir" --quiet src/tool/ringq docs/examples/watchdog
-    [[ $(ldd "$dir/src/libringq.so") != *@(libcgroup|libdw|libelf)* ]]
+    [[ $(ldd "$dir/src/libringq.so" "$dir/src/tool/ringq") != *@(libcgroup|libdw|libelf|ncurses)* ]]
     report=$(RINGQ_CGROUP=on "$dir/src/tool/ringq" doctor)
     [[ $report == *'built without libcgroup'*'built without libdw'* ]]
     [[ $("$dir/docs/examples/watchdog") == *'is computing'*'for a mutex'* ]]

@@ -14,6 +14,9 @@ compile_packages=(gcc libc6-dev meson ninja-build pkgconf liburing-dev libcgroup
     systemtap-sdt-dev)
 library_packages=("${compile_packages[@]}" dpkg-dev libbz2-dev)
 
+# The screen of `ringq top`.
+command_packages=(libncurses-dev)
+
 # What each example needs besides.
 declare -A example_packages=(
     [checksum]=nettle-dev
@@ -27,6 +30,7 @@ declare -A example_packages=(
 
 # The tests need these, and check the examples too.
 read -ra development_packages <<<"g++ libcmocka-dev libseccomp-dev valgrind ${example_packages[*]}"
+development_packages+=("${command_packages[@]}")
 
 need_build_packages() {
     need_packages "${library_packages[@]}" "${development_packages[@]}"

@@ -42,19 +42,6 @@ static int resolve_opts(rq_batch_opts *opts, struct rq_hierarchy **hierarchy)
     return 0;
 }
 
-static void count_units(const void *owner, rq_queue_stats *stats)
-{
-    const rq_batch *batch = owner;
-    stats->completed = rq_read_once(&batch->completed);
-    stats->failed = rq_read_once(&batch->failed);
-    stats->cancelled = rq_read_once(&batch->dropped);
-    stats->tasks.running = rq_read_once(&batch->running);
-    stats->tasks.submitted = rq_read_once(&batch->added);
-    stats->tasks.refused = rq_read_once(&batch->refused);
-    uint64_t begun = stats->completed + stats->failed + stats->cancelled + stats->tasks.running;
-    stats->tasks.depth = rq_max(stats->tasks.submitted, begun) - begun;
-}
-
 static void release(void *owner)
 {
     rq_batch *batch = owner;
@@ -66,7 +53,7 @@ static void release(void *owner)
  * runtime, whose threads would inherit the identity that the unit impersonates. */
 static int create_queue(rq_batch *batch, const rq_batch_opts *opts)
 {
-    static const struct rq_owner_ops ops = {RQ_KIND_BATCH, count_units, release};
+    static const struct rq_owner_ops ops = {RQ_KIND_BATCH, rq_batch_count_units, release};
     rq_queue_opts queue = {.name = opts->name,
                            .concurrency = opts->concurrency,
                            .qos = opts->qos,

@@ -13,10 +13,12 @@
 #include "batch/progress_bar.h"
 #include "batch/unit.h"
 #include "sched/core/lifecycle.h"
+#include "sched/task/context.h"
 #include "sched/task/scope.h"
 #include "sched/task/wait.h"
 
 #include <pthread.h>
+#include <ringq/stats.h>
 
 struct rq_batch {
     /* All [L]. This is the only shared cache line that a worker writes for a usual unit. */
@@ -60,6 +62,19 @@ struct rq_batch {
     uint64_t progress_due;      /* [R], and read under the lock while there is no collector */
     struct rq_progress_bar bar; /* [R] */
     struct rq_error_log errors; /* [L] */
+};
+
+struct batch_worker {
+    RQ_OWN_LINE struct rq_unit unit;
+    struct rq_item item;                            /* in the batch's .idle */
+    bool has_lent_slot;                             /* to the other batches of its category */
+    char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
+};
+
+/* The context in which a batch worker runs its units. */
+struct unit_context {
+    struct rq_context context;
+    struct batch_worker *worker;
 };
 
 static inline int rq_batch_check(const rq_batch *batch)
@@ -134,5 +149,19 @@ static inline bool rq_batch_obey_scope(rq_batch *batch)
 void rq_batch_unlock_and_wake(rq_batch *batch);
 
 void rq_batch_count(const rq_batch *batch, rq_batch_progress *progress);
+
+/* Its rq_owner_ops.count. It follows no pointer, so it works on a copy too. */
+static inline void rq_batch_count_units(const void *owner, rq_queue_stats *stats)
+{
+    const rq_batch *batch = owner;
+    stats->completed = rq_read_once(&batch->completed);
+    stats->failed = rq_read_once(&batch->failed);
+    stats->cancelled = rq_read_once(&batch->dropped);
+    stats->tasks.running = rq_read_once(&batch->running);
+    stats->tasks.submitted = rq_read_once(&batch->added);
+    stats->tasks.refused = rq_read_once(&batch->refused);
+    uint64_t begun = stats->completed + stats->failed + stats->cancelled + stats->tasks.running;
+    stats->tasks.depth = rq_max(stats->tasks.submitted, begun) - begun;
+}
 
 #endif

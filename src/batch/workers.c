@@ -18,19 +18,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-struct batch_worker {
-    RQ_OWN_LINE struct rq_unit unit;
-    struct rq_item item;                            /* in the batch's .idle */
-    bool has_lent_slot;                             /* to the other batches of its category */
-    char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
-};
-
-/* The context in which a batch worker runs its units. */
-struct unit_context {
-    struct rq_context context;
-    struct batch_worker *worker;
-};
-
 static void work(void *arg);
 
 static void describe(struct rq_context *context, bool is_overrun, struct rq_description *out)

@@ -32,24 +32,6 @@ static void finalize(void *context)
 }
 
 /* For statistics, with no lock. */
-static void count_jobs(const void *owner, rq_queue_stats *stats)
-{
-    const rq_dispatcher *dispatcher = owner;
-    const uint64_t *outcomes = dispatcher->history.outcomes;
-    stats->completed = rq_read_once(&outcomes[0]);
-    stats->failed = rq_read_once(&outcomes[RQ_JOB_FAILED - RQ_JOB_COMPLETED]);
-    stats->expired = rq_read_once(&outcomes[RQ_JOB_EXPIRED - RQ_JOB_COMPLETED]);
-    stats->cancelled = rq_read_once(&outcomes[RQ_JOB_CANCELLED - RQ_JOB_COMPLETED]);
-    stats->tasks.refused += atomic_load(&dispatcher->admission.refused);
-    uint64_t dequeued = atomic_load(&dispatcher->history.dequeued);
-    stats->retries = atomic_load(&dispatcher->admission.retried);
-    uint64_t accepted = stats->tasks.submitted = atomic_load(&dispatcher->admission.accepted);
-    uint64_t ended = stats->completed + stats->failed + stats->expired + stats->cancelled;
-    uint64_t unfinished = rq_max(accepted, ended) - ended;
-    stats->tasks.depth = rq_min(accepted + stats->retries - dequeued, unfinished);
-    stats->tasks.running = unfinished - stats->tasks.depth;
-}
-
 static void release(void *dispatcher)
 {
     rq_dispatcher_release(dispatcher);
@@ -70,7 +52,7 @@ static int create_queue(rq_dispatcher *dispatcher, const rq_dispatcher_opts *opt
         .fibers = opts->fibers,
         .stack_size = opts->stack_size,
     };
-    static const struct rq_owner_ops ops = {RQ_KIND_DISPATCHER, count_jobs, release};
+    static const struct rq_owner_ops ops = {RQ_KIND_DISPATCHER, rq_dispatcher_count_jobs, release};
     return rq_queue_create_owned(&dispatcher->queue, &queue, (struct rq_owner){&ops, dispatcher});
 }
 

@@ -18,10 +18,13 @@
 #include "job/table.h"
 #include "queue/service.h"
 #include "sched/core/lifecycle.h"
+#include "sched/task/context.h"
 #include "sched/task/scope.h"
 #include "sched/task/wait.h"
 
 #include <ringq/memory.h>
+#include <ringq/stats.h>
+#include <stdio.h>
 #include <string.h>
 
 /* The name of the task of a job with a delay. It tells that task from a retry, which has none. */
@@ -98,6 +101,20 @@ struct rq_dispatcher {
         struct rq_list drainers;      /* [H] */
         uint64_t outcomes[RQ_JOB_CANCELLED - RQ_JOB_COMPLETED + 1]; /* [H] */
     } history;
+};
+
+/* Each step is a task of its own, within the queue's task. */
+struct run {
+    struct rq_context context;
+    rq_job *job;
+    struct attempt { /* what this run of the step has left */
+        int error;
+        bool forgoes_retries;
+        char *message;
+        struct rq_job_result *result;
+    } attempt;
+    const rq_job_step *step;           /* NULL during the callbacks */
+    char description[RQ_NAME_MAX + 1]; /* the supervisor's */
 };
 
 /* As rq_wait_in(). The dispatcher is read only before the wait. */
@@ -186,6 +203,37 @@ static inline void rq_job_read_status(const rq_job *job, rq_job_status *status)
         memcpy(status->message, job->message, sizeof status->message);
     else
         status->message[0] = '\0';
+}
+
+/* Its rq_owner_ops.count. It follows no pointer, so it works on a copy too. */
+static inline void rq_dispatcher_count_jobs(const void *owner, rq_queue_stats *stats)
+{
+    const rq_dispatcher *dispatcher = owner;
+    const uint64_t *outcomes = dispatcher->history.outcomes;
+    stats->completed = rq_read_once(&outcomes[0]);
+    stats->failed = rq_read_once(&outcomes[RQ_JOB_FAILED - RQ_JOB_COMPLETED]);
+    stats->expired = rq_read_once(&outcomes[RQ_JOB_EXPIRED - RQ_JOB_COMPLETED]);
+    stats->cancelled = rq_read_once(&outcomes[RQ_JOB_CANCELLED - RQ_JOB_COMPLETED]);
+    stats->tasks.refused += atomic_load(&dispatcher->admission.refused);
+    uint64_t dequeued = atomic_load(&dispatcher->history.dequeued);
+    stats->retries = atomic_load(&dispatcher->admission.retried);
+    uint64_t accepted = stats->tasks.submitted = atomic_load(&dispatcher->admission.accepted);
+    uint64_t ended = stats->completed + stats->failed + stats->expired + stats->cancelled;
+    uint64_t unfinished = rq_max(accepted, ended) - ended;
+    stats->tasks.depth = rq_min(accepted + stats->retries - dequeued, unfinished);
+    stats->tasks.running = unfinished - stats->tasks.depth;
+}
+
+/* What reports call a job's step, or with a @step of -1 its callbacks. @step_name may be NULL. */
+static inline void rq_job_label(char out[RQ_NAME_MAX + 1], rq_job_id id, const char *name,
+                                ptrdiff_t step, const char *step_name)
+{
+    char id_text[RQ_JOB_ID_TEXT_SIZE], part[128] = "callbacks";
+    if (step >= 0)
+        (void)snprintf(part, sizeof part, "step %td%s%.100s", step, step_name ? " " : "",
+                       step_name ? step_name : "");
+    (void)snprintf(out, RQ_NAME_MAX + 1, "%s%s%.100s: %.111s", rq_job_id_format(id, id_text),
+                   *name ? " " : "", name, part);
 }
 
 #endif

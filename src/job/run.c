@@ -8,20 +8,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Each step is a task of its own, within the queue's task. */
-struct run {
-    struct rq_context context;
-    rq_job *job;
-    struct attempt { /* what this run of the step has left */
-        int error;
-        bool forgoes_retries;
-        char *message;
-        struct rq_job_result *result;
-    } attempt;
-    const rq_job_step *step;           /* NULL during the callbacks */
-    char description[RQ_NAME_MAX + 1]; /* the supervisor's */
-};
-
 /* For the job's own step, during which .runner does not change. */
 static struct attempt *attempt_of(const rq_job *job)
 {
@@ -32,14 +18,8 @@ static void describe(struct rq_context *context, bool is_overrun, struct rq_desc
 {
     (void)is_overrun;
     struct run *run = rq_container_of(context, struct run, context);
-
-    char id[RQ_JOB_ID_TEXT_SIZE], step[112] = "callbacks";
-    const char *name = rq_job_name(run->job), *step_name = run->step ? run->step->name : NULL;
-    if (run->step)
-        (void)snprintf(step, sizeof step, "step %td%s%s", run->step - run->job->steps,
-                       step_name ? " " : "", step_name ? step_name : "");
-    (void)snprintf(run->description, sizeof run->description, "%s%s%.100s: %s",
-                   rq_job_id_format(run->job->id, id), *name ? " " : "", name, step);
+    rq_job_label(run->description, run->job->id, rq_job_name(run->job),
+                 run->step ? run->step - run->job->steps : -1, run->step ? run->step->name : NULL);
     out->task_name = run->description;
 }
 

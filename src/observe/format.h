@@ -2,12 +2,13 @@
 #ifndef RQ_OBSERVE_FORMAT_H
 #define RQ_OBSERVE_FORMAT_H
 
+#include "observe/wording.h"
 #include "sched/monitor/snapshot.h"
 
 /* The strings of an rq_overrun that the snapshot does not hold. */
 struct rq_report_text {
     char function[RQ_NAME_MAX + 1], system_call[32];
-    char message[3072];
+    char message[RQ_MESSAGE_SIZE];
 };
 
 /* Any thread but the supervisor. Fill in the strings of .overrun. */

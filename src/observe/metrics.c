@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "base/text.h"
 #include "observe/render.h"
+#include "observe/wording.h"
 
 #include <inttypes.h>
 #include <ringq/clock.h>
@@ -133,18 +134,17 @@ static void write_classes(FILE *out, const struct family *family, size_t base,
 static void write_totals(FILE *out, const struct family *family, size_t base,
                          const rq_snapshot *snapshot)
 {
-    static const char *const kinds[] = {"queue", "batch", "dispatcher"};
     struct rq_quoted quoted;
     char name[64], labels[sizeof quoted + 100];
     (void)snprintf(name, sizeof name, "queue_%s", family->name);
     begin_family(out, name, family);
     for (size_t i = 0; i < snapshot->total_count; i++) {
         const rq_queue_stats *total = snapshot->totals[i];
-        if ((unsigned)total->kind >= RQ_COUNT(kinds) || !(family->kinds & 1U << total->kind))
+        if ((unsigned)total->kind > RQ_KIND_DISPATCHER || !(family->kinds & 1U << total->kind))
             continue;
         (void)snprintf(labels, sizeof labels, "queue=\"%s\",class=\"%s\",kind=\"%s\"%s",
                        rq_quote_strictly(&quoted, total->name), rq_qos_name(total->qos),
-                       kinds[total->kind], family->label);
+                       rq_kind_name(total->kind), family->label);
         write_series(out, family, name, labels, (const char *)total + base);
     }
 }

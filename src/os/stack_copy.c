@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-    RED_ZONE = 128, /* an epilogue's rules still point at what it has popped */
     LEAST_PAGE = 4096
 };
 
@@ -31,7 +30,6 @@ static size_t bytes_above(uint64_t sp, const struct rq_cpu_context *stack)
 #ifdef __x86_64__
 
 enum {
-    SP_NUMBER = 7,
     SWITCH_FRAME_WORDS = 7,
     RETURN_WORD = 6
 };
@@ -50,7 +48,6 @@ static void read_registers(struct rq_stack_copy *copy, const mcontext_t *machine
 #else
 
 enum {
-    SP_NUMBER = 31,
     SWITCH_FRAME_WORDS = 20,
     RETURN_WORD = 1
 };
@@ -59,13 +56,21 @@ static const uint8_t saved_by_switch[] = {29, 30, 19, 20, 21, 22, 23, 24, 25, 26
 static void read_registers(struct rq_stack_copy *copy, const mcontext_t *machine)
 {
     memcpy(copy->registers, machine->regs, sizeof machine->regs);
-    copy->registers[SP_NUMBER] = machine->sp;
+    copy->registers[RQ_SP_NUMBER] = machine->sp;
     copy->pc = machine->pc;
 }
 
 #endif
 
 /* The frame that switch.S has left is taken off, as if rq_switch_stack() had just been called. */
+void rq_stack_copy_restore(struct rq_stack_copy *copy)
+{
+    for (size_t i = 0; i < RQ_COUNT(saved_by_switch); i++)
+        copy->registers[saved_by_switch[i]] = copy->words[i];
+    copy->registers[RQ_SP_NUMBER] = copy->sp + SWITCH_FRAME_WORDS * sizeof *copy->words;
+    copy->pc = copy->words[RETURN_WORD] - 1;
+}
+
 struct rq_stack_copy *rq_stack_copy_context(const struct rq_cpu_context *context)
 {
     void *sp = *(void *const volatile *)&context->sp;
@@ -75,10 +80,7 @@ struct rq_stack_copy *rq_stack_copy_context(const struct rq_cpu_context *context
         return NULL;
     *copy = (struct rq_stack_copy){.sp = (uintptr_t)sp, .size = size};
     copy_words(copy->words, sp, size);
-    for (size_t i = 0; i < RQ_COUNT(saved_by_switch); i++)
-        copy->registers[saved_by_switch[i]] = copy->words[i];
-    copy->registers[SP_NUMBER] = copy->sp + SWITCH_FRAME_WORDS * sizeof *copy->words;
-    copy->pc = copy->words[RETURN_WORD] - 1;
+    rq_stack_copy_restore(copy);
     return copy;
 }
 
@@ -86,7 +88,7 @@ bool rq_stack_copy_interrupted(struct rq_stack_copy *copy, const ucontext_t *int
                                const struct rq_cpu_context *stack)
 {
     read_registers(copy, &interrupted->uc_mcontext);
-    copy->sp = (copy->registers[SP_NUMBER] - RED_ZONE) & ~(uint64_t)7;
+    copy->sp = (copy->registers[RQ_SP_NUMBER] - RQ_RED_ZONE) & ~(uint64_t)7;
     copy->size = bytes_above(copy->sp, stack);
     copy_words(copy->words, (void *)copy->sp, copy->size); /* NOLINT(performance-no-int-to-ptr) */
     return copy->size;
@@ -102,7 +104,7 @@ static bool is_readable(uint64_t address)
 void rq_stack_copy_readable(struct rq_stack_copy *copy, const ucontext_t *interrupted)
 {
     read_registers(copy, &interrupted->uc_mcontext);
-    uint64_t start = (copy->registers[SP_NUMBER] - RED_ZONE) & ~(uint64_t)7;
+    uint64_t start = (copy->registers[RQ_SP_NUMBER] - RQ_RED_ZONE) & ~(uint64_t)7;
     /* After an overflow, the stack pointer is below the stack. */
     for (size_t pages = 0; pages < RQ_STACK_COPY_MAX / LEAST_PAGE && !is_readable(start); pages++)
         start = (start | (LEAST_PAGE - 1)) + 1;

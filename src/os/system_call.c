@@ -40,6 +40,14 @@ static const struct {
 };
 /* clang-format on */
 
+void rq_system_call_name(long number, char *out, size_t size)
+{
+    (void)snprintf(out, size, number < 0 ? "a page fault" : "system call %ld", number);
+    for (size_t i = 0; i < RQ_COUNT(calls); i++)
+        if (calls[i].number == number)
+            (void)snprintf(out, size, "%s", calls[i].name);
+}
+
 void rq_system_call_of(int tid, char *out, size_t size)
 {
     char text[32], *end; /* "running", or the number and then the arguments */
@@ -49,8 +57,5 @@ void rq_system_call_of(int tid, char *out, size_t size)
         *out = '\0';
         return;
     }
-    (void)snprintf(out, size, number < 0 ? "a page fault" : "system call %ld", number);
-    for (size_t i = 0; i < RQ_COUNT(calls); i++)
-        if (calls[i].number == number)
-            (void)snprintf(out, size, "%s", calls[i].name);
+    rq_system_call_name(number, out, size);
 }

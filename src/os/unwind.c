@@ -26,7 +26,6 @@
 #endif
 
 enum {
-    MOST_FRAMES = 48,
     CACHED_SYMBOLS = 509,
     NAME_BYTES = 256
 };
@@ -42,8 +41,10 @@ struct rq_unwinder {
     uint64_t listed_at;
     bool attached;
     const struct rq_stack_copy *stack;
-    uintptr_t frames[MOST_FRAMES];
-    size_t frame_count;
+    struct rq_frames *frames;
+    const struct rq_foreign_files *foreign; /* or NULL, for this process's */
+    Elf64_Ehdr header; /* names the architecture, which libdw will not learn from a deleted file */
+    Elf *machine;
     struct symbol cache[CACHED_SYMBOLS]; /* libdw reads a whole symbol table for each look-up */
 };
 
@@ -82,6 +83,17 @@ static int map_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Ad
     return -1;
 }
 
+static int map_foreign_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                            char **file_name, Elf **elf)
+{
+    (void)module, (void)name, (void)file_name;
+    const struct rq_foreign_files *foreign = *data;
+    size_t size;
+    char *image = foreign->image_at(foreign->context, base, &size);
+    *elf = image ? elf_memory(image, size) : NULL;
+    return -1;
+}
+
 /* libdw's default callback may ask a debuginfod server. */
 static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                               const char *file, const char *link, GElf_Word crc, char **found)
@@ -93,6 +105,8 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
 
 static void list_files(struct rq_unwinder *unwinder)
 {
+    if (unwinder->foreign)
+        return;
     dwfl_report_begin(unwinder->dwfl);
     dwfl_linux_proc_report(unwinder->dwfl, own_pid_in_proc());
     dwfl_report_end(unwinder->dwfl, NULL, NULL);
@@ -108,21 +122,55 @@ static void list_files_for(struct rq_unwinder *unwinder, uintptr_t address)
         list_files(unwinder);
 }
 
+static struct rq_unwinder *new_unwinder(const Dwfl_Callbacks *callbacks)
+{
+    struct rq_unwinder *unwinder = calloc(1, sizeof *unwinder);
+    if (!unwinder || !(unwinder->dwfl = dwfl_begin(callbacks))) {
+        free(unwinder);
+        return NULL;
+    }
+    unwinder->header = (Elf64_Ehdr){
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_machine = RQ_ELF_MACHINE,
+        .e_version = EV_CURRENT};
+    unwinder->machine = elf_memory((char *)&unwinder->header, sizeof unwinder->header);
+    return unwinder;
+}
+
 struct rq_unwinder *rq_unwinder_new(void)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = map_file,
                                              .find_debuginfo = find_no_debug_file};
-    struct rq_unwinder *unwinder = calloc(1, sizeof *unwinder);
-    if (unwinder && (unwinder->dwfl = dwfl_begin(&callbacks)))
-        return unwinder;
-    free(unwinder);
-    return NULL;
+    return new_unwinder(&callbacks);
+}
+
+struct rq_unwinder *rq_unwinder_new_foreign(const struct rq_foreign_files *foreign)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = map_foreign_file,
+                                             .find_debuginfo = find_no_debug_file};
+    struct rq_unwinder *unwinder = new_unwinder(&callbacks);
+    if (!unwinder)
+        return NULL;
+    unwinder->foreign = foreign;
+    dwfl_report_begin(unwinder->dwfl);
+    for (size_t i = 0; i < foreign->count; i++) {
+        const struct rq_foreign_file *file = &foreign->files[i];
+        Dwfl_Module *module =
+            dwfl_report_module(unwinder->dwfl, file->name, file->start, file->end);
+        void **data;
+        if (module && dwfl_module_info(module, &data, NULL, NULL, NULL, NULL, NULL, NULL))
+            *data = (void *)foreign;
+    }
+    dwfl_report_end(unwinder->dwfl, NULL, NULL);
+    return unwinder;
 }
 
 void rq_unwinder_free(struct rq_unwinder *unwinder)
 {
-    if (unwinder)
+    if (unwinder) {
         dwfl_end(unwinder->dwfl);
+        elf_end(unwinder->machine);
+    }
     free(unwinder);
 }
 
@@ -171,13 +219,18 @@ static pid_t next_thread(Dwfl *dwfl, void *unwinder, void **thread)
     return first;
 }
 
-static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *unwinder)
+/* libdw does not say which word is a return address. It needs only addresses, so all are stripped.
+ */
+static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *argument)
 {
     (void)dwfl;
-    const struct rq_stack_copy *stack = ((struct rq_unwinder *)unwinder)->stack;
+    struct rq_unwinder *unwinder = argument;
+    const struct rq_stack_copy *stack = unwinder->stack;
     uint64_t index = (address - stack->sp) / sizeof *word;
     bool inside = index < stack->size / sizeof *word;
-    *word = inside ? stack->words[index] : 0;
+    *word = inside ? rq_strip_signature(stack->words[index]) : 0;
+    if (inside)
+        unwinder->frames->reach = rq_max(unwinder->frames->reach, address);
     return inside;
 }
 
@@ -192,7 +245,7 @@ static uint64_t innermost_pc(Dwfl *dwfl, const struct rq_stack_copy *stack)
     Dwfl_Module *module = dwfl_addrmodule(dwfl, stack->pc);
     Dwarf_CFI *table = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
     if (table && dwarf_cfi_addrframe(table, stack->pc - bias, &rules))
-        return stack->registers[30] - 1;
+        return rq_strip_signature(stack->registers[30]) - 1;
     free(rules);
 #endif
     return stack->pc;
@@ -202,18 +255,21 @@ static bool set_registers(Dwfl_Thread *thread, void *unwinder)
 {
     const struct rq_stack_copy *stack = ((struct rq_unwinder *)unwinder)->stack;
     dwfl_thread_state_register_pc(thread, innermost_pc(dwfl_thread_dwfl(thread), stack));
-    return dwfl_thread_state_registers(thread, 0, REGISTERS, stack->registers);
+    Dwarf_Word registers[REGISTERS];
+    for (size_t i = 0; i < REGISTERS; i++)
+        registers[i] = rq_strip_signature(stack->registers[i]);
+    return dwfl_thread_state_registers(thread, 0, REGISTERS, registers);
 }
 
 static int note_frame(Dwfl_Frame *frame, void *argument)
 {
-    struct rq_unwinder *unwinder = argument;
+    struct rq_frames *frames = argument;
     Dwarf_Addr pc;
     bool is_exact;
     if (!dwfl_frame_pc(frame, &pc, &is_exact))
         return DWARF_CB_ABORT;
-    unwinder->frames[unwinder->frame_count++] = pc - !is_exact; /* in the call, not after it */
-    return unwinder->frame_count < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+    frames->pcs[frames->count++] = pc - !is_exact; /* in the call, not after it */
+    return frames->count < RQ_FRAMES_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 /* Return: whether the outermost frame that it found is in a file that it knows. */
@@ -222,29 +278,36 @@ static bool unwind(struct rq_unwinder *unwinder)
     static const Dwfl_Thread_Callbacks callbacks = {.next_thread = next_thread,
                                                     .memory_read = read_word,
                                                     .set_initial_registers = set_registers};
-    unwinder->frame_count = 0;
+    struct rq_frames *frames = unwinder->frames;
+    frames->count = frames->reach = 0;
     if (!unwinder->attached)
-        unwinder->attached =
-            dwfl_attach_state(unwinder->dwfl, NULL, own_pid_in_proc(), &callbacks, unwinder);
-    dwfl_getthread_frames(unwinder->dwfl, 1, note_frame, unwinder);
-    return unwinder->frame_count &&
-           dwfl_addrmodule(unwinder->dwfl, unwinder->frames[unwinder->frame_count - 1]);
+        unwinder->attached = dwfl_attach_state(unwinder->dwfl, unwinder->machine, own_pid_in_proc(),
+                                               &callbacks, unwinder);
+    dwfl_getthread_frames(unwinder->dwfl, 1, note_frame, frames);
+    return frames->count && dwfl_addrmodule(unwinder->dwfl, frames->pcs[frames->count - 1]);
 }
 
-void rq_unwinder_backtrace(struct rq_unwinder *unwinder, const struct rq_stack_copy *stack,
-                           char *out, size_t size)
+void rq_unwinder_unwind(struct rq_unwinder *unwinder, const struct rq_stack_copy *stack,
+                        struct rq_frames *frames)
 {
-    *out = '\0';
+    frames->count = frames->reach = 0;
     if (!unwinder)
         return;
     unwinder->stack = stack;
+    unwinder->frames = frames;
     list_files_for(unwinder, stack->pc);
-    if (!unwind(unwinder)) {
+    if (!unwind(unwinder) && !unwinder->foreign) {
         list_files(unwinder);
         unwind(unwinder);
     }
-    for (size_t i = 0, used = 0; i < unwinder->frame_count; i++) {
-        struct symbol symbol = look_up(unwinder, unwinder->frames[i]);
+}
+
+void rq_unwinder_write(struct rq_unwinder *unwinder, const struct rq_frames *frames, char *out,
+                       size_t size)
+{
+    *out = '\0';
+    for (size_t i = 0, used = 0; i < frames->count; i++) {
+        struct symbol symbol = look_up(unwinder, frames->pcs[i]);
         char name[NAME_BYTES], file[NAME_BYTES];
         write_name(symbol, name, sizeof name);
         rq_escape(file, sizeof file, symbol.file ? symbol.file : "", "");
@@ -276,11 +339,32 @@ void rq_unwinder_name(struct rq_unwinder *unwinder, uintptr_t address, char *out
     (void)snprintf(out, size, "%#" PRIxPTR, address);
 }
 
-void rq_unwinder_backtrace(struct rq_unwinder *unwinder, const struct rq_stack_copy *stack,
-                           char *out, size_t size)
+struct rq_unwinder *rq_unwinder_new_foreign(const struct rq_foreign_files *foreign)
 {
-    (void)unwinder, (void)stack, (void)size;
+    (void)foreign;
+    return NULL;
+}
+
+void rq_unwinder_unwind(struct rq_unwinder *unwinder, const struct rq_stack_copy *stack,
+                        struct rq_frames *frames)
+{
+    (void)unwinder, (void)stack;
+    frames->count = frames->reach = 0;
+}
+
+void rq_unwinder_write(struct rq_unwinder *unwinder, const struct rq_frames *frames, char *out,
+                       size_t size)
+{
+    (void)unwinder, (void)frames, (void)size;
     *out = '\0';
 }
 
 #endif
+
+void rq_unwinder_backtrace(struct rq_unwinder *unwinder, const struct rq_stack_copy *stack,
+                           char *out, size_t size)
+{
+    struct rq_frames frames;
+    rq_unwinder_unwind(unwinder, stack, &frames);
+    rq_unwinder_write(unwinder, &frames, out, size);
+}

@@ -133,6 +133,13 @@ void rq_counters_read(rq_queue *queue, rq_queue_stats *stats)
     stats->tasks.submitted = submitted_count(queue);
 }
 
+uint64_t rq_timings_oldest_wait(const struct timings *timings, struct rq_line line, uint64_t now)
+{
+    uint64_t age = rq_marks_age(&timings->marks, line, now),
+             due = rq_load_relaxed(&timings->earliest);
+    return rq_max(age, due ? rq_time_until(now, due) : 0);
+}
+
 uint64_t rq_counters_oldest_wait(rq_queue *queue)
 {
     uint64_t before = rq_now();
@@ -141,10 +148,9 @@ uint64_t rq_counters_oldest_wait(rq_queue *queue)
         line.joined > line.left ? rq_timings_of(queue) : rq_timings_peek(queue);
     if (!timings)
         return 0;
-    uint64_t age = rq_marks_age(&timings->marks, line, before);
+    uint64_t age = rq_timings_oldest_wait(timings, line, before);
     rq_marks_add(&timings->marks, line, rq_now());
-    uint64_t due = rq_load_relaxed(&timings->earliest);
-    return rq_max(age, due ? rq_time_until(before, due) : 0);
+    return age;
 }
 
 void rq_counters_retire(rq_queue *queue)

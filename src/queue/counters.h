@@ -64,7 +64,10 @@ struct rq_line rq_line_of(rq_queue *queue);
 /* All figures of a queue but .oldest_wait_ns. */
 void rq_counters_read(rq_queue *queue, rq_queue_stats *stats);
 
-/* Return: that figure. It leaves a mark, so that the next reader knows at least of this wait. */
+/* Return: that figure, as far as @timings show it. */
+uint64_t rq_timings_oldest_wait(const struct timings *timings, struct rq_line line, uint64_t now);
+
+/* The same now. It leaves a mark, so that the next reader knows at least of this wait. */
 uint64_t rq_counters_oldest_wait(rq_queue *queue);
 
 /* The queue has left the registry: keep its counts in its total. Later, free its counters. */

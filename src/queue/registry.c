@@ -7,20 +7,8 @@
 
 #include <sys/mman.h>
 
-/* Segment n has the places from 2^n up to 2^(n+1), so the table grows without being copied. */
-enum {
-    FIRST_SEGMENT = 8,
-    SEGMENTS = 31,
-    FIRST_PLACE = 1 << FIRST_SEGMENT
-};
-
-struct entry {
-    rq_queue *queue;
-    atomic_uint holds; /* the queue's own and one for each visit; above 0 it publishes .queue */
-    atomic_uint below; /* in the stack */
-};
-
-static _Atomic(struct entry *) segments[SEGMENTS]; /* each is mapped before .used passes into it */
+static _Atomic(struct registry_entry *)
+    segments[SEGMENTS]; /* each is mapped before .used passes into it */
 static atomic_uint used = FIRST_PLACE;
 static struct rq_id_stack vacant;
 
@@ -29,7 +17,7 @@ static unsigned segment_of(uint32_t place)
     return 31 - (unsigned)__builtin_clz(place);
 }
 
-static struct entry *entry_at(uint32_t place)
+static struct registry_entry *entry_at(uint32_t place)
 {
     unsigned segment = segment_of(place);
     return atomic_load(&segments[segment]) + (place - (UINT32_C(1) << segment));
@@ -41,11 +29,12 @@ static bool map_segment(unsigned segment)
         return false;
     if (atomic_load(&segments[segment]))
         return true;
-    size_t bytes = sizeof(struct entry) << segment;
+    size_t bytes = sizeof(struct registry_entry) << segment;
     void *entries = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (entries == MAP_FAILED)
         return false;
-    if (!atomic_compare_exchange_strong(&segments[segment], &(struct entry *){NULL}, entries))
+    if (!atomic_compare_exchange_strong(&segments[segment], &(struct registry_entry *){NULL},
+                                        entries))
         munmap(entries, bytes);
     return true;
 }
@@ -95,7 +84,7 @@ void rq_queue_release(rq_queue *queue)
 
 void rq_registry_enter(rq_queue *queue)
 {
-    struct entry *entry = entry_at(queue->place);
+    struct registry_entry *entry = entry_at(queue->place);
     entry->queue = queue;
     atomic_store(&entry->holds, 1);
 }
@@ -109,7 +98,7 @@ void rq_registry_leave(rq_queue *queue)
     rq_queue_release(queue);
 }
 
-static rq_queue *hold(struct entry *entry)
+static rq_queue *hold(struct registry_entry *entry)
 {
     for (unsigned holds = atomic_load(&entry->holds); holds;)
         if (atomic_compare_exchange_weak(&entry->holds, &holds, holds + 1))
@@ -129,4 +118,9 @@ int rq_registry_each(int (*visit)(rq_queue *queue, void *context), void *context
         rq_registry_leave(queue);
     }
     return result;
+}
+
+struct rq_registry_location rq_registry_locate(void)
+{
+    return (struct rq_registry_location){segments, &used};
 }

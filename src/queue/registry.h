@@ -5,6 +5,19 @@
 
 #include "queue/internal.h"
 
+/* Segment n has the places from 2^n up to 2^(n+1), so the table grows without being copied. */
+enum {
+    FIRST_SEGMENT = 8,
+    SEGMENTS = 31,
+    FIRST_PLACE = 1 << FIRST_SEGMENT
+};
+
+struct registry_entry {
+    rq_queue *queue;
+    atomic_uint holds; /* the queue's own and one for each visit; above 0 it publishes .queue */
+    atomic_uint below; /* in the stack */
+};
+
 /* Keep a queue's memory, and no more than that. */
 static inline void rq_queue_retain(rq_queue *queue)
 {
@@ -28,5 +41,11 @@ void rq_registry_leave(rq_queue *queue);
  * queue may have any .lifecycle. Return: 0, or the first other result of @visit, which ends the
  * walk. */
 int rq_registry_each(int (*visit)(rq_queue *queue, void *context), void *context);
+
+/* For a reader outside the process: the SEGMENTS pointers, and the end of the places in use. */
+struct rq_registry_location {
+    const void *segments, *used;
+};
+struct rq_registry_location rq_registry_locate(void);
 
 #endif

@@ -159,3 +159,13 @@ void rq_totals_forget(void)
     memset(class_highest, 0, sizeof class_highest);
     rq_store_relaxed(&named, 0);
 }
+
+struct rq_totals_location rq_totals_locate(void)
+{
+    return (struct rq_totals_location){.table = totals,
+                                       .stride = sizeof *totals,
+                                       .is_used = offsetof(struct total, is_used),
+                                       .key = offsetof(struct total, key),
+                                       .name = offsetof(struct total, name),
+                                       .retired = offsetof(struct total, retired)};
+}

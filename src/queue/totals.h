@@ -37,4 +37,12 @@ void rq_class_keep_rising(rq_qos qos, rq_queue_stats *sum);
 /* In a forked child. */
 void rq_totals_forget(void);
 
+/* For a reader outside the process: the table, and the offsets of what it needs in each total. The
+ * retired counts are the figures of an rq_queue_stats from .tasks to .retries. */
+struct rq_totals_location {
+    const void *table;
+    size_t stride, is_used, key, name, retired;
+};
+struct rq_totals_location rq_totals_locate(void);
+
 #endif

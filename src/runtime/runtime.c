@@ -17,6 +17,7 @@
 #include "os/identity.h"
 #include "queue/stats.h"
 #include "runtime/main_thread.h"
+#include "runtime/root.h"
 #include "sched/core/config.h"
 #include "sched/core/cpus.h"
 #include "sched/core/loan.h"
@@ -105,6 +106,11 @@ static void note_fork_in_parent(void)
 __attribute__((constructor(101))) static void handle_forks(void)
 {
     handles_fork = pthread_atfork(NULL, note_fork_in_parent, start_afresh_in_child) == 0;
+}
+
+__attribute__((constructor(101))) static void publish_root(void)
+{
+    rq_root_publish();
 }
 
 /* Whoever holds the lock is starting or stopping the runtime, and exit must not wait for that. */

@@ -15,15 +15,15 @@ enum {
 };
 
 static const struct {
-    const char *name, *label;
+    const char *name;
     rq_class_config defaults;
 } table[RQ_QOS_END] = {
-    [RQ_QOS_BACKGROUND] = {"background", "backgnd", {19, 1}},
-    [RQ_QOS_UTILITY] = {"utility", "utility", {10, 10}},
-    [RQ_QOS_DEFAULT] = {"default", "default", {0, 100}},
-    [RQ_QOS_USER_INITIATED] = {"user_initiated", "userini", {-5, 300}},
-    [RQ_QOS_DEADLINE_REQUEST] = {"deadline_request", "request", {-10, 1000}},
-    [RQ_QOS_USER_INTERACTIVE] = {"user_interactive", "interac", {-15, 3000}},
+    [RQ_QOS_BACKGROUND] = {"background", {19, 1}},
+    [RQ_QOS_UTILITY] = {"utility", {10, 10}},
+    [RQ_QOS_DEFAULT] = {"default", {0, 100}},
+    [RQ_QOS_USER_INITIATED] = {"user_initiated", {-5, 300}},
+    [RQ_QOS_DEADLINE_REQUEST] = {"deadline_request", {-10, 1000}},
+    [RQ_QOS_USER_INTERACTIVE] = {"user_interactive", {-15, 3000}},
 };
 
 struct rq_settings rq_settings;
@@ -51,11 +51,6 @@ uint64_t rq_watchdog_limit(void)
 const char *rq_qos_name(rq_qos qos)
 {
     return rq_qos_is_valid(qos) && qos != RQ_QOS_UNSET ? table[qos].name : "unknown";
-}
-
-const char *rq_class_label(rq_qos qos)
-{
-    return table[qos].label;
 }
 
 int rq_weight_check(const char *whose, int weight)

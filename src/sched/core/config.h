@@ -83,7 +83,4 @@ int rq_config_read_backend(bool *use_uring);
 /* @weight may be 0. @whose is for the cause. */
 int rq_weight_check(const char *whose, int weight);
 
-/* A class's name in at most seven letters, for its threads' names. */
-const char *rq_class_label(rq_qos qos);
-
 #endif

@@ -8,6 +8,7 @@
 #include "sched/core/hooks.h"
 #include "sched/core/internal.h"
 #include "sched/core/loan.h"
+#include "sched/core/stack_group.h"
 #include "sched/core/ticker.h"
 #include "sched/core/wake.h"
 
@@ -21,44 +22,12 @@ enum {
     GROUPS_PER_SWEEP = 8, /* about half a millisecond */
     IDLE_GROUPS_PER_BUSY_ONE = 16,
     TRIMMED_AGE = 2,
-    STACK_COLOURS = 8, /* more would push more stacks into a second page */
     LARGEST_SPARE_ORDER = 20 /* a worker's spares are never swept */
-};
-
-/* The struct is kept until the runtime stops, so that the supervisor can walk the groups. */
-struct stack_group {
-    struct stack_group *older; /* constant, as are the next two */
-    struct class *cls;
-    uint8_t order, count;
-    bool is_out;               /* under the lock: one thread has it to itself, except for .free */
-    uint32_t free;             /* likewise; a bit for each stack */
-    struct rq_link link;       /* likewise; in .with_room while it is in the pool and has room */
-    struct rq_stack_area area; /* for whoever has it out, as is the next */
-    uint32_t guarded;
-    _Atomic uint32_t ready; /* publishes the stacks that hold a fiber; only the supervisor clears */
 };
 
 static uint32_t all_of(const struct stack_group *group)
 {
     return UINT32_MAX >> (RQ_STACKS_PER_AREA - group->count);
-}
-
-/* The guard's width is a multiple of the page size, and so must the stride be. */
-static size_t stride_of(const struct stack_group *group)
-{
-    return RQ_GUARD_BYTES + rq_max((size_t)1 << group->order, RQ_GUARD_BYTES);
-}
-
-static char *bottom_at(const struct stack_group *group, unsigned index)
-{
-    return group->area.base + index * stride_of(group) + RQ_GUARD_BYTES;
-}
-
-/* Stacks begin at different places in their pages, or they would all share a few cache sets. */
-static struct fiber *fiber_at(const struct stack_group *group, unsigned index)
-{
-    char *top = group->area.base + (index + 1) * stride_of(group) - (size_t)(index % STACK_COLOURS) * 64;
-    return (struct fiber *)(void *)top - 1;
 }
 
 /* With the lock held: set these two fields, and keep .with_room in step. */

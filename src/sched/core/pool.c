@@ -28,12 +28,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE])
-{
-    (void)snprintf(name, RQ_THREAD_NAME_SIZE, "rq-%.7s-%u", rq_class_label(worker->qos),
-                   (unsigned)worker->index % RQ_THREADS_MAX);
-}
-
 struct rq_strand *rq_worker_home(struct rq_worker *worker)
 {
     return &worker_of(worker)->home;

@@ -5,13 +5,23 @@
 
 #include "sched/core/worker.h"
 
+#include <ringq/runtime.h>
 #include <ringq/stats.h>
+#include <stdio.h>
 
 enum {
     RQ_THREAD_NAME_SIZE = 16
 };
 
-void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE]);
+static inline void rq_worker_name(const struct rq_worker *worker, char name[RQ_THREAD_NAME_SIZE])
+{
+    static const char *const labels[RQ_QOS_END] = {
+        [RQ_QOS_BACKGROUND] = "backgnd",       [RQ_QOS_UTILITY] = "utility",
+        [RQ_QOS_DEFAULT] = "default",          [RQ_QOS_USER_INITIATED] = "userini",
+        [RQ_QOS_DEADLINE_REQUEST] = "request", [RQ_QOS_USER_INTERACTIVE] = "interac"};
+    (void)snprintf(name, RQ_THREAD_NAME_SIZE, "rq-%.7s-%u", labels[worker->qos],
+                   (unsigned)worker->index % RQ_THREADS_MAX);
+}
 
 /* The strand of a worker's own thread, and what that sleeps on. */
 struct rq_strand *rq_worker_home(struct rq_worker *worker);

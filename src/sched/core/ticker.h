@@ -21,6 +21,7 @@ struct rq_ticker {
     atomic_uint pace_wanted;      /* anyone sets an rq_pace */
     atomic_uint pace_heard;       /* those that nobody need ask for yet */
     _Atomic uint64_t wakes_at;    /* when it next looks */
+    _Atomic uint64_t looked_at;   /* and when it last did, which dates a core dump */
 
     /* Limits are measured on the watch clock, which stands still while the process is stopped. */
     _Atomic uint64_t excused_ns; /* how far that clock is behind */

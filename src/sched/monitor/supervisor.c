@@ -102,6 +102,7 @@ static uint64_t read_watch_clock(struct schedule *plan)
         plan->standstill_ns = late;
     plan->looked_at = now;
     raise_ceiling(now);
+    rq_store_relaxed(&rq_ticker.looked_at, now);
     return now - rq_load_relaxed(&rq_ticker.excused_ns);
 }
 
