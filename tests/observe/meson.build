@@ -10,3 +10,9 @@ test('metrics', executable('observe_metrics', 'metrics.c', '../work/batch_suppor
 # For formats.py, which CI runs. A set-id program takes only absolute paths to its libraries.
 executable('subject', 'subject.c', dependencies: native_support_dep,
   build_rpath: meson.project_build_root() / 'src')
+
+# For inspection.py, which CI runs too.
+foreach name, flag : {'stuck': '-fomit-frame-pointer', 'stuck_framed': '-fno-omit-frame-pointer'}
+  executable(name, 'stuck.c', c_args: ['-O2', flag], dependencies: ringq_dep,
+    build_rpath: meson.project_build_root() / 'src')
+endforeach

@@ -122,7 +122,8 @@ bool dump(int pid, const char *core, bool as_json)
         rq_log("this command was built without libdw, so there are no backtraces");
     if (survey->unreadable)
         rq_log("%zu queues, workers or stacks are left out: %s", survey->unreadable,
-               core ? "the core lacks them, or they are damaged"
+               core ? "the core lacks them, or they are damaged. gdb's gcore cannot copy fibers' "
+                      "stacks on Linux 6.13 and later; the kernel's own cores have them"
                     : "they went away while they were read, or are damaged");
     bool is_whole = !target->is_damaged && !(core && survey->unreadable);
     stacks_free(stacks);

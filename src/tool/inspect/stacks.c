@@ -73,16 +73,33 @@ static bool is_return_address(const struct rq_frames *frames, uint64_t word)
     return false;
 }
 
-static struct pattern *add_pattern(struct pattern **list, const struct rq_frames *frames,
+/* The frames beyond a task's function are ringq's own. They differ, as when a task is sampled, and
+ * would split a group. Return: how many are left without them. */
+static size_t frames_within(struct rq_unwinder *unwinder, const struct rq_frames *frames,
+                            rq_fn function)
+{
+    char wanted[RQ_NAME_MAX + 1], name[sizeof wanted];
+    rq_unwinder_name(unwinder, (uintptr_t)function, wanted, sizeof wanted);
+    for (size_t count = frames->count; count; count--) {
+        rq_unwinder_name(unwinder, frames->pcs[count - 1], name, sizeof name);
+        if (!strcmp(name, wanted))
+            return count;
+    }
+    return frames->count;
+}
+
+static struct pattern *add_pattern(struct stacks *stacks, struct pattern **list,
+                                   const struct task *task, const struct rq_frames *frames,
                                    size_t words)
 {
     struct pattern *pattern = allocate(1, sizeof *pattern + words * sizeof *pattern->words);
     pattern->frames = *frames;
+    pattern->frames.count = frames_within(stacks->target->unwinder, frames, task->function);
     pattern->next = *list;
     return *list = pattern;
 }
 
-static const struct rq_frames *unwind_suspended(struct stacks *stacks)
+static const struct rq_frames *unwind_suspended(struct stacks *stacks, const struct task *task)
 {
     const struct rq_stack_copy *copy = stacks->copy;
     struct pattern **bucket = &stacks->buckets[(copy->pc + copy->size / 16) % BUCKETS],
@@ -96,7 +113,7 @@ static const struct rq_frames *unwind_suspended(struct stacks *stacks)
     size_t words = copy->size / sizeof *copy->words, count = 0;
     for (size_t i = 0; i < words; i++)
         count += is_return_address(&frames, rq_strip_signature(copy->words[i]));
-    pattern = add_pattern(bucket, &frames, count);
+    pattern = add_pattern(stacks, bucket, task, &frames, count);
     pattern->size = copy->size;
     for (size_t i = 0; i < words; i++) {
         uint64_t word = rq_strip_signature(copy->words[i]);
@@ -130,7 +147,7 @@ static const struct rq_frames *unwind_thread(struct stacks *stacks, const struct
             break;
     }
     return frames.count && is_still_there(target, task)
-               ? &add_pattern(&stacks->threads, &frames, 0)->frames
+               ? &add_pattern(stacks, &stacks->threads, task, &frames, 0)->frames
                : NULL;
 }
 
@@ -156,5 +173,5 @@ const struct rq_frames *stacks_unwind(struct stacks *stacks, const struct task *
         after.strand.park != before.strand.park)
         return NULL;
     rq_stack_copy_restore(stacks->copy);
-    return unwind_suspended(stacks);
+    return unwind_suspended(stacks, task);
 }

@@ -1,0 +1,199 @@
+/* stuck.c - a program with a task stuck in each way, for inspection.py to look into.
+ * Usage: stuck IDLE_FIBERS. For each byte of input it prints two counts, and it ends with that. */
+#include <ringq/ringq.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* It keeps its name, and with a STAY at its end its frame. */
+#define NAMED __attribute__((noinline, used))
+#define STAY() __asm__ volatile("" ::: "memory")
+
+static rq_mutex ledger, stock, mains;
+static rq_sem never, has_ledger, has_stock;
+static int silent[2];
+static atomic_ulong spins, interruptions;
+
+static void must(int err)
+{
+    if (err) {
+        fprintf(stderr, "stuck: %s\n", rq_last_error());
+        _exit(1);
+    }
+}
+
+static NAMED void take_stock(void)
+{
+    rq_mutex_lock(&stock);
+    STAY();
+}
+
+static NAMED void take_ledger(void)
+{
+    rq_mutex_lock(&ledger);
+    STAY();
+}
+
+static void sell(void *unused)
+{
+    (void)unused;
+    take_ledger();
+    rq_sem_release(&has_ledger, 1);
+    rq_sem_acquire(&has_stock);
+    take_stock();
+    STAY();
+}
+
+static void restock(void *unused)
+{
+    (void)unused;
+    take_stock();
+    rq_sem_release(&has_stock, 1);
+    rq_sem_acquire(&has_ledger);
+    take_ledger();
+    STAY();
+}
+
+static NAMED void ask_the_bank(void)
+{
+    char byte;
+    (void)!read(silent[0], &byte, 1);
+    STAY();
+}
+
+static void pay(void *unused)
+{
+    (void)unused;
+    ask_the_bank();
+    STAY();
+}
+
+static void await_payment(void *payment)
+{
+    rq_task_wait(payment, RQ_FOREVER);
+    STAY();
+}
+
+static void await_main(void *unused)
+{
+    (void)unused;
+    rq_mutex_lock(&mains);
+    STAY();
+}
+
+/* A stop of its thread would make this call fail. */
+static void watch_events(void *unused)
+{
+    (void)unused;
+    for (int set = epoll_create1(0);; interruptions++)
+        epoll_wait(set, &(struct epoll_event){0}, 1, -1);
+}
+
+static NAMED void plan_route(void)
+{
+    while (++spins) {
+    }
+}
+
+static void deliver(void *unused)
+{
+    (void)unused;
+    plan_route();
+    STAY();
+}
+
+static NAMED void await_request(void)
+{
+    rq_sem_acquire(&never);
+    STAY();
+}
+
+/* Its stack is as deep as the other's, and must not be taken for it. */
+static NAMED void await_upgrade(void)
+{
+    rq_sem_acquire(&never);
+    STAY();
+    __asm__ volatile("nop");
+}
+
+static void serve(void *is_odd)
+{
+    (is_odd ? await_upgrade : await_request)();
+    STAY();
+}
+
+static int import_file(rq_unit *unit, void *args)
+{
+    (void)unit, (void)args;
+    ask_the_bank();
+    return 0;
+}
+
+static int charge_card(rq_job *job, void *arg)
+{
+    (void)job, (void)arg;
+    await_request();
+    return 0;
+}
+
+static rq_queue *new_queue(rq_queue_opts opts)
+{
+    rq_queue *queue;
+    must(rq_queue_create(&queue, &opts));
+    return queue;
+}
+
+static rq_task *submit(rq_queue *queue, rq_fn fn, void *arg, const char *name)
+{
+    rq_task *task;
+    must(rq_submit(queue, fn, arg, &(rq_task_opts){.name = name}, &task));
+    return task;
+}
+
+static void start_work(void)
+{
+    rq_batch *batch;
+    must(rq_batch_create(&batch, &(rq_batch_opts){.name = "import", .concurrency = 1}));
+    for (int i = 0; i < 5; i++)
+        must(rq_batch_add(batch, import_file, "x", 1, &(rq_unit_opts){.name = "a.csv"}));
+    rq_dispatcher *dispatcher;
+    const rq_job_step step = {.name = "charge", .fn = charge_card};
+    must(rq_dispatcher_create(&dispatcher, &(rq_dispatcher_opts){.name = "checkout"}));
+    must(rq_job_submit(dispatcher, &(rq_job_opts){.name = "order", .steps = &step, .step_count = 1},
+                       NULL));
+}
+
+int main(int argc, char **argv)
+{
+    int idle = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 0;
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* under Yama, only an ancestor could look */
+    must(pipe(silent));
+    rq_watchdog_set_limit(RQ_FOREVER);
+    rq_mutex_lock(&mains);
+
+    rq_queue *shop = new_queue((rq_queue_opts){.name = "shop", .fibers = true, .concurrency = 8});
+    rq_queue *bank = new_queue((rq_queue_opts){.name = "bank"});
+    rq_queue *connections =
+        new_queue((rq_queue_opts){.name = "connections", .fibers = true, .concurrency = idle + 1});
+    submit(shop, sell, NULL, "sale");
+    submit(shop, restock, NULL, "delivery");
+    submit(shop, await_payment, submit(bank, pay, NULL, "payment"), "receipt");
+    submit(shop, await_main, NULL, "\"odd\"\n\033[2J\xff");
+    for (int i = 0; i < 12; i++)
+        must(rq_post(bank, pay, NULL));
+    submit(new_queue((rq_queue_opts){.name = "routes", .qos = RQ_QOS_UTILITY}), deliver, NULL,
+           "route");
+    submit(new_queue((rq_queue_opts){.name = "events"}), watch_events, NULL, "watch");
+    start_work();
+    for (int i = 0; i < idle; i++)
+        must(rq_post(connections, serve, i < 3 ? &idle : NULL));
+
+    while (getchar() != EOF) {
+        printf("%lu %lu\n", atomic_load(&spins), atomic_load(&interruptions));
+        (void)fflush(stdout);
+    }
+    _exit(0);
+}
