@@ -110,6 +110,7 @@ RQ_API int rq_join(uint64_t deadline_ns);
  * A stop shows in both functions, which are called all the same.
  * Blocking: until both have returned. It does not wait for the caller's other children.
  * Return: 0, or an error of rq_spawn(), after which neither has been called.
+ *         -ESTALE     the caller is a child process that @first has forked
  */
 RQ_API int rq_fork_join(rq_fn first, void *first_arg, rq_fn second, void *second_arg);
 

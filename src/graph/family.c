@@ -142,9 +142,12 @@ int rq_family_wait(struct rq_node *parent, uint64_t deadline)
     rq_lock(&family->lock);
     if (unfinished(family)) {
         family->is_awaited = true;
+        /* A task that raises its class marks its own node, though @parent may be a local one. */
+        const struct rq_node *caller = rq_running_node(rq_current_strand());
+        bool has_lower = family->has_lower || (caller && caller->family.has_lower);
         struct rq_awaited awaited = {.kind = RQ_AWAITS_CHILDREN,
                                      .object = parent,
-                                     .lowest_qos = family->has_lower ? RQ_QOS_BACKGROUND : 0};
+                                     .lowest_qos = has_lower ? RQ_QOS_BACKGROUND : 0};
         struct rq_wait wait = {.what = "its children",
                                .awaited = &awaited,
                                .flags = RQ_WAIT_MAY_FAIL,

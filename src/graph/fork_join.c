@@ -14,7 +14,10 @@ int rq_fork_join(rq_fn first, void *first_arg, rq_fn second, void *second_arg)
     int err = rq_spawn_under(&parent, second, second_arg);
     if (rq_unlikely(err))
         return err;
+    uint16_t generation = rq_runtime.generation;
     first(first_arg);
+    if (rq_unlikely(generation != rq_runtime.generation))
+        return rq_fail(ESTALE, "the second function belongs to the process that forked this one");
     if (rq_unlikely(!rq_join_local_parent(&parent)))
         second(second_arg);
     return 0;

@@ -1,6 +1,9 @@
 /* spawn_join.c - who is whose child, what a join waits for, and what a joiner runs. */
 #include "work/spawning.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 static struct hold hold;
 static struct gate gate;
 
@@ -74,6 +77,24 @@ static void a_forks_halves_overlap(void)
 {
     run_spawned(fork_halves_that_meet, NULL);
     assert_int_equal(gate_count(&gate), 2);
+}
+
+static void fork_a_process(void *child)
+{
+    gate_wait(&hold.started);
+    if ((*(pid_t *)child = fork()))
+        gate_open(&hold.release);
+}
+
+static void a_process_forked_in_one_half_does_not_wait_for_the_other(void)
+{
+    pid_t child;
+    int status, err = rq_fork_join(fork_a_process, &child, hold_blocked, &hold);
+    if (!child)
+        _exit(err != -ESTALE);
+    assert_ok(err);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
 }
 
 static void a_refused_fork_calls_neither_half(void)
@@ -583,6 +604,7 @@ int main(void)
         test_on_both(a_join_sees_the_writes_of_recursive_children),
         test_on_both(forks_nest_and_wait_for_no_other_children),
         test_on_both(a_forks_halves_overlap),
+        ringq_test(a_process_forked_in_one_half_does_not_wait_for_the_other),
         ringq_test(a_refused_fork_calls_neither_half),
         ringq_test(a_join_with_no_children_returns_and_starts_nothing),
         test_on_both(a_later_join_waits_for_those_that_one_timed_out_on),

@@ -1,16 +1,14 @@
 /* alarm.c - keeps a set's heap, and takes in what other threads have left in its inbox. */
 #include "sched/core/alarm.h"
 
-#define IN_INBOX UINT64_C(1)
-
 bool rq_alarm_advance(struct rq_alarms *set, struct rq_alarm *alarm, uint64_t when, bool arms)
 {
-    uint64_t wanted = rq_max(when, 2) | IN_INBOX, old = atomic_load(&alarm->due);
+    uint64_t wanted = rq_max(when, 2) | RQ_ALARM_IN_INBOX, old = atomic_load(&alarm->due);
     do { /* pairs with the exchanges in read_inbox() and rq_alarms_fire() */
-        if (old ? (old | IN_INBOX) <= wanted : !arms)
+        if (old ? (old | RQ_ALARM_IN_INBOX) <= wanted : !arms)
             return false;
     } while (!atomic_compare_exchange_weak(&alarm->due, &old, wanted));
-    if (!(old & IN_INBOX))
+    if (!(old & RQ_ALARM_IN_INBOX))
         rq_inbox_add(&set->inbox, &alarm->item);
     /* Write the inbox, then .next; pairs with unlock_set(), which does the reverse. */
     return wanted < rq_atomic_lower(&set->next, wanted);
@@ -30,7 +28,7 @@ static RQ_NOINLINE void read_inbox(struct rq_alarms *set)
         struct rq_alarm *alarm = rq_container_of(item, struct rq_alarm, item);
         if (rq_heap_has(&alarm->node))
             rq_heap_remove(&set->heap, &alarm->node);
-        insert(set, alarm, atomic_fetch_and(&alarm->due, ~IN_INBOX));
+        insert(set, alarm, atomic_fetch_and(&alarm->due, ~RQ_ALARM_IN_INBOX));
     }
 }
 
@@ -64,7 +62,7 @@ void rq_alarm_arm(struct rq_alarms *set, struct rq_alarm *alarm, uint64_t when)
         return;
     }
     lock_set(set);
-    rq_store_relaxed(&alarm->due, rq_max(when, 2) & ~IN_INBOX);
+    rq_store_relaxed(&alarm->due, rq_max(when, 2) & ~RQ_ALARM_IN_INBOX);
     insert(set, alarm, when);
     unlock_set(set);
 }
@@ -97,7 +95,7 @@ struct rq_chain rq_alarms_fire(struct rq_alarms *set, uint64_t now, size_t most)
         struct rq_alarm *alarm = rq_container_of(set->heap.root, struct rq_alarm, node);
         rq_heap_remove(&set->heap, &alarm->node);
         /* One that has just been advanced comes back through the inbox. */
-        uint64_t due = rq_load_relaxed(&alarm->due) & ~IN_INBOX;
+        uint64_t due = rq_load_relaxed(&alarm->due) & ~RQ_ALARM_IN_INBOX;
         if (!atomic_compare_exchange_strong(&alarm->due, &due, 0))
             continue;
         if (alarm->fire)

@@ -10,6 +10,8 @@
 #include "base/lock.h"
 #include "sched/core/runnable.h"
 
+#define RQ_ALARM_IN_INBOX UINT64_C(1)
+
 /* Zero is an alarm that is not armed. */
 struct rq_alarm {
     struct rq_runnable runnable; /* for the set's owner to run, once it has fired */
@@ -17,7 +19,7 @@ struct rq_alarm {
     void (*fire)(struct rq_alarm *self, uint64_t now, struct rq_chain *due);
     struct rq_heap_node node;
     struct rq_item item;  /* in the inbox */
-    _Atomic uint64_t due; /* 0 while not armed; odd while in the inbox */
+    _Atomic uint64_t due; /* 0 while not armed; else a time, perhaps with RQ_ALARM_IN_INBOX */
 };
 
 struct rq_alarms {

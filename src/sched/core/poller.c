@@ -85,7 +85,8 @@ void rq_poller_leave(rq_qos qos)
 bool rq_poller_is_unwatched(rq_qos qos)
 {
     struct poller *poller = &class_of(qos)->poller;
-    return rq_load_relaxed(&poller->is_in_use) && !atomic_load(&poller->owner);
+    /* Pairs with the store of true, which follows that of .set. */
+    return rq_load_acquire(&poller->is_in_use) && !atomic_load(&poller->owner);
 }
 
 int rq_poller_poll(rq_qos qos)

@@ -4,13 +4,19 @@
 #include "sched/core/timeout.h"
 
 #include "base/clock.h"
+#include "sched/core/deadline.h"
 #include "sched/core/wake.h"
 
 /* An arm changes the set and then reads the class's alarm. A firing clears that alarm and then
  * reads the set. The set's lock, or its inbox, orders the two. */
 static bool show_to_class(struct worker *worker, uint64_t when)
 {
-    return rq_alarm_advance(&worker->cls->alarms, &worker->timeouts_alarm, when, true);
+    struct rq_alarms *set = &worker->cls->alarms;
+    bool is_earliest = rq_alarm_advance(set, &worker->timeouts_alarm, when, true);
+    /* Several threads advance this alarm. While one is on its way to the inbox, a firing may miss
+     * the alarm and undo what another has told the set. So each tells it the latest time. */
+    uint64_t due = atomic_load(&worker->timeouts_alarm.due);
+    return (due & RQ_ALARM_IN_INBOX && due < rq_atomic_lower(&set->next, due)) || is_earliest;
 }
 
 static void fire_timeouts(struct rq_alarm *alarm, uint64_t now, struct rq_chain *due)
@@ -58,4 +64,6 @@ void rq_timeout_cancel(struct worker *carrier, struct fiber *fiber)
     struct worker *owner = atomic_load(&carrier->cls->timer_owner); /* pairs with own_timer() */
     if (owner)
         rq_sleeper_wake(&owner->sleeper);
+    else /* whoever arms a later one will think that this one is being watched */
+        rq_deadline_cover(carrier->cls->qos);
 }
