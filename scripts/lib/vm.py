@@ -84,8 +84,10 @@ def job_script(number: int, test: Test) -> str:
     limit = test.timeout * 2 if test.timeout > 0 else GUEST_SECONDS
     command = shlex.join(["timeout", "-s", "KILL", str(limit), "env", *settings, *test.command])
     return (f"cd {shlex.quote(test.directory)}; started=$(date +%s)\n"
+            f'echo "@@ began {test.name} at $(cut -d " " -f 1 /proc/uptime)"\n'
             f'{command} >"$RESULTS/{number}.output" 2>&1 </dev/null\n'
-            f'echo $? $(($(date +%s) - started)) >"$RESULTS/{number}.status"\n')
+            f'echo $? $(($(date +%s) - started)) >"$RESULTS/{number}.status"\n'
+            f'echo "@@ ran {test.name}: $(cat "$RESULTS/{number}.status")"\n')
 
 
 def make_initramfs(tests: list[Test], work_dir: Path) -> Path:
@@ -169,6 +171,7 @@ def main(build_dir: Path, kernel: Path, names: list[str]) -> int:
     has_ended = "\n@@ end\n" in log
     if not has_ended:
         print(f"The guest did not finish. See output.log and console.log in {work_dir}")
+        print(*log.splitlines()[-6:], sep="\n")
     print_totals(counts)
     return 0 if has_ended and counts["passed"] and not counts["failed"] else 1
 

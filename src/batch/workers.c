@@ -230,8 +230,9 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct batch_worker *work
     unlock_and_wake_if_needed(batch);
     struct rq_stopwatch stopwatch;
     rq_sample_unit_began(batch->queue, record->index, &stopwatch);
-    rq_context_run(context, (struct rq_task_info){.limit_ns = limit_of(batch, record)}, run_unit,
-                   &worker->unit);
+    struct rq_task_info task = {.function = (rq_fn)(void (*)(void))record->fn,
+                                .limit_ns = limit_of(batch, record)};
+    rq_context_run(context, task, run_unit, &worker->unit);
     if (rq_unlikely(stopwatch.weight))
         rq_sample_unit_ended(batch->queue, &stopwatch);
     rq_lock(&batch->lock);

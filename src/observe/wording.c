@@ -117,6 +117,8 @@ void rq_write_dump_entry(FILE *out, const struct rq_dump_entry *entry)
     fprintf(out, "  %s\n", entry->task->message);
     if (entry->is_deadlocked)
         fputs("    it is part of a deadlock\n", out);
+    else if (entry->is_overdue)
+        fputs("    it is overdue\n", out);
     if (entry->obstacle && *entry->obstacle)
         fprintf(out, "    %s\n", entry->obstacle);
     for (const char *line = entry->task->backtrace; *line;) {

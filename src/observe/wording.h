@@ -21,7 +21,7 @@ struct rq_dump_entry {
     const rq_overrun *task;
     size_t count;
     const char *obstacle; /* or NULL: who holds what it waits for */
-    bool is_deadlocked;
+    bool is_overdue, is_deadlocked;
 };
 
 /* A dump is a head, which has the classes and queues, and then its entries. */

@@ -92,6 +92,7 @@ static bool call(struct rq_series *series)
 {
     series->busy = rq_caller_id();
     pthread_mutex_unlock(&series->lock);
+    rq_store_relaxed(&rq_current_strand()->context->function, series->fn); /* for reports */
     series->fn(series->arg);
     if (series->generation != rq_runtime.generation) /* it has forked, and this is the child */
         return false;

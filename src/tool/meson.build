@@ -31,5 +31,7 @@ ringq_tool = executable('ringq', 'doctor.c', 'main.c', 'remedies.c', inspect_sou
   include_directories: include_directories('..', '../..'),
   c_args: library_args + ['-DRQ_HAS_NCURSES=@0@'.format(ncurses_dep.found().to_int())],
   dependencies: [ringq_dep, libdw_dep, ncurses_dep, liburing_dep.partial_dependency(compile_args: true)],
+  # The unwinder demangles C++ names if this library is loaded.
+  link_args: '-Wl,--push-state,--no-as-needed,-l:libstdc++.so.6,--pop-state',
   install_rpath: needs_run_path ? get_option('prefix') / get_option('libdir') : '',
   install: true)

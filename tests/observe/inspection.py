@@ -22,7 +22,8 @@ MAGIC = b"ringq root\xa7\x1d\xc3\x5e\x91\0"
 HAS_GUARD_REGIONS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 13)
 ODD = '"odd"\\x0a\\x1b[2J\\xff'
 STATES = {"sale": "suspended", "delivery": "suspended", "receipt": "suspended", ODD: "suspended",
-          "payment": "blocked", "watch": "blocked", "a.csv": "blocked", "route": "computing"}
+          "payment": "blocked", "watch": "blocked", "a.csv": "blocked", "route": "computing",
+          "tick": "blocked", "complaint": "suspended", "late": "suspended", "early": "suspended"}
 
 
 def run(*command, check=True):
@@ -63,6 +64,7 @@ def has_settled(pid, idle):
     tasks = by_name(report)
     return (all(tasks.get(name, {}).get("state") == state for name, state in STATES.items())
             and tasks["sale"]["deadlocked"] and tasks["delivery"]["deadlocked"]
+            and tasks["late"]["overdue"]
             and any(t["queue"] == "checkout" and t["state"] == "suspended" for t in tasks.values())
             and sum(t["count"] for t in idle_groups(report) if t["state"] == "suspended") == idle)
 
@@ -99,13 +101,16 @@ class Inspection(unittest.TestCase):
             finally:
                 process.kill()
 
-    def crash(self, process):
+    def crash(self, process, in_a_task=False):
         """Have the kernel write its core."""
         most = resource.getrlimit(resource.RLIMIT_CORE)[1]
         if Path("/proc/sys/kernel/core_pattern").read_text() != "core\n" or not most:
             self.skipTest("this machine writes no core to a process's own folder")
         resource.prlimit(process.pid, resource.RLIMIT_CORE, (most, most))
-        process.send_signal(signal.SIGABRT)
+        if in_a_task:
+            process.stdin.write(b"c")
+        else:
+            process.send_signal(signal.SIGABRT)
         process.wait()
         [core] = self.folder.glob("core*")
         return core.rename(self.folder / "crashed")
@@ -123,6 +128,8 @@ class Inspection(unittest.TestCase):
         for waiter, holder in ("sale", "delivery"), ("delivery", "sale"), ("receipt", "payment"):
             self.assertEqual(tasks[waiter]["holder_id"], tasks[holder]["id"])
         self.assertIn("one of the program's own threads", tasks[ODD]["obstacle"])
+        self.assertIn('task "refund" of queue "bank", which is not', tasks["complaint"]["obstacle"])
+        self.assertEqual((tasks["late"]["overdue"], tasks["early"]["overdue"]), (True, False))
         self.assertEqual(tasks["payment"]["waits_for"], "read")
         self.assertEqual({name for name in STATES if "tid" in tasks[name]},
                          {name for name in STATES if STATES[name] != "suspended"})
@@ -139,11 +146,13 @@ class Inspection(unittest.TestCase):
         self.check_frames(tasks["payment"], "ask_the_bank", "pay")
         self.check_frames(tasks["route"], "plan_route", "deliver")
         self.check_frames(tasks["a.csv"], "ask_the_bank", "import_file")
+        self.assertEqual([tasks[name]["function"] for name in ("a.csv", "tick")],
+                         ["import_file", "pay"])
         [step] = (task for task in report["tasks"] if task["queue"] == "checkout")
         self.check_frames(step, "await_request", "charge_card")
         few, many = idle_groups(report)
         self.assertEqual((few["count"], many["count"]), (3, idle - 3))
-        self.check_frames(few, "await_upgrade", "serve")
+        self.check_frames(few, "shop::await_upgrade()", "serve")
         self.check_frames(many, "await_request", "serve")
 
     def check_refusal(self, arguments, words, prefix=()):
@@ -161,6 +170,27 @@ class Inspection(unittest.TestCase):
                 self.check_report(dump(process.pid))
                 self.check_goes_on(process)
                 self.check_report(dump("--core", self.crash(process)))
+
+    def test_a_core_begins_with_the_task_that_crashed(self):
+        with self.stuck() as process:
+            first = dump("--core", self.crash(process, in_a_task=True))["tasks"][0]
+        self.assertEqual(first["function"], "crash")
+        self.assertIn("Segmentation fault", first["obstacle"])
+
+    def test_a_process_whose_main_thread_has_ended_is_read(self):
+        with self.stuck() as process:
+            process.stdin.write(b"m")
+            wait_until(lambda: "Z (zombie)" in Path(f"/proc/{process.pid}/status").read_text())
+            self.check_report(dump(process.pid))
+
+    def test_a_task_is_shown_in_its_own_queue_while_queues_come_and_go(self):
+        with self.stuck() as process:
+            process.stdin.write(b"q")
+            pairs = set()
+            for _ in range(60):
+                pairs |= {(task["name"], task["queue"]) for task in dump(process.pid)["tasks"]
+                          if task["name"] in ("odd", "even")}
+        self.assertEqual(pairs, {("odd", "odd"), ("even", "even")})
 
     def test_a_core_from_gdb_shows_what_it_has_and_names_what_it_lacks(self):
         with self.stuck() as process:
@@ -180,6 +210,7 @@ class Inspection(unittest.TestCase):
             text = run(RINGQ, "dump", process.pid).stdout
         self.assertRegex(text, r'task "sale".* on a fiber .*\n +it is part of a deadlock\n'
                                r' +the lock at 0x\w+ is held by task "delivery"')
+        self.assertRegex(text, r'task "late".*\n +it is overdue\n')
         self.assertIn("7 tasks like this one", text)
         self.assertIn(r'task "\"odd\"\x0a\x1b[2J\xff"', text)
 
@@ -203,8 +234,7 @@ class Inspection(unittest.TestCase):
             shutil.copy(STUCK_FRAMED, program)
             self.check_report(dump(process.pid))
             core = self.crash(process)
-        self.assertIn("is not the file that the process had mapped",
-                      run(RINGQ, "dump", "--core", core, check=False).stderr)
+        self.check_refusal(["dump", "--core", core], "is not the file that the process had mapped")
 
     def test_a_process_in_a_container_is_read_from_outside(self):
         unshare = ["unshare", "--pid", "--fork", "--kill-child"]
@@ -318,7 +348,8 @@ class Inspection(unittest.TestCase):
         self.assertEqual(len(re.findall(r"\nQUEUE .*\nbank +0 +1 +12 .*\nimport +0 +1 +4 ",
                                         result.stdout)), 2)
         self.assertRegex(result.stdout, r"\nutility .* [1-9]\d*% +\d+\n")
-        self.assertRegex(result.stdout, r"\npayment +\S+ bank +pay +blocked: read\n")
+        self.assertRegex(result.stdout, r"\npayment +\S+ bank +blocked: read +pay\n")
+        self.assertRegex(result.stdout, r"\nsale +\S+ shop +!deadlocked: a mutex +sell\n")
         self.assertNotIn("\x1b", result.stdout)
 
     def test_top_in_a_terminal_sorts_shows_a_stack_and_sees_the_end(self):

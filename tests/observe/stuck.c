@@ -1,6 +1,10 @@
 /* stuck.c - a program with a task stuck in each way, for inspection.py to look into.
- * Usage: stuck IDLE_FIBERS. For each byte of input it prints two counts, and it ends with that. */
+ * Usage: stuck IDLE_FIBERS. For each byte of input it prints two counts, and it ends with that.
+ * After a "c" a task crashes, after an "m" the main thread ends, and after a "q" queues come and
+ * go. */
+#include <pthread.h>
 #include <ringq/ringq.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,7 +116,8 @@ static NAMED void await_request(void)
 }
 
 /* Its stack is as deep as the other's, and must not be taken for it. */
-static NAMED void await_upgrade(void)
+static NAMED void await_upgrade(void) __asm__("_ZN4shop13await_upgradeEv");
+static void await_upgrade(void)
 {
     rq_sem_acquire(&never);
     STAY();
@@ -153,8 +158,37 @@ static rq_task *submit(rq_queue *queue, rq_fn fn, void *arg, const char *name)
     return task;
 }
 
+static void crash(void *unused)
+{
+    (void)unused;
+    (void)raise(SIGSEGV);
+    STAY();
+}
+
+static void nap(void *unused)
+{
+    (void)unused;
+    rq_sleep(RQ_US(200));
+}
+
+/* A queue soon takes the address of the one before it. */
+static void churn(void *unused)
+{
+    (void)unused;
+    for (unsigned turn = 0;; turn++) {
+        const char *name = turn % 2 ? "odd" : "even";
+        rq_queue *queue =
+            new_queue((rq_queue_opts){.name = name, .fibers = true, .concurrency = 9});
+        for (int i = 0; i < 9; i++)
+            must(rq_submit(queue, nap, NULL, &(rq_task_opts){.name = name}, NULL));
+        must(rq_queue_destroy(queue));
+    }
+}
+
 static void start_work(void)
 {
+    must(rq_timer_start(new_queue((rq_queue_opts){.name = "clock"}), pay, NULL,
+                        &(rq_timer_opts){.name = "tick"}, NULL));
     rq_batch *batch;
     must(rq_batch_create(&batch, &(rq_batch_opts){.name = "import", .concurrency = 1}));
     for (int i = 0; i < 5; i++)
@@ -181,8 +215,12 @@ int main(int argc, char **argv)
     submit(shop, sell, NULL, "sale");
     submit(shop, restock, NULL, "delivery");
     submit(shop, await_payment, submit(bank, pay, NULL, "payment"), "receipt");
+    submit(shop, await_payment, submit(bank, pay, NULL, "refund"), "complaint");
+    must(rq_submit(shop, serve, NULL, &(rq_task_opts){.name = "late", .watchdog_ns = RQ_MS(1)},
+                   NULL));
+    submit(shop, serve, NULL, "early");
     submit(shop, await_main, NULL, "\"odd\"\n\033[2J\xff");
-    for (int i = 0; i < 12; i++)
+    for (int i = 0; i < 11; i++)
         must(rq_post(bank, pay, NULL));
     submit(new_queue((rq_queue_opts){.name = "routes", .qos = RQ_QOS_UTILITY}), deliver, NULL,
            "route");
@@ -191,7 +229,11 @@ int main(int argc, char **argv)
     for (int i = 0; i < idle; i++)
         must(rq_post(connections, serve, i < 3 ? &idle : NULL));
 
-    while (getchar() != EOF) {
+    for (int order; (order = getchar()) != EOF;) {
+        if (order == 'c' || order == 'q')
+            submit(new_queue((rq_queue_opts){0}), order == 'c' ? crash : churn, NULL, "ordered");
+        if (order == 'm')
+            pthread_exit(NULL);
         printf("%lu %lu\n", atomic_load(&spins), atomic_load(&interruptions));
         (void)fflush(stdout);
     }

@@ -27,6 +27,7 @@ struct core {
         struct user_regs_struct registers;
     } * threads;
     size_t thread_count;
+    short signal; /* the first thread took it */
     uint64_t vdso, notes_size;
 };
 
@@ -81,6 +82,7 @@ static int open_file(struct target *target, const struct mapping *first)
     if (fd >= 0 && pread(fd, found, size, 0) == (ssize_t)size && !memcmp(dumped, found, size))
         return fd;
     struct rq_quoted name;
+    target->is_damaged = true;
     rq_log("\"%s\" %s, so names and backtraces may be missing", rq_quote(&name, path),
            fd < 0 ? "cannot be opened" : "is not the file that the process had mapped");
     if (fd >= 0)
@@ -114,6 +116,7 @@ static bool thread_state(struct target *target, int tid, struct thread_state *st
     const struct core_thread *thread = thread_of(core_of(target), tid);
     *state = (struct thread_state){
         .tid = tid,
+        .signal = thread && thread == core_of(target)->threads ? core_of(target)->signal : 0,
         .system_call = thread ? system_call_of(target, &thread->registers) : NO_SYSTEM_CALL};
     return thread;
 }
@@ -185,6 +188,7 @@ static void add_note(struct core *core, uint32_t type, const char *data, size_t 
         core->thread_count < TARGET_THREADS_MAX) {
         core->threads = grow(core->threads, core->thread_count, sizeof *core->threads);
         struct core_thread *thread = &core->threads[core->thread_count++];
+        memcpy(&core->signal, data + offsetof(prstatus_t, pr_cursig), sizeof core->signal);
         memcpy(&thread->tid, data + offsetof(prstatus_t, pr_pid), sizeof thread->tid);
         memcpy(&thread->registers, data + offsetof(prstatus_t, pr_reg), sizeof thread->registers);
     } else if (type == NT_PRPSINFO && size == sizeof(prpsinfo_t)) {

@@ -31,7 +31,9 @@ static int compare_places(const struct task *a, const struct task *b)
         {(uintptr_t)a->function, (uintptr_t)b->function},
         {a->doing, b->doing},
         {a->qos, b->qos},
+        {a->is_overdue, b->is_overdue},
         {a->is_deadlocked, b->is_deadlocked},
+        {(unsigned)a->signal, (unsigned)b->signal},
     };
     for (size_t i = 0; i < RQ_COUNT(keys); i++)
         if (keys[i][0] != keys[i][1])
@@ -47,12 +49,15 @@ static int by_place(const void *a, const void *b)
     return compare_places(((const struct group *)a)->oldest, ((const struct group *)b)->oldest);
 }
 
-/* Deadlocks come first, then the tasks that have a thread, and within each the oldest. */
+/* A crash comes first, then deadlocks, overdue tasks and those that have a thread; and within each
+ * the oldest. */
 static int by_interest(const void *a, const void *b)
 {
     const struct task *first = ((const struct group *)a)->oldest,
                       *second = ((const struct group *)b)->oldest;
-    int order = second->is_deadlocked - first->is_deadlocked;
+    int order = !!second->signal - !!first->signal;
+    order = order ? order : second->is_deadlocked - first->is_deadlocked;
+    order = order ? order : second->is_overdue - first->is_overdue;
     order = order ? order : !!second->worker - !!first->worker;
     return order ? order : compare_numbers(second->elapsed_ns, first->elapsed_ns);
 }

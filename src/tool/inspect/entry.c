@@ -5,6 +5,19 @@
 
 #include <inttypes.h>
 
+static void describe_unstarted(struct target *target, const struct survey *survey,
+                               const rq_task *address, char *out, size_t size)
+{
+    struct rq_task handle;
+    char name[RQ_NAME_MAX + 1] = "";
+    struct rq_quoted task_name, queue_name;
+    target_read(target, address, &handle, sizeof handle);
+    read_handle_name(target, address, name);
+    const struct surveyed_queue *queue = survey_queue_at(survey, handle.queue);
+    (void)snprintf(out, size, "it waits for task \"%s\" of queue \"%s\", which is not running",
+                   rq_quote(&task_name, name), rq_quote(&queue_name, queue ? queue->name : ""));
+}
+
 static void describe_obstacle(struct target *target, const struct survey *survey,
                               const struct task *task, char *out, size_t size)
 {
@@ -22,14 +35,19 @@ static void describe_obstacle(struct target *target, const struct survey *survey
                        queue_name.text, function);
     }
     *out = '\0';
-    if (task->awaited.kind == RQ_AWAITS_LOCK)
+    if (task->signal)
+        (void)snprintf(out, size, "its thread took the signal that made this core: %s",
+                       strsignal(task->signal));
+    else if (task->awaited.kind == RQ_AWAITS_LOCK)
         (void)snprintf(out, size, "the lock at %p is held by %s", object,
                        holder                                ? who
                        : !task->holder_id                    ? "readers, or is changing hands"
                        : task->holder_place & RQ_PLACE_CLASS ? "a task that has ended"
                                                              : "one of the program's own threads");
+    else if (task->awaited.kind == RQ_AWAITS_TASK && holder)
+        (void)snprintf(out, size, "it waits for %s", who);
     else if (task->awaited.kind == RQ_AWAITS_TASK)
-        (void)snprintf(out, size, "it waits for %s", holder ? who : "a task that is not running");
+        describe_unstarted(target, survey, object, out, size);
     else if (task->awaited.kind == RQ_AWAITS_QUEUE && queue)
         (void)snprintf(out, size, "it waits for queue \"%s\" (id %" PRIu64 ")", queue_name.text,
                        queue->stats.id);
@@ -67,8 +85,8 @@ void entry_fill(struct entry *entry, struct target *target, const struct survey 
                                .cpu_ns = task->cpu_ns,
                                .tasks_waiting = queue->tasks.depth};
     rq_describe_overrun(&entry->task, worker, entry->message, sizeof entry->message);
-    entry->shown =
-        (struct rq_dump_entry){&entry->task, count, entry->obstacle, task->is_deadlocked};
+    entry->shown = (struct rq_dump_entry){&entry->task, count, entry->obstacle, task->is_overdue,
+                                          task->is_deadlocked};
 }
 
 const char *doing_name(rq_doing doing)

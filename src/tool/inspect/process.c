@@ -22,7 +22,8 @@
 
 struct process {
     struct target target;
-    int dir;               /* its own in /proc */
+    int reader;            /* the thread that it is read through */
+    int dir;               /* that thread's in /proc */
     uint64_t clock_offset; /* of its time namespace from ours */
     bool is_in_namespace;  /* so its threads have other numbers for us */
     struct alias {
@@ -70,10 +71,15 @@ static int inner_tid(const struct process *process, int tid)
     return inner;
 }
 
-static void list_aliases(struct process *process)
+static DIR *open_threads(const struct process *process)
 {
     int fd = openat(process->dir, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
+    return fd < 0 ? NULL : fdopendir(fd);
+}
+
+static void list_aliases(struct process *process)
+{
+    DIR *tasks = open_threads(process);
     process->alias_count = 0;
     for (struct dirent *entry;
          tasks && process->alias_count < TARGET_THREADS_MAX && (entry = readdir(tasks));) {
@@ -100,7 +106,7 @@ static int outer_tid(struct process *process, int tid)
 
 static size_t read_memory(struct target *target, uint64_t address, void *out, size_t size)
 {
-    ssize_t length = process_vm_readv(target->pid, &(struct iovec){out, size}, 1,
+    ssize_t length = process_vm_readv(process_of(target)->reader, &(struct iovec){out, size}, 1,
                                       &(struct iovec){(void *)remote(address), size}, 1, 0);
     return length < 0 ? 0 : (size_t)length;
 }
@@ -109,15 +115,16 @@ static size_t read_memory(struct target *target, uint64_t address, void *out, si
 static int open_file(struct target *target, const struct mapping *first)
 {
     char path[PATH_MAX + 64], program[PATH_MAX] = "";
-    (void)snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target->pid,
+    int reader = process_of(target)->reader;
+    (void)snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, reader,
                    first->start, first->end);
     int fd = open_regular_file(path);
     if (fd >= 0)
         return fd;
-    (void)snprintf(path, sizeof path, "/proc/%d/exe", target->pid);
+    (void)snprintf(path, sizeof path, "/proc/%d/exe", reader);
     (void)!readlink(path, program, sizeof program - 1);
     if (strcmp(program, first->path) != 0)
-        (void)snprintf(path, sizeof path, "/proc/%d/root%s", target->pid, first->path);
+        (void)snprintf(path, sizeof path, "/proc/%d/root%s", reader, first->path);
     return open_regular_file(path);
 }
 
@@ -278,16 +285,36 @@ static int list_mappings(struct process *process)
     return is_read || errno == EFAULT ? 0 : errno;
 }
 
+static int read_through(struct process *process, int tid)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d", process->reader = tid);
+    if (process->dir >= 0)
+        close(process->dir);
+    process->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return process->dir < 0 ? errno : list_mappings(process);
+}
+
+/* A main thread that has ended has no memory, but the other threads go on. */
+static int read_through_first_alive(struct process *process)
+{
+    int err = read_through(process, process->target.pid);
+    DIR *threads = err == ESRCH ? open_threads(process) : NULL;
+    for (struct dirent *entry; threads && err == ESRCH && (entry = readdir(threads));)
+        if (*entry->d_name != '.')
+            err = read_through(process, (int)strtol(entry->d_name, NULL, 10));
+    if (threads)
+        closedir(threads);
+    return err;
+}
+
 struct target *process_open(int pid)
 {
     static const struct target_ops ops = {read_memory, open_file, thread_state,
                                           copy_thread, now,       close_process};
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/%d", pid);
     struct process *process = allocate(1, sizeof *process);
-    process->target = (struct target){.ops = &ops, .pid = pid};
-    process->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int err = process->dir < 0 ? errno : list_mappings(process);
+    *process = (struct process){.target = {.ops = &ops, .pid = pid}, .dir = -1};
+    int err = read_through_first_alive(process);
     if (err == EACCES || err == EPERM)
         rq_log(
             "may not read process %d: that takes a debugger's rights. Run as root, or as its user "

@@ -59,38 +59,49 @@ static void add_to_sums(struct survey *survey, const rq_queue_stats *stats)
     rq_stats_add(&survey->totals[number], stats);
 }
 
-static void add_queue(struct target *target, struct survey *survey, const rq_queue *address,
-                      uint32_t place, uint16_t generation)
+/* Return: a block for free(), or NULL if no queue is there. */
+static struct surveyed_queue *read_queue(struct target *target, const struct survey *survey,
+                                         const rq_queue *address)
 {
     struct queue_copy copy = {0};
     rq_queue *queue = &copy.queue;
-    if (!target_read(target, address, queue, offsetof(rq_queue, name)) || queue->place != place ||
-        !is_class(queue->usual_qos) || !copy_counters(target, &copy)) {
-        survey->unreadable++;
-        return;
-    }
-    if (queue->tail.generation != generation) /* a forking parent's */
-        return;
+    if (!target_read(target, address, queue, offsetof(rq_queue, name)) ||
+        !is_class(queue->usual_qos) || !copy_counters(target, &copy))
+        return NULL;
     char *name = copy.bytes + offsetof(rq_queue, name);
     target_read_text(target, remote_at(address, offsetof(rq_queue, name)), name, RQ_NAME_MAX + 1);
     queue->paused = is_set(&queue->paused);
     queue->closed = is_set(&queue->closed);
 
-    rq_queue_stats stats;
-    rq_counters_read(queue, &stats);
-    if (stats.tasks.depth)
-        stats.oldest_wait_ns =
-            rq_timings_oldest_wait(&copy.timings, rq_line_of(queue), survey->now);
-    stats.queue_count = queue->lifecycle < FINALIZING;
-    add_to_sums(survey, &stats);
-    if (!stats.queue_count)
-        return;
     size_t name_size = strlen(name) + 1;
-    struct surveyed_queue *kept = allocate(1, sizeof *kept + name_size);
-    *kept = (struct surveyed_queue){stats, address};
-    kept->stats.name = memcpy(kept->name, name, name_size);
-    survey->queues = grow(survey->queues, survey->snapshot.queue_count, sizeof(void *));
-    survey->queues[survey->snapshot.queue_count++] = kept;
+    struct surveyed_queue *read = allocate(1, sizeof *read + name_size);
+    *read = (struct surveyed_queue){
+        .address = address, .place = queue->place, .generation = queue->tail.generation};
+    rq_queue_stats *stats = &read->stats;
+    rq_counters_read(queue, stats);
+    if (stats->tasks.depth)
+        stats->oldest_wait_ns =
+            rq_timings_oldest_wait(&copy.timings, rq_line_of(queue), survey->now);
+    stats->queue_count = queue->lifecycle < FINALIZING;
+    stats->name = memcpy(read->name, name, name_size);
+    return read;
+}
+
+static void add_queue(struct target *target, struct survey *survey, const rq_queue *address,
+                      uint32_t place, uint16_t generation)
+{
+    struct surveyed_queue *queue = read_queue(target, survey, address);
+    if (!queue || queue->place != place) {
+        survey->unreadable++;
+    } else if (queue->generation == generation) { /* and so is not a forking parent's */
+        add_to_sums(survey, &queue->stats);
+        if (queue->stats.queue_count) {
+            survey->queues = grow(survey->queues, survey->snapshot.queue_count, sizeof(void *));
+            survey->queues[survey->snapshot.queue_count++] = queue;
+            return;
+        }
+    }
+    free(queue);
 }
 
 static void add_queues(struct target *target, struct survey *survey, uint16_t generation)
@@ -245,6 +256,10 @@ void survey_free(struct survey *survey)
     for (size_t i = 0; i < survey->snapshot.queue_count; i++)
         free(survey->queues[i]);
     free(survey->queues);
+    for (struct surveyed_queue *queue = survey->latecomers, *next; queue; queue = next) {
+        next = queue->next;
+        free(queue);
+    }
     free((void *)survey->snapshot.queues);
     free(survey->workers);
     free(survey);
@@ -256,6 +271,25 @@ const struct surveyed_queue *survey_queue_at(const struct survey *survey, const 
     const void *slot = bsearch(&key, survey->queues, survey->snapshot.queue_count, sizeof(void *),
                                by_queue_address);
     return slot ? queue_in(slot) : NULL;
+}
+
+const struct surveyed_queue *survey_queue_now(struct target *target, struct survey *survey,
+                                              const rq_queue *address)
+{
+    uint64_t id;
+    if (!address || !READ_FIELD(target, address, rq_queue, id, &id))
+        return NULL;
+    const struct surveyed_queue *known = survey_queue_at(survey, address);
+    if (!known || known->stats.id != id)
+        known = survey->latecomers;
+    if (known && known->stats.id == id)
+        return known;
+    struct surveyed_queue *late = read_queue(target, survey, address);
+    if (late) {
+        late->next = survey->latecomers;
+        survey->latecomers = late;
+    }
+    return late;
 }
 
 const struct surveyed_worker *survey_worker_at(const struct survey *survey, const void *address)

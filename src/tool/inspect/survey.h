@@ -7,6 +7,9 @@
 struct surveyed_queue {
     rq_queue_stats stats;
     const rq_queue *address;
+    uint32_t place;
+    uint16_t generation;
+    struct surveyed_queue *next; /* among the latecomers */
     char name[];
 };
 
@@ -23,6 +26,7 @@ struct survey {
     rq_class_stats classes[RQ_QOS_END];
     rq_queue_stats totals[RQ_TOTALS_END]; /* each keeps its place from one survey to the next */
     struct surveyed_queue **queues;       /* in the order of their addresses */
+    struct surveyed_queue *latecomers;    /* see survey_queue_now() */
     struct surveyed_worker *workers;      /* those with a thread, likewise */
     size_t worker_count;
     const struct stack_group *newest_groups[RQ_QOS_END];
@@ -36,6 +40,10 @@ void survey_free(struct survey *survey);
 /* Both return NULL if the survey has none at @address. */
 const struct surveyed_queue *survey_queue_at(const struct survey *survey, const void *address);
 const struct surveyed_worker *survey_worker_at(const struct survey *survey, const void *address);
+
+/* The queue that is at @address now, which may have been made since the survey; or NULL. */
+const struct surveyed_queue *survey_queue_now(struct target *target, struct survey *survey,
+                                              const rq_queue *address);
 
 static inline int compare_numbers(uint64_t a, uint64_t b)
 {

@@ -26,6 +26,7 @@ struct mapping {
 struct thread_state {
     int tid;          /* as the command's user sees it, which differs for a container */
     long system_call; /* that it is blocked in, or NO_SYSTEM_CALL */
+    int signal;       /* or 0: it took the one that made the core */
     uint64_t cpu_ns, run_delay_ns;
 };
 

@@ -21,7 +21,7 @@ struct walk {
     char last_wait_text[sizeof((struct task *)0)->waits_on];
 };
 
-static void read_handle_name(struct target *target, const rq_task *address, char *out)
+void read_handle_name(struct target *target, const rq_task *address, char *out)
 {
     struct rq_task handle;
     if (address && target_read(target, address, &handle, sizeof handle) && handle.has_name)
@@ -77,7 +77,7 @@ static bool read_context(struct walk *walk, struct task *task, char *name)
     task->id = context.id;
     task->function = context.function;
     task->handle = outermost->handle;
-    task->queue = survey_queue_at(walk->survey, outermost->queue);
+    task->queue = survey_queue_now(walk->target, walk->survey, outermost->queue);
     rq_queue_kind kind = context.outer && task->queue ? task->queue->stats.kind : RQ_KIND_QUEUE;
     if (kind == RQ_KIND_BATCH)
         read_unit_name(walk->target, task->context, name);
@@ -123,6 +123,7 @@ static void read_state(struct walk *walk, struct task *task, const struct rq_str
     } else if (!task->worker) {
         task->doing = RQ_DOING_STARVED;
     } else {
+        task->signal = task->worker->thread.signal;
         struct thread_state thread;
         walk->target->ops->thread_state(walk->target, task->worker->tid, &thread);
         task->doing = thread.system_call == NO_SYSTEM_CALL ? RQ_DOING_COMPUTING : RQ_DOING_BLOCKED;

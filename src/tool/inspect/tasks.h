@@ -20,6 +20,7 @@ struct task {
     rq_qos qos;
     rq_doing doing;
     bool is_overdue, is_deadlocked;
+    int signal; /* or 0: the one that its thread took, and that made the core */
 
     char waits_on[48];                /* escaped */
     struct rq_awaited awaited;        /* zero unless someone is to blame for its wait */
@@ -34,6 +35,9 @@ struct tasks {
     struct task *all; /* in the order of their strands' addresses */
     size_t count;
 };
+
+/* Leave @out, which has room for any name, as it is if the task has none. */
+void read_handle_name(struct target *target, const rq_task *address, char *out);
 
 /* They refer to @survey, and add to its count of what was unreadable. */
 struct tasks tasks_list(struct target *target, struct survey *survey);

@@ -13,12 +13,13 @@
 
 enum {
     NAME_WIDTH = 16,
+    STATE_WIDTH = 24,
     CELL_SIZE = 24
 };
 
 const char *const column_headings[COLUMNS] = {"NAME",   "RATE",  "RUNNING",  "DEPTH", "OLDEST",
                                               "WAIT99", "RUN99", "OVERRUNS", "CPU"};
-static const int widths[COLUMNS] = {NAME_WIDTH, 7, 7, 6, 7, 7, 7, 8, 5};
+static const int widths[COLUMNS] = {NAME_WIDTH, 6, 7, 6, 6, 6, 6, 8, 5};
 
 struct row {
     const char *name;
@@ -170,14 +171,14 @@ static void write_table(const struct view *view, FILE *out, bool of_classes, str
     fprintf(out, "\n%-*s", NAME_WIDTH, of_classes ? "CLASS" : "QUEUE");
     for (enum column i = COLUMN_RATE; i < end; i++)
         fprintf(out, " %*s", widths[i], column_headings[i]);
-    fputs(of_classes ? " WORKERS\n" : " CLASS\n", out);
+    fputs(of_classes ? " POOL\n" : " CLASS\n", out);
     for (const struct row *row = rows; row < rows + rq_min(count, most); row++) {
         char cell[CELL_SIZE];
         write_name(out, row->name, NAME_WIDTH);
         for (enum column i = COLUMN_RATE; i < end; i++)
             fprintf(out, " %*s", widths[i], format_cell(cell, i, row->values[i]));
         if (of_classes)
-            fprintf(out, " %7d\n", row->workers);
+            fprintf(out, " %4d\n", row->workers);
         else
             fprintf(out, " %s\n", rq_qos_name(row->qos));
     }
@@ -218,17 +219,19 @@ static void write_tables(const struct view *view, FILE *out, size_t most_queues)
 
 static void write_task_row(const struct view *view, FILE *out, const struct task *task)
 {
-    char cell[CELL_SIZE], function[RQ_NAME_MAX + 1] = "";
+    char cell[CELL_SIZE], function[RQ_NAME_MAX + 1] = "", state[sizeof task->waits_on + 16];
     if (task->function)
         rq_unwinder_name(view->target->unwinder, (uintptr_t)task->function, function,
                          sizeof function);
-    write_name(out, task->name ? task->name : function, NAME_WIDTH);
-    fprintf(out, " %7s ", format_time(cell, (double)task->elapsed_ns));
+    write_name(out, task->name ? task->name : "", NAME_WIDTH);
+    fprintf(out, " %6s ", format_time(cell, (double)task->elapsed_ns));
     write_name(out, task->queue ? task->queue->name : "", NAME_WIDTH);
-    fputc(' ', out);
-    write_name(out, function, NAME_WIDTH + 4);
-    fprintf(out, " %s%s%s\n", task->is_deadlocked ? "deadlocked" : doing_name(task->doing),
-            *task->waits_on ? ": " : "", task->waits_on);
+    (void)snprintf(state, sizeof state, "%s%s%s",
+                   task->is_deadlocked ? "deadlocked" : doing_name(task->doing),
+                   *task->waits_on ? ": " : "", task->waits_on);
+    fprintf(out, " %c", task->is_overdue ? '!' : ' ');
+    write_name(out, state, STATE_WIDTH);
+    fprintf(out, " %s\n", *function ? function : "-");
 }
 
 void view_write(const struct view *view, FILE *out, size_t most_queues, size_t most_tasks)
@@ -240,8 +243,8 @@ void view_write(const struct view *view, FILE *out, size_t most_queues, size_t m
             view->target->pid, survey->worker_count, survey->snapshot.queue_count,
             view->tasks.count, survey->snapshot.overdue, column_headings[view->sort]);
     write_tables(view, out, most_queues);
-    fprintf(out, "\n%-*s %7s %-*s %-*s STATE\n", NAME_WIDTH, "TASK", "TIME", NAME_WIDTH, "QUEUE",
-            NAME_WIDTH + 4, "FUNCTION");
+    fprintf(out, "\n%-*s %6s %-*s  %-*s FUNCTION\n", NAME_WIDTH, "TASK", "TIME", NAME_WIDTH,
+            "QUEUE", STATE_WIDTH, "STATE");
     for (size_t i = 0; i < rq_min(view->tasks.count, most_tasks); i++)
         write_task_row(view, out, view->longest[i]);
 }
