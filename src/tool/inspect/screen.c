@@ -37,7 +37,7 @@ static void draw_tables(struct screen *screen)
          line = end + 1, y++) {
         bool is_task = tables == 3 && !is_heading;
         bool is_selected = is_task && screen->shown_tasks++ == screen->selected;
-        attrset(is_heading ? A_BOLD : is_selected ? A_REVERSE : A_NORMAL);
+        attr_set(is_heading ? A_BOLD : is_selected ? A_REVERSE : A_NORMAL, 0, NULL);
         mvaddnstr(y, 0, line, (int)(end - line));
         move(y + 1, 0);
         clrtobot(); /* whatever has wrapped */

@@ -88,7 +88,7 @@ static inline const void *remote_at(const void *base, uint64_t offset)
 }
 
 #define READ_FIELD(target, base, type, field, out) \
-    target_read(target, remote_at(base, offsetof(type, field)), out, sizeof *(out))
+    target_read(target, remote_at(base, offsetof(type, field)), out, sizeof(__typeof__(*(out))))
 
 /* A bool that was read from the target may hold any byte. */
 static inline bool is_set(const bool *flag)
