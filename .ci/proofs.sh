@@ -30,6 +30,7 @@ step_coverage() {
     find "$dir" -name '*.gcda' -delete
     RINGQ_BUILD_DIR=$dir scripts/test
     RINGQ_BUILD_DIR=$dir RINGQ_TEST_POLL=asked RINGQ_BACKEND=poll scripts/test
+    inspect_with "$dir/src/tool/ringq" "$dir/src/tool/ringq"
     /usr/bin/python3 -m gcovr --filter src/ --filter uring/ --fail-under-line 90 -j "$(nproc)" \
         "$dir/src"
 }
