@@ -37,7 +37,8 @@ void rq_batch_pass_output_on(rq_batch *batch, struct rq_unit_record *record)
     record->status = rq_unit_fail(&(rq_unit){.record = record}, err,
                                   "its output could not be written: %s", rq_errno_text(-err));
     rq_lock(&batch->lock);
-    batch->failed++;
+    rq_add_once(&batch->completed, -1);
+    rq_add_once(&batch->failed, 1);
     rq_batch_stop_if_asked(batch);
     rq_batch_unlock_and_wake(batch);
 }

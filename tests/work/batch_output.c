@@ -76,6 +76,11 @@ static void a_unit_whose_output_cannot_be_written_fails(void)
     close(saved);
     assert_refused(failed, 2, "could not be written");
     assert_int_equal(progress_of(batch).failed, 2);
+    rq_snapshot *snapshot;
+    assert_ok(rq_snapshot_create(&snapshot));
+    assert_int_equal(snapshot->queues[0]->completed, 1);
+    assert_int_equal(snapshot->queues[0]->failed, 2);
+    rq_snapshot_destroy(snapshot);
     for (rq_unit_outcome error = {0}; rq_batch_next_error(batch, &error);)
         assert_int_equal(error.status, -ENOSPC);
     finish(batch, 2);
