@@ -157,10 +157,29 @@ bool rq_ring_sleep(struct rq_ring *ring, uint64_t deadline, int watched_fd)
     return watched_fd >= 0 && !ring->watch_armed;
 }
 
+#if RQ_TSAN
+void AnnotateIgnoreReadsBegin(const char *file, int line); /* GCC has no header for these */
+void AnnotateIgnoreReadsEnd(const char *file, int line);
+#endif
+
+/* TSan does not see liburing close @fd, so it would hold this use against the number's next owner.
+ */
+static char *map_unnoted(int fd, off_t part, size_t size)
+{
+#if RQ_TSAN
+    AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
+#endif
+    char *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, part);
+#if RQ_TSAN
+    AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
+#endif
+    return address;
+}
+
 /* Map a part of the ring again, and move @pointers into it along. The first is its start. */
 static void map_again(int fd, off_t part, size_t size, void *const *pointers, size_t count)
 {
-    char *old, *new = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, part);
+    char *old, *new = map_unnoted(fd, part, size);
     if (new == MAP_FAILED)
         return;
     memcpy(&old, pointers[0], sizeof old);
