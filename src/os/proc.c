@@ -41,28 +41,53 @@ int rq_proc_read(int tid, const char *file, char *text, size_t size)
     return rq_file_read(AT_FDCWD, path, text, size);
 }
 
-/* Return: the sum of the figures after @keys in a status file. It is read in pieces, because a long
- * list of groups may come before them. */
-static uint64_t sum_of_status(const char *path, const char *const *keys, size_t count, int base)
+bool rq_file_find_line(const char *path, char *text, size_t size,
+                       bool (*visit)(char *line, void *context), void *context)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return 0;
-    uint64_t sum = 0;
-    char text[2048];
+        return false;
+    bool found = false, skips = false;
     size_t kept = 0;
-    for (ssize_t size; (size = read(fd, text + kept, sizeof text - 1 - kept)) > 0;) {
-        text[kept + (size_t)size] = '\0';
-        char *line = text;
-        for (char *end; (end = strchr(line, '\n')); line = end + 1)
-            for (size_t i = 0; i < count; i++)
-                if (strncmp(line, keys[i], strlen(keys[i])) == 0)
-                    sum += strtoull(line + strlen(keys[i]), NULL, base);
-        kept = line == text ? 0 : strlen(line);
-        memmove(text, line, kept);
+    for (ssize_t count; !found && (count = read(fd, text + kept, size - kept)) > 0;) {
+        char *line = text, *limit = text + kept + count;
+        for (char *end; !found && (end = memchr(line, '\n', (size_t)(limit - line)));
+             line = end + 1) {
+            *end = '\0';
+            found = !skips && visit(line, context);
+            skips = false;
+        }
+        kept = (size_t)(limit - line);
+        skips |= kept == size;
+        memmove(text, line, kept %= size);
     }
     close(fd);
-    return sum;
+    return found;
+}
+
+struct status_sum {
+    const char *const *keys;
+    size_t count;
+    int base;
+    uint64_t sum;
+};
+
+static bool add_figure(char *line, void *context)
+{
+    struct status_sum *total = context;
+    for (size_t i = 0; i < total->count; i++)
+        if (strncmp(line, total->keys[i], strlen(total->keys[i])) == 0)
+            total->sum += strtoull(line + strlen(total->keys[i]), NULL, total->base);
+    return false;
+}
+
+/* Return: the sum of the figures after @keys in a status file. */
+static uint64_t sum_of_status(const char *path, const char *const *keys, size_t count, int base)
+{
+    struct status_sum total = {keys, count, base, 0};
+    char text[2048];
+    rq_file_find_line(path, text, sizeof text, add_figure, &total);
+    return total.sum;
 }
 
 uint64_t rq_proc_memory(int pid)
@@ -71,6 +96,13 @@ uint64_t rq_proc_memory(int pid)
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d/status", pid);
     return sum_of_status(path, keys, RQ_COUNT(keys), 10) << 10;
+}
+
+uint64_t rq_proc_sleeps(int tid)
+{
+    char path[48];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/status", tid);
+    return sum_of_status(path, (const char *[]){"voluntary_ctxt_switches:"}, 1, 10);
 }
 
 bool rq_proc_catches(int pid, int signal)

@@ -329,6 +329,7 @@ static void promise_5_workers_start_while_a_stuck_thread_holds_stdios_list(void)
     struct user_thread flusher;
     flockfile(stdin);
     start_waiter(&flusher, flush_every_stream, NULL);
+    sleep_ms(1100); /* so that the supervisor is also due to read the CPU quota again */
 
     struct hold hold = {0};
     for (int i = 0; i < 16; i++)

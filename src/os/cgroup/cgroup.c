@@ -17,27 +17,10 @@ static bool lists_cpu(const char *list)
     return rq_has_word(list, ",", "cpu");
 }
 
-/* Give each line of a file to @match, until that returns true. Return: whether it did. */
-static bool find_line(const char *path, bool (*match)(char *, struct rq_cgroup *),
-                      struct rq_cgroup *own)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    char *line = NULL;
-    bool found = false;
-    for (size_t size = 0; !found && getline(&line, &size, file) > 0;) {
-        line[strcspn(line, "\n")] = '\0';
-        found = match(line, own);
-    }
-    free(line);
-    (void)fclose(file);
-    return found;
-}
-
 /* "3:cpu,cpuacct:/path" on v1. Where no such line comes, "0::/path" counts. */
-static bool match_membership(char *line, struct rq_cgroup *own)
+static bool match_membership(char *line, void *context)
 {
+    struct rq_cgroup *own = context;
     strsep(&line, ":");
     char *controllers = strsep(&line, ":");
     if (!line || strlen(line) >= sizeof own->path)
@@ -67,8 +50,9 @@ static char *unescape(char *text)
 }
 
 /* "37 36 0:33 /root /mount/point rw - cgroup source rw,cpu" */
-static bool match_mount(char *line, struct rq_cgroup *own)
+static bool match_mount(char *line, void *context)
 {
+    struct rq_cgroup *own = context;
     const char *type = own->version == 1 ? " - cgroup " : " - cgroup2 ";
     if (!strstr(line, type) || (own->version == 1 && !lists_cpu(strrchr(line, ' ') + 1)))
         return false;
@@ -114,12 +98,14 @@ static void step_out_of_ringqs_groups(struct rq_cgroup *own)
 
 bool rq_cgroup_locate(struct rq_cgroup *own)
 {
-    /* Not /proc/self, which says nothing true once the main thread has ended. */
+    /* The supervisor comes here, and must not wait for stdio's list of streams. /proc/self says
+     * nothing true once the main thread has ended. */
+    char text[PATH_MAX + 256];
     own->version = 0;
-    find_line("/proc/thread-self/cgroup", match_membership, own);
+    rq_file_find_line("/proc/thread-self/cgroup", text, sizeof text, match_membership, own);
     /* A group outside the process's cgroup namespace is "/../name". */
     if (!own->version || strncmp(own->path, "/..", 3) == 0 ||
-        !find_line("/proc/thread-self/mountinfo", match_mount, own))
+        !rq_file_find_line("/proc/thread-self/mountinfo", text, sizeof text, match_mount, own))
         return false;
     step_out_of_ringqs_groups(own);
     return true;
