@@ -18,6 +18,10 @@ static struct rq_link *place_for(const struct rq_list *waiters, rq_qos rank, boo
 void rq_lock_queue_join(struct wait_queue *queue, const struct rq_lock_users *users,
                         struct lock_waiter *self, const char *what, bool has_waited)
 {
+    /* No sooner: a caller that dawdles finds the lock free again, and two that never queue pass its
+     * cache line to and fro at every call. */
+    if (!self->since)
+        self->since = rq_now();
     rq_wait_begin(&self->wait, what, 0);
     self->awaited.kind = RQ_AWAITS_LOCK;
     self->awaited.lowest_qos = (uint8_t)rq_lowest_user(users);

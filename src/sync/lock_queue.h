@@ -14,7 +14,7 @@ struct lock_waiter {
     struct rq_waiter waiter;
     struct rq_wait wait;
     struct rq_awaited awaited;
-    uint64_t since;     /* [C] */
+    uint64_t since;     /* [C] once it has first joined the queue */
     uint64_t id, place; /* [C] what it will write into the lock's struct rq_holder */
     rq_qos rank;        /* [G] */
     unsigned overtaken; /* [G] see rq_lock_queue_age() */
@@ -34,7 +34,7 @@ static inline rq_qos rank_of(const struct rq_strand *strand)
 }
 
 /* The rest need the guard. With QUEUED set: begin a wait, and take a place. One that @has_waited
- * goes first in its class. The caller has filled in .since, and .awaited's object and holder. */
+ * goes first in its class. The caller has filled in .awaited's object and holder. */
 void rq_lock_queue_join(struct wait_queue *queue, const struct rq_lock_users *users,
                         struct lock_waiter *self, const char *what, bool has_waited);
 

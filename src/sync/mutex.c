@@ -24,11 +24,22 @@ static bool take_if_free(struct wait_queue *queue, unsigned retrying)
     return false;
 }
 
-/* With the guard held. Return: whether the mutex is locked, and its unlock will wake a waiter. */
-static bool announce_waiter(struct wait_queue *queue)
+/* One waiter at a time is woken, or every CPU would always have one that fights for the mutex. But
+ * none is left to depend on a woken one that may be of a lower class. */
+static bool may_outrank_retrier(const struct mutex *mutex)
 {
+    rq_qos lowest = rq_lowest_user(&mutex->users);
+    return rank_of(rq_current_strand()) >
+           (lowest ? rq_min(lowest, RQ_QOS_DEFAULT) : RQ_QOS_DEFAULT);
+}
+
+/* With the guard held. Return: whether the mutex is locked, and a waiter will be woken in time. */
+static bool announce_waiter(struct mutex *mutex, unsigned retrying)
+{
+    struct wait_queue *queue = &mutex->queue;
+    unsigned clear = may_outrank_retrier(mutex) ? RETRYING : retrying;
     for (unsigned state = rq_load_relaxed(&queue->state); state & LOCKED;)
-        if (change_state(queue, &state, (state | QUEUED) & ~(unsigned)RETRYING))
+        if (change_state(queue, &state, (state | QUEUED) & ~clear))
             return true;
     return false;
 }
@@ -38,17 +49,15 @@ int rq_mutex_contend(struct mutex *mutex, uint64_t id, uint64_t place, uint64_t 
     struct wait_queue *queue = &mutex->queue;
     if (id != UNOWNED && rq_load_relaxed(&mutex->holder.id) == id)
         return rq_fail(EDEADLK, "the caller already holds the mutex");
-    struct lock_waiter self = {.awaited = {.object = mutex, .holder = &mutex->holder},
-                               .since = rq_now(),
-                               .id = id,
-                               .place = place};
-    if (deadline <= self.since)
+    if (rq_has_passed(deadline))
         return rq_fail(ETIMEDOUT, "the deadline passed");
+    struct lock_waiter self = {
+        .awaited = {.object = mutex, .holder = &mutex->holder}, .id = id, .place = place};
 
     for (unsigned retrying = 0; !take_if_free(queue, retrying);) {
         self.is_exclusive = retrying && rq_now() - self.since >= RQ_STARVING_NS;
         rq_lock(&queue->guard);
-        bool waits = announce_waiter(queue);
+        bool waits = announce_waiter(mutex, retrying);
         if (waits)
             rq_lock_queue_join(queue, &mutex->users, &self, "a mutex", retrying);
         rq_unlock(&queue->guard);
@@ -96,7 +105,7 @@ rq_qos rq_mutex_release_slowly(struct mutex *mutex)
     for (bool done = false; !done;) {
         unsigned state = rq_load_relaxed(&queue->state);
         rq_assert(state & LOCKED);
-        if ((state & (QUEUED | RETRYING)) != QUEUED) {
+        if (!must_wake(state)) {
             done = change_state(queue, &state, state & ~(unsigned)LOCKED);
             continue;
         }

@@ -37,11 +37,17 @@ static inline int acquire(struct mutex *mutex, uint64_t id, uint64_t place, uint
                : rq_mutex_contend(mutex, id, place, deadline);
 }
 
+static inline bool must_wake(unsigned state)
+{
+    return (state & (QUEUED | RETRYING)) == QUEUED;
+}
+
 /* Return: as rq_mutex_release_slowly(). */
 static inline rq_qos release(struct mutex *mutex)
 {
     rq_store_relaxed(&mutex->holder.id, 0);
-    return rq_likely(change_state(&mutex->queue, &(unsigned){LOCKED}, 0))
+    unsigned state = rq_load_relaxed(&mutex->queue.state);
+    return rq_likely(!must_wake(state) && change_state(&mutex->queue, &state, state - LOCKED))
                ? RQ_QOS_UNSET
                : rq_mutex_release_slowly(mutex);
 }

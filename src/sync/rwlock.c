@@ -103,12 +103,11 @@ static bool take_or_count(struct rwlock *lock, unsigned hold, bool woken, bool s
     }
 }
 
-static int wait_in_queue(struct rwlock *lock, unsigned hold, uint64_t start, uint64_t deadline)
+static int wait_in_queue(struct rwlock *lock, unsigned hold, uint64_t deadline)
 {
     struct wait_queue *queue = &lock->queue;
     struct lock_waiter self = {
         .awaited = {.object = lock, .holder = &lock->writer, .has_readers = has_readers},
-        .since = start,
         .is_exclusive = hold == WRITER};
     /* One that outranks another of the lock's users holds off newcomers from the start. */
     rq_qos lowest = rq_lowest_user(&lock->users);
@@ -128,7 +127,7 @@ static int wait_in_queue(struct rwlock *lock, unsigned hold, uint64_t start, uin
         }
         lock->waiting.woken -= !err;
         woken = true;
-        starving |= rq_now() - start >= RQ_STARVING_NS;
+        starving |= rq_now() - self.since >= RQ_STARVING_NS;
     }
     return 0;
 }
@@ -138,12 +137,11 @@ static RQ_NOINLINE int contend(struct rwlock *lock, unsigned hold, uint64_t dead
     struct wait_queue *queue = &lock->queue;
     if (rq_load_relaxed(&lock->writer.id) == rq_caller_id())
         return rq_fail(EDEADLK, "the caller holds the lock for writing");
-    uint64_t start = rq_now();
-    if (deadline <= start)
+    if (rq_has_passed(deadline))
         return rq_fail(ETIMEDOUT, "the deadline passed");
     struct rq_wakes wakes = {0};
     rq_lock(&queue->guard);
-    int err = wait_in_queue(lock, hold, start, deadline);
+    int err = wait_in_queue(lock, hold, deadline);
     claim_head(lock, rq_load_relaxed(&queue->state), &wakes); /* it may have held readers off */
     rq_unlock(&queue->guard);
     rq_wake(&wakes);
