@@ -98,7 +98,7 @@ executable('ring-ownership',
   link_with: bench_support,
   dependencies: [liburing_dep, threads_dep])
 
-executable('bench-blocking', 'pools/blocking.c',
+executable('bench-blocking', 'pools/blocking.c', 'hand/pool.c',
   link_with: bench_support,
   dependencies: [ringq_dep, threads_dep])
 executable('bench-lambda', 'native/lambda.cpp', dependencies: ringq_dep)

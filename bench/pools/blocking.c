@@ -1,15 +1,16 @@
 /* bench-blocking: calls that block for 50 us to 100 ms, at concurrency 2 to 1,000, in a queue and
- * on as many plain threads. Beside the queue, it times the start of another queue's tasks. */
+ * in a plain pool of as many threads. Beside the queue, it times the start of another's tasks. */
+#include "hand/pool.h"
 #include "support/driver.h"
 
-#include <pthread.h>
 #include <ringq/ringq.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#define WARM_UP_NS RQ_MS(150)
+#define WARM_UP_NS RQ_MS(500) /* the plain pool has its threads from the start */
 #define MEASURE_NS RQ_MS(300)
 
 enum {
@@ -20,7 +21,6 @@ enum {
 static unsigned call_us;
 static atomic_long calls;
 static atomic_bool is_over;
-static pthread_barrier_t all_started; /* or the first threads would keep the rest from starting */
 
 static void call(void)
 {
@@ -28,12 +28,10 @@ static void call(void)
     atomic_fetch_add_explicit(&calls, 1, memory_order_relaxed);
 }
 
-static void *call_until_over(void *unused)
+static void call_in_pool(void *pool)
 {
-    pthread_barrier_wait(&all_started);
-    while (!is_over)
-        call();
-    return unused;
+    call();
+    pool_post(pool, call_in_pool, pool);
 }
 
 static void call_and_post_again(void *queue)
@@ -78,18 +76,24 @@ static double measure(rq_queue *other, uint64_t *p99_ns)
     return rate;
 }
 
-static double on_threads(int concurrency)
+/* The pool's threads never end, so it gets a process of its own. */
+static double in_pool(int concurrency)
 {
-    static pthread_t threads[WIDEST];
-    is_over = false;
-    pthread_barrier_init(&all_started, NULL, (unsigned)concurrency + 1);
-    for (int i = 0; i < concurrency; i++)
-        require(pthread_create(&threads[i], NULL, call_until_over, NULL) == 0, "no thread");
-    pthread_barrier_wait(&all_started);
-    double rate = measure(NULL, NULL);
-    for (int i = 0; i < concurrency; i++)
-        pthread_join(threads[i], NULL);
-    pthread_barrier_destroy(&all_started);
+    double rate = 0;
+    int ends[2];
+    require(pipe(ends) == 0, "no pipe");
+    pid_t child = fork();
+    if (child == 0) {
+        struct pool *pool = pool_create(concurrency);
+        for (int i = 0; i < 2 * concurrency; i++)
+            pool_post(pool, call_in_pool, pool);
+        rate = measure(NULL, NULL);
+        _exit(write(ends[1], &rate, sizeof rate) != sizeof rate);
+    }
+    close(ends[1]);
+    require(read(ends[0], &rate, sizeof rate) == sizeof rate, "the plain pool has failed");
+    close(ends[0]);
+    waitpid(child, NULL, 0);
     return rate;
 }
 
@@ -114,7 +118,7 @@ static void compare(unsigned time_us, int concurrency)
 {
     uint64_t p99_ns = 0;
     call_us = time_us;
-    double plain = on_threads(concurrency), own = in_queue(concurrency, &p99_ns);
+    double plain = in_pool(concurrency), own = in_queue(concurrency, &p99_ns);
     printf("| %u | %d | %.0f | %.0f | %.2f | %.1f |\n", time_us, concurrency, own, plain,
            own / plain, (double)p99_ns / 1e6);
     (void)fflush(stdout);
@@ -128,7 +132,7 @@ int main(int argc, char **argv)
     long width = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
     require(argc == 1 || (time_us > 0 && time_us <= 100000 && width > 0 && width <= WIDEST),
             "usage: bench-blocking [MICROSECONDS(1-100000) CONCURRENCY(1-1000)]");
-    puts("| Call, us | Concurrency | ringq, calls/s | Threads | Ratio | Other queue's p99, ms |\n"
+    puts("| Call, us | Concurrency | ringq, calls/s | Pool | Ratio | Other queue's p99, ms |\n"
          "|--:|--:|--:|--:|--:|--:|");
     if (argc == 3) {
         compare((unsigned)time_us, (int)width);

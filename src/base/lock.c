@@ -92,7 +92,10 @@ void rq_lock_contended(struct rq_lock *lock, int tries)
 {
     bool has_slept = false;
     for (unsigned round = 0;;) {
-        if (round < SPIN_ROUNDS) {
+        /* Where another has given up, the holder is waiting for a CPU, perhaps for this one. */
+        bool has_sleeper =
+            round && rq_load_relaxed(&rq_lock_sleepers) && rq_load_relaxed(mark_of(lock));
+        if (round < SPIN_ROUNDS && !has_sleeper) {
             rq_back_off(&round);
         } else {
             sleep_for(lock);

@@ -164,8 +164,11 @@ bool rq_worker_has_other_work(struct rq_worker *worker)
 bool rq_worker_should_yield(struct rq_worker *worker)
 {
     struct class *cls = worker_of(worker)->cls;
-    bool yield = rq_worker_has_other_work(worker) || rq_load_relaxed(&cls->stranded) ||
-                 has_helpers(cls) || is_poll_due(cls) || is_over(cls, &cls->max_helping) ||
+    /* A helper that there is room for gets a worker of its own. If the busy ones came for it too,
+     * all but one would be left idle, and a pool of tasks that block could never grow. */
+    bool helps = has_helpers(cls) && !rq_class_has_room(cls, HELPERS_WAIT);
+    bool yield = rq_worker_has_other_work(worker) || rq_load_relaxed(&cls->stranded) || helps ||
+                 is_poll_due(cls) || is_over(cls, &cls->max_helping) ||
                  rq_has_passed(rq_load_relaxed(&cls->alarms.next)) || must_retire(worker);
     worker->tick =
         rq_load_relaxed(&rq_ticker.tick) - yield; /* a stale tick makes the next turn fair */

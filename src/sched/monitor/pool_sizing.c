@@ -136,11 +136,12 @@ static uint64_t unserved_for(rq_qos qos, uint64_t now)
     return histories[qos].unserved_since ? now - histories[qos].unserved_since : 0;
 }
 
-/* A task takes a while to show that it is long. Where they keep coming, that is not waited for. */
+/* A task takes a while to show that it is long. Where they keep coming, that is not waited for.
+ * The count only halves as it ages, since any one tick may find that all have just begun. */
 static int lately_computing(struct history *history, int computing, uint64_t now)
 {
     if (computing >= history->computing || now - history->computed_at > RQ_LONG_TASKS_RECUR_NS) {
-        history->computing = computing;
+        history->computing = rq_max(computing, history->computing / 2);
         history->computed_at = now;
     }
     return history->computing;

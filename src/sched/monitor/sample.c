@@ -5,15 +5,18 @@
 #include "sched/monitor/sample.h"
 
 #include "base/tuning.h"
+#include "os/proc.h"
 #include "os/thread.h"
 #include "sched/core/pool.h"
+#include "uring/sleeper.h"
 
 #include <ringq/runtime.h>
 
 enum {
     STARVED_BELOW_ONE_IN = 10, /* of a CPU, over the last one or two LATELY_NS */
     QUIET_BELOW_ONE_IN = 16,
-    RUNNABLE_TO_UNBLOCK = 3 /* sightings in a row */
+    MOST_STEPS_PER_SLEEP = 8, /* of a worker that counts as blocked; a task is two */
+    CHANCE_SLEEPS = 2         /* so many in a tick say nothing about its tasks */
 };
 #define LATELY_NS RQ_MS(250)
 #define BRISK_STEP_NS RQ_US(4) /* a worker whose steps are shorter has no time to block */
@@ -53,6 +56,7 @@ static uint64_t read_counters(struct rq_worker *worker, struct rq_census *census
     uint64_t turns = sample->turns, progress = sample->progress;
     sample->activity = atomic_load(&worker->activity);
     uint64_t steps = count_steps(worker, sample);
+    sample->steps += steps;
     bool awake = sample->activity == RQ_AWAKE;
     census->is_active |= steps || awake;
     census->has_begun_turn |= sample->turns != turns;
@@ -68,16 +72,33 @@ static uint64_t read_counters(struct rq_worker *worker, struct rq_census *census
     if (steps || !awake)
         sample->runnable[0].at = 0;
     if (!awake) {
-        sample->is_blocked = false;
+        sample->is_blocked = sample->counts_as_blocked = false;
         sample->quiet_since = 0;
     }
     return steps;
 }
 
+/* One that blocks briefly and often is mostly found runnable, not least because it waits for the
+ * supervisor's CPU. So the kernel's count of its sleeps has to tell, less those for want of work.
+ * It has made @steps in this tick. */
+static bool keeps_sleeping(struct rq_worker *worker, int tid, uint64_t steps)
+{
+    struct rq_sample *sample = rq_sample_of(worker);
+    if (!steps && !sample->is_blocked)
+        return false;
+    uint64_t sleeps = rq_proc_sleeps(tid) - rq_load_relaxed(&rq_worker_sleeper(worker)->nap) / 2;
+    int64_t surplus = (int64_t)(sleeps - sample->sleeps - sample->steps / MOST_STEPS_PER_SLEEP);
+    bool is_recent = sample->steps == steps;
+    sample->sleeps = sleeps;
+    sample->steps = 0;
+    return sample->is_blocked ? surplus > 0 : is_recent && surplus > CHANCE_SLEEPS;
+}
+
 /* A worker whose CPU clock runs is not blocked, and that clock is cheap to read. For the others,
  * only /proc tells blocked from preempted. Where that cannot be read, time has to tell. */
-static bool is_blocked(struct rq_sample *sample, int tid, struct rq_cpu_mark mark)
+static bool is_blocked(struct rq_worker *worker, int tid, uint64_t steps, struct rq_cpu_mark mark)
 {
+    struct rq_sample *sample = rq_sample_of(worker);
     uint64_t used = mark.cpu_ns - sample->latest.cpu_ns, span = mark.at - sample->latest.at;
     if (sample->is_blocked && !used)
         return true;
@@ -88,44 +109,49 @@ static bool is_blocked(struct rq_sample *sample, int tid, struct rq_cpu_mark mar
     int answer = rq_thread_is_blocked(tid);
     if (answer < 0)
         return mark.at - sample->quiet_since >= RQ_QUIET_MEANS_BLOCKED_NS;
-    /* One that blocks briefly and often is now and then found between two calls. */
-    sample->times_runnable = answer ? 0 : sample->times_runnable + 1;
-    return answer || (sample->is_blocked && sample->times_runnable < RUNNABLE_TO_UNBLOCK);
+    return answer || keeps_sleeping(worker, tid, steps);
 }
 
-static void examine(struct rq_worker *worker, uint64_t now)
+/* It has made @steps in the @span since the last tick. Return: whether its tasks were long ones on
+ * average. A slow tick may never see the same task twice, however long they are. */
+static bool examine(struct rq_worker *worker, uint64_t steps, uint64_t now, uint64_t span)
 {
     struct rq_sample *sample = rq_sample_of(worker);
     int tid = atomic_load(&worker->tid);
     struct rq_cpu_mark mark = {now, tid ? rq_thread_cpu_ns(worker->cpu_clock) : 0};
     if (!mark.cpu_ns) /* its thread is yet to begin, or has just ended */
-        return;
+        return false;
     if (mark.cpu_ns < sample->latest.cpu_ns) /* the slot has a new thread */
         sample->latest = sample->first = (struct rq_cpu_mark){0};
     if (!sample->first.at)
         sample->first = mark;
     else if (sample->progress % 2)
         rq_add_relaxed(&sample->strand->watch->cpu_ns, mark.cpu_ns - sample->latest.cpu_ns);
+    bool ran_long = steps && sample->latest.at == now - span &&
+                    mark.cpu_ns - sample->latest.cpu_ns >= steps * RQ_LONG_TASK_NS / 2;
 
     bool was_blocked = sample->is_blocked;
     sample->is_blocked =
-        is_blocked(sample, tid, mark) && rq_load_relaxed(&worker->activity) == RQ_AWAKE;
+        is_blocked(worker, tid, steps, mark) && rq_load_relaxed(&worker->activity) == RQ_AWAKE;
     sample->latest = mark;
     bool starts_anew = !sample->runnable[0].at || was_blocked || sample->is_blocked;
     if (starts_anew || now >= sample->runnable[1].at + LATELY_NS) {
         sample->runnable[0] = starts_anew ? mark : sample->runnable[1];
         sample->runnable[1] = mark;
     }
+    return ran_long;
 }
 
-static void count(struct rq_worker *worker, bool was_blocked, struct rq_census *census)
+static void count(struct rq_worker *worker, bool ran_long, struct rq_census *census)
 {
-    const struct rq_sample *sample = rq_sample_of(worker);
-    /* One that is blocked between tasks will take a helper itself, so it counts as computing. */
-    if (sample->is_blocked && sample->progress % 2) {
+    struct rq_sample *sample = rq_sample_of(worker);
+    /* One that blocks between tasks will take a helper itself, so it counts as computing. */
+    bool has_counted = sample->counts_as_blocked;
+    sample->counts_as_blocked = sample->is_blocked && (sample->progress % 2 || has_counted);
+    if (sample->counts_as_blocked) {
         census->blocked++;
-        census->newly_blocked += !was_blocked;
-    } else if (sample->is_blocked ||
+        census->newly_blocked += !has_counted;
+    } else if (sample->is_blocked || ran_long ||
                (sample->first.at &&
                 sample->latest.cpu_ns - sample->first.cpu_ns >= RQ_LONG_TASK_NS)) {
         census->computing++;
@@ -169,12 +195,12 @@ struct rq_census rq_sample_class(rq_qos qos, uint64_t now, uint64_t span)
         uint64_t steps = read_counters(worker, &census);
         if (sample->activity != RQ_AWAKE)
             continue;
-        bool was_blocked = sample->is_blocked;
-        if (steps > span / BRISK_STEP_NS || (steps && sample->progress % 2 == 0))
+        bool was_blocked = sample->is_blocked, ran_long = false;
+        if (steps > span / BRISK_STEP_NS || (steps && sample->progress % 2 == 0 && !was_blocked))
             sample->is_blocked = false;
         else if (takes_turn(was_blocked ? rechecks : checks, worker->index))
-            examine(worker, now);
-        count(worker, was_blocked, &census);
+            ran_long = examine(worker, steps, now, span);
+        count(worker, ran_long, &census);
     }
     return census;
 }

@@ -14,8 +14,9 @@ struct rq_sample {
     const struct rq_strand *strand; /* only compared: it may be gone */
     uint64_t progress, turns;
     enum rq_activity activity;
-    bool is_blocked;                /* asleep in the kernel, outside ringq, when last examined */
-    unsigned times_runnable;        /* in a row, when examined */
+    bool is_blocked;                /* its tasks sleep in the kernel, outside ringq */
+    bool counts_as_blocked;         /* it is, and became so in a task */
+    uint64_t sleeps, steps;         /* its thread's count when last read, and its steps since */
     unsigned give_ups;              /* how many of this task's waits have been made to fail */
     struct rq_cpu_mark latest;      /* in this task or an earlier one */
     struct rq_cpu_mark first;       /* in this task */
