@@ -21,6 +21,13 @@
 #define RQ_ARRIVALS_AT_ONCE RQ_TUNED(1024, 8)
 #define RQ_STEAL_AT_ONCE RQ_TUNED(32, 2)
 
+/* So many woken fibers are pushed together. It is as many as one poll finds. */
+#define RQ_WAKES_AT_ONCE RQ_TUNED(128, 3)
+
+/* A worker keeps further forks to itself once it has this many tasks to steal, beyond one for each
+ * unused CPU. They feed thieves until it next forks or joins. */
+#define RQ_SPARE_FORKS 2
+
 /* Each look at another worker's run queue costs that worker a cache miss. */
 #define RQ_STEAL_INTERVAL_NS RQ_US(3)
 

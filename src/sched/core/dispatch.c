@@ -66,16 +66,28 @@ void rq_class_notify(struct class *cls, enum backlog backlog)
     }
 }
 
-static RQ_NOINLINE void push_and_notify(struct class *cls, struct worker *self,
-                                        struct rq_runnable *runnable)
+static RQ_ALWAYS_INLINE void push_chain(struct class *cls, struct worker *self,
+                                        struct rq_chain runnables)
 {
     if (self && self->cls == cls) {
-        rq_run_queue_add(&self->queue, rq_chain_of(&runnable->item), false);
+        rq_run_queue_add(&self->queue, runnables, false);
     } else {
-        rq_inbox_add(&cls->inbox, &runnable->item);
+        for (struct rq_item *item; (item = rq_chain_pop(&runnables));)
+            rq_inbox_add(&cls->inbox, item);
         rq_store_relaxed(&cls->pusher_cpu, sched_getcpu());
     }
     rq_class_notify(cls, WORK_WAITS);
+}
+
+void rq_sched_push_all(rq_qos qos, struct rq_chain runnables)
+{
+    push_chain(class_of(qos), this_worker(), runnables);
+}
+
+static RQ_NOINLINE void push_and_notify(struct class *cls, struct worker *self,
+                                        struct rq_runnable *runnable)
+{
+    push_chain(cls, self, rq_chain_of(&runnable->item));
 }
 
 static RQ_NOINLINE void notify_of_lone(struct class *cls)

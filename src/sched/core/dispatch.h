@@ -18,6 +18,9 @@ enum backlog rq_class_backlog(struct class *cls, bool count_lone);
 /* Whether one more worker may be awake for such a backlog. */
 bool rq_class_has_room(struct class *cls, enum backlog backlog);
 
+/* As rq_sched_push() for each, but no worker is woken before all can be taken. */
+void rq_sched_push_all(rq_qos qos, struct rq_chain runnables);
+
 /* Return: false if no worker is idle. */
 bool rq_class_wake_idle(struct class *cls);
 

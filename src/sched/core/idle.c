@@ -18,7 +18,6 @@
 /* A lone runnable is best run by the worker that pushed it, which has its data. So a thief watches
  * that worker from one look to the next, and takes it only if the worker has not moved. */
 struct search {
-    uint64_t next_look;
     struct worker *suspect;
     uint64_t suspect_turns;
     unsigned lone_sightings;
@@ -74,18 +73,21 @@ static struct rq_runnable *search_for_work(struct worker *self, struct rq_spin *
 {
     struct class *cls = self->cls;
     struct search search = {0};
-    if (self->polls_first)
-        self->polls_first = rq_poller_poll(cls->qos) > 1;
-    while (!is_over(cls, &cls->max_active) && !must_retire(&self->published)) {
+    for (bool polls = self->polls_first;
+         !is_over(cls, &cls->max_active) && !must_retire(&self->published);) {
         struct rq_runnable *runnable = rq_worker_next(&self->published);
-        if (!runnable && spin->now >= search.next_look) {
-            search.next_look = spin->now + RQ_STEAL_INTERVAL_NS;
+        if (!runnable && spin->now >= self->next_look) {
+            self->next_look = spin->now + RQ_STEAL_INTERVAL_NS;
             runnable = steal(self, &search);
         }
         if (runnable)
             return runnable;
-        if (!keep_looking(&search, spin))
+        /* Only now: what a peer holds is older, and that peer may be waiting for this very CPU. */
+        if (polls)
+            self->polls_first = rq_poller_poll(cls->qos) > 1;
+        else if (!keep_looking(&search, spin))
             break;
+        polls = false;
     }
     if (search.lone_sightings) { /* see rq_sched_push() */
         rq_store_relaxed(&cls->futile_tick, rq_load_relaxed(&rq_ticker.tick));

@@ -2,22 +2,30 @@
 #include "sched/core/wake.h"
 
 #include "base/futex.h"
+#include "sched/core/dispatch.h"
 
-void rq_wake_strand(struct rq_strand *strand)
+/* Return: whether it is a fiber that the caller must push. */
+static inline bool release(struct rq_strand *strand)
 {
     rq_assert(!rq_locks_held);
     rq_assert(!(rq_load_relaxed(&strand->park) & (RQ_PARK_OPEN | RQ_PARK_WOKEN)));
     bool is_fiber = strand->is_fiber; /* a thread may be gone once it is released */
     if (!rq_park_release(strand))
-        return;
+        return false;
     if (!is_fiber) {
         rq_futex_wake(&strand->park);
-        return;
+        return false;
     }
     rq_qos lent = rq_load_relaxed(&strand->loan.lent);
     if (rq_unlikely(lent > strand->qos))
         rq_fiber_set_class(strand, lent);
-    rq_sched_push(strand->qos, &strand->resume);
+    return true;
+}
+
+void rq_wake_strand(struct rq_strand *strand)
+{
+    if (release(strand))
+        rq_sched_push(strand->qos, &strand->resume);
 }
 
 /* With PARKED cleared it looks as if a worker were still on the fiber's stack. So whoever ends the
@@ -35,10 +43,36 @@ void rq_park_undetain(struct rq_strand *strand)
         rq_sched_push(strand->qos, &strand->resume);
 }
 
-void rq_wake_claimed(struct rq_item *claimed)
+static struct rq_strand *strand_of(struct rq_item *item)
 {
+    return rq_container_of(item, struct rq_strand, resume.item);
+}
+
+/* A push may wake a worker that takes the caller's CPU for a whole slice. So fibers are pushed
+ * together, and none is left where no worker can get at it. */
+static RQ_NOINLINE void wake_several(struct rq_item *claimed)
+{
+    struct rq_chain fibers = {0};
+    rq_qos qos = RQ_QOS_UNSET;
     for (struct rq_item *item = rq_items_reverse(claimed).first, *next; item; item = next) {
         next = item->next;
-        rq_wake_strand(rq_container_of(item, struct rq_strand, resume.item));
+        if (!release(strand_of(item)))
+            continue;
+        if (fibers.count && (strand_of(item)->qos != qos || fibers.count == RQ_WAKES_AT_ONCE)) {
+            rq_sched_push_all(qos, fibers);
+            fibers = (struct rq_chain){0};
+        }
+        qos = strand_of(item)->qos;
+        rq_chain_append(&fibers, rq_chain_of(item));
     }
+    if (fibers.count)
+        rq_sched_push_all(qos, fibers);
+}
+
+void rq_wake_claimed(struct rq_item *claimed)
+{
+    if (claimed->next)
+        wake_several(claimed);
+    else
+        rq_wake_strand(strand_of(claimed));
 }
