@@ -12,25 +12,25 @@ enum {
 #define SKYNET_LEAVES UINT64_C(100000)
 #define SKYNET_NODES 111111
 
-struct range {
-    uint64_t first, size, sum;
+/* Siblings, each with .size leaves. */
+struct ranges {
+    uint64_t first, count, size, sum;
 };
 
 static void add_up(void *arg)
 {
-    struct range *range = arg, parts[BRANCHES];
-    if (range->size == 1) {
-        range->sum = range->first;
+    struct ranges *all = arg;
+    if (all->count == 1 && all->size == 1) {
+        all->sum = all->first;
         return;
     }
-    uint64_t size = range->size / BRANCHES;
-    for (size_t i = 0; i < BRANCHES; i++) {
-        parts[i] = (struct range){.first = range->first + i * size, .size = size};
-        require_ok(rq_spawn(add_up, &parts[i]));
-    }
-    require_ok(rq_join(RQ_FOREVER));
-    for (size_t i = 0; i < BRANCHES; i++)
-        range->sum += parts[i].sum;
+    if (all->count == 1)
+        *all = (struct ranges){all->first, BRANCHES, all->size / BRANCHES, 0};
+    uint64_t half = all->count / 2;
+    struct ranges low = {all->first, half, all->size, 0};
+    struct ranges high = {all->first + half * all->size, all->count - half, all->size, 0};
+    require_ok(rq_fork_join(add_up, &low, add_up, &high));
+    all->sum = low.sum + high.sum;
 }
 
 /* The squares of the next row that the queens so far attack, in each direction. */
@@ -84,7 +84,7 @@ static void run_skynet(size_t trees)
 {
     struct stopwatch began = stopwatch_start();
     for (size_t i = 0; i < trees; i++) {
-        struct range all = {.size = SKYNET_LEAVES};
+        struct ranges all = {.count = 1, .size = SKYNET_LEAVES};
         run_tree(add_up, &all);
         require(all.sum == SKYNET_LEAVES * (SKYNET_LEAVES - 1) / 2, "a wrong sum");
     }

@@ -106,7 +106,8 @@ RQ_API int rq_join(uint64_t deadline_ns);
 
 /**
  * Call first(first_arg), and meanwhile offer second(second_arg) to other workers as a spawned task.
- * A task runs it afterwards if none has taken it. Both must return, and calls may nest.
+ * The caller runs it afterwards if none has taken it, or if they have enough to take already. So
+ * neither function may wait for the other. Both must return, and calls may nest.
  * A stop shows in both functions, which are called all the same.
  * Blocking: until both have returned. It does not wait for the caller's other children.
  * Return: 0, or an error of rq_spawn(), after which neither has been called.

@@ -79,6 +79,64 @@ static void a_forks_halves_overlap(void)
     assert_int_equal(gate_count(&gate), 2);
 }
 
+enum {
+    CHAIN_LINKS = 40
+};
+
+/* The innermost second half ends only when another worker has run all the others. */
+static void end_link(void *depth)
+{
+    if ((uintptr_t)depth == CHAIN_LINKS - 1)
+        gate_wait_count(&gate, CHAIN_LINKS - 1);
+    gate_open(&gate);
+}
+
+static void fork_a_chain(void *depth)
+{
+    if ((uintptr_t)depth < CHAIN_LINKS) {
+        assert_ok(rq_fork_join(fork_a_chain, (char *)depth + 1, end_link, depth));
+        return;
+    }
+    gate_open(&hold.release);
+    gate_wait(&gate);
+    WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).idle); /* the other has taken all that was on offer */
+}
+
+static void halves_that_were_kept_back_are_offered_once_the_others_run_out(void)
+{
+    CONFIGURE(.cpus = 2, .max_threads = 2);
+    SPAWN(hold_blocked, &hold);
+    gate_wait(&hold.started);
+    run_spawned(fork_a_chain, NULL);
+    assert_int_equal(gate_count(&gate), CHAIN_LINKS);
+}
+
+static void fork_in_second_halves(void *levels_left)
+{
+    volatile char frame[4096];
+    frame[0] = 1;
+    if (levels_left)
+        assert_ok(rq_fork_join(do_nothing, NULL, fork_in_second_halves, (char *)levels_left - 1));
+    if (frame[0])
+        gate_open(&gate);
+}
+
+static void fork_deeply_with_tasks_to_spare(void *levels)
+{
+    for (int i = 0; i < 8; i++)
+        assert_ok(rq_spawn(do_nothing, NULL));
+    fork_in_second_halves(levels);
+}
+
+static void nested_second_halves_cannot_overflow_a_stack(void)
+{
+    CONFIGURE(.cpus = 1);
+    rq_spawn_opts small = {.fibers = true, .stack_size = 128 << 10};
+    assert_ok(rq_spawn_with(fork_deeply_with_tasks_to_spare, (void *)500, &small, NULL));
+    assert_ok(rq_join(patiently()));
+    assert_int_equal(gate_count(&gate), 501);
+}
+
 static void fork_a_process(void *child)
 {
     gate_wait(&hold.started);
@@ -604,6 +662,8 @@ int main(void)
         test_on_both(a_join_sees_the_writes_of_recursive_children),
         test_on_both(forks_nest_and_wait_for_no_other_children),
         test_on_both(a_forks_halves_overlap),
+        test_on_both(halves_that_were_kept_back_are_offered_once_the_others_run_out),
+        ringq_test(nested_second_halves_cannot_overflow_a_stack),
         ringq_test(a_process_forked_in_one_half_does_not_wait_for_the_other),
         ringq_test(a_refused_fork_calls_neither_half),
         ringq_test(a_join_with_no_children_returns_and_starts_nothing),
