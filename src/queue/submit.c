@@ -200,9 +200,11 @@ static RQ_ALWAYS_INLINE bool try_to_arrive(rq_queue *queue, const struct submiss
 {
     struct queue_tail *tail = &queue->tail;
     struct rq_task *record = task->record;
-    uint64_t delay_ns = task->opts->delay_ns;
+    const rq_task_opts *opts = task->opts;
+    uint64_t delay_ns = opts->delay_ns;
     if (record->qos != queue->usual_qos || record->lane != LANE_NORMAL || record->at_head ||
-        record->has_extension || is_sampled(task->post))
+        (record->has_extension && (opts->expire_ns || opts->scope || opts->stack_size)) ||
+        is_sampled(task->post))
         return false;
     rq_lock(&tail->lock);
     uint64_t pushed = rq_load_relaxed(&tail->fifo.pushed);
@@ -219,6 +221,8 @@ static RQ_ALWAYS_INLINE bool try_to_arrive(rq_queue *queue, const struct submiss
     rq_store_relaxed(&record->state, delay_ns ? DELAYED : READY);
     if (task->handle)
         *task->handle = record;
+    if (opts->completions)
+        rq_completions_retain(opts->completions);
     rq_list_append(&queue->arrivals, &record->link);
     rq_add_once(&queue->records_submitted, 1);
     tail->limit--;
