@@ -57,11 +57,12 @@ static uint64_t read_counters(struct rq_worker *worker, struct rq_census *census
     sample->activity = atomic_load(&worker->activity);
     uint64_t steps = count_steps(worker, sample);
     sample->steps += steps;
+    sample->has_switched = sample->strand != strand;
     bool awake = sample->activity == RQ_AWAKE;
     census->is_active |= steps || awake;
     census->has_begun_turn |= sample->turns != turns;
     census->has_tasks |=
-        sample->strand != strand || sample->progress != progress || (awake && progress % 2);
+        sample->has_switched || sample->progress != progress || (awake && progress % 2);
     if (sample->turns == turns)
         rq_pool_mark_stalled(worker);
 
@@ -71,6 +72,10 @@ static uint64_t read_counters(struct rq_worker *worker, struct rq_census *census
         sample->first = (struct rq_cpu_mark){0};
     if (steps || !awake)
         sample->runnable[0].at = 0;
+    /* Fibers that wait leave their worker. So its sleeps are mostly on locks that its peers hold,
+     * of which more workers would only make more. */
+    if (sample->has_switched)
+        sample->is_blocked = false;
     if (!awake) {
         sample->is_blocked = sample->counts_as_blocked = false;
         sample->quiet_since = 0;
@@ -84,7 +89,7 @@ static uint64_t read_counters(struct rq_worker *worker, struct rq_census *census
 static bool keeps_sleeping(struct rq_worker *worker, int tid, uint64_t steps)
 {
     struct rq_sample *sample = rq_sample_of(worker);
-    if (!steps && !sample->is_blocked)
+    if (sample->has_switched || (!steps && !sample->is_blocked))
         return false;
     uint64_t sleeps = rq_proc_sleeps(tid) - rq_load_relaxed(&rq_worker_sleeper(worker)->nap) / 2;
     int64_t surplus = (int64_t)(sleeps - sample->sleeps - sample->steps / MOST_STEPS_PER_SLEEP);

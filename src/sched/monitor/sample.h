@@ -16,6 +16,7 @@ struct rq_sample {
     enum rq_activity activity;
     bool is_blocked;                /* its tasks sleep in the kernel, outside ringq */
     bool counts_as_blocked;         /* it is, and became so in a task */
+    bool has_switched;              /* to another strand, since the tick before */
     uint64_t sleeps, steps;         /* its thread's count when last read, and its steps since */
     unsigned give_ups;              /* how many of this task's waits have been made to fail */
     struct rq_cpu_mark latest;      /* in this task or an earlier one */
