@@ -37,6 +37,9 @@
 #define RQ_WAKE_COST_NS RQ_US(5)
 #define RQ_SPIN_NS RQ_US(60)
 
+/* So many tiny tasks take about as long as one miss in the cache; see rq_fifo_pop(). */
+#define RQ_POSTS_AHEAD 3
+
 /* A worker that has caught up with a busy poster waits this long for a batch to build up. */
 #define RQ_HANG_BACK_NS 1500
 

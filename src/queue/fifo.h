@@ -77,6 +77,11 @@ static inline struct rq_post rq_fifo_pop(struct rq_fifo_reader *reader,
 {
     if (rq_unlikely(reader->used == reader->size))
         rq_fifo_advance(reader, writer);
+    /* An argument is often memory that the poster has just written. Each task's lock would make the
+     * misses on those come one after another. So that of a later post is fetched now. */
+    if (reader->used + RQ_POSTS_AHEAD < reader->size &&
+        reader->popped + RQ_POSTS_AHEAD < reader->seen)
+        __builtin_prefetch(rq_chunk_posts(reader->chunk)[reader->used + RQ_POSTS_AHEAD].arg);
     rq_add_once(&reader->popped, 1);
     return rq_chunk_posts(reader->chunk)[reader->used++];
 }
