@@ -66,7 +66,7 @@ RQ_API int rq_spawn_with_sized(rq_fn fn, void *arg, const rq_spawn_opts *opts, s
  *         -EINVAL     @p fn is NULL, or a RINGQ_* value in the environment is bad
  *         -EPERM      the caller is a batch's unit that runs as another user, or the runtime would
  *                     start under an identity that is not the main thread's
- *         -ESHUTDOWN  rq_shutdown() has begun, and the caller is one of the program's threads
+ *         -ESHUTDOWN  rq_shutdown() has begun. For a task: its deadline has passed.
  *         -ENOMEM, -EAGAIN, -EMFILE  no memory, or no thread or descriptor to start the runtime
  */
 RQ_API int rq_spawn(rq_fn fn, void *arg);
@@ -81,7 +81,7 @@ RQ_API int rq_spawn(rq_fn fn, void *arg);
  *         -ESTALE        a dependence names a handle from before a fork
  *         -EPERM         the caller is a batch's unit that runs as another user, or the runtime
  *                        would start under an identity that is not the main thread's
- *         -ESHUTDOWN     rq_shutdown() has begun, and the caller is one of the program's threads
+ *         -ESHUTDOWN     rq_shutdown() has begun. For a task: its deadline has passed.
  *         -ENOMEM, -EAGAIN, -EMFILE  no memory, or no thread or descriptor to start the runtime
  */
 static inline int rq_spawn_with(rq_fn fn, void *arg, const rq_spawn_opts *opts, rq_task **handle)
@@ -106,12 +106,14 @@ RQ_API int rq_join(uint64_t deadline_ns);
 
 /**
  * Call first(first_arg), and meanwhile offer second(second_arg) to other workers as a spawned task.
- * The caller runs it afterwards if none has taken it, or if they have enough to take already. So
- * neither function may wait for the other. Both must return, and calls may nest.
- * A stop shows in both functions, which are called all the same.
+ * The caller runs that task afterwards if none has taken it, or if they have enough to take
+ * already. So neither function may wait for the other. Both must return, and calls may nest. @p
+ * first is a plain call on the caller's stack, and @p second gets another stack when that runs low.
+ * A stop or a shutdown shows in both functions, which are called all the same.
  * Blocking: until both have returned. It does not wait for the caller's other children.
- * Return: 0, or an error of rq_spawn(), after which neither has been called.
- *         -ESTALE     the caller is a child process that @first has forked
+ * Return: 0, or an error of rq_spawn(), after which neither has been called. Only one of the
+ *         program's threads gets -ESHUTDOWN.
+ *         -ESTALE     the caller is a child process that @p first has forked
  */
 RQ_API int rq_fork_join(rq_fn first, void *first_arg, rq_fn second, void *second_arg);
 
@@ -140,7 +142,7 @@ RQ_API int rq_task_skip(rq_task *task);
 /**
  * Move the calling task to another class for the rest of its run.
  * Blocking: until a worker of that class takes it up.
- * Return: 0, -EINVAL, or -ENOTSUP unless the caller is a spawned task on a fiber.
+ * Return: 0, -EINVAL, -ENOMEM, or -ENOTSUP unless the caller is a spawned task on a fiber.
  */
 RQ_API int rq_current_set_qos(rq_qos qos);
 

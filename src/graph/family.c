@@ -62,8 +62,14 @@ static struct rq_node *implicit_parent_for_task(struct rq_context *context)
         rq_free(hook);
         return NULL;
     }
-    if (context->strand->is_fiber)
+    if (context->forker) {
+        context->node->fn = rq_load_relaxed(&context->function);
+        context->node->stack_order = context->forker->stack_order;
+        context->node->exempt = context->forker->exempt;
+        context->node->own_qos = context->forker->own_qos;
+    } else if (context->strand->is_fiber) {
         context->node->stack_order = thread_like_stack_order();
+    }
     *hook = (struct parent_hook){{context->exit_hooks, end_task}, context};
     context->exit_hooks = &hook->hook;
     return context->node;

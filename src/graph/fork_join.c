@@ -2,15 +2,14 @@
  * own, on the caller's stack, so the wait for it leaves the caller's other children out.
  *
  * Thieves take a worker's oldest tasks, which in a tree are the largest. While it has enough of
- * those, a fork only notes its second call in a list, and makes it itself. Whenever a fork or a
- * join finds that they have run low, all that the list holds is spawned. */
+ * those, a fork only notes its second call in a list, and makes it itself, as a task with no node.
+ * Whenever a fork or a join finds that they have run low, all that the list holds is spawned. */
 #include <ringq/spawn.h>
 
 #include "base/tuning.h"
 #include "graph/run.h"
 #include "graph/spawn.h"
 #include "graph/steal_pool.h"
-#include "os/cpu_context.h"
 #include "sched/core/config.h"
 
 struct rq_fork {
@@ -38,11 +37,38 @@ static inline bool offers_enough(const struct rq_strand *strand)
     return rq_load_relaxed(&deque->count) >= (size_t)rq_max(unused, 0) + RQ_SPARE_FORKS;
 }
 
-/* Past this point a second call gets another stack, as a joiner's child does. */
-static inline bool has_half_its_stack(const struct rq_strand *strand)
+/* Return: the node whose options a child of the task in @context inherits, or NULL as yet. */
+static inline const struct rq_node *forker_in(const struct rq_context *context)
 {
-    size_t room = (size_t)((char *)__builtin_frame_address(0) - strand->stack->bottom);
-    return room <= strand->stack->size && room >= strand->stack->size / 2;
+    return context->node ? context->node : context->forker;
+}
+
+/* Whether the second call would find here all that it would have as a spawned task. */
+static inline bool can_call_in_place(const struct rq_strand *strand,
+                                     const struct rq_context *context)
+{
+    const struct rq_node *forker = forker_in(context);
+    return forker && rq_load_relaxed(&context->scope) && rq_has_room_for(strand, forker);
+}
+
+/* It has an id, children, task-local values and a class of its own, wherever it runs. */
+static RQ_ALWAYS_INLINE void call_in_place(struct rq_strand *strand, rq_fn second, void *arg)
+{
+    struct rq_context *outer = strand->context, context = {0};
+    struct rq_task_info task = {.function = second, .scope = rq_current_scope(strand)};
+    rq_qos qos = rq_own_class(strand);
+    if (rq_likely(outer)) {
+        context.forks = outer->forks;
+        context.forker = forker_in(outer);
+        context.own_qos = outer->own_qos;
+    }
+    rq_context_enter(&context, strand);
+    rq_context_run(&context, task, second, arg);
+    if (rq_unlikely(rq_own_class(strand) != qos))
+        rq_yield_to_class(qos);
+    rq_context_leave(&context);
+    if (rq_likely(outer))
+        outer->forks = context.forks;
 }
 
 static int spawn_second(struct rq_fork *fork)
@@ -76,7 +102,7 @@ int rq_fork_join(rq_fn first, void *first_arg, rq_fn second, void *second_arg)
     struct rq_fork fork;
     fork.second = second;
     fork.arg = second_arg;
-    if (rq_likely(context && offers_enough(strand) && has_half_its_stack(strand))) {
+    if (rq_likely(context && offers_enough(strand) && can_call_in_place(strand, context))) {
         fork.state = NOTED;
         fork.scope = rq_load_relaxed(&context->scope);
         fork.outer = context->forks;
@@ -98,6 +124,6 @@ int rq_fork_join(rq_fn first, void *first_arg, rq_fn second, void *second_arg)
     if (fork.state == NOTED && rq_unlikely(!offers_enough(strand)))
         spawn_noted(context);
     if (fork.state != SPAWNED || !rq_join_local_parent(&fork.parent))
-        second(second_arg);
+        call_in_place(strand, second, second_arg);
     return 0;
 }

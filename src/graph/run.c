@@ -4,7 +4,6 @@
 #include "graph/node_run.h"
 #include "graph/owed.h"
 #include "graph/steal_pool.h"
-#include "os/cpu_context.h"
 #include "os/credentials.h"
 #include "sched/core/config.h"
 #include "sched/core/turn.h"
@@ -165,16 +164,6 @@ struct rq_runnable *rq_steal_pool_activate(struct rq_runnable *runnable)
     return node ? run_nodes(&node->runnable) : NULL;
 }
 
-/* Whether the caller's stack is of the kind that @child asks for, with all the room that it asks.
- */
-static inline bool has_room_for(const struct rq_strand *strand, struct rq_node *child)
-{
-    const struct rq_cpu_context *stack = strand->stack;
-    size_t room = (size_t)((char *)__builtin_frame_address(0) - stack->bottom);
-    size_t needed = child->stack_order ? (size_t)1 << child->stack_order : stack->size / 2;
-    return !strand->is_fiber == !child->stack_order && room <= stack->size && room >= needed;
-}
-
 static RQ_ALWAYS_INLINE struct rq_node *take_own_child(struct rq_strand *strand,
                                                        const struct rq_node *parent)
 {
@@ -184,7 +173,7 @@ static RQ_ALWAYS_INLINE struct rq_node *take_own_child(struct rq_strand *strand,
     rq_lock(&deque->lock);
     struct rq_node *child = rq_deque_newest(deque);
     /* One with a limit of its own must be watched by itself. */
-    if (child && child->parent == parent && has_room_for(strand, child) &&
+    if (child && child->parent == parent && rq_has_room_for(strand, child) &&
         (child->exempt || !rq_node_limit(child)))
         rq_deque_remove(deque, child);
     else
@@ -249,9 +238,11 @@ int rq_current_set_qos(rq_qos qos)
     if (rq_check_class(qos))
         return -EINVAL;
     struct rq_strand *strand = rq_current_strand();
-    if (!rq_running_node(strand) || !strand->is_fiber)
-        return rq_fail(ENOTSUP, "only a spawned task on a fiber can change its class");
     struct rq_context *context = rq_task_context(strand);
+    if (!strand->is_fiber || !context || !(context->forker || rq_running_node(strand)))
+        return rq_fail(ENOTSUP, "only a spawned task on a fiber can change its class");
+    if (!rq_implicit_parent(strand, true))
+        return rq_fail(ENOMEM, "no memory for the task");
     context->node->own_qos = context->own_qos = 0;
     if (qos > rq_own_class(strand))
         context->node->family.has_lower = true;

@@ -169,7 +169,11 @@ int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg)
     if (!begin_request(&request, fn, arg, NULL))
         return no_memory();
     request.parent = parent;
-    return spawn_at_once(&request);
+    int err = spawn_at_once(&request);
+    if (rq_likely(err != -ESHUTDOWN) || !rq_current_strand()->context)
+        return err;
+    rq_store_relaxed(&parent->family.has_dropped, true);
+    return 0;
 }
 
 static int check_deps(struct request *request)

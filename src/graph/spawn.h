@@ -11,7 +11,8 @@ static inline void rq_local_parent_init(struct rq_node *parent)
     parent->scope = NULL;
 }
 
-/* As rq_spawn(), but as a child of a local @parent. */
+/* As rq_spawn(), but as a child of a local @parent. What a shutdown refuses a task counts as
+ * dropped, so that the task does that work itself. */
 int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg);
 
 #endif

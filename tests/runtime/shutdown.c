@@ -468,20 +468,12 @@ static void a_batchs_waiting_units_fail_and_an_inline_batch_holds_nothing_up(voi
     assert_ok(rq_batch_destroy(inline_batch));
 }
 
-static void never_called(size_t begin, size_t end, void *unused)
-{
-    (void)unused;
-    give_up("a refused loop ran from %zu to %zu", begin, end);
-}
-
 static void spawn_after_hold(void *unused)
 {
     assert_ok(rq_spawn(do_nothing, unused)); /* its join leaves a node for the next spawn */
     assert_ok(rq_join(RQ_FOREVER));
     hold_blocked(&hold);
     assert_returns(rq_spawn(note_run, "x"), -ESHUTDOWN);
-    assert_returns(rq_parallel_for(0, 10, 1, never_called, NULL), -ESHUTDOWN);
-    assert_returns(rq_fork_join(do_nothing, NULL, do_nothing, NULL), -ESHUTDOWN);
     note_run("a");
 }
 

@@ -137,6 +137,105 @@ static void nested_second_halves_cannot_overflow_a_stack(void)
     assert_int_equal(gate_count(&gate), 501);
 }
 
+static void run_with_tasks_to_spare(rq_fn fn)
+{
+    for (int i = 0; i < 8; i++)
+        assert_ok(rq_spawn(do_nothing, NULL));
+    assert_ok(rq_fork_join(do_nothing, NULL, fn, NULL));
+}
+
+static rq_local *local;
+static uint64_t forkers_id;
+
+static void act_as_a_task(void *unused)
+{
+    assert_int_not_equal(rq_current_task_id(), forkers_id);
+    assert_null(rq_current_queue());
+    assert_null(rq_local_get(local));
+    assert_ok(rq_local_set(local, &gate));
+    assert_ok(rq_spawn(do_nothing, unused));
+    join(); /* not the forker's held child */
+    assert_returns(rq_current_set_qos(RQ_QOS_UTILITY), on_fibers ? 0 : -ENOTSUP);
+}
+
+static void fork_a_half_that_acts_as_a_task(void *unused)
+{
+    (void)unused;
+    struct gate own = {0};
+    struct hold child = {0};
+    unsigned ended = gate_count(&gate);
+    forkers_id = rq_current_task_id();
+    assert_ok(rq_local_set(local, &own));
+    SPAWN(hold_blocked, &child);
+    run_with_tasks_to_spare(act_as_a_task);
+    assert_int_equal(gate_count(&gate), ended + 1);
+    assert_ptr_equal(rq_local_get(local), &own);
+    assert_int_equal(rq_current_qos(), RQ_QOS_DEFAULT);
+    assert_ok(rq_local_set(local, NULL));
+    gate_open(&child.release);
+    join();
+}
+
+static void a_second_half_is_a_task_of_its_own_wherever_it_runs(void)
+{
+    CONFIGURE(.cpus = 1);
+    assert_ok(rq_local_create(&local, open_gate));
+    rq_queue *queue = QUEUE(.fibers = on_fibers);
+    run_spawned(fork_a_half_that_acts_as_a_task, NULL);
+    run_on(queue, fork_a_half_that_acts_as_a_task, NULL);
+    destroy(queue);
+}
+
+static void use_half_a_megabyte(void *unused)
+{
+    (void)unused;
+    volatile char frame[512 << 10];
+    for (size_t i = sizeof frame; i; i -= 4096)
+        frame[i - 1] = 1;
+    gate_open(&gate);
+}
+
+static void fork_a_large_frame(void *unused)
+{
+    (void)unused;
+    run_with_tasks_to_spare(use_half_a_megabyte);
+}
+
+static void a_second_half_has_a_childs_stack_though_the_callers_is_small(void)
+{
+    CONFIGURE(.cpus = 1);
+    rq_queue *queue = QUEUE(.fibers = true, .stack_size = 128 << 10);
+    run_on(queue, fork_a_large_frame, NULL);
+    assert_true(gate_is_open(&gate));
+    destroy(queue);
+}
+
+static void count_numbers(size_t begin, size_t end, void *unused)
+{
+    (void)unused;
+    while (begin++ < end)
+        gate_open(&gate);
+}
+
+static void split_work_after_the_deadline(void *unused)
+{
+    hold_blocked(&hold);
+    assert_returns(rq_spawn(do_nothing, unused), -ESHUTDOWN);
+    assert_ok(rq_fork_join(open_gate, &gate, open_gate, &gate));
+    assert_ok(rq_parallel_for(0, 100, 1, count_numbers, NULL));
+}
+
+static void a_task_that_outlasts_a_shutdown_still_does_all_of_a_fork_and_a_loop(void)
+{
+    rq_queue *queue = QUEUE(.fibers = on_fibers);
+    post(queue, split_work_after_the_deadline, NULL);
+    gate_wait(&hold.started);
+    assert_returns(rq_shutdown(0), -ETIMEDOUT);
+    assert_returns(rq_fork_join(open_gate, &gate, open_gate, &gate), -ESHUTDOWN);
+    release_and_destroy(&hold, queue);
+    assert_int_equal(gate_count(&gate), 102);
+}
+
 static void fork_a_process(void *child)
 {
     gate_wait(&hold.started);
@@ -664,6 +763,9 @@ int main(void)
         test_on_both(a_forks_halves_overlap),
         test_on_both(halves_that_were_kept_back_are_offered_once_the_others_run_out),
         ringq_test(nested_second_halves_cannot_overflow_a_stack),
+        test_on_both(a_second_half_is_a_task_of_its_own_wherever_it_runs),
+        ringq_test(a_second_half_has_a_childs_stack_though_the_callers_is_small),
+        test_on_both(a_task_that_outlasts_a_shutdown_still_does_all_of_a_fork_and_a_loop),
         ringq_test(a_process_forked_in_one_half_does_not_wait_for_the_other),
         ringq_test(a_refused_fork_calls_neither_half),
         ringq_test(a_join_with_no_children_returns_and_starts_nothing),

@@ -73,8 +73,11 @@ struct rq_context {
     _Atomic(rq_fn) function;
     _Atomic(rq_scope *) scope; /* or NULL; the supervisor reads it while the task is pinned */
     struct rq_task_exit_hook *exit_hooks;
-    struct rq_node *node;  /* src/graph's: the spawned task, else the parent of its children */
-    struct rq_fork *forks; /* src/graph's too; see fork_join.c */
+    struct rq_node *node; /* src/graph's: the spawned task, else the parent of its children */
+    /* src/graph's too; see fork_join.c. A second call made in place has a .forker, which stands for
+     * the node that it would have had as a spawned task. */
+    struct rq_fork *forks;
+    const struct rq_node *forker;
 };
 
 static inline void rq_context_enter(struct rq_context *context, struct rq_strand *strand)
