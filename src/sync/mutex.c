@@ -25,7 +25,7 @@ static bool take_if_free(struct wait_queue *queue, unsigned retrying)
 }
 
 /* One waiter at a time is woken, or every CPU would always have one that fights for the mutex. But
- * none is left to depend on a woken one that may be of a lower class. */
+ * none is left to depend on a woken one that may be of a lower class, or that a fork() has lost. */
 static bool may_outrank_retrier(const struct mutex *mutex)
 {
     rq_qos lowest = rq_lowest_user(&mutex->users);
@@ -37,7 +37,7 @@ static bool may_outrank_retrier(const struct mutex *mutex)
 static bool announce_waiter(struct mutex *mutex, unsigned retrying)
 {
     struct wait_queue *queue = &mutex->queue;
-    unsigned clear = may_outrank_retrier(mutex) ? RETRYING : retrying;
+    unsigned clear = !queue->waiters.first || may_outrank_retrier(mutex) ? RETRYING : retrying;
     for (unsigned state = rq_load_relaxed(&queue->state); state & LOCKED;)
         if (change_state(queue, &state, (state | QUEUED) & ~clear))
             return true;

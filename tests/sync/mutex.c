@@ -44,6 +44,26 @@ static void waiters_of_every_kind_get_it_in_order(void)
     assert_string_equal(ran(), "abc");
 }
 
+static void a_woken_waiter_that_cannot_run_holds_up_no_later_one(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    struct actor fiber, thread;
+    struct hold hold = {0};
+    rq_queue *blocker = new_queue(NULL);
+    assert_ok(rq_mutex_lock(&mutex));
+    start_waiting(&fiber, FIBER, lock_and_note, "b", &mutex);
+    occupy(blocker, &hold);
+    assert_ok(rq_mutex_unlock(&mutex));
+
+    assert_ok(rq_mutex_lock(&mutex));
+    start_waiting(&thread, THREAD, lock_and_note, "a", &mutex);
+    assert_ok(rq_mutex_unlock(&mutex));
+    join(&thread);
+    release_and_destroy(&hold, blocker);
+    join(&fiber);
+    assert_string_equal(ran(), "ab");
+}
+
 static void lock_twice(void *unused)
 {
     (void)unused;
@@ -211,6 +231,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(a_held_mutex_refuses_everyone_else),
         ringq_test(waiters_of_every_kind_get_it_in_order),
+        ringq_test(a_woken_waiter_that_cannot_run_holds_up_no_later_one),
         ringq_test(promise_8_locking_twice_is_a_deadlock),
         ringq_test(a_waiting_fiber_holds_no_thread),
         ringq_test(a_waiter_is_not_starved_by_a_caller_that_keeps_relocking),
