@@ -48,6 +48,13 @@ static struct rq_strand *strand_of(struct rq_item *item)
     return rq_container_of(item, struct rq_strand, resume.item);
 }
 
+static void push_held(rq_qos qos, struct rq_chain *fibers)
+{
+    if (fibers->count)
+        rq_sched_push_all(qos, *fibers);
+    *fibers = (struct rq_chain){0};
+}
+
 /* A push may wake a worker that takes the caller's CPU for a whole slice. So fibers are pushed
  * together, and none is left where no worker can get at it. */
 static RQ_NOINLINE void wake_several(struct rq_item *claimed)
@@ -56,17 +63,16 @@ static RQ_NOINLINE void wake_several(struct rq_item *claimed)
     rq_qos qos = RQ_QOS_UNSET;
     for (struct rq_item *item = rq_items_reverse(claimed).first, *next; item; item = next) {
         next = item->next;
+        if (!strand_of(item)->is_fiber)
+            push_held(qos, &fibers);
         if (!release(strand_of(item)))
             continue;
-        if (fibers.count && (strand_of(item)->qos != qos || fibers.count == RQ_WAKES_AT_ONCE)) {
-            rq_sched_push_all(qos, fibers);
-            fibers = (struct rq_chain){0};
-        }
+        if (strand_of(item)->qos != qos || fibers.count == RQ_WAKES_AT_ONCE)
+            push_held(qos, &fibers);
         qos = strand_of(item)->qos;
         rq_chain_append(&fibers, rq_chain_of(item));
     }
-    if (fibers.count)
-        rq_sched_push_all(qos, fibers);
+    push_held(qos, &fibers);
 }
 
 void rq_wake_claimed(struct rq_item *claimed)
