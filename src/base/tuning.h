@@ -64,7 +64,7 @@
 /* A turn this long repays waking another worker to watch the descriptors and alarms meanwhile. */
 #define RQ_LONG_TURN_NS RQ_US(100)
 
-/* After a long task, a class stays prepared for more of them for this long. */
+/* After long tasks a class keeps room for as many again. That room halves in this time. */
 #define RQ_LONG_TASKS_RECUR_NS RQ_MS(250)
 
 /* A supervisor that wakes this late takes it that the whole process was stopped. */

@@ -140,8 +140,9 @@ static uint64_t unserved_for(rq_qos qos, uint64_t now)
  * The count only halves as it ages, since any one tick may find that all have just begun. */
 static int lately_computing(struct history *history, int computing, uint64_t now)
 {
-    if (computing >= history->computing || now - history->computed_at > RQ_LONG_TASKS_RECUR_NS) {
-        history->computing = rq_max(computing, history->computing / 2);
+    uint64_t halvings = rq_min((now - history->computed_at) / RQ_LONG_TASKS_RECUR_NS, 30);
+    if (computing >= history->computing || halvings) {
+        history->computing = rq_max(computing, history->computing >> halvings);
         history->computed_at = now;
     }
     return history->computing;
