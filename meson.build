@@ -28,6 +28,8 @@ library_args = [
   '-DRQ_HAS_LIBCGROUP=@0@'.format(libcgroup_dep.found().to_int()),
   '-DRQ_HAS_LIBDW=@0@'.format(libdw_dep.found().to_int()),
 ]
+# gcc would clear every task's context and wait with a string instruction, which is slow to start.
+library_args += cc.get_supported_arguments('-mstringop-strategy=libcall')
 
 # Installed programs and libraries find ringq wherever its prefix is; in /usr they need no help.
 needs_run_path = get_option('prefix') != '/usr'
