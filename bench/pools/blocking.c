@@ -10,7 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WARM_UP_NS RQ_MS(500) /* the plain pool has its threads from the start */
+/* The plain pool has its threads from the start. The longest calls all end at multiples of 100 ms,
+ * so the count begins and ends between two of those. */
+#define WARM_UP_NS RQ_MS(550)
 #define MEASURE_NS RQ_MS(300)
 
 enum {
