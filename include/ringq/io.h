@@ -108,7 +108,8 @@ RQ_API int rq_poll(int fd, int events, uint64_t deadline_ns);
 /**
  * Close a descriptor, and end every call that waits for it with -EBADF. A write that has made
  * progress returns its count. It works in a stopped task too.
- * Blocking: until those calls have let go of the file, so that its port, say, is free again.
+ * Blocking: until those calls have let go of the file, so that its port, say, is free again. The
+ *           close() itself is made on the caller's thread.
  * Return: 0, or close()'s negative errno. The number is free either way.
  */
 RQ_API int rq_close(int fd);
