@@ -43,6 +43,7 @@ ringq_sources = files(
   'graph/owed.c',
   'graph/parallel_for.c',
   'graph/run.c',
+  'graph/set_qos.c',
   'graph/shutdown.c',
   'graph/spawn.c',
   'graph/steal_pool.c',

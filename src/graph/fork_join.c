@@ -4,13 +4,15 @@
  * Thieves take a worker's oldest tasks, which in a tree are the largest. While it has enough of
  * those, a fork only notes its second call in a list, and makes it itself, as a task with no node.
  * Whenever a fork or a join finds that they have run low, all that the list holds is spawned. */
-#include <ringq/spawn.h>
+#include "graph/fork_join.h"
 
 #include "base/tuning.h"
 #include "graph/run.h"
 #include "graph/spawn.h"
 #include "graph/steal_pool.h"
 #include "sched/core/config.h"
+
+#include <ringq/spawn.h>
 
 struct rq_fork {
     struct rq_fork *outer;
@@ -54,21 +56,17 @@ static inline bool can_call_in_place(const struct rq_strand *strand,
 /* It has an id, children, task-local values and a class of its own, wherever it runs. */
 static RQ_ALWAYS_INLINE void call_in_place(struct rq_strand *strand, rq_fn second, void *arg)
 {
-    struct rq_context *outer = strand->context, context = {0};
+    struct rq_context *outer = strand->context;
+    struct rq_context context = {
+        .own_qos = outer->own_qos, .forks = outer->forks, .forker = forker_in(outer)};
     struct rq_task_info task = {.function = second, .scope = rq_current_scope(strand)};
     rq_qos qos = rq_own_class(strand);
-    if (rq_likely(outer)) {
-        context.forks = outer->forks;
-        context.forker = forker_in(outer);
-        context.own_qos = outer->own_qos;
-    }
     rq_context_enter(&context, strand);
     rq_context_run(&context, task, second, arg);
     if (rq_unlikely(rq_own_class(strand) != qos))
         rq_yield_to_class(qos);
     rq_context_leave(&context);
-    if (rq_likely(outer))
-        outer->forks = context.forks;
+    outer->forks = context.forks;
 }
 
 static int spawn_second(struct rq_fork *fork)
@@ -81,7 +79,7 @@ static int spawn_second(struct rq_fork *fork)
 
 /* Oldest first. Those from outside the caller's present scope have to wait until it has left that.
  */
-static RQ_NOINLINE void spawn_noted(struct rq_context *context)
+RQ_NOINLINE void rq_spawn_noted_forks(struct rq_context *context)
 {
     struct rq_fork *oldest = NULL, *fork;
     while ((fork = context->forks) && fork->scope == rq_load_relaxed(&context->scope)) {
@@ -109,7 +107,7 @@ int rq_fork_join(rq_fn first, void *first_arg, rq_fn second, void *second_arg)
         context->forks = &fork;
     } else {
         if (context && context->forks)
-            spawn_noted(context);
+            rq_spawn_noted_forks(context);
         int err = spawn_second(&fork);
         if (rq_unlikely(err))
             return err;
@@ -122,8 +120,10 @@ int rq_fork_join(rq_fn first, void *first_arg, rq_fn second, void *second_arg)
     if (rq_unlikely(generation != rq_runtime.generation))
         return rq_fail(ESTALE, "the second function belongs to the process that forked this one");
     if (fork.state == NOTED && rq_unlikely(!offers_enough(strand)))
-        spawn_noted(context);
-    if (fork.state != SPAWNED || !rq_join_local_parent(&fork.parent))
+        rq_spawn_noted_forks(context);
+    if (fork.state == SPAWNED)
+        rq_join_local_parent(&fork.parent);
+    else
         call_in_place(strand, second, second_arg);
     return 0;
 }

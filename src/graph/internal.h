@@ -69,6 +69,7 @@ struct rq_node {
     uint8_t stack_order;    /* it needs 2^this bytes of a fiber; 0 for a thread */
     bool exempt;            /* from the watchdog */
     bool has_extension : 1;
+    bool is_part : 1; /* of its spawner's own work, so that no stop or shutdown drops it */
     /* Or 0. Its class before the supervisor raised it while it was ready. Its children share such a
      * loan, so that it can run them itself, unless it ends before they start. */
     uint8_t own_qos : 3;

@@ -24,6 +24,8 @@ struct rq_stops rq_node_stops_of(const struct rq_context *context)
 
 bool rq_node_prepare_call(struct rq_node *node, struct rq_task_info *info)
 {
+    if (node->is_part)
+        return true;
     /* A handle's scope may skip retired ones above it, and so hear of a cancel before the node's
      * does. That has cut its delay short, so it must not run: let the canceller catch up. Read
      * this first, since rq_task_cancel() sets it too, though only once the task is taken. */

@@ -92,7 +92,6 @@ int rq_parallel_for(size_t begin, size_t end, size_t grain, rq_range_fn fn, void
         err = rq_spawn_under(&parent, take_parts, &loop);
     if (parent.family.outstanding)
         err = 0; /* one task is enough to do it all */
-    if (!rq_join_local_parent(&parent))
-        take_parts(&loop);
+    rq_join_local_parent(&parent);
     return err;
 }

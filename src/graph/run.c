@@ -211,12 +211,11 @@ static RQ_ALWAYS_INLINE int join(struct rq_node *parent, struct rq_strand *stran
     return rq_likely(!parent->family.outstanding) ? 0 : rq_family_wait(parent, deadline);
 }
 
-bool rq_join_local_parent(struct rq_node *parent)
+void rq_join_local_parent(struct rq_node *parent)
 {
     /* They use the caller's frame, so even a wait that is given up must be repeated. */
     while (rq_unlikely(join(parent, rq_current_strand(), RQ_FOREVER))) {
     }
-    return !rq_load_relaxed(&parent->family.has_dropped);
 }
 
 int rq_join(uint64_t deadline_ns)
@@ -231,22 +230,4 @@ int rq_join(uint64_t deadline_ns)
     rq_store_relaxed(&parent->family.has_dropped, false);
     return rq_stop_cause(strand) ? rq_fail(ECANCELED, "a stop has dropped some of the children")
                                  : 0;
-}
-
-int rq_current_set_qos(rq_qos qos)
-{
-    if (rq_check_class(qos))
-        return -EINVAL;
-    struct rq_strand *strand = rq_current_strand();
-    struct rq_context *context = rq_task_context(strand);
-    if (!strand->is_fiber || !context || !(context->forker || rq_running_node(strand)))
-        return rq_fail(ENOTSUP, "only a spawned task on a fiber can change its class");
-    if (!rq_implicit_parent(strand, true))
-        return rq_fail(ENOMEM, "no memory for the task");
-    context->node->own_qos = context->own_qos = 0;
-    if (qos > rq_own_class(strand))
-        context->node->family.has_lower = true;
-    if (qos != rq_own_class(strand))
-        rq_yield_to_class(qos);
-    return 0;
 }

@@ -17,7 +17,7 @@ static inline bool rq_has_room_for(const struct rq_strand *strand, const struct 
 /* The function of a steal pool's two activations. */
 struct rq_runnable *rq_steal_pool_activate(struct rq_runnable *runnable);
 
-/* Wait for the children of a local @parent. Return: whether all ran, and none was dropped. */
-bool rq_join_local_parent(struct rq_node *parent);
+/* Wait for the children of a local @parent. */
+void rq_join_local_parent(struct rq_node *parent);
 
 #endif

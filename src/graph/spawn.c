@@ -26,6 +26,7 @@ struct request {
     rq_task **handle;
     uint32_t keys, tasks; /* among the dependences */
     int name_length;
+    bool is_part;
 };
 
 static int no_memory(void)
@@ -71,6 +72,7 @@ static RQ_ALWAYS_INLINE void assign(struct rq_node *node, const struct request *
     node->arg = request->arg;
     node->on_drop = NULL;
     node->parent = request->parent;
+    node->is_part = request->is_part;
     node->qos = request->qos ? request->qos : RQ_QOS_DEFAULT;
     node->stack_order = request->spawner->stack_order;
     node->exempt = request->spawner->exempt;
@@ -98,7 +100,8 @@ static RQ_ALWAYS_INLINE int new_node(const struct request *request, size_t extra
                                      struct rq_node **out)
 {
     int err = request->fn ? rq_credentials_check_own() : 0;
-    if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase)) && request->fn && !err)
+    if (rq_unlikely(rq_load_relaxed(&rq_runtime.phase)) && request->fn && !err &&
+        !(request->is_part && rq_task_context(rq_current_strand())))
         err = rq_runtime_check_serving();
     if (rq_unlikely(err))
         return err;
@@ -169,11 +172,8 @@ int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg)
     if (!begin_request(&request, fn, arg, NULL))
         return no_memory();
     request.parent = parent;
-    int err = spawn_at_once(&request);
-    if (rq_likely(err != -ESHUTDOWN) || !rq_current_strand()->context)
-        return err;
-    rq_store_relaxed(&parent->family.has_dropped, true);
-    return 0;
+    request.is_part = true;
+    return spawn_at_once(&request);
 }
 
 static int check_deps(struct request *request)

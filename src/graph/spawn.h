@@ -11,8 +11,7 @@ static inline void rq_local_parent_init(struct rq_node *parent)
     parent->scope = NULL;
 }
 
-/* As rq_spawn(), but as a child of a local @parent. What a shutdown refuses a task counts as
- * dropped, so that the task does that work itself. */
+/* As rq_spawn(), but as a child of a local @parent, and as a part of the caller's own work. */
 int rq_spawn_under(struct rq_node *parent, rq_fn fn, void *arg);
 
 #endif

@@ -44,7 +44,7 @@ static void waiters_of_every_kind_get_it_in_order(void)
     assert_string_equal(ran(), "abc");
 }
 
-static void a_woken_waiter_that_cannot_run_holds_up_no_later_one(void)
+static void a_lone_waiter_is_woken_though_an_earlier_one_cannot_run(void)
 {
     CONFIGURE(.cpus = 1, .max_threads = 1);
     struct actor fiber, thread;
@@ -231,7 +231,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(a_held_mutex_refuses_everyone_else),
         ringq_test(waiters_of_every_kind_get_it_in_order),
-        ringq_test(a_woken_waiter_that_cannot_run_holds_up_no_later_one),
+        ringq_test(a_lone_waiter_is_woken_though_an_earlier_one_cannot_run),
         ringq_test(promise_8_locking_twice_is_a_deadlock),
         ringq_test(a_waiting_fiber_holds_no_thread),
         ringq_test(a_waiter_is_not_starved_by_a_caller_that_keeps_relocking),

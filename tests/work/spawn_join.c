@@ -210,6 +210,56 @@ static void a_second_half_has_a_childs_stack_though_the_callers_is_small(void)
     destroy(queue);
 }
 
+static void fork_a_large_frame_once_stopped(void *unused)
+{
+    hold_blocked(&hold);
+    assert_true(rq_current_is_asked_to_stop());
+    assert_ok(rq_fork_join(do_nothing, unused, use_half_a_megabyte, unused));
+}
+
+static void a_stop_leaves_a_second_half_its_stack(void)
+{
+    rq_queue *queue = QUEUE(.fibers = true, .stack_size = 128 << 10);
+    post(queue, fork_a_large_frame_once_stopped, NULL);
+    gate_wait(&hold.started);
+    assert_returns(rq_shutdown(0), -ETIMEDOUT);
+    release_and_destroy(&hold, queue);
+    assert_true(gate_is_open(&gate));
+}
+
+static void expect_the_default_class(void *unused)
+{
+    (void)unused;
+    assert_int_equal(rq_current_qos(), RQ_QOS_DEFAULT);
+    gate_open(&gate);
+}
+
+static void step_down_and_fork(void *unused)
+{
+    assert_ok(rq_current_set_qos(RQ_QOS_UTILITY));
+    assert_ok(rq_fork_join(do_nothing, unused, do_nothing, unused));
+}
+
+static void fork_a_half_that_steps_down(void *unused)
+{
+    assert_ok(rq_fork_join(do_nothing, unused, step_down_and_fork, unused));
+}
+
+static void fork_around_a_change_of_class(void *unused)
+{
+    for (int i = 0; i < 8; i++)
+        assert_ok(rq_spawn(do_nothing, unused));
+    assert_ok(rq_fork_join(fork_a_half_that_steps_down, unused, expect_the_default_class, unused));
+}
+
+static void one_halfs_change_of_class_moves_no_other(void)
+{
+    CONFIGURE(.cpus = 1);
+    SPAWN(fork_around_a_change_of_class, NULL, .fibers = true);
+    join();
+    assert_true(gate_is_open(&gate));
+}
+
 static void count_numbers(size_t begin, size_t end, void *unused)
 {
     (void)unused;
@@ -765,6 +815,8 @@ int main(void)
         ringq_test(nested_second_halves_cannot_overflow_a_stack),
         test_on_both(a_second_half_is_a_task_of_its_own_wherever_it_runs),
         ringq_test(a_second_half_has_a_childs_stack_though_the_callers_is_small),
+        ringq_test(a_stop_leaves_a_second_half_its_stack),
+        ringq_test(one_halfs_change_of_class_moves_no_other),
         test_on_both(a_task_that_outlasts_a_shutdown_still_does_all_of_a_fork_and_a_loop),
         ringq_test(a_process_forked_in_one_half_does_not_wait_for_the_other),
         ringq_test(a_refused_fork_calls_neither_half),
