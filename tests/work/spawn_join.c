@@ -255,7 +255,8 @@ static void fork_around_a_change_of_class(void *unused)
 static void one_halfs_change_of_class_moves_no_other(void)
 {
     CONFIGURE(.cpus = 1);
-    SPAWN(fork_around_a_change_of_class, NULL, .fibers = true);
+    rq_spawn_opts on_a_fiber = {.fibers = true};
+    assert_ok(rq_spawn_with(fork_around_a_change_of_class, NULL, &on_a_fiber, NULL));
     join();
     assert_true(gate_is_open(&gate));
 }
