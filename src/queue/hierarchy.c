@@ -120,18 +120,23 @@ static bool wake_submitter(struct member *member)
     return false;
 }
 
+/* Submitters whose waits have ended stay listed until they run. A member that has only those leaves
+ * the line, or two such members would pass a place back and forth until then. */
 static void plan_room(struct member *member)
 {
+    rq_queue *queue = member->queue;
+    bool wants_room = !queue->closed;
     offer_room(member);
     if (member->has_offer) {
         member->has_offer = false;
-        if (!wake_submitter(member))
+        if (!wake_submitter(member)) {
+            wants_room = false;
             offer_room(member);
+        }
     }
     while (!first_full(member) && wake_submitter(member))
         count_waiting(member);
-    rq_queue *queue = member->queue;
-    struct member *full = queue->room_waiters.first && !queue->closed ? first_full(member) : NULL;
+    struct member *full = queue->room_waiters.first && wants_room ? first_full(member) : NULL;
     list_in(full ? &full->room_line : NULL, &member->room);
 }
 

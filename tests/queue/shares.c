@@ -253,6 +253,34 @@ static void children_take_turns_at_the_room_that_any_of_them_makes(void)
     destroy_the_rest();
 }
 
+static void wait_for_room_until_stopped(void *queue)
+{
+    gate_open(&hold.started);
+    assert_returns(rq_submit_wait(queue, note_run, "x", NULL, NULL, RQ_FOREVER), -ECANCELED);
+}
+
+static void room_passes_over_stopped_submitters_that_are_yet_to_run(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    struct hold only_worker = {0};
+    rq_queue *parent = KEPT(.capacity = 1), *submitters = KEPT(.fibers = true, .concurrency = 2);
+    rq_task *filler = SUBMIT(parent, note_run, "x", .delay_ns = AN_HOUR);
+    for (int i = 0; i < 2; i++)
+        post(submitters, wait_for_room_until_stopped, KEPT(.parent = parent));
+    gate_wait_count(&hold.started, 2);
+    occupy(KEPT(.name = "blocker"), &only_worker);
+    assert_ok(rq_queue_ask_to_stop(submitters));
+
+    assert_ok(rq_task_cancel(filler));
+    post(parent, note_run, "a");
+    gate_open(&only_worker.release);
+    drain(submitters);
+    drain(parent);
+    assert_string_equal(ran(), "a");
+    rq_task_release(filler);
+    destroy_the_rest();
+}
+
 static void wait_for_sibling(void *sibling)
 {
     rq_task *task = SUBMIT(sibling, note_run, "s", .name = "behind");
@@ -553,6 +581,7 @@ int main(void)
         ringq_test(a_shutdown_runs_the_children_of_a_paused_parent),
         ringq_test(children_keep_the_limits_of_a_parent_that_is_gone),
         ringq_test(children_take_turns_at_the_room_that_any_of_them_makes),
+        ringq_test(room_passes_over_stopped_submitters_that_are_yet_to_run),
         ringq_test(promise_8_a_task_with_its_parents_only_slot_does_not_wait_for_a_sibling),
         ringq_test(a_serial_childs_task_may_wait_for_room_that_a_sibling_makes),
         ringq_test(promise_8_children_do_not_all_wait_for_room_that_only_they_can_make),
