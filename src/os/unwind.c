@@ -20,7 +20,7 @@
 #define TRUSTED_NS RQ_SEC(10)
 
 #ifdef __x86_64__
-#define REGISTERS 16
+#define REGISTERS 17
 #else
 #define REGISTERS 32
 #endif
@@ -258,6 +258,9 @@ static bool set_registers(Dwfl_Thread *thread, void *unwinder)
     Dwarf_Word registers[REGISTERS];
     for (size_t i = 0; i < REGISTERS; i++)
         registers[i] = rq_strip_signature(stack->registers[i]);
+#ifdef __x86_64__
+    registers[REGISTERS - 1] = stack->pc; /* the unwind rule of the linker's stubs reads it */
+#endif
     return dwfl_thread_state_registers(thread, 0, REGISTERS, registers);
 }
 

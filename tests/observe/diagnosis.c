@@ -3,6 +3,7 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #define LIMIT RQ_MS(100)
@@ -113,6 +114,52 @@ static void a_task_that_computes_on_a_thread(void)
 static void a_task_that_computes_on_a_fiber(void)
 {
     check_computing(true);
+}
+
+#ifdef __x86_64__
+
+/* It spins until its byte is set. Its unwind rule is the one that the linker gives the stubs of
+ * shared libraries' functions, which depends on the instruction pointer. */
+void spin_like_a_stub(const atomic_bool *is_released);
+__asm__(".pushsection .text\n"
+        ".p2align 4\n"
+        ".type spin_like_a_stub, @function\n"
+        "spin_like_a_stub:\n"
+        ".cfi_startproc\n"
+        ".cfi_escape 0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22\n"
+        "1: cmpb $0, (%rdi)\n"
+        "je 1b\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size spin_like_a_stub, . - spin_like_a_stub\n"
+        ".popsection");
+
+static GUILTY void call_a_stub(void *is_released)
+{
+    gate_open(&arrived);
+    spin_like_a_stub(is_released);
+    gate_open(&arrived);
+}
+
+#endif
+
+static void a_backtrace_goes_on_from_a_linkers_stub(void)
+{
+#ifdef __x86_64__
+    skip_under_tsan("it runs a handler only in code that it has instrumented");
+    lend_signal();
+    atomic_bool is_released = false;
+    rq_queue *queue = QUEUE(.on_overrun = hear, .context = &heard);
+    post(queue, call_a_stub, &is_released);
+    gate_wait(&arrived);
+    rq_watchdog_set_limit(LIMIT);
+    const rq_overrun *overrun = report(&heard, 0);
+    is_released = true;
+    destroy(queue);
+    assert_contains(overrun->backtrace, " call_a_stub (");
+#else
+    skip_with("not on x86-64: ", "the stubs have no unwind rule");
+#endif
 }
 
 static const rq_overrun *report_on_a_read(void)
@@ -304,6 +351,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(a_task_that_computes_on_a_thread),
         ringq_test(a_task_that_computes_on_a_fiber),
+        ringq_test(a_backtrace_goes_on_from_a_linkers_stub),
         ringq_test(a_task_that_is_blocked_in_a_system_call),
         ringq_test(a_lent_signal_gets_a_blocked_tasks_backtrace_and_its_call_goes_on),
         ringq_test(a_suspended_fiber_has_a_backtrace_without_a_signal),
