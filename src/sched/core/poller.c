@@ -9,7 +9,6 @@
 #include "sched/core/wake.h"
 #include "uring/poll_set.h"
 
-#include <string.h>
 #include <unistd.h>
 
 static struct rq_poll_set *set_of(struct poller *poller)
@@ -122,7 +121,8 @@ static struct rq_runnable *rescue(struct rq_runnable *runnable)
     struct class *cls = rq_container_of(runnable, struct class, poller.rescue);
     bool unwatched = rq_poller_is_unwatched(cls->qos);
     atomic_store(&cls->poller.rescue_is_pending, false);
-    if (rq_poller_poll(cls->qos) && unwatched)
+    /* If no worker could be started for it, it has outlasted a stop, and with that the set. */
+    if (set_of(&cls->poller) && rq_poller_poll(cls->qos) && unwatched)
         rq_store_relaxed(&cls->long_turns_until, rq_after(RQ_LONG_TASKS_RECUR_NS));
     return NULL;
 }
@@ -165,12 +165,16 @@ bool rq_poller_tend(rq_qos qos)
     return poller->was_unwatched = unwatched;
 }
 
+/* Field by field, since a thread that has woken the last fiber may still be reading .owner. */
 void rq_poller_close(rq_qos qos)
 {
     struct poller *poller = &class_of(qos)->poller;
-    if (set_of(poller))
-        rq_poll_set_close(set_of(poller));
-    if (atomic_load(&poller->doorbell))
-        close(atomic_load(&poller->doorbell));
-    memset(poller, 0, sizeof *poller);
+    struct rq_poll_set *set = atomic_exchange(&poller->set, NULL);
+    if (set)
+        rq_poll_set_close(set);
+    int doorbell = atomic_exchange(&poller->doorbell, 0);
+    if (doorbell)
+        close(doorbell);
+    atomic_store(&poller->is_in_use, false);
+    poller->was_unwatched = false;
 }
