@@ -195,7 +195,8 @@ static int cancel_task(rq_queue *queue, struct rq_task *task)
         return 0;
     }
     lock_tail(queue);
-    fill_slots_if_eager(queue);
+    if (queue->eager)
+        catch_up(queue);
     if (state_of(task) != TAKEN) {
         struct selection selection = {0};
         select_if_named(task, &selection);

@@ -116,7 +116,8 @@ void rq_fill_slots(rq_queue *queue);
 void rq_take_from_slot(rq_queue *queue, struct rq_task *task);
 
 /* An eager queue does not give each post a slot as it comes, which would slow them all. Instead,
- * whoever could tell the difference first does what should have happened. */
+ * whoever could tell the difference first does what should have happened. Call catch_up() instead,
+ * unless that has been done under these locks: a better task may have fallen due. */
 static inline void fill_slots_if_eager(rq_queue *queue)
 {
     if (queue->eager && has_free_slot(queue))

@@ -57,7 +57,7 @@ rq_task_state rq_task_state_get(const rq_task *task)
     if (state_of(task) == READY && queue && queue->eager &&
         queue->tail.generation == rq_runtime.generation) {
         rq_queue_lock(queue);
-        fill_slots_if_eager(queue);
+        catch_up(queue);
         rq_queue_unlock(queue);
     }
     rq_task_state outcome = outcome_of(task);

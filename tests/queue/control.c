@@ -246,6 +246,39 @@ static void an_eager_queue_starts_a_task_as_soon_as_a_slot_is_free(void)
     assert_string_equal(dropped(), "x");
 }
 
+/* A driver has the queue's slot until the delay is over, and no worker is free to see that it is.
+ */
+static void check_that_a_due_delay_gets_the_slot(bool cancels)
+{
+    struct hold hold = {0};
+    rq_queue *blocker = hold_the_only_worker(&hold);
+    rq_queue *queue = QUEUE(.concurrency = 1, .eager = true);
+    rq_driver *driver;
+    assert_ok(rq_driver_create(&driver, queue));
+    rq_task *lesser = submit(queue, note_run, "a", NULL);
+    POST(queue, note_run, "H", .priority = RQ_PRIORITY_HIGH, .delay_ns = RQ_MS(GRACE_MS));
+    assert_ok(rq_sleep(RQ_MS(GRACE_MS)));
+    rq_driver_destroy(driver);
+    if (cancels)
+        assert_ok(rq_task_cancel(lesser));
+    else
+        assert_int_equal(rq_task_state_get(lesser), RQ_TASK_WAITING);
+    release_and_destroy(&hold, blocker);
+    rq_task_release(lesser);
+    destroy(queue);
+    assert_string_equal(ran(), cancels ? "H" : "Ha");
+}
+
+static void promise_2_a_cancel_gives_an_eager_queues_slot_to_a_better_task_that_is_due(void)
+{
+    check_that_a_due_delay_gets_the_slot(true);
+}
+
+static void promise_2_so_does_a_look_at_a_tasks_state(void)
+{
+    check_that_a_due_delay_gets_the_slot(false);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +296,8 @@ int main(void)
         ringq_test(on_drop_may_call_back_into_its_queue),
         ringq_test(promise_3_a_task_with_a_free_slot_and_no_worker_is_still_waiting),
         ringq_test(an_eager_queue_starts_a_task_as_soon_as_a_slot_is_free),
+        ringq_test(promise_2_a_cancel_gives_an_eager_queues_slot_to_a_better_task_that_is_due),
+        ringq_test(promise_2_so_does_a_look_at_a_tasks_state),
     };
     return RUN_TESTS(tests);
 }
