@@ -40,7 +40,7 @@ static inline uint64_t rq_layout_stamp(void)
 #define AT(type, field) offsetof(struct type, field)
     static const uint32_t facts[] = {
         RQ_LAYOUT_REVISION, RQ_QOS_END, RQ_NAME_MAX, RQ_TOTALS_END, RQ_GUARD_BYTES, STACK_COLOURS,
-        FIRST_SEGMENT, FINALIZING, RQ_PARKED, RQ_PLACE_PROGRESS_SHIFT,
+        FIRST_SEGMENT, FINALIZING, RQ_PARKED, RQ_PARK_DETAINED, RQ_PLACE_PROGRESS_SHIFT,
         sizeof(struct rq_root_object), sizeof(rq_queue_stats), AT(rq_runtime, generation),
         AT(rq_ticker, looked_at), AT(rq_ticker, excused_ns), AT(rq_ticker, ceiling),
         sizeof(struct class), AT(class, fibers.newest), AT(class, slots), AT(class, workers),

@@ -192,6 +192,14 @@ class Inspection(unittest.TestCase):
                           if task["name"] in ("odd", "even")}
         self.assertEqual(pairs, {("odd", "odd"), ("even", "even")})
 
+    def test_a_fiber_whose_stack_is_being_trimmed_is_shown_like_any_other(self):
+        with self.stuck() as process:
+            process.stdin.write(b"t")
+            process.stdout.readline()
+            task = by_name(dump(process.pid))["trimmed"]
+        self.assertEqual(task["state"], "suspended")
+        self.check_frames(task, "await_request", "await_trimming")
+
     def test_a_core_from_gdb_shows_what_it_has_and_names_what_it_lacks(self):
         with self.stuck() as process:
             run("gcore", "-o", self.folder / "core", process.pid)

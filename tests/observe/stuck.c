@@ -1,15 +1,18 @@
 /* stuck.c - a program with a task stuck in each way, for inspection.py to look into.
  * Usage: stuck IDLE_FIBERS. For each byte of input it prints two counts, and it ends with that.
  * After a "c" a task crashes, after an "m" the main thread ends, and after a "q" queues come and
- * go. */
+ * go. A "t" is answered once ringq is stuck in giving back a suspended fiber's unused pages. */
 #include <pthread.h>
 #include <ringq/ringq.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* It keeps its name, and with a STAY at its end its frame. */
@@ -20,6 +23,8 @@ static rq_mutex ledger, stock, mains;
 static rq_sem never, has_ledger, has_stock;
 static int silent[2];
 static atomic_ulong spins, interruptions;
+static atomic_uintptr_t unused_place; /* in the stack of the task "trimmed" */
+static sem_t is_trimming;
 
 static void must(int err)
 {
@@ -130,6 +135,22 @@ static void serve(void *is_odd)
     STAY();
 }
 
+static void await_trimming(void *unused)
+{
+    unused_place = (uintptr_t)&unused - (16 << 10);
+    await_request();
+    STAY();
+}
+
+/* The library calls this in place of the C library's. */
+__attribute__((visibility("default"))) int madvise(void *addr, size_t len, int advice)
+{
+    if (advice == MADV_DONTNEED && unused_place - (uintptr_t)addr < len)
+        for (sem_post(&is_trimming);;)
+            pause();
+    return (int)syscall(SYS_madvise, addr, len, advice);
+}
+
 static int import_file(rq_unit *unit, void *args)
 {
     (void)unit, (void)args;
@@ -208,7 +229,7 @@ int main(int argc, char **argv)
     rq_watchdog_set_limit(RQ_FOREVER);
     rq_mutex_lock(&mains);
 
-    rq_queue *shop = new_queue((rq_queue_opts){.name = "shop", .fibers = true, .concurrency = 8});
+    rq_queue *shop = new_queue((rq_queue_opts){.name = "shop", .fibers = true, .concurrency = 9});
     rq_queue *bank = new_queue((rq_queue_opts){.name = "bank"});
     rq_queue *connections =
         new_queue((rq_queue_opts){.name = "connections", .fibers = true, .concurrency = idle + 1});
@@ -234,6 +255,11 @@ int main(int argc, char **argv)
             submit(new_queue((rq_queue_opts){0}), order == 'c' ? crash : churn, NULL, "ordered");
         if (order == 'm')
             pthread_exit(NULL);
+        if (order == 't') {
+            must(sem_init(&is_trimming, 0, 0));
+            submit(shop, await_trimming, NULL, "trimmed");
+            must(sem_wait(&is_trimming));
+        }
         printf("%lu %lu\n", atomic_load(&spins), atomic_load(&interruptions));
         (void)fflush(stdout);
     }

@@ -29,17 +29,19 @@ void rq_wake_strand(struct rq_strand *strand)
 }
 
 /* With PARKED cleared it looks as if a worker were still on the fiber's stack. So whoever ends the
- * wait meanwhile leaves the push to the supervisor, and nobody waits. */
+ * wait meanwhile leaves the push to the supervisor, and nobody waits. DETAINED tells `ringq dump`
+ * that it is still asleep. */
 bool rq_park_detain(struct rq_strand *strand)
 {
     unsigned word = atomic_load(&strand->park), asleep = RQ_PARK_OPEN | RQ_PARK_PARKED;
     return (word & asleep) == asleep && strand->is_fiber &&
-           atomic_compare_exchange_strong(&strand->park, &word, word - RQ_PARK_PARKED);
+           atomic_compare_exchange_strong(&strand->park, &word,
+                                          word - RQ_PARK_PARKED + RQ_PARK_DETAINED);
 }
 
 void rq_park_undetain(struct rq_strand *strand)
 {
-    if (atomic_fetch_add(&strand->park, RQ_PARK_PARKED) & RQ_PARK_WOKEN)
+    if (atomic_fetch_xor(&strand->park, RQ_PARK_PARKED | RQ_PARK_DETAINED) & RQ_PARK_WOKEN)
         rq_sched_push(strand->qos, &strand->resume);
 }
 

@@ -165,12 +165,12 @@ const struct rq_frames *stacks_unwind(struct stacks *stacks, const struct task *
     struct fiber before, after;
     *stacks->copy = (struct rq_stack_copy){0};
     if (!target_read(target, task->strand, &before, sizeof before) ||
-        (task->doing == RQ_DOING_SUSPENDED && !(before.strand.park & RQ_PARK_PARKED)) ||
+        (task->doing == RQ_DOING_SUSPENDED && !(park_word(&before.strand) & RQ_PARK_PARKED)) ||
         !target_copy_stack(target, &before.cpu, (uintptr_t)before.cpu.sp, stacks->copy) ||
         stacks->copy->size < SWITCH_FRAME_BYTES ||
         !target_read(target, task->strand, &after, sizeof after) ||
         after.watch.progress != task->progress || after.cpu.sp != before.cpu.sp ||
-        after.strand.park != before.strand.park)
+        park_word(&after.strand) != park_word(&before.strand))
         return NULL;
     rq_stack_copy_restore(stacks->copy);
     return unwind_suspended(stacks, task);

@@ -107,11 +107,17 @@ static void read_wait(struct walk *walk, struct task *task, const struct rq_stra
     }
 }
 
+unsigned park_word(const struct rq_strand *copy)
+{
+    unsigned word = copy->park;
+    return word & RQ_PARK_DETAINED ? word ^ (RQ_PARK_PARKED | RQ_PARK_DETAINED) : word;
+}
+
 static void read_state(struct walk *walk, struct task *task, const struct rq_strand *strand,
                        const struct rq_watch *watch)
 {
     unsigned asleep = RQ_PARK_OPEN | RQ_PARK_PARKED;
-    bool is_fiber = strand->stack_order, is_asleep = (strand->park & asleep) == asleep;
+    bool is_fiber = strand->stack_order, is_asleep = (park_word(strand) & asleep) == asleep;
     const void *current;
     if (!(is_fiber && is_asleep) &&
         READ_FIELD(walk->target, strand->worker, struct rq_worker, strand, &current) &&

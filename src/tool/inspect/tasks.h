@@ -43,4 +43,7 @@ void read_handle_name(struct target *target, const rq_task *address, char *out);
 struct tasks tasks_list(struct target *target, struct survey *survey);
 void tasks_free(struct tasks *tasks);
 
+/* Return: a strand's park word, as it is when the supervisor is not at the fiber's stack. */
+unsigned park_word(const struct rq_strand *copy);
+
 #endif
