@@ -158,7 +158,7 @@ static int plan(struct rq_series *series, bool has_called)
     if (goes_on && has_called) /* the call may have closed it, and the number be another's by now */
         (void)rq_poll_set_verify(set_of(source), &source->watch, &wakes);
     rq_wake(&wakes);
-    int err = goes_on ? rq_series_submit(series, 0, 0, false) : 0;
+    int err = goes_on ? rq_series_submit(series, 0, 0, 0, false) : 0;
     if (err != -ENOMEM)
         return err;
     push(source); /* which tries until there is memory */

@@ -232,9 +232,10 @@ static RQ_ALWAYS_INLINE bool run_tasks(rq_queue *queue, struct rq_context *conte
     struct member *member = slice ? member_of(queue) : NULL;
     struct rq_strand *strand = context->strand;
     for (unsigned tasks = 1;; tasks++) {
-        /* A task that falls due mostly goes behind the posts, which then need no clock read. */
+        /* A task that falls due mostly goes behind those that wait, so they need no clock read. */
         if (rq_unlikely(queue->extension) &&
-            (tasks == 1 || queue->deadlines_press || !has_posts(queue)))
+            (tasks == 1 || queue->deadlines_press ||
+             !(has_posts(queue) || queue->lanes[LANE_NORMAL].first)))
             tend_deadlines(queue, context);
         if (!slice && member_of(queue))
             return false;

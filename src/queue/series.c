@@ -129,7 +129,7 @@ static void run_tick(void *arg)
 }
 
 /* A tick could not wait for room, because the one before it may hold the queue's only slot. */
-int rq_series_submit(struct rq_series *series, uint64_t delay_ns, uint64_t leeway_ns,
+int rq_series_submit(struct rq_series *series, uint64_t now, uint64_t delay_ns, uint64_t leeway_ns,
                      bool needs_room)
 {
     rq_task_opts opts = {.name = *series->name ? series->name : NULL,
@@ -139,9 +139,9 @@ int rq_series_submit(struct rq_series *series, uint64_t delay_ns, uint64_t leewa
                          .leeway_ns = leeway_ns,
                          .on_drop = drop_tick,
                          .scope = series->scope};
-    int err = needs_room
-                  ? rq_submit(series->queue, run_tick, series, &opts, &series->tick)
-                  : rq_submit_past_capacity(series->queue, run_tick, series, &opts, &series->tick);
+    int err = needs_room ? rq_submit(series->queue, run_tick, series, &opts, &series->tick)
+                         : rq_submit_past_capacity(series->queue, run_tick, series, &opts,
+                                                   &series->tick, now);
     if (!err) /* the tick must lock before it can release this */
         rq_series_retain(series);
     return err;
@@ -175,7 +175,7 @@ void rq_series_wake(struct rq_series *series)
 {
     for (unsigned round = 0;; rq_back_off(&round)) {
         pthread_mutex_lock(&series->lock);
-        int err = series->stopped || series->tick ? 0 : rq_series_submit(series, 0, 0, false);
+        int err = series->stopped || series->tick ? 0 : rq_series_submit(series, 0, 0, 0, false);
         if (err && err != -ENOMEM) {
             end(series, reason_for(err));
             return;

@@ -59,8 +59,8 @@ void rq_series_begin_start(struct rq_series *series, bool has_handle);
 void rq_series_finish_start(struct rq_series *series, int err);
 
 /* With the lock held: submit the next tick, past a full queue's capacity unless it @needs_room.
- * Return: as rq_submit(). */
-int rq_series_submit(struct rq_series *series, uint64_t delay_ns, uint64_t leeway_ns,
+ * @now is as for rq_submit_past_capacity(). Return: as rq_submit(). */
+int rq_series_submit(struct rq_series *series, uint64_t now, uint64_t delay_ns, uint64_t leeway_ns,
                      bool needs_room);
 
 /* Have a tick start as soon as it can, unless one has or the series has stopped. */

@@ -40,9 +40,10 @@ rq_qos rq_queue_usual_qos(const rq_queue *queue);
 /* Return: 0, or the error that rq_submit() would give for these arguments themselves. */
 int rq_check_submit(const rq_queue *queue, rq_fn fn, const rq_task_opts *opts);
 
-/* As rq_submit(), but a full queue accepts the task too. For a task that submits its successor. */
+/* As rq_submit(), but a full queue accepts the task too. For a task that submits its successor.
+ * @now is 0, or the time if the caller has just read it. The delay then counts from that. */
 int rq_submit_past_capacity(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
-                            rq_task **handle);
+                            rq_task **handle, uint64_t now);
 
 /* A hierarchy with no parent queue, for a category. Of its @slots, a free one goes to the queue
  * that holds the fewest, and then to the one that has held them for the least time. It is freed

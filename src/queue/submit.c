@@ -25,6 +25,7 @@ struct submission {
     rq_task **handle;
     const uint64_t *deadline; /* of a wait for room, or NULL */
     bool past_capacity;
+    uint64_t now; /* what its delay counts from; or 0, for the moment that it is accepted */
 };
 
 static const rq_task_opts no_opts;
@@ -77,7 +78,8 @@ static inline int add_record(rq_queue *queue, const struct submission *task, uin
             return no_memory();
         stops_at = rq_enter_scope(task->record);
     }
-    if (rq_enqueue(queue, task->record, opts->delay_ns, opts->expire_ns, stops_at, now))
+    if (rq_enqueue(queue, task->record, opts->delay_ns, opts->expire_ns, stops_at,
+                   task->now ? task->now : now))
         return no_memory();
     if (is_sampled(task->post))
         rq_sample_accept(task->record);
@@ -210,7 +212,7 @@ static RQ_ALWAYS_INLINE bool try_to_arrive(rq_queue *queue, const struct submiss
     uint64_t pushed = rq_load_relaxed(&tail->fifo.pushed);
     bool may_arrive = pushed < tail->limit && (!delay_ns || tail->takes_delays) &&
                       (queue->records_submitted + 1) % RQ_ARRIVALS_AT_ONCE;
-    uint64_t now = may_arrive && tail->next_due != RQ_FOREVER ? rq_now() : 0;
+    uint64_t now = task->now || !may_arrive || tail->next_due == RQ_FOREVER ? task->now : rq_now();
     record->node.time = rq_time_add(now, delay_ns);
     if (!may_arrive || now >= tail->next_due || (delay_ns && record->node.time < tail->next_due)) {
         rq_unlock(&tail->lock);
@@ -302,9 +304,9 @@ int rq_post(rq_queue *queue, rq_fn fn, void *arg)
 }
 
 /* Delays end on a grid whose step is 1, 2 or 5 times a power of ten, as leeways mostly are. */
-static uint64_t delay_with_leeway(const rq_task_opts *opts)
+static uint64_t delay_with_leeway(const rq_task_opts *opts, uint64_t now)
 {
-    uint64_t leeway = rq_min(opts->leeway_ns, RQ_SEC(1)), now = rq_now(), step = 1;
+    uint64_t leeway = rq_min(opts->leeway_ns, RQ_SEC(1)), step = 1;
     while (10 * step <= leeway)
         step *= 10;
     step *= leeway >= 5 * step ? 5 : leeway >= 2 * step ? 2 : 1;
@@ -322,9 +324,11 @@ static RQ_ALWAYS_INLINE int submit(rq_queue *queue, struct submission task, size
     if (err || (err = rq_options_read(&task.opts, opts_size, &copy)))
         return err;
     if (rq_unlikely(task.opts->leeway_ns && task.opts->delay_ns)) {
+        uint64_t now = task.now ? task.now : rq_now();
         copy = *task.opts;
-        copy.delay_ns = delay_with_leeway(&copy);
+        copy.delay_ns = delay_with_leeway(&copy, now);
         task.opts = &copy;
+        task.now = task.deadline ? 0 : now; /* a wait for room is no part of the delay */
     }
     RQ_USDT(submit, queue, task.post.fn, task.post.arg);
     bool plain = !task.handle && is_plain(task.opts);
@@ -336,20 +340,20 @@ static RQ_ALWAYS_INLINE int submit(rq_queue *queue, struct submission task, size
 int rq_submit_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                     size_t opts_size, rq_task **handle)
 {
-    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, NULL, false},
+    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, NULL, false, 0},
                   opts_size);
 }
 
 int rq_submit_wait_sized(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
                          size_t opts_size, rq_task **handle, uint64_t deadline_ns)
 {
-    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, &deadline_ns, false},
+    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, &deadline_ns, false, 0},
                   opts_size);
 }
 
 int rq_submit_past_capacity(rq_queue *queue, rq_fn fn, void *arg, const rq_task_opts *opts,
-                            rq_task **handle)
+                            rq_task **handle, uint64_t now)
 {
-    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, NULL, true},
+    return submit(queue, (struct submission){{fn, arg}, NULL, opts, handle, NULL, true, now},
                   sizeof *opts);
 }

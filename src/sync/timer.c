@@ -41,8 +41,8 @@ static uint64_t read_clock(rq_clock clock)
 
 static int submit_tick(rq_timer *timer, uint64_t now, bool is_first)
 {
-    return rq_series_submit(&timer->series, rq_time_until(timer->due, now), timer->leeway_ns,
-                            is_first);
+    return rq_series_submit(&timer->series, timer->clock == RQ_CLOCK_MONOTONIC ? now : 0,
+                            rq_time_until(timer->due, now), timer->leeway_ns, is_first);
 }
 
 static enum rq_tick check(struct rq_series *series)
