@@ -145,6 +145,12 @@ static size_t room_beside(const rq_queue *queue, size_t waiting)
     return queue->capacity - rq_min(waiting, queue->capacity);
 }
 
+/* An eager queue may not put off filling a slot while a delay could take that from a task. */
+static bool has_contested_slot(const rq_queue *queue)
+{
+    return has_deadlines(queue) && queue->eager && has_free_slot(queue);
+}
+
 /* Tell the tail what a plain post may do by itself. */
 static void plan_tail(rq_queue *queue)
 {
@@ -158,8 +164,10 @@ static void plan_tail(rq_queue *queue)
         has_deadlines(queue) && !queue->deadlines_press && extension->alarm_qos >= queue->qos;
     /* A post that outranks the running tasks needs a turn, even if a helper is pending. */
     bool needs_turn = queue->runners && has_free_slot(queue) && outranks_running(queue, NULL);
-    uint64_t room =
-        takes_plain_posts(queue) && !needs_turn ? room_beside(queue, waiting_records(queue)) : 0;
+    bool needs_slot = has_contested_slot(queue) && queue->deadlines_press;
+    uint64_t room = takes_plain_posts(queue) && !needs_turn && !needs_slot
+                        ? room_beside(queue, waiting_records(queue))
+                        : 0;
     tail->limit = rq_time_add(queue->fifo.popped, room);
     if (queue->started || queue->dropping ||
         rq_load_relaxed(&tail->fifo.pushed) != queue->fifo.popped)
@@ -243,6 +251,8 @@ static void wake_submitters(rq_queue *queue)
  */
 static RQ_ALWAYS_INLINE bool reschedule_and_unlock(rq_queue *queue, rq_queue **callee)
 {
+    if (has_contested_slot(queue) && has_due_task(queue))
+        catch_up(queue);
     *callee = member_of(queue) ? rq_hierarchy_plan(member_of(queue)) : NULL;
     uint32_t to_send = queue->extension ? plan_deadlines(queue) : 0;
     rq_completions *bell = queue->extension && queue->extension->driver ? plan_driver(queue) : NULL;

@@ -279,6 +279,32 @@ static void promise_2_so_does_a_look_at_a_tasks_state(void)
     check_that_a_due_delay_gets_the_slot(false);
 }
 
+/* Return: false if the post came too late to prove anything. */
+static bool post_before_a_better_task_is_due(rq_queue *queue, uint64_t delay_ns)
+{
+    uint64_t due = rq_after(delay_ns);
+    POST(queue, note_run, "H", .priority = RQ_PRIORITY_HIGH, .delay_ns = delay_ns);
+    assert_ok(rq_post(queue, note_run, "a"));
+    bool is_in_time = rq_now() < due;
+    assert_ok(rq_sleep(delay_ns));
+    return is_in_time;
+}
+
+static void a_post_keeps_an_eager_queues_free_slot_from_a_better_task_that_falls_due_later(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    bool is_in_time = false;
+    for (uint64_t delay_ns = RQ_MS(10); !is_in_time; delay_ns *= 2) {
+        struct hold hold = {0};
+        rq_queue *blocker = new_queue(NULL), *queue = QUEUE(.concurrency = 1, .eager = true);
+        occupy(blocker, &hold);
+        is_in_time = post_before_a_better_task_is_due(queue, delay_ns);
+        release_and_destroy(&hold, blocker);
+        destroy(queue);
+    }
+    assert_string_equal(ran() + strlen(ran()) - 2, "aH");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -298,6 +324,7 @@ int main(void)
         ringq_test(an_eager_queue_starts_a_task_as_soon_as_a_slot_is_free),
         ringq_test(promise_2_a_cancel_gives_an_eager_queues_slot_to_a_better_task_that_is_due),
         ringq_test(promise_2_so_does_a_look_at_a_tasks_state),
+        ringq_test(a_post_keeps_an_eager_queues_free_slot_from_a_better_task_that_falls_due_later),
     };
     return RUN_TESTS(tests);
 }
