@@ -2,6 +2,8 @@
  */
 #include "support/native.h"
 
+#include <string.h>
+
 static void queues_have_a_name_and_a_context_and_are_numbered_from_one(void)
 {
     char name[] = "orders";
