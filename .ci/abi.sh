@@ -89,6 +89,8 @@ step_abi() {
     mkdir -p "$dir/released"
     git archive "$released_commit" | tar -x -C "$dir/released"
     cd "$dir" || return
+    # That example spins for ever if its task is overdue only while the main thread is preempted.
+    sed -i 's/!rq_watchdog_overdue()/& \&\& !reported/' released/docs/examples/watchdog.c
 
     # With new dynamic tags, LD_LIBRARY_PATH comes before the examples' own run path.
     [[ -f released/build/build.ninja ]] || LDFLAGS=-Wl,--enable-new-dtags quietly meson setup \

@@ -80,7 +80,7 @@ static rq_queue *get_stuck(rq_queue_opts opts, const char *name, rq_fn task)
     check(rq_submit(queue, task, &done, &(rq_task_opts){.name = name}, NULL));
     check(rq_post(queue, next_in_line, NULL));
     check(rq_post(queue, next_in_line, NULL));
-    while (task == compress_logs && !rq_watchdog_overdue()) { /* keep the CPU from it */
+    while (task == compress_logs && !rq_watchdog_overdue() && !reported) { /* keep it off the CPU */
     }
     while (!reported)
         rq_sleep(RQ_MS(1));
