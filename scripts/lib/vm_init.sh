@@ -27,6 +27,11 @@ mkdir $slice
 echo +cpu +cpuset >/sys/fs/cgroup/cgroup.subtree_control
 echo +cpu +cpuset >$slice/cgroup.subtree_control
 
+# The kernel patches its scheduler's code as the first CPU quota comes and the last one goes. With
+# the other CPU in that code, qemu 7.2 freezes about once in a few hundred times. So one quota stays.
+mkdir /sys/fs/cgroup/quota.slice
+echo 100000 >/sys/fs/cgroup/quota.slice/cpu.max
+
 # run_as USER: run every job in a group that is delegated to that user.
 run_as() (
     unit=$slice/$1.service
