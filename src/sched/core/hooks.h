@@ -18,7 +18,7 @@ struct rq_hooks {
     /* Start the runtime unless it runs, and count one more user. Return: as rq_runtime_join(). */
     int (*start_runtime)(void);
     /* A task that was reported as overdue has ended, or has reset its limit. */
-    void (*end_overrun)(struct rq_watch *watch, rq_doing how);
+    void (*end_overrun)(struct rq_watch *watch, rq_doing how, bool was_logged);
     /* A fiber that listens to a scope is going back to its pool. */
     void (*stop_listening)(struct rq_strand *fiber);
     /* The supervisor: send the ready spawned tasks that a class up to @best waits for to that. */

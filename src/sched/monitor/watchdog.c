@@ -90,16 +90,15 @@ static bool send_report(struct rq_watch *watch, uint64_t now)
     return true;
 }
 
-void rq_watchdog_end_overrun(struct rq_watch *watch, rq_doing how)
+void rq_watchdog_end_overrun(struct rq_watch *watch, rq_doing how, bool was_logged)
 {
-    unsigned flags = atomic_fetch_and(&watch->flags, RQ_WATCH_PINNED);
     atomic_fetch_sub(&rq_overdue_tasks, 1);
     struct rq_report *end = atomic_exchange(&watch->end_report, NULL);
     if (!end)
         return;
     rq_overrun *overrun = &end->snapshot.overrun;
     uint64_t cpu_ns = rq_load_relaxed(&watch->cpu_ns);
-    end->to_process = flags & RQ_WATCH_LOGGED;
+    end->to_process = was_logged;
     overrun->doing = how;
     overrun->elapsed_ns += rq_now() - end->snapshot.taken_at;
     overrun->cpu_ns = rq_max(overrun->cpu_ns, cpu_ns);

@@ -12,6 +12,6 @@
 uint64_t rq_watchdog_check(uint64_t now, bool is_idle);
 
 /* For rq_hooks.end_overrun. */
-void rq_watchdog_end_overrun(struct rq_watch *watch, rq_doing how);
+void rq_watchdog_end_overrun(struct rq_watch *watch, rq_doing how, bool was_logged);
 
 #endif

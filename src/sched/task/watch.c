@@ -10,11 +10,17 @@ void rq_watch_outlast_pin(struct rq_watch *watch)
         rq_back_off(&round);
 }
 
+/* A task that resets its limit can be pinned again at once. The flags are cleared only between
+ * pins, or a report that is being made would leave an .end_report that nobody sends. */
 void rq_watch_clear(struct rq_watch *watch, rq_doing how)
 {
-    rq_watch_outlast_pin(watch);
-    if (atomic_load(&watch->flags) & RQ_WATCH_OVERDUE)
-        rq_hooks.end_overrun(watch, how);
+    unsigned flags;
+    do { /* pairs with rq_watch_pin() */
+        rq_watch_outlast_pin(watch);
+        if (!((flags = atomic_load(&watch->flags) & ~(unsigned)RQ_WATCH_PINNED) & RQ_WATCH_OVERDUE))
+            return;
+    } while (!atomic_compare_exchange_strong(&watch->flags, &flags, 0));
+    rq_hooks.end_overrun(watch, how, flags & RQ_WATCH_LOGGED);
 }
 
 /* The alarm is never cancelled, and is mostly armed already for an earlier task. When it fires the
