@@ -97,7 +97,8 @@ static void promise_9_every_descriptor_closes_on_exec(void)
     static rq_completions *completions;
     assert_ok(rq_completions_create(&completions));
     take_on_work();
-    assert_true(open_descriptors() > open + 3);
+    /* The completions have one and the sockets two. Any more are the runtime's. */
+    WAIT_UNTIL(open_descriptors() > open + 3);
     assert_int_equal(inheritable_descriptors(), inheritable);
 }
 
