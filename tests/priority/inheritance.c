@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define LOW RQ_QOS_BACKGROUND
@@ -196,6 +197,14 @@ static void a_loan_ends_with_the_wait_and_falls_to_the_next_waiters_class(void)
     destroy_queues();
 }
 
+/* A spare worker may retire at any moment. */
+static bool runs_as_or_has_ended(int tid, rq_qos qos)
+{
+    errno = 0;
+    int nice = getpriority(PRIO_PROCESS, (id_t)tid);
+    return errno ? errno == ESRCH : nice == status_now().classes[qos].nice;
+}
+
 static void pass_through_a_chain(bool fibers)
 {
     start_with_privilege(fibers);
@@ -210,7 +219,7 @@ static void pass_through_a_chain(bool fibers)
     release_all();
     destroy_queues();
     rq_task_release(actors[2].awaits);
-    WAIT_UNTIL(runs_as(actors[0].tid, LOW) || !*thread_name(actors[0].tid).text);
+    WAIT_UNTIL(runs_as_or_has_ended(actors[0].tid, LOW));
 }
 
 static void promise_6_a_loan_passes_through_locks_and_tasks(void)
@@ -548,29 +557,24 @@ static void a_join_raises_the_children(void)
     destroy_queues();
 }
 
-/* On a thread, so that it is in line once it sleeps. */
+/* On a thread, so that it is in line once its worker is parked. */
 static void take_turn(void *label)
 {
-    actors[0].tid = gettid();
     lock_any(true);
     note_run(label);
     unlock_any();
 }
 
-/* A sanitizer or an emulator may put a thread to sleep too, but only for a moment. */
-static bool stays_asleep(int tid)
+static int parked_workers(void)
 {
-    long switches = thread_switches(tid);
-    bool was_asleep = thread_is_asleep(tid);
-    sleep_ms(2);
-    return was_asleep && thread_is_asleep(tid) && thread_switches(tid) == switches;
+    return stats_of(LOW).parked + stats_of(MIDDLE).parked + stats_of(HIGH).parked;
 }
 
 static void line_up(rq_queue *queue, rq_fn fn, const char *label)
 {
-    actors[0].tid = 0;
+    int ahead = parked_workers();
     post(queue, fn, (void *)label);
-    WAIT_UNTIL(actors[0].tid && stays_asleep(actors[0].tid));
+    WAIT_UNTIL(parked_workers() == ahead + 1);
 }
 
 static void serve_by_class(void)
