@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -17,6 +18,13 @@ static void *wait_for_all(void *queue)
     return NULL;
 }
 
+/* The locks of libc and of the sanitizers sleep on a futex too, but with another operation. */
+static bool sleeps_in_ringq(int tid)
+{
+    struct system_call call = thread_system_call(tid);
+    return call.number == SYS_futex && call.args[1] == FUTEX_WAIT_BITSET_PRIVATE;
+}
+
 static void wait_all_holds_later_tasks_and_does_not_wait_for_them(void)
 {
     skip_under_qemu_user("it asks the kernel which system call a thread is in");
@@ -24,7 +32,7 @@ static void wait_all_holds_later_tasks_and_does_not_wait_for_them(void)
     occupy(queue, &hold);
     pthread_t waiter;
     pthread_create(&waiter, NULL, wait_for_all, queue);
-    WAIT_UNTIL(waiter_tid && thread_system_call(waiter_tid).number == SYS_futex);
+    WAIT_UNTIL(waiter_tid && sleeps_in_ringq(waiter_tid));
     assert_int_equal(ffrt_concurrent_queue_wait_all(queue), 1);
     ffrt_queue_submit_f(queue, hold_blocked, &later, NULL);
     dawdle(NULL);
