@@ -232,8 +232,12 @@ static void report_after_an_upgrade(const char *program, const char *library)
     static struct listener heard;
     assert_ok(unlink(program));
     assert_ok(unlink(library));
-    post(QUEUE(.fibers = true, .watchdog_ns = RQ_MS(200), .on_overrun = hear, .context = &heard),
-         oversleep, NULL);
+    CONFIGURE(.max_threads = 1);
+    rq_queue *queue = QUEUE(.fibers = true, .concurrency = 2);
+    post(queue, oversleep, NULL);
+    run_on(queue, do_nothing, NULL); /* on the one worker, so the first task is suspended by now */
+    rq_watchdog_set_on_overrun(hear, &heard);
+    rq_watchdog_set_limit(RQ_MS(1));
     const char *backtrace = report(&heard, 0)->backtrace;
     assert_contains(backtrace, "libringq.so.0 (deleted)");
     assert_contains(backtrace, " oversleep (");
