@@ -382,16 +382,15 @@ static void a_shutdown_stops_a_thread_in_a_scope_although_no_task_is_left(void)
 {
     int fds[2];
     assert_ok(pipe(fds));
-    rq_queue *queue = QUEUE(); /* so that the reader does not sleep to start the runtime */
     struct user_thread reader;
-    start_waiter(&reader, read_in_a_scope, &fds[0]);
+    start_thread(&reader, read_in_a_scope, &fds[0]);
+    WAIT_UNTIL(rq_stop(0) == -ETIMEDOUT); /* its wait has started the runtime, and keeps it */
     uint64_t began = now_ns();
     (void)rq_shutdown(began + RQ_MS(200)); /* on a busy machine it may miss its 20 ms */
     assert_true(now_ns() - began >= RQ_MS(180));
     gate_wait(&stopped);
     join_thread(&reader);
     assert_ok(rq_shutdown(patiently()));
-    destroy(queue);
     close(fds[0]);
     close(fds[1]);
 }

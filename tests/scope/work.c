@@ -197,6 +197,7 @@ static void callbacks_and_units_may_destroy_their_scope(void)
 
 static void outlast_the_stop(void *unused)
 {
+    gate_open(&hold.started);
     gate_wait_count(&stopped, 4);
     expect_no_stop(unused);
 }
@@ -209,6 +210,7 @@ static void a_shutdown_stops_steps_and_units_late_and_reports_the_job(void)
     add_call(batch, sleep_with_a_child, NULL);
     rq_batch *spared = BATCH(.scope = rq_scope_never());
     add_call(spared, outlast_the_stop, NULL);
+    gate_wait(&hold.started);
     gate_wait_count(&asleep, 4);
     assert_returns(rq_shutdown(rq_after(RQ_MS(300))), -ETIMEDOUT);
     gate_wait_count(&stopped, 4);

@@ -248,13 +248,13 @@ static int meet_the_others(rq_job *job, void *count)
 static void steps_on_fibers_wait_without_a_thread_each(void)
 {
     unsigned count = 100;
-    CONFIGURE(.cpus = 2);
+    CONFIGURE(.cpus = 2, .max_threads = 2); /* which leaves out threads whose steps wait */
     DISPATCHER(.concurrency = (int)count, .fibers = true);
     for (unsigned i = 0; i < count; i++)
         JOB(STEPS({.fn = nap}, {.fn = meet_the_others}, {.fn = nap}), .arg = &count);
     assert_ok(rq_dispatcher_drain(dispatcher, patiently()));
     assert_int_equal(counts_now().completed, count);
-    assert_true(stats_of(RQ_QOS_DEFAULT).threads < (int)count / 2);
+    assert_in_range(stats_of(RQ_QOS_DEFAULT).threads, 1, 2);
     destroy_dispatcher();
 }
 
