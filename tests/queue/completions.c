@@ -102,6 +102,7 @@ static void batches_come_oldest_first_and_the_rest_signal_a_new_edge(void)
     for (size_t i = 0; i < COUNT(args); i++)
         POST(queue, do_nothing, &args[i], .completions = set);
     destroy(queue);
+    assert_ok(rq_stop(patiently())); /* a worker signals the set after it has woken the destroyer */
 
     rq_completion batch[4];
     for (size_t taken = 0; taken < COUNT(args);) {
