@@ -8,13 +8,21 @@ static void pass_barrier(void *queue)
     assert_ok(rq_queue_barrier(queue, patiently()));
 }
 
+/* Return: a queue whose task waits at the barrier. A thread that sleeps might not be there yet. */
+static rq_queue *raise_barrier(rq_queue *queue)
+{
+    rq_queue *waiter = new_queue(NULL);
+    post(waiter, pass_barrier, queue);
+    WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).parked == 1);
+    return waiter;
+}
+
 static void later_tasks_are_held_and_then_keep_their_order(void)
 {
-    struct user_thread waiter;
     CONFIGURE(.cpus = 1, .max_threads = 1);
     rq_queue *queue = QUEUE(.concurrency = 2, .on_drop = note_drop);
     rq_task *earlier = SUBMIT(queue, note_run, "-", .delay_ns = AN_HOUR);
-    start_waiter(&waiter, pass_barrier, queue);
+    rq_queue *waiter = raise_barrier(queue);
 
     post(queue, note_run, "b");
     POST(queue, note_run, "c", .name = "named");
@@ -30,7 +38,7 @@ static void later_tasks_are_held_and_then_keep_their_order(void)
 
     assert_ok(rq_task_cancel(earlier));
     rq_task_release(earlier);
-    join_thread(&waiter);
+    destroy(waiter);
     destroy(queue);
     assert_string_equal(ran(), "abcd");
     assert_string_equal(dropped(), "x-n");
@@ -48,27 +56,25 @@ static void a_barrier_that_times_out_is_lifted(void)
 
 static void a_held_task_can_expire(void)
 {
-    struct user_thread waiter;
     rq_queue *queue = QUEUE(.concurrency = 2);
     occupy(queue, &hold);
-    start_waiter(&waiter, pass_barrier, queue);
+    rq_queue *waiter = raise_barrier(queue);
     rq_task *task = SUBMIT(queue, do_nothing, NULL, .expire_ns = RQ_MS(1));
     sleep_ms(2);
     gate_open(&hold.release);
     assert_int_equal(outcome(task), RQ_TASK_EXPIRED);
-    join_thread(&waiter);
+    destroy(waiter);
     destroy(queue);
 }
 
 static void destroying_the_queue_drops_held_tasks(void)
 {
-    struct user_thread waiter;
     rq_queue *queue = QUEUE(.on_drop = note_drop);
     POST(queue, note_run, "x", .delay_ns = AN_HOUR);
-    start_waiter(&waiter, pass_barrier, queue);
+    rq_queue *waiter = raise_barrier(queue);
     post(queue, note_run, "x");
     destroy(queue);
-    join_thread(&waiter);
+    destroy(waiter);
     assert_string_equal(dropped(), "xx");
 }
 

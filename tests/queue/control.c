@@ -99,12 +99,13 @@ static void a_drain_does_not_wait_for_later_tasks(void)
         struct hold earlier = {0}, later = {0};
         rq_queue *queue = QUEUE(.concurrency = concurrency);
         occupy(queue, &earlier);
-        struct user_thread drainer;
-        start_waiter(&drainer, drain_queue, queue);
+        rq_queue *drainer = new_queue(NULL);
+        post(drainer, drain_queue, queue);
+        WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).parked == 1);
         post(queue, hold_blocked, &later);
         POST(queue, do_nothing, NULL, .delay_ns = AN_HOUR);
         gate_open(&earlier.release);
-        join_thread(&drainer);
+        destroy(drainer);
         release_and_destroy(&later, queue);
     }
 }

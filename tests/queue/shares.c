@@ -234,9 +234,11 @@ static void children_take_turns_at_the_room_that_any_of_them_makes(void)
     for (int i = 0; i < 4; i++)
         tasks[i] = SUBMIT(full, note_run, "x", .delay_ns = AN_HOUR * (i + 1));
     assert_refused(rq_post(parent, note_run, "x"), -EAGAIN, "full");
-    struct user_thread threads[4];
-    for (int i = 0; i < 4; i++)
-        start_waiter(&threads[i], submit_for_later, i < 3 ? eager : modest);
+    rq_queue *submitters = KEPT(.concurrency = 4);
+    for (int i = 0; i < 4; i++) {
+        post(submitters, submit_for_later, i < 3 ? eager : modest);
+        WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).parked == i + 1);
+    }
 
     for (int i = 3; i >= 2; i--)
         assert_ok(rq_task_cancel(tasks[i]));
@@ -246,10 +248,9 @@ static void children_take_turns_at_the_room_that_any_of_them_makes(void)
     WAIT_UNTIL(rq_queue_count(eager) + rq_queue_count(modest) == 3);
     assert_returns(rq_queue_count(modest), 1);
     assert_ok(rq_task_cancel(tasks[0]));
-    for (int i = 0; i < 4; i++) {
-        join_thread(&threads[i]);
+    drain(submitters);
+    for (int i = 0; i < 4; i++)
         rq_task_release(tasks[i]);
-    }
     destroy_the_rest();
 }
 
