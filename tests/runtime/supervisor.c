@@ -27,7 +27,8 @@ static void sixteen_blocked_tasks_run_at_once_on_two_cpus_and_the_spares_retire(
     gate_open(&hold.release);
     drain(queue);
 
-    WAIT_UNTIL(threads_named("rq-default").count <= 2);
+    /* A listing of /proc can miss threads while others end. */
+    WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).threads <= 2 && threads_named("rq-default").count <= 2);
     WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).blocked == 0);
     assert_in_range(stats_of(RQ_QOS_DEFAULT).threads, 0, 2);
 

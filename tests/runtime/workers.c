@@ -89,6 +89,7 @@ static void check_nice_steps_from(int own)
     assert_int_equal(thread_nice(gettid()), own);
     assert_int_equal(thread_nice(threads_named("rq-supervisor").tids[0]), -20);
     assert_ok(rq_stop(patiently()));
+    WAIT_UNTIL(threads_named("rq-").count == 0); /* /proc lags behind a join */
 }
 
 static void nice_values_are_steps_from_the_processs_own(void)
@@ -106,8 +107,10 @@ static void without_privilege_lower_classes_step_down_to_keep_the_order(void)
         skip_because("the process is so nice that six values are not left");
     drop_privileges();
     CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *queues[RQ_QOS_END]; /* an upper class that has none loses its worker after a while */
     for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++) {
-        workers[qos] = worker_of(qos);
+        queues[qos] = QUEUE(.qos = qos);
+        run_on(queues[qos], note_thread, &workers[qos]);
         if (qos == RQ_QOS_DEFAULT) /* no step is taken before an upper class is used */
             assert_int_equal(thread_nice(workers[qos]), own);
         for (rq_qos lower = RQ_QOS_BACKGROUND; lower < qos; lower++)
@@ -115,6 +118,8 @@ static void without_privilege_lower_classes_step_down_to_keep_the_order(void)
     }
     assert_int_equal(thread_nice(workers[RQ_QOS_USER_INTERACTIVE]), own);
     assert_int_equal(thread_nice(gettid()), own);
+    for (rq_qos qos = RQ_QOS_BACKGROUND; qos < RQ_QOS_END; qos++)
+        destroy(queues[qos]);
 }
 
 static void a_tasks_own_class_puts_it_on_that_classs_worker(void)
