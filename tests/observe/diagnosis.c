@@ -97,7 +97,7 @@ static void check_computing(bool fibers)
     assert_int_equal(overrun->tasks_waiting, 3);
     assert_contains(overrun->message, "3 waiting behind it; function compute");
     /* On an overloaded machine it may in truth have been starved. */
-    if (overrun->doing != RQ_DOING_STARVED || overrun->cpu_ns > overrun->elapsed_ns / 5) {
+    if (overrun->doing != RQ_DOING_STARVED || overrun->cpu_ns > real_ns / 5) {
         assert_int_equal(overrun->doing, RQ_DOING_COMPUTING);
         assert_contains(overrun->message, "it is computing");
         assert_in_range(overrun->cpu_ns, overrun->elapsed_ns / 20, real_ns);
@@ -284,12 +284,18 @@ static void use_cpu(uint64_t duration)
     }
 }
 
+/* A task's CPU time is what lies between the supervisor's first and last samples of it. */
+static void use_cpu_and_await_sample(uint64_t duration)
+{
+    use_cpu(duration);
+    uint64_t before = rq_supervisor_wakeups().timeouts;
+    WAIT_UNTIL(rq_supervisor_wakeups().timeouts >= before + 2);
+}
+
 static void compute_then_wait(void *unused)
 {
-    use_cpu(RQ_MS(60));
-    /* On a busy machine the report comes first, and after it samples are 100 ms apart. */
-    if (rq_current_has_overrun())
-        use_cpu(RQ_MS(300));
+    use_cpu_and_await_sample(RQ_MS(1));
+    use_cpu_and_await_sample(RQ_MS(60));
     wait_for_mutex(unused);
 }
 
@@ -298,11 +304,13 @@ static void a_fiber_keeps_its_cpu_time_when_it_is_suspended(void)
     rq_watchdog_set_on_overrun_end(hear, &heard);
     rq_queue *queue = watched_queue((rq_queue_opts){.fibers = true});
     assert_ok(rq_mutex_lock(&mutex));
+    uint64_t began = now_ns();
     post(queue, compute_then_wait, NULL);
     report(&heard, 0);
     WAIT_UNTIL(stats_of(RQ_QOS_DEFAULT).idle == stats_of(RQ_QOS_DEFAULT).threads);
     assert_ok(rq_mutex_unlock(&mutex));
-    assert_in_range(report(&heard, 1)->cpu_ns, RQ_MS(20), report(&heard, 1)->elapsed_ns + LIMIT);
+    const rq_overrun *end = report(&heard, 1);
+    assert_in_range(end->cpu_ns, RQ_MS(20), now_ns() - began);
     destroy(queue);
 }
 

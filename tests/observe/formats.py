@@ -69,13 +69,16 @@ class Formats(unittest.TestCase):
         self.assertEqual(Counter(cause["name"] for cause in causes.values()),
                          {"submit": 14, "suspend": 4})
         self.assertEqual(Counter(task["args"].get("suspended_on") for task in tasks),
-                         {None: 14, "a sleep to end": 4})
+                         {None: 14, "a semaphore": 4})
         self.assertEqual([task["name"] for task in tasks if task["args"].get("unfinished")],
                          ["hold_blocked"])
         [overrun] = [event for event in events if event["name"] == "overrun"]
         [slow] = [task for task in tasks if task["name"] == AWKWARD]
         self.assertEqual((overrun["tid"], overrun["args"]["queue"]), (slow["tid"], AWKWARD))
-        self.assertTrue(slow["ts"] + 5000 <= overrun["ts"] <= slow["ts"] + slow["dur"])
+        # The watchdog may begin to time a task before the trace has read the clock for it.
+        earliest_start = max(t["ts"] + t["dur"] for t in tasks if t["name"] == "do_nothing")
+        self.assertLessEqual(earliest_start + 5000, overrun["ts"])
+        self.assertLessEqual(overrun["ts"], slow["ts"] + slow["dur"])
         self.assertEqual(trace["otherData"]["lost_events"], 0)
 
     def test_a_spawned_task_shows_in_its_joiners_place(self):
@@ -83,9 +86,9 @@ class Formats(unittest.TestCase):
         self.assertEqual([(task["name"], task["args"].get("suspended_on"), "flow_in" in task)
                           for task in tasks],
                          [("parent", "its children", False),
-                          ("sleep_twice", "a sleep to end", False),
-                          ("sleep_twice", "a sleep to end", True),
-                          ("sleep_twice", None, True), ("parent", None, True)])
+                          ("wait_twice", "a semaphore", False),
+                          ("wait_twice", "a semaphore", True),
+                          ("wait_twice", None, True), ("parent", None, True)])
 
     def test_a_full_trace_keeps_the_latest_and_counts_the_rest(self):
         trace, tasks = self.trace("flood", "120000")

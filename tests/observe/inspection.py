@@ -56,17 +56,24 @@ def idle_groups(report):
                   key=lambda task: task["count"])
 
 
-def has_settled(pid, idle):
+def settled_report(pid, idle):
     result = run(RINGQ, "dump", "--json", pid, check=False)
     if result.returncode:
-        return False
+        return None
     report = json.loads(result.stdout)
     tasks = by_name(report)
     return (all(tasks.get(name, {}).get("state") == state for name, state in STATES.items())
             and tasks["sale"]["deadlocked"] and tasks["delivery"]["deadlocked"]
             and tasks["late"]["overdue"]
             and any(t["queue"] == "checkout" and t["state"] == "suspended" for t in tasks.values())
-            and sum(t["count"] for t in idle_groups(report) if t["state"] == "suspended") == idle)
+            and sum(t["count"] for t in idle_groups(report) if t["state"] == "suspended") == idle
+            and report)
+
+
+def are_blocked_again(pid, report):
+    """A thread that a dump has stopped counts as running until it gets back into its call."""
+    return all(Path(f"/proc/{pid}/task/{task['tid']}/syscall").read_text()[0].isdigit()
+               for task in report["tasks"] if task["state"] == "blocked")
 
 
 def counts(process):
@@ -96,7 +103,8 @@ class Inspection(unittest.TestCase):
                 counts(process)
                 children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
                 process.target = int(children.read_text()) if prefix else process.pid
-                wait_until(lambda: has_settled(process.target, idle))
+                report = wait_until(lambda: settled_report(process.target, idle))
+                wait_until(lambda: are_blocked_again(process.target, report))
                 yield process
             finally:
                 process.kill()
@@ -187,9 +195,15 @@ class Inspection(unittest.TestCase):
         with self.stuck() as process:
             process.stdin.write(b"q")
             pairs = set()
+
+            def look():
+                pairs.update((task["name"], task["queue"]) for task in dump(process.pid)["tasks"]
+                             if task["name"] in ("odd", "even"))
+                return len(pairs) >= 2
+
+            wait_until(look)
             for _ in range(60):
-                pairs |= {(task["name"], task["queue"]) for task in dump(process.pid)["tasks"]
-                          if task["name"] in ("odd", "even")}
+                look()
         self.assertEqual(pairs, {("odd", "odd"), ("even", "even")})
 
     def test_a_fiber_whose_stack_is_being_trimmed_is_shown_like_any_other(self):
@@ -352,10 +366,12 @@ class Inspection(unittest.TestCase):
         with self.stuck() as process:
             result = run("strace", "-f", "-e", "trace=ptrace", RINGQ, "top", "--batch", "--count",
                          2, "--interval", 0.2, "--sort", "depth", process.pid)
+            # In any one interval, the task that computes may be given no CPU.
+            one_view = RINGQ, "top", "--batch", "--count", 1, "--interval", 0.2, process.pid
+            wait_until(lambda: re.search(r"\nutility .* [1-9]\d*% +\d+\n", run(*one_view).stdout))
         self.assertNotIn("ptrace(", result.stderr)
         self.assertEqual(len(re.findall(r"\nQUEUE .*\nbank +0 +1 +12 .*\nimport +0 +1 +4 ",
                                         result.stdout)), 2)
-        self.assertRegex(result.stdout, r"\nutility .* [1-9]\d*% +\d+\n")
         self.assertRegex(result.stdout, r"\npayment +\S+ bank +blocked: read +pay\n")
         self.assertRegex(result.stdout, r"\nsale +\S+ shop +!deadlocked: a mutex +sell\n")
         self.assertNotIn("\x1b", result.stdout)

@@ -38,12 +38,12 @@ static void await_overrun(void)
         assert_true(now_ns() < deadline);
 }
 
-static void overrun_twice(void *unused)
+static void overrun_twice(void *reset_was_slow)
 {
-    (void)unused;
     await_overrun();
     uint64_t reset_at = now_ns();
     rq_current_reset_limit();
+    *(bool *)reset_was_slow = now_ns() - reset_at >= LIMIT;
     await_overrun();
     assert_true(now_ns() - reset_at >= LIMIT);
 }
@@ -54,12 +54,17 @@ static void check_reset_after_overrun(bool fibers)
     rq_current_reset_limit();
     rq_queue *queue = QUEUE(.fibers = fibers, .watchdog_ns = LIMIT, .on_overrun = hear,
                             .on_overrun_end = hear, .context = &heard);
-    run_on(queue, overrun_twice, NULL);
-    assert_int_equal(tasks_of(queue).overruns, 2);
+    bool reset_was_slow;
+    run_on(queue, overrun_twice, &reset_was_slow);
+    uint64_t overruns = tasks_of(queue).overruns;
     destroy(queue);
-    assert_int_equal(gate_count(&heard.heard), 4);
-    assert_int_equal(report(&heard, 1)->doing, RQ_DOING_RESET);
-    assert_int_equal(report(&heard, 3)->doing, RQ_DOING_ENDED);
+
+    /* A task that is held up within the reset for a whole limit can be reported there too. */
+    assert_in_range(overruns, 2, 2 + reset_was_slow);
+    assert_int_equal(gate_count(&heard.heard), overruns + 2);
+    assert_true(report(&heard, 1)->doing == RQ_DOING_RESET ||
+                (reset_was_slow && report(&heard, 2)->doing == RQ_DOING_RESET));
+    assert_int_equal(report(&heard, overruns + 1)->doing, RQ_DOING_ENDED);
     assert_int_equal(rq_watchdog_overdue(), 0);
 }
 
@@ -94,25 +99,37 @@ static void an_overrun_goes_along_when_the_task_is_first_suspended(void)
 
 #define ROOMY_LIMIT RQ_MS(100)
 
-static void make_progress(void *longest_step)
+/* A step lasts from before one reset, or the submit, until after the next, or the task's end. */
+struct steps {
+    uint64_t began, longest;
+};
+
+static void end_step(struct steps *steps)
 {
-    uint64_t last = now_ns(), end = last + 3 * ROOMY_LIMIT, *longest = longest_step;
-    while (last < end) {
-        uint64_t before = last;
-        last = now_ns();
+    uint64_t length = now_ns() - steps->began;
+    if (length > steps->longest)
+        steps->longest = length;
+}
+
+static void make_progress(void *arg)
+{
+    struct steps *steps = arg;
+    for (uint64_t now = now_ns(), end = now + 3 * ROOMY_LIMIT; now < end; now = now_ns()) {
         rq_current_reset_limit();
+        end_step(steps);
+        steps->began = now;
         usleep(1000);
-        *longest = now_ns() - before > *longest ? now_ns() - before : *longest;
     }
 }
 
 static void a_task_that_keeps_resetting_its_limit_is_not_reported(void)
 {
-    uint64_t longest_step = 0;
     rq_queue *queue = QUEUE(.watchdog_ns = ROOMY_LIMIT, .on_overrun = hear, .context = &heard);
-    post(queue, make_progress, &longest_step);
+    struct steps steps = {.began = now_ns()};
+    post(queue, make_progress, &steps);
     destroy(queue);
-    assert_true(!gate_is_open(&heard.heard) || longest_step >= ROOMY_LIMIT);
+    end_step(&steps);
+    assert_true(!gate_is_open(&heard.heard) || steps.longest >= ROOMY_LIMIT);
 }
 
 static void run_until_asked(void *started)

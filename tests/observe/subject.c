@@ -1,5 +1,5 @@
 /* subject.c - a program for formats.py to observe. Its argument names what it does. */
-#include "support/native.h"
+#include "observe/listener.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,11 +9,27 @@
 
 #define AWKWARD "%s\"\\\n\xff caf\xc3\xa9"
 
-static void sleep_twice(void *unused)
+static rq_sem go;
+static struct gate about_to_wait;
+
+/* A short sleep would not do: it suspends nothing if its time has passed before it begins. */
+static void wait_twice(void *unused)
 {
     (void)unused;
-    rq_sleep(RQ_MS(1));
-    rq_sleep(RQ_MS(1));
+    for (int i = 0; i < 2; i++) {
+        gate_open(&about_to_wait);
+        assert_ok(rq_sem_acquire(&go));
+    }
+}
+
+static void resume_twice(void)
+{
+    static unsigned waits;
+    for (int i = 0; i < 2; i++) {
+        gate_wait_count(&about_to_wait, ++waits);
+        WAIT_UNTIL(has(rq_dump_text, "suspended, waiting for a semaphore"));
+        assert_ok(rq_sem_release(&go, 1));
+    }
 }
 
 /* It leaves a task running at exit. */
@@ -27,9 +43,11 @@ static void do_a_bit_of_everything(void)
     for (int i = 0; i < 10; i++)
         post(queue, do_nothing, NULL);
     POST(queue, hold_blocked, &overrun, .name = AWKWARD, .watchdog_ns = RQ_MS(5));
-    POST(queue, sleep_twice, NULL, .name = "thread");
-    POST(fibers, sleep_twice, NULL, .name = "fiber");
+    POST(queue, wait_twice, NULL, .name = "thread");
+    resume_twice();
     drain(queue);
+    POST(fibers, wait_twice, NULL, .name = "fiber");
+    resume_twice();
     drain(fibers);
     occupy(queue, &endless);
 }
@@ -52,7 +70,7 @@ static void flush_and_fork(void)
     rq_queue *queue = new_queue(NULL);
     run_on(queue, do_nothing, NULL);
     assert_ok(rq_trace_write());
-    run_on(queue, sleep_twice, NULL);
+    run_on(queue, note_run, "too late");
     destroy(queue);
     assert_ok(rq_shutdown(patiently()));
     if (!fork())
@@ -62,10 +80,10 @@ static void flush_and_fork(void)
     _exit(status != 0);
 }
 
-static void join_a_sleeper(void *unused)
+static void join_a_waiter(void *unused)
 {
     (void)unused;
-    assert_ok(rq_spawn(sleep_twice, NULL));
+    assert_ok(rq_spawn(wait_twice, NULL));
     assert_ok(rq_join(RQ_FOREVER));
 }
 
@@ -73,8 +91,9 @@ static void spawn_a_family(void)
 {
     assert_ok(rq_shutdown(patiently()));
     CONFIGURE(.cpus = 1, .max_threads = 1); /* so that the parent runs its child */
-    assert_ok(rq_spawn_with(join_a_sleeper, NULL,
-                            &(rq_spawn_opts){.name = "parent", .fibers = true}, NULL));
+    assert_ok(rq_spawn_with(join_a_waiter, NULL, &(rq_spawn_opts){.name = "parent", .fibers = true},
+                            NULL));
+    resume_twice();
     assert_ok(rq_join(patiently()));
 }
 
