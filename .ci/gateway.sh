@@ -138,15 +138,22 @@ check_stalls() {
     kill -CONT "$first_pid" "$second_pid"
 }
 
+# Print how many sockets and served files the gateway has open. find fails if any descriptor closes
+# while it looks, as those of the files that ringq reads in /proc do.
+count_descriptors() {
+    { find "/proc/$server_pid/fd" -lname 'socket:*' -o -lname "$server_dir/files/*" || true; } | wc -l
+}
+
 has_descriptors() {
-    (($(find "/proc/$server_pid/fd" -lname 'socket:*' -o -lname "$server_dir/files/*" | wc -l) == $1))
+    (($(count_descriptors) == $1))
 }
 
 # The figures are not judged: there must be responses, and no error or leak.
 check_load() {
     local target before
     start_gateway_to_both --hedge 2 --deadline 60000
-    before=$(find "/proc/$server_pid/fd" -lname 'socket:*' | wc -l)
+    before=$(count_descriptors)
+    ((before >= 2)) # the listeners
     for url in "$secure" "$plain"; do
         { get "/static/huge?${url%%:*}" || true; } | head -c 1 >/dev/null
         await has_logged "/static/huge?${url%%:*} 200 unsent"
