@@ -1,8 +1,11 @@
 /* limits.c - the end of an overrun, resets, stop requests, late starts and stopped processes. */
 #include "observe/listener.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -352,6 +355,38 @@ static void a_stopped_and_continued_process_raises_no_false_alarm(void)
     destroy(fibers);
 }
 
+static _Atomic(struct hold *) supervisors_hold;
+
+/* The supervisor makes this call once a second, in the middle of a tick. */
+/* NOLINTNEXTLINE(readability-inconsistent-*): the C library reserves its names */
+int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *set)
+{
+    char name[16];
+    prctl(PR_GET_NAME, name);
+    struct hold *hold = supervisors_hold;
+    if (hold && strcmp(name, "rq-supervisor") == 0)
+        hold_blocked(hold);
+    memset(set, 0, size);
+    return syscall(SYS_sched_getaffinity, pid, size, set) < 0 ? -1 : 0;
+}
+
+static void promise_4_a_limit_that_begins_while_the_supervisor_is_held_up_is_not_early(void)
+{
+    const unsigned limit_ms = 100;
+    static struct hold hold, supervisor;
+    rq_queue *queue = QUEUE(.on_late_start = hear, .context = &heard);
+    occupy(queue, &hold);
+    supervisors_hold = &supervisor;
+    gate_wait(&supervisor.started);
+    sleep_ms(2 * limit_ms);
+    uint64_t submitted = now_ns();
+    POST(queue, do_nothing, NULL, .start_limit_ns = RQ_MS(limit_ms));
+    gate_open(&supervisor.release);
+    const rq_overrun *late = report(&heard, 0);
+    assert_in_range(late->elapsed_ns, RQ_MS(limit_ms), now_ns() - submitted);
+    release_and_destroy(&hold, queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -369,6 +404,7 @@ int main(void)
         ringq_test(tasks_that_start_in_time_leave_nothing_to_wake_for),
         ringq_test(a_flood_of_reports_is_thinned_in_the_log_but_not_for_callbacks),
         ringq_test(a_stopped_and_continued_process_raises_no_false_alarm),
+        ringq_test(promise_4_a_limit_that_begins_while_the_supervisor_is_held_up_is_not_early),
     };
     return RUN_TESTS(tests);
 }

@@ -78,11 +78,15 @@ static bool is_idle(const struct schedule *plan)
 }
 
 /* The supervisor means to look again by @time. If it does not, the process may have been stopped,
- * so the watch clock that other threads read halts soon after that. */
+ * so the watch clock that other threads read halts soon after that. Limits may have begun while it
+ * stood, so it goes on from where it halted. */
 static void raise_ceiling(uint64_t time)
 {
-    uint64_t ceiling = rq_time_add(time - rq_load_relaxed(&rq_ticker.excused_ns), RQ_STANDSTILL_NS);
-    atomic_store(&rq_ticker.ceiling, ceiling); /* after .excused_ns; pairs with rq_watch_clock() */
+    uint64_t excused = rq_load_relaxed(&rq_ticker.excused_ns);
+    /* After .excused_ns; pairs with rq_watch_clock(). */
+    uint64_t halted_at =
+        atomic_exchange(&rq_ticker.ceiling, rq_time_add(time - excused, RQ_STANDSTILL_NS));
+    atomic_store(&rq_ticker.excused_ns, excused + rq_time_until(rq_now() - excused, halted_at));
 }
 
 /* Return: the time on the watch clock, after taking off any standstill (SIGSTOP, a debugger, a
@@ -231,7 +235,7 @@ static void *supervise(void *started)
     rq_each_class (qos)
         rq_pool_sizing_start(qos);
     struct schedule plan = {0};
-    raise_ceiling(RQ_FOREVER);
+    atomic_store(&rq_ticker.ceiling, RQ_FOREVER); /* sem_post() publishes it */
     sem_post(started);
 
     for (uint64_t next = look(&plan); !atomic_load(&rq_runtime.stopping); next = look(&plan))
