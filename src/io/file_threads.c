@@ -1,5 +1,5 @@
-/* file_threads.c - file calls wait in a line, which threads serve. One is started whenever a call
- * finds none idle, up to a limit. A worker of the class starts it, so it is in the class's cgroup.
+/* file_threads.c - file calls wait in a line, which threads serve. There is a thread for each call,
+ * up to a limit. A worker of the class starts it, so it is in the class's cgroup.
  */
 #include "io/file_threads.h"
 
@@ -19,6 +19,7 @@
 struct pool {
     struct rq_lock lock; /* for the rest */
     int threads;         /* those that will look at the line again, or that are being started */
+    int calls;           /* in line or being made */
     struct rq_list line; /* it is empty unless there are threads */
     struct rq_list idle;
     bool is_stopping;
@@ -50,6 +51,7 @@ static void leave_line(struct call *call)
 static void finish(struct call *call, int result, struct rq_wakes *wakes)
 {
     leave_line(call);
+    call->pool->calls--;
     call->result = result;
     call->is_done = true;
     rq_waiters_claim(&call->caller, 1, wakes);
@@ -130,17 +132,19 @@ static bool join_line(struct call *call)
     rq_lock(&pool->lock);
     rq_list_append(&pool->line, &call->link);
     call->is_in_line = true;
+    pool->calls++;
     /* The latest to go idle is woken, so that those that are not needed time out. */
-    bool has_woken = pool->idle.first &&
-                     (rq_waiter_claim(rq_waiter_of(pool->idle.first->prev), &pool->idle, &wakes) ||
-                      rq_waiters_claim(&pool->idle, 1, &wakes));
-    bool starts = !has_woken && pool->threads < RQ_FILE_THREADS_MAX;
+    if (pool->idle.first &&
+        !rq_waiter_claim(rq_waiter_of(pool->idle.first->prev), &pool->idle, &wakes))
+        rq_waiters_claim(&pool->idle, 1, &wakes);
+    bool starts = pool->threads < rq_min(pool->calls, RQ_FILE_THREADS_MAX);
     pool->threads += starts;
+    bool has_thread = pool->calls <= pool->threads;
     rq_unlock(&pool->lock);
     rq_wake(&wakes);
     pthread_t thread;
     if (!starts || !rq_thread_start(&thread, 0, run, pool))
-        return has_woken || starts;
+        return has_thread;
     stand_in(pool);
     return false;
 }
@@ -160,12 +164,10 @@ int rq_file_threads_call(const struct rq_file *file, const struct rq_transfer *t
     struct rq_wait wait = {.what = "a thread for a file call", .flags = RQ_WAIT_STOPPABLE};
     rq_lock(&pool->lock);
     int err = call.is_in_line ? rq_wait_in(&call.caller, &pool->lock, wait, deadline) : 0;
-    if (err && call.is_in_line) {
-        leave_line(&call);
-        call.result = err;
-    } else if (!call.is_done) {
+    if (err && call.is_in_line)
+        finish(&call, err, &(struct rq_wakes){0}); /* nobody waits for it now */
+    else if (!call.is_done)
         rq_wait_in(&call.caller, &pool->lock, (struct rq_wait){.what = "a file"}, RQ_FOREVER);
-    }
     rq_unlock(&pool->lock);
     rq_fd_leave(&call.user);
     return call.result;

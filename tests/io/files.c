@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
@@ -183,6 +184,25 @@ static void a_file_thread_has_the_priority_of_its_class(void)
         run_on(queue, flush_and_compare, NULL);
         destroy(queue);
     }
+}
+
+static void flush_often(void *unused)
+{
+    (void)unused;
+    for (int i = 0; i < 500; i++)
+        assert_ok(rq_fsync(shared_fd, 0));
+}
+
+static void a_past_deadline_tries_once_while_calls_are_fewer_than_threads(void)
+{
+    const int callers = 8;
+    shared_fd = memfd_create("flushed", MFD_CLOEXEC);
+    rq_queue *queue = QUEUE(.fibers = true, .concurrency = callers);
+    for (int i = 0; i < callers; i++)
+        post(queue, flush_often, NULL);
+    drain(queue);
+    assert_in_range(threads_named("rq-file").count, 0, callers);
+    destroy(queue);
 }
 
 static void flush_with_no_thread(void *unused)
@@ -495,6 +515,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(a_stalled_disk_holds_no_worker_and_few_threads),
         ringq_test(a_call_in_line_ends_with_its_deadline_stop_or_file),
+        ringq_test(a_past_deadline_tries_once_while_calls_are_fewer_than_threads),
         ringq_test(a_file_thread_has_the_priority_of_its_class),
         ringq_test(with_no_thread_to_be_had_the_caller_makes_the_call),
         ringq_test(a_read_is_whole_whatever_part_is_cached),
