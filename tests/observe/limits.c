@@ -41,12 +41,12 @@ static void await_overrun(void)
         assert_true(now_ns() < deadline);
 }
 
-static void overrun_twice(void *reset_was_slow)
+static void overrun_twice(void *unused)
 {
+    (void)unused;
     await_overrun();
     uint64_t reset_at = now_ns();
     rq_current_reset_limit();
-    *(bool *)reset_was_slow = now_ns() - reset_at >= LIMIT;
     await_overrun();
     assert_true(now_ns() - reset_at >= LIMIT);
 }
@@ -57,17 +57,12 @@ static void check_reset_after_overrun(bool fibers)
     rq_current_reset_limit();
     rq_queue *queue = QUEUE(.fibers = fibers, .watchdog_ns = LIMIT, .on_overrun = hear,
                             .on_overrun_end = hear, .context = &heard);
-    bool reset_was_slow;
-    run_on(queue, overrun_twice, &reset_was_slow);
-    uint64_t overruns = tasks_of(queue).overruns;
+    run_on(queue, overrun_twice, NULL);
+    assert_int_equal(tasks_of(queue).overruns, 2);
     destroy(queue);
-
-    /* A task that is held up within the reset for a whole limit can be reported there too. */
-    assert_in_range(overruns, 2, 2 + reset_was_slow);
-    assert_int_equal(gate_count(&heard.heard), overruns + 2);
-    assert_true(report(&heard, 1)->doing == RQ_DOING_RESET ||
-                (reset_was_slow && report(&heard, 2)->doing == RQ_DOING_RESET));
-    assert_int_equal(report(&heard, overruns + 1)->doing, RQ_DOING_ENDED);
+    assert_int_equal(gate_count(&heard.heard), 4);
+    assert_int_equal(report(&heard, 1)->doing, RQ_DOING_RESET);
+    assert_int_equal(report(&heard, 3)->doing, RQ_DOING_ENDED);
     assert_int_equal(rq_watchdog_overdue(), 0);
 }
 

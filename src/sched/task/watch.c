@@ -86,14 +86,17 @@ void rq_current_reset_limit(void)
     struct rq_watch *watch = own_watch();
     if (!watch)
         return;
-    uint64_t now = rq_watch_clock();
-    atomic_store(&watch->reset_at, now); /* then read .flags; pairs with send_report() */
-    if (!atomic_load(&watch->flags))
-        return;
+    if (!rq_load_relaxed(&watch->flags)) {
+        /* Then read .flags; pairs with send_report(). */
+        atomic_store(&watch->reset_at, rq_watch_clock());
+        if (!atomic_load(&watch->flags))
+            return;
+    }
+    /* Ending the overrun may take a while, and no limit runs until that is done. */
+    atomic_store(&watch->reset_at, RQ_FOREVER);
     rq_watch_clear(watch, RQ_DOING_RESET);
-    /* That may have waited, and cleared a newer report too. Unless the reset is later than that
-     * report, the task would count as reported, and its limit would never pass again. */
-    atomic_store(&watch->reset_at, now = rq_watch_clock());
+    uint64_t now = rq_watch_clock();
+    atomic_store(&watch->reset_at, now); /* then read the alarm, in arm() */
     arm(watch, now);
     rq_supervisor_alert();
 }
