@@ -64,6 +64,7 @@ void rq_task_snapshot_take(struct rq_task_snapshot *snapshot, struct rq_watch *w
     overrun->qos = worker->qos;
     overrun->is_asked_to_stop = rq_stop_cause_of(context);
     overrun->elapsed_ns = rq_time_until(rq_watch_clock(), watch->since);
+    snapshot->taken_at = rq_now(); /* after that, since the report of its end adds the two spans */
     overrun->cpu_ns = rq_load_relaxed(&watch->cpu_ns);
     snapshot->turns = rq_load_relaxed(&worker->turns);
     snapshot->progress = watch->seen;
