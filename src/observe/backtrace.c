@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A starved thread takes a while to answer, and other reports wait meanwhile. So the limit counts
- * from when the report was made, and those waits do not add up. */
+/* A starved thread takes a while to answer, and other reports wait meanwhile. So for those the
+ * limit counts from when they were made, and the waits do not add up. */
 #define ANSWER_WITHIN_NS RQ_MS(500)
 #define LEAST_PATIENCE_NS RQ_MS(10)
 
@@ -38,12 +38,16 @@ const struct rq_stack_copy *rq_backtrace_of_thread(const struct rq_task_snapshot
     if (!signal || atomic_load(&question) == &copying || !rq_task_snapshot_is_current(snapshot))
         return NULL;
     atomic_store(&question, snapshot->worker);
-    uint64_t deadline = rq_max(snapshot->taken_at + ANSWER_WITHIN_NS, rq_after(LEAST_PATIENCE_NS));
+    static uint64_t gave_up_at;
+    uint64_t from = gave_up_at > snapshot->taken_at ? snapshot->taken_at : rq_now();
+    uint64_t deadline = rq_max(from + ANSWER_WITHIN_NS, rq_after(LEAST_PATIENCE_NS));
     if (tgkill(getpid(), snapshot->overrun.thread_id, signal) == 0) {
         const void *state;
         for (unsigned round = 0;
              (state = atomic_load(&question)) && state != &copied && !rq_has_passed(deadline);)
             rq_back_off(&round);
+        if (state && state != &copied)
+            gave_up_at = rq_now();
     }
     atomic_compare_exchange_strong(&question, &(const void *){snapshot->worker}, NULL);
     bool is_good = atomic_load(&question) == &copied && rq_task_snapshot_is_current(snapshot);
