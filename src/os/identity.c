@@ -112,12 +112,29 @@ static int parse_status(char *status, struct rq_credentials **out)
     }
 }
 
-int rq_identity_read(int process, struct rq_credentials **out)
+static int read_once(int process, struct rq_credentials **out)
 {
     char *status = rq_alloc(STATUS_BYTES);
     int err = status ? read_live_status(process, status) : -ENOMEM;
     if (!err)
         err = parse_status(status, out);
     rq_free(status);
+    return err;
+}
+
+/* The kernel reads the ids and the capabilities at different moments, so across a setuid() it can
+ * show root with none. Such a reading does not come twice running. */
+int rq_identity_read(int process, struct rq_credentials **out)
+{
+    struct rq_credentials *earlier = NULL, *later = NULL;
+    int err;
+    do {
+        rq_credentials_release(earlier);
+        earlier = later;
+        later = NULL;
+        err = read_once(process, &later);
+    } while (!err && !(earlier && rq_credentials_same(earlier, later)));
+    rq_credentials_release(earlier);
+    *out = later;
     return err;
 }
