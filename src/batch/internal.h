@@ -64,10 +64,17 @@ struct rq_batch {
     struct rq_error_log errors; /* [L] */
 };
 
+/* A unit's slot in its category, which it lends to the category's other batches as it waits. */
+enum rq_permit {
+    RQ_PERMIT_HELD,
+    RQ_PERMIT_LENT,
+    RQ_PERMIT_LENT_BETWEEN_POLLS /* until the unit's next wait ends */
+};
+
 struct batch_worker {
     RQ_OWN_LINE struct rq_unit unit;
-    struct rq_item item;                            /* in the batch's .idle */
-    bool has_lent_slot;                             /* to the other batches of its category */
+    struct rq_item item; /* in the batch's .idle */
+    enum rq_permit permit;
     char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
 };
 

@@ -225,8 +225,10 @@ static int reach(rq_batch *batch, struct rq_batch_wait *wait)
         int err = wait->goal == RQ_AWAIT_ROOM ? rq_check_stop() : 0;
         if (err)
             return err;
-        if (rq_has_passed(wait->deadline))
+        if (rq_has_passed(wait->deadline)) {
+            wait->gave_no_turn = rq_batch_can_start(batch) && !batch->running;
             return rq_fail(ETIMEDOUT, "the deadline passed");
+        }
         bool gathers = (was_busy || first) && may_gather(batch, wait);
         if (!gathers && !batch->collector && rq_batch_has_work_for_waiter(batch))
             continue;
@@ -254,6 +256,9 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait)
 
 void rq_batch_end_wait(const struct rq_batch_wait *wait)
 {
-    if (wait->left_permit)
-        rq_unit_regain_permit(wait->deadline);
+    /* A poll is over before a worker can come for the permit. */
+    if (wait->left_permit && wait->gave_no_turn)
+        rq_unit_put_off_regaining();
+    else if (wait->left_permit || wait->goal != RQ_AWAIT_ROOM)
+        rq_unit_regain_permit(wait->left_permit, wait->deadline);
 }

@@ -21,6 +21,7 @@ struct rq_batch_wait {
     bool collected;
     bool ended; /* by a callback */
     bool left_permit;
+    bool gave_no_turn; /* it timed out while units waited and none ran */
 };
 
 /* All three need the lock. */

@@ -242,7 +242,7 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct batch_worker *work
 
 static void regain_slot(struct batch_worker *worker, uint64_t deadline)
 {
-    worker->has_lent_slot = false;
+    worker->permit = RQ_PERMIT_HELD;
     rq_queue_regain_slot(worker->unit.batch->queue, rq_unit_park, deadline);
 }
 
@@ -258,7 +258,7 @@ static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_co
             run_next(batch, worker, context);
             units++;
         }
-        if (rq_unlikely(worker->has_lent_slot)) { /* see rq_batch_fd() */
+        if (rq_unlikely(worker->permit != RQ_PERMIT_HELD)) { /* the unit has polled */
             rq_batch_unlock_and_wake(batch);
             regain_slot(worker, 0);
             rq_lock(&batch->lock);
@@ -329,7 +329,7 @@ rq_batch *rq_current_batch(void)
 bool rq_unit_has_permit(void)
 {
     struct batch_worker *worker = current_batch_worker();
-    return worker && worker->unit.batch->shares_slots && !worker->has_lent_slot;
+    return worker && worker->unit.batch->shares_slots && worker->permit != RQ_PERMIT_LENT;
 }
 
 void rq_unit_leave_permit(void)
@@ -337,13 +337,23 @@ void rq_unit_leave_permit(void)
     if (!rq_unit_has_permit())
         return;
     struct batch_worker *worker = current_batch_worker();
-    worker->has_lent_slot = true;
-    rq_queue_lend_slot(worker->unit.batch->queue);
+    if (worker->permit == RQ_PERMIT_HELD)
+        rq_queue_lend_slot(worker->unit.batch->queue);
+    worker->permit = RQ_PERMIT_LENT;
 }
 
-void rq_unit_regain_permit(uint64_t deadline)
+void rq_unit_put_off_regaining(void)
 {
     struct batch_worker *worker = current_batch_worker();
-    if (worker->has_lent_slot) /* a wait within a callback of this one may have been first */
+    if (worker->permit == RQ_PERMIT_LENT)
+        worker->permit = RQ_PERMIT_LENT_BETWEEN_POLLS;
+}
+
+void rq_unit_regain_permit(bool has_left_it, uint64_t deadline)
+{
+    struct batch_worker *worker = current_batch_worker();
+    /* A wait within a callback of this one may have been first. */
+    if (worker && worker->permit != RQ_PERMIT_HELD &&
+        (has_left_it || worker->permit == RQ_PERMIT_LENT_BETWEEN_POLLS))
         regain_slot(worker, deadline);
 }

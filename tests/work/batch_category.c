@@ -131,6 +131,34 @@ static void a_unit_that_polls_a_nested_batch_does_not_deadlock(void)
     finish(outer, 0);
 }
 
+static int poll_only_once(rq_unit *unit, void *unused)
+{
+    (void)unit, (void)unused;
+    struct hold inner_hold = {0};
+    rq_batch *inner = BATCH(.category = "c");
+    add_call(inner, hold_blocked, &inner_hold);
+    assert_returns(rq_batch_wait(inner, 0), -ETIMEDOUT);
+    gate_wait(&inner_hold.started);
+    gate_open(&inner_hold.release);
+    finish(inner, 0);
+    hold_blocked(&hold);
+    return 0;
+}
+
+static void one_poll_lets_a_nested_batch_start_and_the_next_wait_takes_the_place_back(void)
+{
+    CATEGORY("c", .total_concurrency = 1);
+    rq_batch *outer = BATCH(.category = "c"), *other = BATCH(.category = "c");
+    add_number(outer, poll_only_once, 0);
+    gate_wait(&hold.started);
+    add_call(other, note_run, "a");
+    sleep_ms(GRACE_MS);
+    assert_string_equal(ran(), "");
+    gate_open(&hold.release);
+    finish(other, 0);
+    finish(outer, 0);
+}
+
 static void a_batch_that_waits_for_a_place_can_be_destroyed(void)
 {
     CATEGORY("c", .total_concurrency = 1);
@@ -155,6 +183,7 @@ int main(void)
         ringq_test(nested_batches_finish_within_a_limit_of_one),
         ringq_test(nested_batches_finish_within_a_limit_of_two),
         ringq_test(a_unit_that_polls_a_nested_batch_does_not_deadlock),
+        ringq_test(one_poll_lets_a_nested_batch_start_and_the_next_wait_takes_the_place_back),
         ringq_test(a_batch_that_waits_for_a_place_can_be_destroyed),
     };
     return RUN_TESTS(tests);
