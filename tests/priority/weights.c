@@ -328,7 +328,8 @@ static void promise_5_workers_start_while_a_stuck_thread_holds_stdios_list(void)
     rq_queue *queue = QUEUE(.concurrency = 16);
     struct user_thread flusher;
     flockfile(stdin);
-    start_waiter(&flusher, flush_every_stream, NULL);
+    start_thread(&flusher, flush_every_stream, NULL);
+    WAIT_UNTIL(flusher.tid && thread_awaits_foreign_lock(flusher.tid));
     sleep_ms(1100); /* so that the supervisor is also due to read the CPU quota again */
 
     struct hold hold = {0};

@@ -181,7 +181,8 @@ static bool stays_asleep(int tid)
 {
     long switches = thread_switches(tid);
     sleep_ms(2);
-    return thread_is_asleep(tid) && thread_switches(tid) == switches;
+    return thread_is_asleep(tid) && !thread_awaits_foreign_lock(tid) &&
+           thread_switches(tid) == switches;
 }
 
 void start_waiter(struct user_thread *thread, rq_fn body, void *arg)

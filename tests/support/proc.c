@@ -4,10 +4,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 bool read_proc(char *text, size_t size, const char *path_format, ...)
@@ -77,9 +79,8 @@ int thread_nice(int tid)
     return nice;
 }
 
-struct system_call thread_system_call(int tid)
+static struct system_call read_system_call(int tid)
 {
-    skip_under_qemu_user("the kernel sees the emulator's system calls");
     char text[256], *next;
     read_proc(text, sizeof text, "/proc/self/task/%d/syscall", tid);
     struct system_call call = {.number = strtol(text, &next, 10)};
@@ -88,6 +89,21 @@ struct system_call thread_system_call(int tid)
     for (size_t i = 0; i < COUNT(call.args); i++)
         call.args[i] = strtoul(next, &next, 16);
     return call;
+}
+
+struct system_call thread_system_call(int tid)
+{
+    skip_under_qemu_user("the kernel sees the emulator's system calls");
+    return read_system_call(tid);
+}
+
+/* ringq's own waits use another futex operation. */
+bool thread_awaits_foreign_lock(int tid)
+{
+    const long futex_on_x86_64 = 202;
+    struct system_call call = read_system_call(tid);
+    return call.number == (under_qemu_user() ? futex_on_x86_64 : SYS_futex) &&
+           (call.args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT;
 }
 
 bool thread_is_asleep(int tid)

@@ -33,6 +33,9 @@ int thread_nice(int tid);
 struct system_call thread_system_call(int tid);
 bool thread_is_asleep(int tid);
 
+/** Whether it sleeps on a lock of the C library, a sanitizer or the emulator. */
+bool thread_awaits_foreign_lock(int tid);
+
 /** How often the thread has left a CPU, willingly or not; 0 if it has ended. */
 long thread_switches(int tid);
 
