@@ -74,6 +74,10 @@ test('backend', executable('runtime_backend', 'runtime/backend.c',
 # `deny-io-uring scripts/test` runs the suite as Docker would.
 executable('deny-io-uring', 'deny_io_uring.c', dependencies: filter_dep)
 
+# It forwards to liburing also in programs that load ringq later.
+shared_module('stall', 'stall.c', build_by_default: false,
+  link_args: ['-Wl,--no-as-needed', '-luring'])
+
 job_fixture = static_library('job-fixture', 'work/job_fixture.c', dependencies: native_support_dep)
 foreach topic : ['job_control', 'job_ids', 'job_model', 'job_resume', 'job_steps']
   program = executable('work_' + topic, 'work' / topic + '.c', link_with: job_fixture,
