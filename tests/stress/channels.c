@@ -166,9 +166,10 @@ void play_channels(struct rng *rng, void *stage)
 {
     (void)stage;
     struct market market = {0};
+    rq_wait_group gone = {0};
     MUST(open_bell(&market.bell));
     MUST(rq_local_create(&market.key, end_value));
-    MUST(rq_queue_create(&market.queue, NULL));
+    market.queue = open_queue((rq_queue_opts){0}, &gone);
     for (int i = 0; i < CHANNELS; i++)
         MUST(rq_channel_create(&market.channels[i],
                                &(rq_channel_opts){.item_size = sizeof(struct parcel *),
@@ -183,7 +184,7 @@ void play_channels(struct rng *rng, void *stage)
         earlier = parcel->earlier;
         free(parcel);
     }
-    MUST(rq_queue_destroy(market.queue));
+    close_queue(market.queue, &gone);
     rq_local_destroy(market.key);
     CHECK(!close(market.bell));
 }

@@ -60,12 +60,11 @@ void play_sources(struct rng *rng, void *stage)
 {
     (void)stage;
     rq_queue_opts opts = some_unlimited_opts(rng);
-    rq_queue *queue;
     rq_scope *scope = NULL;
-    rq_wait_group running = {0};
+    rq_wait_group running = {0}, gone = {0};
     struct reader readers[3];
     bool runs_out = rng_one_in(rng, 2); /* nothing ends a source before its last byte */
-    MUST(rq_queue_create(&queue, &opts));
+    rq_queue *queue = open_queue(opts, &gone);
     uint64_t ends_at = runs_out ? RQ_FOREVER : some_deadline(rng);
     if (rng_one_in(rng, 2))
         MUST(rq_scope_create(&scope, &(rq_scope_opts){.deadline_ns = ends_at}));
@@ -88,7 +87,7 @@ void play_sources(struct rng *rng, void *stage)
         MUST(rq_scope_destroy(scope));
         scope = NULL;
     }
-    MUST(rq_queue_destroy(queue));
+    close_queue(queue, &gone);
     MUST(rq_scope_destroy(scope));
     MUST(rq_wait_group_wait(&running));
     for (size_t i = 0; i < COUNT(readers); i++) {

@@ -1,6 +1,8 @@
 /* jobs.c - an episode on a dispatcher. */
 #include "stress/stress.h"
 
+#include <string.h>
+
 enum {
     STEPS = 3
 };
@@ -122,6 +124,28 @@ static void use_office(struct rng *rng, void *context)
     }
 }
 
+static bool has_queue_named(const char *name)
+{
+    rq_snapshot *snapshot;
+    bool found = false;
+    MUST(rq_snapshot_create(&snapshot));
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        found |= strcmp(snapshot->queues[i]->name, name) == 0;
+    rq_snapshot_destroy(snapshot);
+    return found;
+}
+
+/* A destroy whose wait is given up goes on by itself, and must not be repeated. Under a shortage
+ * episodes play alone, so no other queue has this one's name. */
+static void close_office(struct office *office)
+{
+    atomic_store(&office->is_closing, true);
+    int err = rq_dispatcher_destroy(office->dispatcher);
+    CHECK(!err || is_excused(err));
+    while (err && has_queue_named(office->opts.name))
+        rq_sleep(RQ_MS(1));
+}
+
 void play_jobs(struct rng *rng, void *stage)
 {
     (void)stage;
@@ -140,7 +164,6 @@ void play_jobs(struct rng *rng, void *stage)
         CHECK(counts.completed + counts.failed + counts.expired + counts.cancelled ==
               peek(&office.accepted));
     }
-    atomic_store(&office.is_closing, true);
-    MUST(rq_dispatcher_destroy(office.dispatcher));
+    close_office(&office);
     CHECK(peek(&office.freed) == peek(&office.accepted));
 }

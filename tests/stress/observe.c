@@ -31,10 +31,9 @@ static void overstay(void *argument)
 void play_watchdog(struct rng *rng, void *stage)
 {
     (void)stage;
-    rq_queue_opts queue_opts = some_unlimited_opts(rng);
-    rq_queue *queue;
+    rq_wait_group gone = {0};
+    rq_queue *queue = open_queue(some_unlimited_opts(rng), &gone);
     struct vigil vigils[4];
-    MUST(rq_queue_create(&queue, &queue_opts));
     for (struct vigil *vigil = vigils; vigil < vigils + COUNT(vigils); vigil++) {
         *vigil = (struct vigil){.submitted_at = now_ns(), .limit = some_time(rng)};
         vigil->stays = rng_one_in(rng, 2);
@@ -42,7 +41,7 @@ void play_watchdog(struct rng *rng, void *stage)
             .watchdog_ns = vigil->limit, .on_overrun = note_overrun, .context = vigil};
         MUST(rq_submit(queue, overstay, vigil, &opts, NULL));
     }
-    MUST(rq_queue_destroy(queue));
+    close_queue(queue, &gone);
     add(&tasks_done, COUNT(vigils));
 }
 

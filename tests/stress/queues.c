@@ -312,10 +312,9 @@ void play_rally(struct rng *rng, void *stage)
 {
     (void)stage;
     struct rally rally = {.rng = rng_split(rng)};
-    for (size_t i = 0; i < COUNT(rally.queues); i++) {
-        rq_queue_opts opts = some_unlimited_opts(rng);
-        MUST(rq_queue_create(&rally.queues[i], &opts));
-    }
+    rq_wait_group gone[COUNT(rally.queues)] = {0};
+    for (size_t i = 0; i < COUNT(rally.queues); i++)
+        rally.queues[i] = open_queue(some_unlimited_opts(rng), &gone[i]);
     for (unsigned count = some_count(rng); count--;) {
         rally.hops = 1 + rng_below(rng, 1U << rng_below(rng, 6));
         add(&tasks_done, rally.hops);
@@ -326,7 +325,7 @@ void play_rally(struct rng *rng, void *stage)
             rq_sleep(some_time(rng));
     }
     for (size_t i = 0; i < COUNT(rally.queues); i++)
-        MUST(rq_queue_destroy(rally.queues[i]));
+        close_queue(rally.queues[i], &gone[i]);
 }
 
 /* Return: how many outcomes it took. */

@@ -218,20 +218,12 @@ static void destroy_own_queue_once_stopped(void *started)
     MUST(rq_queue_destroy(rq_current_queue()));
 }
 
-static void note_destroyed(void *gone)
-{
-    MUST(rq_wait_group_done(gone));
-}
-
 /* The queue may be gone before the call that stops it has returned. */
 static void stop_a_queue(void)
 {
     rq_wait_group started = {0}, gone = {0};
-    rq_queue *queue;
     MUST(rq_wait_group_add(&started, 1));
-    MUST(rq_wait_group_add(&gone, 1));
-    MUST(rq_queue_create(&queue,
-                         &(rq_queue_opts){.on_destroyed = note_destroyed, .context = &gone}));
+    rq_queue *queue = open_queue((rq_queue_opts){0}, &gone);
     MUST(rq_post(queue, destroy_own_queue_once_stopped, &started));
     MUST(rq_wait_group_wait(&started));
     MUST(rq_queue_ask_to_stop(queue));

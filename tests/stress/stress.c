@@ -117,6 +117,28 @@ void *zeroed(size_t size)
     return block;
 }
 
+static void note_destroyed(void *gone)
+{
+    MUST(rq_wait_group_done(gone));
+}
+
+rq_queue *open_queue(rq_queue_opts opts, rq_wait_group *gone)
+{
+    rq_queue *queue;
+    opts.on_destroyed = note_destroyed;
+    opts.context = gone;
+    MUST(rq_wait_group_add(gone, 1));
+    MUST(rq_queue_create(&queue, &opts));
+    return queue;
+}
+
+void close_queue(rq_queue *queue, rq_wait_group *gone)
+{
+    int err = rq_queue_destroy(queue);
+    CHECK(!err || is_excused(err));
+    MUST(err ? rq_wait_group_wait(gone) : rq_wait_group_try_wait(gone));
+}
+
 static void act(void *argument)
 {
     struct actor *actor = argument;

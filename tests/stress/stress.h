@@ -57,6 +57,11 @@ uint64_t some_deadline(struct rng *rng); /* past, near or never */
 void dawdle(struct rng *rng);            /* mostly nothing; else compute, yield, sleep or block */
 void *zeroed(size_t size);
 
+/* A destroy whose wait is given up for a shortage goes on by itself, and must not be repeated. So
+ * the queue counts in @gone, which is its alone, until it has been freed. */
+rq_queue *open_queue(rq_queue_opts opts, rq_wait_group *gone);
+void close_queue(rq_queue *queue, rq_wait_group *gone);
+
 typedef void (*actor_fn)(struct rng *rng, void *context);
 
 /* A task of a random kind and class, which runs beside its starter. */

@@ -201,11 +201,10 @@ void play_timers(struct rng *rng, void *stage)
 {
     (void)stage;
     rq_queue_opts opts = some_unlimited_opts(rng);
-    rq_queue *queue;
-    rq_wait_group running = {0};
+    rq_wait_group running = {0}, gone = {0};
     struct clock clocks[8];
     opts.capacity = rng_one_in(rng, 3) ? 1 + rng_below(rng, 4) : 0;
-    MUST(rq_queue_create(&queue, &opts));
+    rq_queue *queue = open_queue(opts, &gone);
     for (size_t i = 0; i < COUNT(clocks); i++)
         start_clock(&clocks[i], queue, rng, &running);
     for (size_t i = 0; i < COUNT(clocks); i++) {
@@ -219,7 +218,7 @@ void play_timers(struct rng *rng, void *stage)
         CHECK(rq_queue_cancel_all(queue) >= 0);
     if (rng_one_in(rng, 2))
         MUST(rq_wait_group_wait(&running));
-    MUST(rq_queue_destroy(queue));
+    close_queue(queue, &gone);
     MUST(rq_wait_group_wait(&running));
     MUST(rq_wait_group_try_wait(&running));
     for (size_t i = 0; i < COUNT(clocks); i++) {
