@@ -1,7 +1,10 @@
 // The counterpart of run_cancel() in ../workloads/timers.c.
 package main
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 var randomState uint64 = 1
 
@@ -23,6 +26,11 @@ func shuffledIndexes(count int) []int {
 
 func mustNotRun() { fail("a timeout fired") }
 
+// Nothing can hold Go's timers back, so one may fall due if the caller is held up before its Stop.
+var fired atomic.Int64
+
+func countFiring() { fired.Add(1) }
+
 func runCancel(count int) (time.Duration, int) {
 	const spreadMicroseconds = 100000
 	shortest := 200*time.Millisecond + time.Duration(count)*5*time.Microsecond
@@ -35,17 +43,24 @@ func runCancel(count int) (time.Duration, int) {
 	}
 	time.Sleep(time.Millisecond) // starts the runtime's poller
 
+	var missed int64
 	start := time.Now()
 	for i, delay := range delays {
-		timeouts[i] = time.AfterFunc(delay, mustNotRun)
+		timeouts[i] = time.AfterFunc(delay, countFiring)
 	}
 	for _, i := range order {
 		if !timeouts[i].Stop() {
-			fail("timeout %d could not be stopped", i)
+			if time.Since(start) < delays[i] {
+				fail("timeout %d could not be stopped", i)
+			}
+			missed++
 		}
 	}
 	elapsed := time.Since(start)
 
 	time.Sleep(shortest + spreadMicroseconds*time.Microsecond)
+	if fired.Load() > missed {
+		fail("a stopped timeout fired")
+	}
 	return elapsed, count
 }

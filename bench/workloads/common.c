@@ -56,6 +56,26 @@ struct queue *started_queue(int concurrency, enum urgency urgency)
     return queue;
 }
 
+static struct event released;
+
+static void wait_for_release(void *arg)
+{
+    signal_finished(arg);
+    event_wait(&released);
+}
+
+void hold_queue(struct queue *queue)
+{
+    event_init(&released);
+    queue_post(queue, wait_for_release, NULL);
+    event_wait(&finished);
+}
+
+void release_queue(void)
+{
+    event_signal(&released);
+}
+
 void create_serial_queues(struct queue **queues, size_t count)
 {
     for (size_t i = 0; i < count; i++)

@@ -20,15 +20,6 @@ static double resident_bytes(void)
     return strtod(line + strlen(label), NULL) * 1024;
 }
 
-static struct event holding, released;
-
-static void hold_queue(void *arg)
-{
-    (void)arg;
-    event_signal(&holding);
-    event_wait(&released);
-}
-
 /* Of an item, in bytes and nanoseconds. */
 struct cost {
     double memory, time;
@@ -38,10 +29,7 @@ static struct cost cost_of_waiting(size_t count)
 {
     struct queue *queue = started_queue(SERIAL, URGENCY_DEFAULT);
     in_order.length = count;
-    event_init(&holding);
-    event_init(&released);
-    queue_post(queue, hold_queue, NULL);
-    event_wait(&holding);
+    hold_queue(queue);
 
     double before = resident_bytes();
     uint64_t start = now();
@@ -52,7 +40,7 @@ static struct cost cost_of_waiting(size_t count)
 
     require(in_order.next == 0, "tasks overtook the one that held their serial queue");
     start = now();
-    event_signal(&released);
+    release_queue();
     event_wait(&finished);
     elapsed += now() - start;
     return (struct cost){growth / (double)count, (double)elapsed / (double)count};

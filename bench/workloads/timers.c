@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-/* Ample for the slowest implementation to submit or cancel @p count delays before any is due. */
+/* Ample for the slowest implementation to submit or cancel @p count delays before any is due. The
+ * queue is held meanwhile, so that none runs even if the caller is held up for longer. */
 static uint64_t time_to_prepare(size_t count)
 {
     return 200 * MS + count * 5 * US;
@@ -39,16 +40,18 @@ static struct percentiles measure_lateness(size_t count, uint64_t interval)
     delays.lateness = allocate(count, sizeof *delays.lateness);
     delays.count = count;
 
+    hold_queue(queue);
     uint64_t first_due = now() + time_to_prepare(count);
     for (size_t i = 0; i < count; i++) {
         uint64_t *due = &delays.due_times[order[i]];
         *due = first_due + order[i] * interval + random_below(interval);
         uint64_t time = now();
-        require(time < first_due, "delays fell due while others were still being submitted");
-        uint64_t delay_us = (*due - time) / US;
+        uint64_t delay_us = *due > time ? (*due - time) / US : 0;
         *due = time + delay_us * US;
         queue_post_after(queue, delay_us, note_lateness, as_arg(order[i]));
     }
+    require(!delays.done, "a delayed task overtook the one that held its serial queue");
+    release_queue();
     event_wait(&finished);
     free(order);
     return percentiles_of(delays.lateness, count);
@@ -77,12 +80,14 @@ static void run_cancel(size_t count)
     for (size_t i = 0; i < count; i++)
         delays_us[i] = shortest_us + random_below(spread_us);
 
+    hold_queue(queue);
     uint64_t start = now();
     for (size_t i = 0; i < count; i++)
         timeouts[i] = timeout_arm(queue, delays_us[i], must_not_run, as_arg(i));
     for (size_t i = 0; i < count; i++)
         timeout_cancel(timeouts[order[i]]);
     uint64_t elapsed = now() - start;
+    release_queue();
 
     /* Outlast them all, so that one that survived would fire. */
     queue_post_after(queue, shortest_us + spread_us, signal_finished, NULL);

@@ -8,6 +8,10 @@
 /* A queue that has run one task, so that starting the runtime is not part of any row. */
 struct queue *started_queue(int concurrency, enum urgency urgency);
 
+/* Keep a serial queue from starting any task until release_queue(). Once in a run. */
+void hold_queue(struct queue *queue);
+void release_queue(void);
+
 /* Fill @p queues with new serial queues. */
 void create_serial_queues(struct queue **queues, size_t count);
 
