@@ -40,7 +40,8 @@ static void ignore_overrun(const rq_overrun *overrun, void *context)
 struct stuck_task {
     struct event reported;
     _Atomic uint64_t started_at;
-    uint64_t reported_at;
+    uint64_t submitted_at, reported_at;
+    uint64_t elapsed; /* by the report */
 };
 
 static void stay_until_reported(void *arg)
@@ -54,8 +55,8 @@ static void stay_until_reported(void *arg)
 static void note_report(const rq_overrun *overrun, void *context)
 {
     struct stuck_task *task = context;
-    (void)overrun;
     task->reported_at = now();
+    task->elapsed = overrun->elapsed_ns;
     event_signal(&task->reported);
 }
 
@@ -67,20 +68,26 @@ static void run_stuck_tasks(struct stuck_task *tasks, size_t count, uint64_t lim
         event_init(&tasks[i].reported);
         rq_task_opts opts = {.on_overrun = note_report, .context = &tasks[i]};
         rq_queue *queue = queues[random_below(WATCHED_QUEUES)];
+        tasks[i].submitted_at = now();
         require_ok(rq_submit(queue, stay_until_reported, &tasks[i], &opts, NULL));
     }
     for (size_t i = 0; i < count; i++)
         event_wait(&finished);
 }
 
+/* A task's limit runs from before its first instruction, and its worker may be preempted in
+ * between. So only the submit is sure to come before the start. */
 static struct percentiles lateness_of(const struct stuck_task *tasks, size_t count, uint64_t limit)
 {
     uint64_t *samples = allocate(count, sizeof *samples);
     for (size_t i = 0; i < count; i++) {
-        uint64_t due = tasks[i].started_at + limit;
-        require(tasks[i].reported_at >= due, "a report came %.3f us early",
-                (double)(due - tasks[i].reported_at) / US);
-        samples[i] = tasks[i].reported_at - due;
+        const struct stuck_task *task = &tasks[i];
+        require(task->elapsed >= limit, "a report came %.3f us early",
+                (double)(limit - task->elapsed) / US);
+        require(task->reported_at >= task->submitted_at + task->elapsed,
+                "a report counts time from before its task was submitted");
+        uint64_t due = task->started_at + limit;
+        samples[i] = task->reported_at > due ? task->reported_at - due : 0;
     }
     struct percentiles lateness = percentiles_of(samples, count);
     free(samples);
