@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,8 @@ from count_cases import Case, print_totals, program_cases
 
 USERS = ("root", "delegate")
 NEVER_SKIPS = ["priority", "host"]  # the suite and the program that the guest is there for
-GUEST_SECONDS = 1200
+UNLIMITED_SECONDS = 1200  # for a test that has no timeout
+SPARE_SECONDS = 120  # of silence, beyond the longest test's limit
 RESULTS = {0: "OK", 77: "SKIP"}
 RESULT = re.compile(r"^@@ result (\w+) (\d+) (\d+) (\d+)\n(.*?)(?=^@@ |\Z)", re.M | re.S)
 
@@ -77,11 +79,15 @@ def copy_with_libraries(files: set[Path], image: Path) -> None:
         copy.chmod(0o755)
 
 
+def time_limit(test: Test) -> int:
+    return test.timeout * 2 if test.timeout > 0 else UNLIMITED_SECONDS
+
+
 def job_script(number: int, test: Test) -> str:
     passed_on = {name: os.environ[name] for name in ("RINGQ_TEST_ONLY", "RINGQ_TEST_SEED")
                  if name in os.environ}
     settings = [f"{name}={value}" for name, value in (test.environment | passed_on).items()]
-    limit = test.timeout * 2 if test.timeout > 0 else GUEST_SECONDS
+    limit = time_limit(test)
     command = shlex.join(["timeout", "-s", "KILL", str(limit), "env", *settings, *test.command])
     return (f"cd {shlex.quote(test.directory)}; started=$(date +%s)\n"
             f'echo "@@ began {test.name} at $(cut -d " " -f 1 /proc/uptime)"\n'
@@ -112,17 +118,32 @@ def make_initramfs(tests: list[Test], work_dir: Path) -> Path:
     return archive
 
 
-def boot(kernel: Path, initramfs: Path, work_dir: Path) -> str:
+def wait_while_it_prints(guest: subprocess.Popen[bytes], log: Path, patience: int) -> None:
+    """The guest prints as each test begins and ends, so only a frozen one stays silent for long."""
+    size, silent_seconds = 0, 0
+    while guest.poll() is None and silent_seconds < patience:
+        time.sleep(1)
+        size_before, size = size, log.stat().st_size
+        silent_seconds = silent_seconds + 1 if size == size_before else 0
+
+
+def boot(kernel: Path, initramfs: Path, work_dir: Path, patience: int) -> str:
     """Return what the guest printed. qemu's exit status says nothing about the tests."""
-    (work_dir / "output.log").write_text("")
-    subprocess.run(
-        ["timeout", "--foreground", str(GUEST_SECONDS), "qemu-system-x86_64", "-accel", "tcg",
+    log = work_dir / "output.log"
+    log.write_text("")
+    guest = subprocess.Popen(
+        ["qemu-system-x86_64", "-accel", "tcg",
          "-cpu", "max", "-smp", "2", "-m", "3072", "-nic", "none", "-nodefaults", "-no-reboot",
          "-display", "none", "-kernel", kernel, "-initrd", initramfs,
          "-append", "console=ttyS0 quiet panic=-1 mitigations=off",
          "-serial", "file:console.log", "-serial", "file:output.log"],
         cwd=work_dir, stdin=subprocess.DEVNULL)
-    return (work_dir / "output.log").read_text(errors="replace")
+    try:
+        wait_while_it_prints(guest, log, patience)
+    finally:
+        guest.kill()
+        guest.wait()
+    return log.read_text(errors="replace")
 
 
 def judge(test: Test, status: int, output: str) -> list[Case]:
@@ -166,7 +187,8 @@ def main(build_dir: Path, kernel: Path, names: list[str]) -> int:
 
     work_dir = build_dir / "vm"
     print(f"Running {len(tests)} test programs twice on {kernel.name}", flush=True)
-    log = boot(kernel, make_initramfs(tests, work_dir), work_dir)
+    patience = max(map(time_limit, tests)) + SPARE_SECONDS
+    log = boot(kernel, make_initramfs(tests, work_dir), work_dir, patience)
     counts = report(tests, log)
     has_ended = "\n@@ end\n" in log
     if not has_ended:
