@@ -80,13 +80,17 @@ static bool is_idle(const struct schedule *plan)
 /* The supervisor means to look again by @time. If it does not, the process may have been stopped,
  * so the watch clock that other threads read halts soon after that. Limits may have begun while it
  * stood, so it goes on from where it halted. */
-static void raise_ceiling(uint64_t time)
+static void raise_ceiling(struct schedule *plan, uint64_t time)
 {
     uint64_t excused = rq_load_relaxed(&rq_ticker.excused_ns);
     /* After .excused_ns; pairs with rq_watch_clock(). */
     uint64_t halted_at =
         atomic_exchange(&rq_ticker.ceiling, rq_time_add(time - excused, RQ_STANDSTILL_NS));
-    atomic_store(&rq_ticker.excused_ns, excused + rq_time_until(rq_now() - excused, halted_at));
+    uint64_t now = rq_now();
+    if (now - excused > halted_at) {
+        atomic_store(&rq_ticker.excused_ns, now - halted_at);
+        plan->looked_at = now; /* so that it is not excused again */
+    }
 }
 
 /* Return: the time on the watch clock, after taking off any standstill (SIGSTOP, a debugger, a
@@ -105,9 +109,9 @@ static uint64_t read_watch_clock(struct schedule *plan)
     if (planned > plan->looked_at && now >= planned) /* the first call after a full sleep */
         plan->standstill_ns = late;
     plan->looked_at = now;
-    raise_ceiling(now);
-    rq_store_relaxed(&rq_ticker.looked_at, now);
-    return now - rq_load_relaxed(&rq_ticker.excused_ns);
+    raise_ceiling(plan, now);
+    rq_store_relaxed(&rq_ticker.looked_at, plan->looked_at);
+    return plan->looked_at - rq_load_relaxed(&rq_ticker.excused_ns);
 }
 
 /* Return: when it next has something to do. */
@@ -212,7 +216,7 @@ static void plan_and_sleep(struct schedule *plan, uint64_t next)
     uint64_t backstop = alarm_backstop(now, dormant);
     if (backstop < next)
         atomic_store(&rq_ticker.wakes_at, next = backstop);
-    raise_ceiling(next);
+    raise_ceiling(plan, next);
 
     if (dormant && has_new_activity())
         plan->active_at = now;
