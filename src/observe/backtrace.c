@@ -38,16 +38,17 @@ const struct rq_stack_copy *rq_backtrace_of_thread(const struct rq_task_snapshot
     if (!signal || atomic_load(&question) == &copying || !rq_task_snapshot_is_current(snapshot))
         return NULL;
     atomic_store(&question, snapshot->worker);
-    static uint64_t gave_up_at;
-    uint64_t from = gave_up_at > snapshot->taken_at ? snapshot->taken_at : rq_now();
-    uint64_t deadline = rq_max(from + ANSWER_WITHIN_NS, rq_after(LEAST_PATIENCE_NS));
+    static uint64_t held_up_until;
+    uint64_t asked_at = rq_now();
+    uint64_t from = held_up_until > snapshot->taken_at ? snapshot->taken_at : asked_at;
+    uint64_t deadline = rq_max(from + ANSWER_WITHIN_NS, asked_at + LEAST_PATIENCE_NS);
     if (tgkill(getpid(), snapshot->overrun.thread_id, signal) == 0) {
         const void *state;
         for (unsigned round = 0;
              (state = atomic_load(&question)) && state != &copied && !rq_has_passed(deadline);)
             rq_back_off(&round);
-        if (state && state != &copied)
-            gave_up_at = rq_now();
+        if (rq_has_passed(asked_at + LEAST_PATIENCE_NS))
+            held_up_until = rq_now();
     }
     atomic_compare_exchange_strong(&question, &(const void *){snapshot->worker}, NULL);
     bool is_good = atomic_load(&question) == &copied && rq_task_snapshot_is_current(snapshot);
