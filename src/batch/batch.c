@@ -114,7 +114,7 @@ int rq_batch_create_sized(rq_batch **out, const rq_batch_opts *given, size_t opt
                         .fd_mutex = PTHREAD_MUTEX_INITIALIZER,
                         .generation = rq_runtime.generation,
                         .opts = opts,
-                        .shares_slots = hierarchy != NULL};
+                        .slots = hierarchy};
     batch->opts.name = batch->opts.category = NULL;
     if (opts.set_up)
         err = rq_credentials_capture(&batch->creator);
@@ -178,7 +178,7 @@ int rq_batch_destroy(rq_batch *batch)
     rq_batch_await(batch, &wait);
     rq_unlock(&batch->lock);
     rq_queue_destroy(batch->queue); /* waits for watchdog callbacks */
-    rq_batch_end_wait(&wait);
+    rq_batch_end_wait(batch, &wait);
 
     /* Those that were not reported are among the last, so describe the very last. */
     int failed = batch->unreported
@@ -228,7 +228,7 @@ static int add_record(rq_batch *batch, struct rq_unit_record *record, const uint
     } else {
         accept_unit(batch, record);
     }
-    rq_batch_end_wait(&wait);
+    rq_batch_end_wait(batch, &wait);
     return err;
 }
 

@@ -40,15 +40,15 @@ struct rq_batch {
     unsigned notifiers;       /* [L] callers that have let go of the lock to write .fd or the log */
     size_t cut_off; /* [L] units that a shutdown has failed, and that are not logged yet */
     bool paused, closed, detached, destroying; /* [L] */
-    bool scope_has_dropped;         /* [L] a unit; rq_batch_wait() reads it without the lock */
-    bool is_scope_work;             /* [L] its units, all together, are counted in .opts.scope */
-    bool shares_slots;              /* [C] its queue is in its category's hierarchy */
-    struct rq_stop_source stop;     /* [A] */
-    rq_batch_opts opts;             /* [C] with .concurrency and .qos filled in, and no strings */
-    atomic_uint references;         /* [A] keep the memory: the program's, and the statistics' */
-    rq_queue *queue;                /* [C] unused if it runs inline */
-    struct rq_credentials *creator; /* [C] */
-    struct rq_isolation *isolation; /* [C] or NULL */
+    bool scope_has_dropped;           /* [L] a unit; rq_batch_wait() reads it without the lock */
+    bool is_scope_work;               /* [L] its units, all together, are counted in .opts.scope */
+    const struct rq_hierarchy *slots; /* [C] its category's, which its queue is in; or NULL */
+    struct rq_stop_source stop;       /* [A] */
+    rq_batch_opts opts;               /* [C] with .concurrency and .qos filled in, and no strings */
+    atomic_uint references;           /* [A] keep the memory: the program's, and the statistics' */
+    rq_queue *queue;                  /* [C] unused if it runs inline */
+    struct rq_credentials *creator;   /* [C] */
+    struct rq_isolation *isolation;   /* [C] or NULL */
 
     RQ_OWN_LINE struct rq_chain started; /* [L] */
     struct rq_chain idle;                /* [L] workers that are not engaged */
@@ -64,17 +64,11 @@ struct rq_batch {
     struct rq_error_log errors; /* [L] */
 };
 
-/* A unit's slot in its category, which it lends to the category's other batches as it waits. */
-enum rq_permit {
-    RQ_PERMIT_HELD,
-    RQ_PERMIT_LENT,
-    RQ_PERMIT_LENT_BETWEEN_POLLS /* until the unit's next wait ends */
-};
-
 struct batch_worker {
     RQ_OWN_LINE struct rq_unit unit;
-    struct rq_item item; /* in the batch's .idle */
-    enum rq_permit permit;
+    struct rq_item item;                            /* in the batch's .idle */
+    bool has_lent_slot;                             /* to the other batches of its category */
+    const rq_batch *polled;                         /* it stays lent for this one; only compared */
     char label[sizeof "unit 18446744073709551615"]; /* the supervisor's */
 };
 

@@ -19,7 +19,7 @@ static int await(rq_batch *batch, struct rq_batch_wait *wait, size_t *failures)
     if (!err && wait->goal == RQ_AWAIT_ALL)
         batch->unreported = 0;
     rq_unlock(&batch->lock);
-    rq_batch_end_wait(wait);
+    rq_batch_end_wait(batch, wait);
     return err;
 }
 

@@ -226,7 +226,7 @@ static int reach(rq_batch *batch, struct rq_batch_wait *wait)
         if (err)
             return err;
         if (rq_has_passed(wait->deadline)) {
-            wait->gave_no_turn = rq_batch_can_start(batch) && !batch->running;
+            wait->is_poll = wait->left_permit && batch->slots == rq_current_batch()->slots;
             return rq_fail(ETIMEDOUT, "the deadline passed");
         }
         bool gathers = (was_busy || first) && may_gather(batch, wait);
@@ -254,11 +254,10 @@ int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait)
     return err;
 }
 
-void rq_batch_end_wait(const struct rq_batch_wait *wait)
+void rq_batch_end_wait(const rq_batch *batch, const struct rq_batch_wait *wait)
 {
-    /* A poll is over before a worker can come for the permit. */
-    if (wait->left_permit && wait->gave_no_turn)
-        rq_unit_put_off_regaining();
+    if (wait->is_poll) /* it can be over before any worker has come for the permit */
+        rq_unit_put_off_regaining(batch);
     else if (wait->left_permit || wait->goal != RQ_AWAIT_ROOM)
-        rq_unit_regain_permit(wait->left_permit, wait->deadline);
+        rq_unit_regain_permit(batch, wait->left_permit, wait->deadline);
 }

@@ -21,7 +21,7 @@ struct rq_batch_wait {
     bool collected;
     bool ended; /* by a callback */
     bool left_permit;
-    bool gave_no_turn; /* it timed out while units waited and none ran */
+    bool is_poll; /* it timed out on a batch that may need that permit */
 };
 
 /* All three need the lock. */
@@ -36,6 +36,6 @@ int rq_batch_check_waiter(const rq_batch *batch);
 int rq_batch_await(rq_batch *batch, struct rq_batch_wait *wait);
 
 /* After rq_batch_await(), without the lock. */
-void rq_batch_end_wait(const struct rq_batch_wait *wait);
+void rq_batch_end_wait(const rq_batch *batch, const struct rq_batch_wait *wait);
 
 #endif

@@ -138,7 +138,7 @@ static RQ_NOINLINE bool post(struct batch_worker *worker)
     rq_impersonations = 0;
     /* In a category, a worker that has been set up goes before those that never got a slot. */
     rq_batch *batch = worker->unit.batch;
-    int err = batch->shares_slots && worker->unit.is_set_up
+    int err = batch->slots && worker->unit.is_set_up
                   ? rq_submit(batch->queue, work, worker, &(rq_task_opts){.at_head = true}, NULL)
                   : rq_post(batch->queue, work, worker);
     rq_impersonations = impersonations;
@@ -242,7 +242,8 @@ static RQ_ALWAYS_INLINE void run_next(rq_batch *batch, struct batch_worker *work
 
 static void regain_slot(struct batch_worker *worker, uint64_t deadline)
 {
-    worker->permit = RQ_PERMIT_HELD;
+    worker->has_lent_slot = false;
+    worker->polled = NULL;
     rq_queue_regain_slot(worker->unit.batch->queue, rq_unit_park, deadline);
 }
 
@@ -258,7 +259,7 @@ static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_co
             run_next(batch, worker, context);
             units++;
         }
-        if (rq_unlikely(worker->permit != RQ_PERMIT_HELD)) { /* the unit has polled */
+        if (rq_unlikely(worker->has_lent_slot)) { /* the unit has polled */
             rq_batch_unlock_and_wake(batch);
             regain_slot(worker, 0);
             rq_lock(&batch->lock);
@@ -269,7 +270,7 @@ static void run_units(rq_batch *batch, struct batch_worker *worker, struct rq_co
             return;
         }
         if (rq_unlikely(ran && (rq_turn_is_over(rq_worker_of(context->strand), units) ||
-                                (batch->shares_slots && rq_queue_should_give_way(batch->queue))))) {
+                                (batch->slots && rq_queue_should_give_way(batch->queue))))) {
             unlock_and_wake_if_needed(batch);
             if (post(worker))
                 return;
@@ -329,7 +330,7 @@ rq_batch *rq_current_batch(void)
 bool rq_unit_has_permit(void)
 {
     struct batch_worker *worker = current_batch_worker();
-    return worker && worker->unit.batch->shares_slots && worker->permit != RQ_PERMIT_LENT;
+    return worker && worker->unit.batch->slots && (!worker->has_lent_slot || worker->polled);
 }
 
 void rq_unit_leave_permit(void)
@@ -337,23 +338,22 @@ void rq_unit_leave_permit(void)
     if (!rq_unit_has_permit())
         return;
     struct batch_worker *worker = current_batch_worker();
-    if (worker->permit == RQ_PERMIT_HELD)
+    if (!worker->has_lent_slot)
         rq_queue_lend_slot(worker->unit.batch->queue);
-    worker->permit = RQ_PERMIT_LENT;
+    worker->has_lent_slot = true;
+    worker->polled = NULL;
 }
 
-void rq_unit_put_off_regaining(void)
-{
-    struct batch_worker *worker = current_batch_worker();
-    if (worker->permit == RQ_PERMIT_LENT)
-        worker->permit = RQ_PERMIT_LENT_BETWEEN_POLLS;
-}
-
-void rq_unit_regain_permit(bool has_left_it, uint64_t deadline)
+void rq_unit_regain_permit(const rq_batch *awaited, bool has_left_it, uint64_t deadline)
 {
     struct batch_worker *worker = current_batch_worker();
     /* A wait within a callback of this one may have been first. */
-    if (worker && worker->permit != RQ_PERMIT_HELD &&
-        (has_left_it || worker->permit == RQ_PERMIT_LENT_BETWEEN_POLLS))
+    if (worker && worker->has_lent_slot && (has_left_it || worker->polled == awaited))
         regain_slot(worker, deadline);
+}
+
+void rq_unit_put_off_regaining(const rq_batch *polled)
+{
+    struct batch_worker *worker = current_batch_worker();
+    worker->polled = worker->has_lent_slot ? polled : NULL;
 }

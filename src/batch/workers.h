@@ -30,10 +30,10 @@ void rq_batch_free_workers(rq_batch *batch);
 rq_batch *rq_current_batch(void);
 
 /* Whether the caller is a unit that has a slot of a category's; let another have it if so; get one
- * back as a wait ends, or leave that to the end of the next. */
+ * back as a wait ends, or leave that to a later wait. */
 bool rq_unit_has_permit(void);
 void rq_unit_leave_permit(void);
-void rq_unit_regain_permit(bool has_left_it, uint64_t deadline);
-void rq_unit_put_off_regaining(void);
+void rq_unit_regain_permit(const rq_batch *awaited, bool has_left_it, uint64_t deadline);
+void rq_unit_put_off_regaining(const rq_batch *polled);
 
 #endif

@@ -135,13 +135,21 @@ static int poll_only_once(rq_unit *unit, void *unused)
 {
     (void)unit, (void)unused;
     struct hold inner_hold = {0};
-    rq_batch *inner = BATCH(.category = "c");
+    rq_batch *inner = BATCH(.category = "c"), *empty = BATCH(.category = "c");
     add_call(inner, hold_blocked, &inner_hold);
     assert_returns(rq_batch_wait(inner, 0), -ETIMEDOUT);
+    finish(empty, 0);
     gate_wait(&inner_hold.started);
     gate_open(&inner_hold.release);
     finish(inner, 0);
+
+    rq_batch *unrelated = BATCH(.concurrency = 1); /* it needs no place */
+    rq_batch_pause(unrelated);
+    add_number(unrelated, return_number, 0);
+    assert_returns(rq_batch_wait(unrelated, 0), -ETIMEDOUT);
     hold_blocked(&hold);
+    rq_batch_resume(unrelated);
+    finish(unrelated, 0);
     return 0;
 }
 
