@@ -9,6 +9,7 @@
 #include "sched/core/cpus.h"
 #include "sched/core/deadline.h"
 #include "sched/core/dispatch.h"
+#include "sched/core/fiber_pool.h"
 #include "sched/core/lifecycle.h"
 #include "sched/core/poller.h"
 #include "sched/core/turn.h"
@@ -170,6 +171,7 @@ static bool is_spare(struct worker *self)
 static void retire(struct worker *self)
 {
     struct class *cls = self->cls;
+    rq_fiber_put_spares(&self->published); /* first, as that may push what has waited for a stack */
     for (struct rq_runnable *left; (left = rq_run_queue_pop(&self->queue));)
         rq_inbox_add(&cls->inbox, &left->item);
     atomic_fetch_sub(&cls->threads, 1);
