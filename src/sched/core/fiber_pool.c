@@ -356,5 +356,5 @@ void rq_fiber_pool_stop(rq_qos qos)
         release(group, group->free);
         rq_free(group);
     }
-    memset(pool, 0, sizeof *pool);
+    memset(pool, 0, offsetof(struct fiber_pool, retry_is_pending));
 }

@@ -82,11 +82,13 @@ struct fiber_pool {
     _Atomic(struct stack_group *) newest; /* [A] publishes the list of all groups */
     atomic_bool is_short;                 /* [A] hint: .stackless has some */
     atomic_bool has_surplus;              /* [A] hint: there are stacks to give back */
+    uint64_t sweep_at;                    /* [S] */
+    struct stack_group *sweeping;         /* [S] the next to look at */
+    bool holds_group;                     /* [S] it has that one out of the pool */
+
+    /* These outlast a stop, since the runnable may stay in the class's inbox. */
     atomic_bool retry_is_pending;
     struct rq_runnable retry;
-    uint64_t sweep_at;            /* [S] */
-    struct stack_group *sweeping; /* [S] the next to look at */
-    bool holds_group;             /* [S] it has that one out of the pool */
 };
 
 /* A class's descriptors; see poller.c. */
