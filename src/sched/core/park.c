@@ -56,7 +56,8 @@ static RQ_NOINLINE void park_thread(struct rq_strand *strand, uint64_t deadline,
         return;
 
     rq_worker_step_aside(strand);
-    unsigned word = atomic_fetch_add(&strand->park, RQ_PARK_PARKED) + RQ_PARK_PARKED;
+    const unsigned parked = RQ_PARK_PARKED | RQ_PARK_ON_THREAD;
+    unsigned word = atomic_fetch_add(&strand->park, parked) + parked;
     for (; !(word & RQ_PARK_WOKEN); word = atomic_load(&strand->park)) {
         if (!rq_has_passed(deadline))
             rq_futex_wait(&strand->park, word, deadline);

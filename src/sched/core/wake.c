@@ -34,7 +34,7 @@ void rq_wake_strand(struct rq_strand *strand)
 bool rq_park_detain(struct rq_strand *strand)
 {
     unsigned word = atomic_load(&strand->park), asleep = RQ_PARK_OPEN | RQ_PARK_PARKED;
-    return (word & asleep) == asleep && strand->is_fiber &&
+    return (word & (asleep | RQ_PARK_ON_THREAD)) == asleep &&
            atomic_compare_exchange_strong(&strand->park, &word,
                                           word - RQ_PARK_PARKED + RQ_PARK_DETAINED);
 }

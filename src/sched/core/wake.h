@@ -20,9 +20,11 @@ enum {
     RQ_PARK_PARKED = 2,
     RQ_PARK_WOKEN = 4,
     RQ_PARK_MAY_FAIL = 8, /* the supervisor may end it, if the class has no thread or stack left */
-    RQ_PARK_STOPPABLE = 64, /* so may a cancel of the scope that the strand listens to */
-    RQ_PARK_DETAINED = 128, /* in place of PARKED, while the supervisor is at the fiber's stack */
-    RQ_PARK_CAUSE = 256     /* the unit of the cause: an errno value, or 0 for success */
+    /* 16 and 32 are flags of the wait; see sched/task/wait.h. */
+    RQ_PARK_STOPPABLE = 64,  /* so may a cancel of the scope that the strand listens to */
+    RQ_PARK_DETAINED = 128,  /* in place of PARKED, while the supervisor is at the fiber's stack */
+    RQ_PARK_ON_THREAD = 256, /* with PARKED: it sleeps on a futex, even if it has a fiber's stack */
+    RQ_PARK_CAUSE = 512      /* the unit of the cause: an errno value, or 0 for success */
 };
 
 /* Strands that have been claimed and are yet to be woken, the latest first. Zero is empty. */
