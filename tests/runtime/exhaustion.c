@@ -192,23 +192,34 @@ static void promise_8_a_task_waits_until_its_worker_can_have_a_stack(void)
 
 static void wait_with_no_thread_to_spare(void *other_queue)
 {
+    assert_ok(rq_current_stay_on_thread(true));
     impose_limit(RLIMIT_NPROC, 0);
     rq_task *task = submit(other_queue, note_run, "a", NULL);
     assert_refused(rq_task_wait(task, patiently()), -EAGAIN, "worker");
     rq_task_release(task);
 }
 
-static void promise_8_a_wait_that_no_thread_can_serve_fails_and_its_task_runs_later(void)
+static void check_wait_with_no_thread(bool fibers)
 {
     drop_privileges();
     CONFIGURE(.cpus = 1, .max_threads = 1);
-    rq_queue *queue = new_queue(NULL), *other = new_queue(NULL);
+    rq_queue *queue = QUEUE(.fibers = fibers), *other = new_queue(NULL);
     run_on(queue, wait_with_no_thread_to_spare, other);
     drain(other);
     assert_string_equal(ran(), "a");
     lift_limit(RLIMIT_NPROC);
     destroy(queue);
     destroy(other);
+}
+
+static void promise_8_a_wait_that_no_thread_can_serve_fails_and_its_task_runs_later(void)
+{
+    check_wait_with_no_thread(false);
+}
+
+static void promise_8_so_does_that_of_a_fiber_that_stays_on_its_thread(void)
+{
+    check_wait_with_no_thread(true);
 }
 
 static rq_mutex mutex, cond_mutex;
@@ -329,6 +340,7 @@ int main(void)
         ringq_test(promise_8_a_worker_starts_without_a_descriptor),
         ringq_test(promise_8_a_task_waits_until_its_worker_can_have_a_stack),
         ringq_test(promise_8_a_wait_that_no_thread_can_serve_fails_and_its_task_runs_later),
+        ringq_test(promise_8_so_does_that_of_a_fiber_that_stays_on_its_thread),
         ringq_test(promise_8_no_lock_or_its_like_fails_for_want_of_a_thread_or_descriptor),
         ringq_test(promise_8_no_lock_or_its_like_fails_for_want_of_a_stack_or_descriptor),
     };

@@ -54,13 +54,13 @@ static void fail_a_workers_wait(rq_qos qos)
 {
     struct rq_worker *choice = NULL;
     rq_each_worker_in_use (worker, qos) {
-        unsigned word = atomic_load(&rq_worker_home(worker)->park);
+        unsigned word = atomic_load(&rq_load_acquire(&worker->strand)->park);
         if ((word & RQ_PARK_OPEN) && (word & RQ_PARK_MAY_FAIL) &&
             (!choice || rq_sample_of(worker)->give_ups <= rq_sample_of(choice)->give_ups))
             choice = worker;
     }
     if (choice)
-        rq_sample_of(choice)->give_ups += fail_wait(rq_worker_home(choice));
+        rq_sample_of(choice)->give_ups += fail_wait(rq_load_acquire(&choice->strand));
 }
 
 /* The same for fibers: every stack may belong to a task that waits for one that has none. */
