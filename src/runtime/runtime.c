@@ -162,10 +162,22 @@ int rq_runtime_start_and_join(void)
     return err;
 }
 
+/* A callback may call into ringq, and would then wait for the lock. A task sends its last report
+ * before it ends, so that shows at the second look. */
+static bool close_if_all_is_reported(void)
+{
+    if (rq_reporter_is_busy() || !rq_runtime_try_to_close())
+        return false;
+    if (!rq_reporter_is_busy())
+        return true;
+    rq_runtime_open();
+    return false;
+}
+
 bool rq_runtime_try_stop(void)
 {
     pthread_mutex_lock(&lifecycle_lock);
-    if (!rq_reporter_is_busy() && rq_runtime_try_to_close()) {
+    if (close_if_all_is_reported()) {
         rq_file_stop();
         rq_supervisor_stop();
         rq_trace_signal_stop();

@@ -1,6 +1,7 @@
 /* limits.c - the end of an overrun, resets, stop requests, late starts and stopped processes. */
 #include "observe/listener.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -382,6 +383,46 @@ static void promise_4_a_limit_that_begins_while_the_supervisor_is_held_up_is_not
     release_and_destroy(&hold, queue);
 }
 
+static _Atomic(struct hold *) reporters_start;
+
+/* NOLINTNEXTLINE(readability-inconsistent-*) */
+int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*body)(void *), void *arg)
+{
+    __typeof__(pthread_create) *create = dlsym(RTLD_NEXT, "pthread_create");
+    struct hold *hold = reporters_start;
+    if (hold && rq_watchdog_overdue())
+        hold_blocked(hold);
+    return create(thread, attr, body, arg);
+}
+
+static void call_into_ringq(const rq_overrun *overrun, void *called)
+{
+    (void)overrun;
+    rq_status status;
+    assert_ok(rq_status_get(&status));
+    gate_open(called);
+}
+
+static void await_gate(void *gate)
+{
+    gate_wait(gate);
+}
+
+static void a_stop_waits_for_a_report_whose_thread_has_yet_to_start(void)
+{
+    static struct hold start;
+    static struct gate called;
+    reporters_start = &start;
+    rq_watchdog_set_limit(LIMIT);
+    rq_watchdog_set_on_overrun(call_into_ringq, &called);
+    assert_ok(rq_spawn(await_gate, &start.started));
+    assert_ok(rq_join(patiently()));
+    assert_returns(rq_stop(rq_after(RQ_MS(GRACE_MS))), -ETIMEDOUT);
+    gate_open(&start.release);
+    assert_ok(rq_stop(patiently()));
+    assert_true(gate_is_open(&called));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -400,6 +441,7 @@ int main(void)
         ringq_test(a_flood_of_reports_is_thinned_in_the_log_but_not_for_callbacks),
         ringq_test(a_stopped_and_continued_process_raises_no_false_alarm),
         ringq_test(promise_4_a_limit_that_begins_while_the_supervisor_is_held_up_is_not_early),
+        ringq_test(a_stop_waits_for_a_report_whose_thread_has_yet_to_start),
     };
     return RUN_TESTS(tests);
 }

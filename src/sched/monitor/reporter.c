@@ -26,7 +26,8 @@ static struct {
     struct rq_inbox inbox;
     atomic_uint news;   /* counts changes of the inbox and of .stopping; the thread sleeps on it */
     atomic_int pending; /* senders add; the reporter subtracts after delivery */
-    atomic_bool started;
+    atomic_bool cannot_start; /* the supervisor's latest try failed; it orders nothing */
+    bool started;             /* the supervisor's */
     pthread_t thread;
 } reporter;
 
@@ -107,18 +108,20 @@ void rq_report_line(const char *format, ...)
 
 bool rq_reporter_attend(void)
 {
-    if (rq_load_relaxed(&reporter.started) || !rq_inbox_has_items(&reporter.inbox))
+    if (reporter.started || !rq_inbox_has_items(&reporter.inbox))
         return true;
-    bool started = rq_thread_start(&reporter.thread, 0, deliver_until_stopped, NULL) == 0;
-    atomic_store(&reporter.started, started);
-    return started;
+    reporter.started = rq_thread_start(&reporter.thread, 0, deliver_until_stopped, NULL) == 0;
+    rq_store_relaxed(&reporter.cannot_start, !reporter.started);
+    return reporter.started;
 }
 
 void rq_reporter_stop(void)
 {
     tell_reporter();
-    if (atomic_exchange(&reporter.started, false))
+    if (reporter.started)
         pthread_join(reporter.thread, NULL);
+    reporter.started = false;
+    rq_store_relaxed(&reporter.cannot_start, false);
     leave_supervisors_priority();
     rq_log_avoid_sink(NULL); /* nothing waits on the supervisor now */
     deliver_all();           /* no queue's callback can be left */
@@ -132,7 +135,7 @@ bool rq_reporter_is_caller(void)
 
 bool rq_reporter_is_busy(void)
 {
-    return atomic_load(&reporter.started) && atomic_load(&reporter.pending) > 0;
+    return atomic_load(&reporter.pending) > 0 && !rq_load_relaxed(&reporter.cannot_start);
 }
 
 void rq_reporter_forget(void)
