@@ -108,10 +108,10 @@ static bool tend_stacks(rq_qos qos, uint64_t now)
 static void start_worker(rq_qos qos, uint64_t now, bool none_is_awake)
 {
     struct history *history = &histories[qos];
-    if (history->no_thread_since && now - history->no_thread_since > RQ_GIVE_UP_AFTER_NS &&
+    int err = rq_pool_start_worker(qos);
+    if (err && history->no_thread_since && now - history->no_thread_since > RQ_GIVE_UP_AFTER_NS &&
         none_is_awake)
         fail_a_workers_wait(qos);
-    int err = rq_pool_start_worker(qos);
     if (err && !history->no_thread_since)
         rq_report_line("cannot start a %s worker: %s; its tasks wait", rq_qos_name(qos),
                        rq_errno_text(-err));
