@@ -27,7 +27,6 @@ static void finalize(void *context)
         dispatcher->opts.on_destroyed(dispatcher->opts.context);
     rq_jobs_forget(dispatcher, dispatcher->history.old_failures);
     rq_jobs_forget(dispatcher, dispatcher->history.recent);
-    rq_free(dispatcher->admission.table.entries);
     rq_dispatcher_release(dispatcher);
 }
 

@@ -139,8 +139,10 @@ static inline void rq_dispatcher_retain(rq_dispatcher *dispatcher)
 
 static inline void rq_dispatcher_release(rq_dispatcher *dispatcher)
 {
-    if (atomic_fetch_sub(&dispatcher->admission.references, 1) == 1) /* pairs with itself */
-        rq_free(dispatcher);
+    if (atomic_fetch_sub(&dispatcher->admission.references, 1) > 1) /* pairs with itself */
+        return;
+    rq_free(dispatcher->admission.table.entries);
+    rq_free(dispatcher);
 }
 
 /* With .admission.lock held. The jobs that left are read first, so the result is never too low.
