@@ -6,6 +6,7 @@
 
 #include <ffrt/ffrt_dump.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <ringq/ringq.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,6 +25,16 @@ atomic_bool rq_ffrt_records;
 static rq_mutex lock;
 static char *buffer; /* NULL without a recording; it may have any alignment */
 static size_t room, next;
+
+static void forget_parents_lock(void)
+{
+    memset(&lock, 0, sizeof lock);
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_parents_lock);
+}
 
 static uint64_t now_us(void)
 {
