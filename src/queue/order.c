@@ -141,7 +141,9 @@ void rq_admit(rq_queue *queue, struct rq_list arrivals)
 int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_t expire_ns,
                uint64_t stops_at, uint64_t now)
 {
-    bool held = has_barrier(queue), timed = delay_ns || expire_ns || held;
+    /* A barrier need not hold what can only be dropped. */
+    bool held = has_barrier(queue) && !rq_has_passed(stops_at),
+         timed = delay_ns || expire_ns || held;
     if ((timed || is_foreign(task)) && !queue->extension && !rq_queue_extend(queue))
         return -ENOMEM;
     if (is_foreign(task)) {
@@ -232,6 +234,14 @@ void rq_lift_barrier(rq_queue *queue)
     catch_up(queue);
 }
 
+static void expire(rq_queue *queue, struct rq_task *task)
+{
+    rq_take(queue, task);
+    task->dropper = queue->extension; /* until a worker's context takes it over */
+    queue->dropping++;
+    rq_list_append(&queue->extension->expired, &task->link);
+}
+
 uint64_t rq_pass_deadlines(rq_queue *queue)
 {
     struct queue_extension *extension = queue->extension;
@@ -241,12 +251,9 @@ uint64_t rq_pass_deadlines(rq_queue *queue)
         if (state_of(task) == DELAYED) {
             rq_heap_remove(&extension->deadlines, &task->node);
             fall_due(queue, task);
-            continue;
+        } else {
+            expire(queue, task);
         }
-        rq_take(queue, task);
-        task->dropper = extension; /* until a worker's context takes it over */
-        queue->dropping++;
-        rq_list_append(&extension->expired, &task->link);
     }
     return now;
 }
@@ -266,8 +273,12 @@ static struct rq_task *take_post_as_record(rq_queue *queue)
 
 void rq_fill_slots(rq_queue *queue)
 {
-    for (; has_free_slot(queue); rq_add_once(&queue->started, 1)) {
+    while (has_free_slot(queue)) {
         struct rq_task *task = next_record(queue);
+        if (task && scope_of(task) && rq_scope_cause(scope_of(task))) {
+            expire(queue, task);
+            continue;
+        }
         if (task)
             rq_take(queue, task);
         else if (!has_posts(queue) || !(task = take_post_as_record(queue)))
@@ -275,6 +286,7 @@ void rq_fill_slots(rq_queue *queue)
         rq_list_append(&queue->with_slot, &task->link);
         task->has_slot = true;
         count_boost(queue, task, 1);
+        rq_add_once(&queue->started, 1);
     }
 }
 

@@ -67,6 +67,22 @@ static void a_held_task_can_expire(void)
     destroy(queue);
 }
 
+static void a_task_of_a_cancelled_scope_is_dropped_and_not_held(void)
+{
+    rq_queue *queue = QUEUE(.concurrency = 2);
+    occupy(queue, &hold);
+    rq_queue *waiter = raise_barrier(queue);
+    rq_scope *scope;
+    assert_ok(rq_scope_create(&scope, NULL));
+    rq_scope_cancel(scope);
+    assert_int_equal(outcome(SUBMIT(queue, note_run, "x", .scope = scope)), RQ_TASK_CANCELLED);
+    rq_scope_destroy(scope);
+    gate_open(&hold.release);
+    destroy(waiter);
+    destroy(queue);
+    assert_string_equal(ran(), "");
+}
+
 static void destroying_the_queue_drops_held_tasks(void)
 {
     rq_queue *queue = QUEUE(.on_drop = note_drop);
@@ -127,6 +143,7 @@ int main(void)
         ringq_test(later_tasks_are_held_and_then_keep_their_order),
         ringq_test(a_barrier_that_times_out_is_lifted),
         ringq_test(a_held_task_can_expire),
+        ringq_test(a_task_of_a_cancelled_scope_is_dropped_and_not_held),
         ringq_test(destroying_the_queue_drops_held_tasks),
         ringq_test(promise_8_a_task_cannot_wait_at_its_own_queues_barrier),
         ringq_test(racing_barriers_keep_a_serial_queues_order),

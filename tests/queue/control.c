@@ -231,6 +231,20 @@ static void promise_3_a_task_with_a_free_slot_and_no_worker_is_still_waiting(voi
     assert_string_equal(ran(), "Ha");
 }
 
+static void an_eager_queue_gives_no_slot_to_a_task_of_a_stopped_scope(void)
+{
+    rq_queue *queue = QUEUE(.eager = true, .on_drop = note_drop);
+    rq_scope *scope;
+    assert_ok(rq_scope_create(&scope, NULL));
+    rq_scope_cancel(scope);
+    assert_int_equal(outcome(SUBMIT(queue, note_run, "x", .scope = scope)), RQ_TASK_CANCELLED);
+    run_on(queue, note_run, "a");
+    assert_string_equal(ran(), "a");
+    assert_string_equal(dropped(), "x");
+    rq_scope_destroy(scope);
+    destroy(queue);
+}
+
 static void an_eager_queue_starts_a_task_as_soon_as_a_slot_is_free(void)
 {
     struct hold hold = {0};
@@ -324,6 +338,7 @@ int main(void)
         ringq_test(promise_3_names_are_copied_and_match_exactly),
         ringq_test(on_drop_may_call_back_into_its_queue),
         ringq_test(promise_3_a_task_with_a_free_slot_and_no_worker_is_still_waiting),
+        ringq_test(an_eager_queue_gives_no_slot_to_a_task_of_a_stopped_scope),
         ringq_test(an_eager_queue_starts_a_task_as_soon_as_a_slot_is_free),
         ringq_test(promise_2_a_cancel_gives_an_eager_queues_slot_to_a_better_task_that_is_due),
         ringq_test(promise_2_so_does_a_look_at_a_tasks_state),
