@@ -22,6 +22,7 @@ enum {
 static struct shared {
     atomic_int runs[FILES];
     atomic_int looping, started, inside, set_ups, tear_downs;
+    _Atomic uint64_t returned_at;
 } * shared;
 
 static char output[4096];
@@ -169,6 +170,40 @@ static void the_batchs_time_limit_kills_even_a_deaf_unit_and_never_early(void)
         assert_true(now_ns() - start >= RQ_MS(30));
     }
     finish(batch, 2);
+}
+
+static bool is_stopped(int pid)
+{
+    char status[256];
+    read_proc(status, sizeof status, "/proc/%d/status", pid);
+    return strstr(status, "\nState:\tT");
+}
+
+static int return_once_stopped(rq_unit *unit, void *program)
+{
+    shared->started = 1;
+    WAIT_UNTIL(is_stopped(*(int *)program));
+    shared->returned_at = now_ns();
+    return give_pid(unit, NULL);
+}
+
+static void a_unit_that_is_in_time_succeeds_though_the_program_hears_of_it_late(void)
+{
+    const unsigned limit_ms = 1000;
+    begin();
+    rq_batch *batch = BATCH(.isolate = true, .concurrency = 1, .kill_after_ns = RQ_MS(limit_ms));
+    uint64_t added = now_ns();
+    add_number(batch, return_once_stopped, getpid());
+    WAIT_UNTIL(shared->started || progress_of(batch).failed);
+    stand_still_for(limit_ms + 200);
+    int status = next_outcome(batch).status;
+    if (shared->returned_at && shared->returned_at - added < RQ_MS(limit_ms / 4))
+        assert_ok(status);
+    else
+        print_message("the unit was too slow to tell\n");
+    rq_unit_opts unlimited = {.kill_after_ns = RQ_FOREVER};
+    assert_ok(rq_batch_add(batch, give_pid, NULL, 0, &unlimited));
+    finish(batch, status != 0);
 }
 
 static int leak_mib(rq_unit *unit, void *count)
@@ -546,6 +581,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ringq_test(of_a_batch_of_files_exactly_the_four_bad_ones_fail),
         ringq_test(the_batchs_time_limit_kills_even_a_deaf_unit_and_never_early),
+        ringq_test(a_unit_that_is_in_time_succeeds_though_the_program_hears_of_it_late),
         ringq_test(small_leaks_fail_no_unit_and_their_process_is_replaced),
         ringq_test(an_overflow_of_the_stack_has_a_backtrace),
         ringq_test(output_is_whole_and_in_order_however_the_unit_ends),

@@ -145,14 +145,20 @@ static void begin_limits(struct rq_worker_process *process, uint64_t time_limit_
         (void)send(process->fds.control, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* Return: whether the request has kept within them. */
-static bool end_limits(struct rq_worker_process *process)
+/* Return: whether the request has kept within them. One that has been answered was in time: it may
+ * be the program that was late, or stopped. */
+static bool end_limits(struct rq_worker_process *process, bool is_answered)
 {
-    if (atomic_exchange(&rq_helper_slot(process->slot)->state, RQ_SLOT_IDLE) == RQ_SLOT_KILLED)
-        return false;
-    uint64_t most = most_memory(process);
-    if (!process->memory_limit || process->has_ended ||
-        (process->memory = rq_proc_memory(process->pid)) <= most)
+    if (atomic_exchange(&rq_helper_slot(process->slot)->state, RQ_SLOT_IDLE) == RQ_SLOT_KILLED) {
+        hang_up(process);
+        return is_answered && process->end.verdict == RQ_OUT_OF_TIME;
+    }
+    if (!process->memory_limit || process->has_ended)
+        return true;
+    uint64_t most = most_memory(process), memory = rq_proc_memory(process->pid);
+    if (memory) /* it takes a free descriptor */
+        process->memory = memory;
+    if (memory <= most)
         return true;
     hang_up(process);
     process->end.verdict = RQ_OUT_OF_MEMORY;
@@ -280,7 +286,7 @@ int rq_worker_process_exchange(struct rq_worker_process *process, struct rq_exch
         if (has_limits)
             begin_limits(process, exchange->time_limit_ns);
         err = converse(process, exchange);
-        if (has_limits && !end_limits(process))
+        if (has_limits && !end_limits(process, !err))
             err = -ECHILD;
     }
     empty(&process->outbox);

@@ -30,7 +30,7 @@ static struct {
     int data, stop;
     int stdout_fd, stderr_fd; /* the numbers that the program's streams have */
     int leak_mark;           /* a descriptor that is open only once units have leaked many; or -1 */
-    _Atomic uint64_t ticket; /* a signal handler reads it; it orders nothing */
+    _Atomic uint64_t ticket; /* 0 once answered. A signal handler reads it; it orders nothing. */
     int nice, io_priority;
     struct rq_set_up set_up;
     struct rq_credentials *creator, *identity;
@@ -63,7 +63,9 @@ static void send_stack(const struct rq_stack_copy *stack)
     struct rq_reply_header header = {.ticket = rq_load_relaxed(&self.ticket),
                                      .kind = RQ_REPLY_DYING,
                                      .result_size = sizeof *stack + stack->size};
-    send_all((struct iovec[]){{&header, sizeof header}, {(void *)stack, header.result_size}}, 2);
+    if (header.ticket)
+        send_all((struct iovec[]){{&header, sizeof header}, {(void *)stack, header.result_size}},
+                 2);
 }
 
 static void send_reply(enum rq_reply_kind kind, struct rq_unit_record *record)
@@ -71,7 +73,7 @@ static void send_reply(enum rq_reply_kind kind, struct rq_unit_record *record)
     rq_unit_outcome unit;
     rq_unit_record_describe(record, &unit);
     size_t message_size = record->buffers ? record->buffers->message.size : 0;
-    struct rq_reply_header header = {.ticket = rq_load_relaxed(&self.ticket),
+    struct rq_reply_header header = {.ticket = atomic_exchange(&self.ticket, 0),
                                      .kind = kind,
                                      .status = record->status,
                                      .args_size = record->args_size,
