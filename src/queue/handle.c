@@ -14,6 +14,11 @@ int rq_handle_check(rq_task *task)
     return is_settled(rq_load_acquire(&task->status)) ? 0 : rq_lock_of(task) ? 1 : -ESTALE;
 }
 
+bool rq_handle_has_outcome(const rq_task *task)
+{
+    return outcome_of(task);
+}
+
 /* Return: the task's queue, if it is only its running tasks that keep the task from starting. */
 static const void *queue_ahead(const void *object)
 {

@@ -10,6 +10,9 @@
 /* Return: 1 if a successor of @task must wait, 0 if not, or -ESTALE. */
 int rq_handle_check(rq_task *task);
 
+/* A cancelled spawn has one before it stops holding up its successors. */
+bool rq_handle_has_outcome(const rq_task *task);
+
 /* Have @follower told of @task's outcome. Return: false if it has one already. */
 bool rq_follow(rq_task *task, struct rq_follower *follower);
 

@@ -102,7 +102,7 @@ static inline int try_case(const rq_case *one)
         return rq_channel_try(one->channel, sends, one->item);
     if (one->kind == RQ_CASE_POLL)
         return try_descriptor(one);
-    if (one->kind == RQ_CASE_TASK && !rq_handle_check(one->task))
+    if (one->kind == RQ_CASE_TASK && rq_handle_has_outcome(one->task))
         return rq_task_wait(one->task, 0);
     return RQ_NOT_READY;
 }

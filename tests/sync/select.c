@@ -249,6 +249,24 @@ static void promise_8_a_task_behind_the_caller_is_a_deadlock(void)
     destroy(queue);
 }
 
+static void a_cancelled_spawn_is_ready_while_its_predecessor_runs(void)
+{
+    struct hold hold = {0};
+    rq_queue *queue = new_queue(NULL);
+    rq_task *first = submit(queue, hold_blocked, &hold, NULL), *second;
+    rq_dep dep = {.kind = RQ_DEP_TASK, .on = first};
+    assert_ok(
+        rq_spawn_with(do_nothing, NULL, &(rq_spawn_opts){.deps = &dep, .dep_count = 1}, &second));
+    assert_ok(rq_task_cancel(second));
+    rq_case one = TASK(second);
+    assert_returns(rq_select(&one, 1, 0), 0);
+    assert_int_equal(one.result, -ECANCELED);
+    rq_task_release(first);
+    rq_task_release(second);
+    release_and_destroy(&hold, queue);
+    assert_ok(rq_join(patiently()));
+}
+
 static void the_only_thread_of_a_class_may_wait_for_a_descriptor(void)
 {
     assert_ok(rq_class_set_max_threads(RQ_QOS_DEFAULT, 1));
@@ -283,6 +301,7 @@ int main(void)
         ringq_test(a_destroy_outlasts_a_select_that_is_leaving),
         ringq_test(a_stop_ends_the_wait_and_then_even_ready_calls_fail),
         ringq_test(promise_8_a_task_behind_the_caller_is_a_deadlock),
+        ringq_test(a_cancelled_spawn_is_ready_while_its_predecessor_runs),
         ringq_test(the_only_thread_of_a_class_may_wait_for_a_descriptor),
         ringq_test(bad_arguments_are_refused_before_any_case_happens),
     };
