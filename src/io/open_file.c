@@ -293,11 +293,8 @@ static int wait_in_set(struct rq_open_file *file, uint64_t deadline)
     int err = watch(file);
     if (err == -EBADF && file->fd != file->copy.fd && !(err = leave_number(file)))
         err = watch(file);
-    if (err == -EPERM && file->type) { /* it cannot be polled, and never becomes any readier */
-        rq_sleep_until(deadline);
-        return 0;
-    }
-    if (err)
+    /* A file that cannot be polled never becomes any readier, but rq_close() may end the wait. */
+    if (err && !(err == -EPERM && file->type))
         return err == -EBADF ? err : look_again_soon(deadline);
     if (!file->qos) {
         block_thread(file, rq_poll_set_fd(file->set), POLLIN, deadline);

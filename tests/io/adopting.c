@@ -113,6 +113,23 @@ static void rq_close_ends_every_wait_wherever_it_is(void)
     }
 }
 
+static void poll_urgent(struct call *call)
+{
+    call->result = rq_poll(call->fd, POLLPRI, RQ_FOREVER);
+}
+
+static void rq_close_ends_a_wait_on_a_file_that_epoll_refuses(void)
+{
+    int fd = move_high(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    struct call calls[PLACES];
+    for (enum place place = 0; place < PLACES; place++)
+        start(&calls[place], place, poll_urgent, fd);
+    sleep_ms(GRACE_MS); /* begun or waiting, the result is the same */
+    assert_ok(rq_close(fd));
+    for (enum place place = 0; place < PLACES; place++)
+        assert_returns(finish(&calls[place]), -EBADF);
+}
+
 static void a_write_that_rq_close_ends_returns_what_the_peer_gets(void)
 {
     for (int round = 0; round < 2 * PLACES; round++) {
@@ -289,6 +306,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ringq_test(rq_close_ends_every_wait_wherever_it_is),
+        ringq_test(rq_close_ends_a_wait_on_a_file_that_epoll_refuses),
         ringq_test(a_write_that_rq_close_ends_returns_what_the_peer_gets),
         ringq_test(an_address_is_free_when_rq_close_returns),
         ringq_test(rq_close_works_on_the_only_thread_that_the_waiter_could_use),
