@@ -197,13 +197,14 @@ static void a_unit_that_is_in_time_succeeds_though_the_program_hears_of_it_late(
     WAIT_UNTIL(shared->started || progress_of(batch).failed);
     stand_still_for(limit_ms + 200);
     int status = next_outcome(batch).status;
-    if (shared->returned_at && shared->returned_at - added < RQ_MS(limit_ms / 4))
-        assert_ok(status);
-    else
-        print_message("the unit was too slow to tell\n");
+    if (!shared->returned_at || shared->returned_at - added > RQ_MS(limit_ms / 2)) {
+        rq_batch_destroy(batch);
+        skip_with("on a machine this slow: ", "the unit itself may have been late");
+    }
+    assert_ok(status);
     rq_unit_opts unlimited = {.kill_after_ns = RQ_FOREVER};
     assert_ok(rq_batch_add(batch, give_pid, NULL, 0, &unlimited));
-    finish(batch, status != 0);
+    finish(batch, 0);
 }
 
 static int leak_mib(rq_unit *unit, void *count)
