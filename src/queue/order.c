@@ -276,6 +276,8 @@ void rq_fill_slots(rq_queue *queue)
     while (has_free_slot(queue)) {
         struct rq_task *task = next_record(queue);
         if (task && scope_of(task) && rq_scope_cause(scope_of(task))) {
+            if (!rq_queue_extend(queue)) /* then a worker drops it */
+                return;
             expire(queue, task);
             continue;
         }

@@ -245,6 +245,27 @@ static void an_eager_queue_gives_no_slot_to_a_task_of_a_stopped_scope(void)
     destroy(queue);
 }
 
+static void resume_queue(void *queue)
+{
+    assert_ok(rq_queue_resume(queue));
+}
+
+static void nor_to_one_that_the_scopes_canceller_has_yet_to_reach(void)
+{
+    rq_queue *queue = QUEUE(.eager = true, .on_drop = resume_queue);
+    rq_scope *scope;
+    assert_ok(rq_scope_create(&scope, NULL));
+    assert_ok(rq_queue_pause(queue));
+    rq_task *tasks[2];
+    for (size_t i = 0; i < COUNT(tasks); i++)
+        tasks[i] = SUBMIT(queue, do_nothing, queue, .scope = scope);
+    rq_scope_cancel(scope);
+    for (size_t i = 0; i < COUNT(tasks); i++)
+        assert_int_equal(outcome(tasks[i]), RQ_TASK_CANCELLED);
+    rq_scope_destroy(scope);
+    destroy(queue);
+}
+
 static void an_eager_queue_starts_a_task_as_soon_as_a_slot_is_free(void)
 {
     struct hold hold = {0};
@@ -339,6 +360,7 @@ int main(void)
         ringq_test(on_drop_may_call_back_into_its_queue),
         ringq_test(promise_3_a_task_with_a_free_slot_and_no_worker_is_still_waiting),
         ringq_test(an_eager_queue_gives_no_slot_to_a_task_of_a_stopped_scope),
+        ringq_test(nor_to_one_that_the_scopes_canceller_has_yet_to_reach),
         ringq_test(an_eager_queue_starts_a_task_as_soon_as_a_slot_is_free),
         ringq_test(promise_2_a_cancel_gives_an_eager_queues_slot_to_a_better_task_that_is_due),
         ringq_test(promise_2_so_does_a_look_at_a_tasks_state),
