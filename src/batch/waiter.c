@@ -226,7 +226,8 @@ static int reach(rq_batch *batch, struct rq_batch_wait *wait)
         if (err)
             return err;
         if (rq_has_passed(wait->deadline)) {
-            wait->is_poll = wait->left_permit && batch->slots == rq_current_batch()->slots;
+            wait->is_poll = wait->left_permit && rq_batch_can_start(batch) &&
+                            batch->slots == rq_current_batch()->slots;
             return rq_fail(ETIMEDOUT, "the deadline passed");
         }
         bool gathers = (was_busy || first) && may_gather(batch, wait);
