@@ -172,6 +172,27 @@ static void the_batchs_time_limit_kills_even_a_deaf_unit_and_never_early(void)
     finish(batch, 2);
 }
 
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+static int sleep_until_a_signal(rq_unit *unit, void *unused)
+{
+    (void)unit, (void)unused;
+    (void)signal(SIGABRT, ignore_signal);
+    sleep(3600);
+    return 0;
+}
+
+static void a_unit_that_outlives_its_time_limit_fails_though_it_answers(void)
+{
+    begin();
+    rq_batch *batch = BATCH(.isolate = true, .concurrency = 1, .kill_after_ns = RQ_MS(100));
+    expect_failure(outcome_of(batch, sleep_until_a_signal, 0), -ETIMEDOUT, "kill_after_ns");
+    finish(batch, 1);
+}
+
 static bool is_stopped(int pid)
 {
     char status[256];
@@ -583,6 +604,7 @@ int main(void)
         ringq_test(of_a_batch_of_files_exactly_the_four_bad_ones_fail),
         ringq_test(the_batchs_time_limit_kills_even_a_deaf_unit_and_never_early),
         ringq_test(a_unit_that_is_in_time_succeeds_though_the_program_hears_of_it_late),
+        ringq_test(a_unit_that_outlives_its_time_limit_fails_though_it_answers),
         ringq_test(small_leaks_fail_no_unit_and_their_process_is_replaced),
         ringq_test(an_overflow_of_the_stack_has_a_backtrace),
         ringq_test(output_is_whole_and_in_order_however_the_unit_ends),

@@ -208,7 +208,9 @@ static void tear_down(rq_unit *unit, struct rq_bytes *output)
     struct rq_exchange exchange = {.request.kind = RQ_TEAR_DOWN,
                                    .time_limit_ns = opts->tear_down ? opts->kill_after_ns : 0,
                                    .output = output};
-    int err = process->link.has_ended ? 0 : rq_worker_process_exchange(&process->link, &exchange);
+    int err = !process->link.has_ended ? rq_worker_process_exchange(&process->link, &exchange)
+              : opts->tear_down        ? -ECHILD
+                                       : 0;
     if (err && !exchange.is_unread) {
         char cause[CAUSE_BYTES];
         describe_failure(&process->link, &exchange, err, cause);
@@ -335,8 +337,11 @@ static int run(rq_unit *unit, rq_unit_fn fn, struct rq_credentials *identity,
                                        .output = output};
         exchange.request.index = record->index;
         exchange.request.fn = fn;
+        bool was_late = link->has_ended && link->end.verdict == RQ_OUT_OF_TIME;
         int err = link->has_ended ? -ECHILD : rq_worker_process_exchange(link, &exchange);
-        if (err && exchange.is_unread && !is_new) { /* it died while idle: not this unit's fault */
+        /* It died while idle, or for a set-up that the program heard of late: not this unit's
+         * fault. */
+        if ((err && exchange.is_unread && !is_new) || was_late) {
             end_process(unit);
             continue;
         }

@@ -145,13 +145,13 @@ static void begin_limits(struct rq_worker_process *process, uint64_t time_limit_
         (void)send(process->fds.control, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* Return: whether the request has kept within them. One that has been answered was in time: it may
- * be the program that was late, or stopped. */
-static bool end_limits(struct rq_worker_process *process, bool is_answered)
+/* Return: whether the request has kept within them. A process that has answered in time is still
+ * killed if the program is late, or stopped. */
+static bool end_limits(struct rq_worker_process *process, uint64_t answered_at)
 {
     if (atomic_exchange(&rq_helper_slot(process->slot)->state, RQ_SLOT_IDLE) == RQ_SLOT_KILLED) {
         hang_up(process);
-        return is_answered && process->end.verdict == RQ_OUT_OF_TIME;
+        return answered_at < process->deadline && process->end.verdict == RQ_OUT_OF_TIME;
     }
     if (!process->memory_limit || process->has_ended)
         return true;
@@ -286,7 +286,7 @@ int rq_worker_process_exchange(struct rq_worker_process *process, struct rq_exch
         if (has_limits)
             begin_limits(process, exchange->time_limit_ns);
         err = converse(process, exchange);
-        if (has_limits && !end_limits(process, !err))
+        if (has_limits && !end_limits(process, err ? RQ_FOREVER : exchange->reply.header.sent_at))
             err = -ECHILD;
     }
     empty(&process->outbox);

@@ -18,6 +18,7 @@ struct rq_reply_header {
     int32_t status;
     uint32_t args_size, message_size;
     uint64_t result_size;
+    uint64_t sent_at;
 };
 
 /* Its pointers are into the bytes that were read. The message has no terminator. */

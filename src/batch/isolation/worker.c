@@ -5,6 +5,7 @@
  * in. */
 #include "batch/isolation/worker.h"
 
+#include "base/clock.h"
 #include "batch/internal.h"
 #include "batch/isolation/protocol.h"
 #include "batch/isolation/reply.h"
@@ -74,6 +75,7 @@ static void send_reply(enum rq_reply_kind kind, struct rq_unit_record *record)
     rq_unit_record_describe(record, &unit);
     size_t message_size = record->buffers ? record->buffers->message.size : 0;
     struct rq_reply_header header = {.ticket = atomic_exchange(&self.ticket, 0),
+                                     .sent_at = rq_now(),
                                      .kind = kind,
                                      .status = record->status,
                                      .args_size = record->args_size,
