@@ -385,6 +385,7 @@ static void promise_4_a_limit_that_begins_while_the_supervisor_is_held_up_is_not
 
 static _Atomic(struct hold *) reporters_start;
 
+#if !UNDER_TSAN
 /* NOLINTNEXTLINE(readability-inconsistent-*) */
 int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*body)(void *), void *arg)
 {
@@ -394,6 +395,7 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*body)(
         hold_blocked(hold);
     return create(thread, attr, body, arg);
 }
+#endif
 
 static void call_into_ringq(const rq_overrun *overrun, void *called)
 {
@@ -410,6 +412,7 @@ static void await_gate(void *gate)
 
 static void a_stop_waits_for_a_report_whose_thread_has_yet_to_start(void)
 {
+    skip_under_tsan("clang's must have pthread_create() to itself");
     static struct hold start;
     static struct gate called;
     reporters_start = &start;
