@@ -153,8 +153,8 @@ typedef struct rq_category_opts {
      * How many units of all its batches may run at once; 0 is no limit. When one more may start,
      * it comes from the batch that has the fewest running, then from the one that has had the least
      * time. A unit does not count while it waits for a batch. Afterwards it waits until it fits
-     * within the limit again, though not past its deadline. A wait that times out while units of
-     * its own category have yet to start counts as going on until the next wait for that batch.
+     * within the limit again, though not past its deadline. A poll that finds units of its own
+     * category yet to start counts as going on until the next wait for their batch.
      */
     int total_concurrency;
     rq_qos qos;

@@ -212,7 +212,7 @@ static bool may_gather(const rq_batch *batch, const struct rq_batch_wait *wait)
 
 static int reach(rq_batch *batch, struct rq_batch_wait *wait)
 {
-    for (bool first = true; !has_reached(batch, wait); first = false) {
+    for (bool first = true, has_slept = false; !has_reached(batch, wait); first = false) {
         bool was_busy = do_round(batch, wait);
         if (wait->ended && wait->goal != RQ_AWAIT_ONE)
             return rq_fail(ECANCELED, "a completion callback ended the wait");
@@ -226,7 +226,7 @@ static int reach(rq_batch *batch, struct rq_batch_wait *wait)
         if (err)
             return err;
         if (rq_has_passed(wait->deadline)) {
-            wait->is_poll = wait->left_permit && rq_batch_can_start(batch) &&
+            wait->is_poll = wait->left_permit && !has_slept && rq_batch_can_start(batch) &&
                             batch->slots == rq_current_batch()->slots;
             return rq_fail(ETIMEDOUT, "the deadline passed");
         }
@@ -235,6 +235,7 @@ static int reach(rq_batch *batch, struct rq_batch_wait *wait)
             continue;
         if ((err = sleep_once(batch, wait, gathers)))
             return err;
+        has_slept = true;
     }
     return 0;
 }

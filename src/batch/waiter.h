@@ -21,7 +21,7 @@ struct rq_batch_wait {
     bool collected;
     bool ended; /* by a callback */
     bool left_permit;
-    bool is_poll; /* it timed out on a batch that may need that permit */
+    bool is_poll; /* it timed out at once, on a batch that may need that permit */
 };
 
 /* All three need the lock. */
