@@ -171,7 +171,8 @@ static int hold(struct rq_open_file *file)
     file->is_held = true;
     if (file->user.adoption)
         return 0;
-    if (file->qos && rq_settings.use_uring)
+    /* When a ring is closed, the kernel interrupts the threads that have used it. */
+    if (file->qos && rq_settings.use_uring && rq_current_worker())
         file->pin = rq_pin_take(rq_poll_set_pins(file->set), file->fd);
     /* Of the calls that get here unidentified, only a poll can be on anything but a socket. */
     bool needs_identity = !file->pin.table || file->watch.kind == RQ_WATCH_EVERY;
