@@ -205,7 +205,11 @@ int rq_open_file_borrow(struct rq_open_file *file)
         return join_number(file) ? -EBADF : file->fd;
     if (file->copy.fd)
         return file->copy.fd;
-    int copy = may_be_copied(file) ? copy_of(file->fd) : -EPERM;
+    /* A file that was at the number before, and is back, can pass for one with the same inode. */
+    bool needs_pin = file->pin.table && !S_ISSOCK(file->type);
+    int copy = !may_be_copied(file) ? -EPERM
+               : needs_pin          ? rq_pin_dup(&file->pin)
+                                    : copy_of(file->fd);
     if (copy == -EMFILE && file->set)
         file->has_spare = (copy = rq_poll_set_borrow_spare(file->set, file->fd)) > 0;
     file->borrowed = rq_max(copy, 0);
