@@ -70,7 +70,8 @@ static void open_ring(struct rq_pin_table *table)
 /* The program has installed a filter. Only closing the ring can let go of its files now. */
 static int give_up(struct rq_pin_table *table)
 {
-    close_ring(table);
+    if (!table->releasers)
+        close_ring(table);
     table->is_denied = true;
     return -ENOSYS;
 }
@@ -95,7 +96,7 @@ struct rq_pin rq_pin_take(struct rq_pins *pins, int fd)
         pthread_mutex_lock(&table->lock);
         if (!table->ring && !table->is_denied)
             open_ring(table);
-        struct rq_pin_ring *ring = table->ring;
+        struct rq_pin_ring *ring = table->is_denied ? NULL : table->ring;
         goes_on = ring && ring->has_table && !ring->free_count;
         if (ring && ring->free_count && fill_slot(ring, ring->free_slots[ring->free_count - 1], fd))
             pin = (struct rq_pin){table, ring->free_slots[--ring->free_count]};
@@ -110,8 +111,15 @@ void rq_pin_release(struct rq_pin *pin)
     if (!table)
         return;
     pthread_mutex_lock(&table->lock);
-    if (table->ring && fill_slot(table->ring, pin->slot, -1))
-        table->ring->free_slots[table->ring->free_count++] = (uint16_t)pin->slot;
+    struct rq_pin_ring *ring = table->ring;
+    table->releasers++;
+    pthread_mutex_unlock(&table->lock);
+    /* This may be the file's last close, which can linger. */
+    bool is_cleared = ring && fill_slot(ring, pin->slot, -1);
+    pthread_mutex_lock(&table->lock);
+    table->releasers--;
+    if (is_cleared && !table->is_denied)
+        ring->free_slots[ring->free_count++] = (uint16_t)pin->slot;
     else
         give_up(table);
     pthread_mutex_unlock(&table->lock);
@@ -142,7 +150,7 @@ static int request(const struct rq_pin *pin, int op, const void *buffer, size_t 
                                .len = (unsigned)rq_min(size, INT_MAX),
                                .msg_flags = (unsigned)flags};
     pthread_mutex_lock(&pin->table->lock);
-    int result = pin->table->ring ? complete(pin->table, &sqe) : -ENOSYS;
+    int result = pin->table->ring && !pin->table->is_denied ? complete(pin->table, &sqe) : -ENOSYS;
     pthread_mutex_unlock(&pin->table->lock);
     return result;
 }

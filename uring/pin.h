@@ -17,6 +17,7 @@ struct rq_pin_table {
     pthread_mutex_t lock;     /* a sleeping one, since it is held across system calls */
     struct rq_pin_ring *ring; /* NULL before the first pin, and once io_uring is denied */
     bool is_denied;
+    unsigned releasers; /* they use the ring without the lock, and so keep it open */
 };
 
 /* Zero is ready for use. */
