@@ -150,15 +150,29 @@ static int start(void)
     return err;
 }
 
+/* A start and a stop pass cancellation points. Return: the state for the second call. */
+static int lock_uncancellably(void)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    pthread_mutex_lock(&lifecycle_lock);
+    return state;
+}
+
+static void unlock_and_restore(int cancel_state)
+{
+    pthread_mutex_unlock(&lifecycle_lock);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
 int rq_runtime_start_and_join(void)
 {
-    int err = 0;
-    pthread_mutex_lock(&lifecycle_lock);
+    int err = 0, cancel_state = lock_uncancellably();
     while (!rq_runtime_try_join() && !(err = start())) {
         rq_runtime_open();
         rq_main_thread_watch();
     }
-    pthread_mutex_unlock(&lifecycle_lock);
+    unlock_and_restore(cancel_state);
     return err;
 }
 
@@ -176,7 +190,7 @@ static bool close_if_all_is_reported(void)
 
 bool rq_runtime_try_stop(void)
 {
-    pthread_mutex_lock(&lifecycle_lock);
+    int cancel_state = lock_uncancellably();
     if (close_if_all_is_reported()) {
         rq_file_stop();
         rq_supervisor_stop();
@@ -188,7 +202,7 @@ bool rq_runtime_try_stop(void)
         rq_main_thread_release();
     }
     bool stopped = !rq_runtime_is_running();
-    pthread_mutex_unlock(&lifecycle_lock);
+    unlock_and_restore(cancel_state);
     return stopped;
 }
 

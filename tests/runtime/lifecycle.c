@@ -224,6 +224,27 @@ static void exit_does_not_wait_for_tasks(void)
     run_in_child(exit_with_work_in_hand, NULL); /* the held task would end it by giving up */
 }
 
+static void start_and_stop_while_cancelled(void *unused)
+{
+    (void)unused;
+    rq_queue *queue;
+    pthread_cancel(pthread_self());
+    int created = rq_queue_create(&queue, NULL), stopped = rq_stop(0);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    assert_ok(created);
+    assert_returns(stopped, -EBUSY);
+    destroy(queue);
+    note_run("a");
+}
+
+static void a_pending_cancel_does_not_cut_a_start_short(void)
+{
+    struct user_thread thread;
+    start_thread(&thread, start_and_stop_while_cancelled, NULL);
+    join_thread(&thread);
+    assert_string_equal(ran(), "a");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -236,6 +257,7 @@ int main(void)
         ringq_test(a_forked_child_gets_a_fresh_runtime_and_the_parent_keeps_its_own),
         ringq_test(a_child_forked_by_a_task_gets_a_fresh_runtime),
         ringq_test(a_fork_amid_busy_workers_inherits_no_held_lock),
+        ringq_test(a_pending_cancel_does_not_cut_a_start_short),
         ringq_test(exit_does_not_wait_for_tasks),
     };
     return RUN_TESTS(tests);
