@@ -245,6 +245,29 @@ static void a_pending_cancel_does_not_cut_a_start_short(void)
     assert_string_equal(ran(), "a");
 }
 
+static void spawn_at_thread_end(void *result)
+{
+    *(_Atomic int *)result = rq_spawn(do_nothing, NULL);
+}
+
+static void leave_a_destructor(void *result)
+{
+    pthread_key_t key;
+    assert_ok(pthread_key_create(&key, spawn_at_thread_end));
+    assert_ok(pthread_setspecific(key, result));
+}
+
+static void a_workers_destructor_cannot_start_the_runtime_that_waits_for_it(void)
+{
+    static _Atomic int result;
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_queue *queue = new_queue(NULL);
+    post(queue, leave_a_destructor, (void *)&result);
+    destroy(queue);
+    assert_ok(rq_stop(patiently()));
+    assert_returns(result, -ESHUTDOWN);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -258,6 +281,7 @@ int main(void)
         ringq_test(a_child_forked_by_a_task_gets_a_fresh_runtime),
         ringq_test(a_fork_amid_busy_workers_inherits_no_held_lock),
         ringq_test(a_pending_cancel_does_not_cut_a_start_short),
+        ringq_test(a_workers_destructor_cannot_start_the_runtime_that_waits_for_it),
         ringq_test(exit_does_not_wait_for_tasks),
     };
     return RUN_TESTS(tests);

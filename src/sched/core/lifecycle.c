@@ -1,6 +1,7 @@
 /* lifecycle.c - the counts of users and of loose tasks. */
 #include "sched/core/lifecycle.h"
 
+#include "base/error.h"
 #include "sched/core/hooks.h"
 
 #define RUNNING (UINT64_C(1) << 63)
@@ -10,6 +11,13 @@ struct rq_runtime rq_runtime;
 static _Atomic uint64_t users;      /* with RUNNING */
 static _Atomic uint64_t open_users; /* those not winding down; it orders nothing */
 static RQ_OWN_LINE _Atomic uint64_t loose_from_outside;
+
+static RQ_THREAD_LOCAL bool is_ending;
+
+void rq_runtime_note_thread_end(void)
+{
+    is_ending = true;
+}
 
 bool rq_runtime_is_running(void)
 {
@@ -27,7 +35,10 @@ bool rq_runtime_try_join(void)
 
 int rq_runtime_join_briefly(void)
 {
-    return rq_runtime_try_join() ? 0 : rq_hooks.start_runtime();
+    if (rq_runtime_try_join())
+        return 0;
+    return is_ending ? rq_fail(ESHUTDOWN, "the runtime is stopping, and this thread with it")
+                     : rq_hooks.start_runtime();
 }
 
 int rq_runtime_join(void)

@@ -33,6 +33,9 @@ void rq_runtime_wind_down(void);
 /* Both of those, for a caller that leaves again in a moment. A shutdown waits for it. */
 int rq_runtime_join_briefly(void);
 
+/* A stop waits for the calling thread, so its thread-locals' destructors must start no runtime. */
+void rq_runtime_note_thread_end(void);
+
 /* The user has finished, and left no runnable or alarm behind. */
 void rq_runtime_leave(void);
 

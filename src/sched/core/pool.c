@@ -117,6 +117,7 @@ static void *work(void *argument)
     rq_fiber_put_spares(published);
     rq_this_strand = NULL;
     rq_lock_set_tag(RQ_UNTAGGED);
+    rq_runtime_note_thread_end();
     if (config->on_worker_end)
         config->on_worker_end(published->qos, config->worker_context);
 

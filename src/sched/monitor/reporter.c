@@ -68,10 +68,12 @@ static void *deliver_until_stopped(void *unused)
     for (;;) {
         unsigned news = atomic_load(&reporter.news); /* then look; pairs with tell_reporter() */
         if (atomic_load(&rq_runtime.stopping))
-            return unused;
+            break;
         deliver_all();
         rq_futex_wait(&reporter.news, news, RQ_FOREVER);
     }
+    rq_runtime_note_thread_end();
+    return unused;
 }
 
 static void tell_reporter(void)
