@@ -159,6 +159,11 @@ int rq_blocking(rq_fn fn, void *arg, rq_fn on_abandon, uint64_t deadline_ns)
     return err;
 }
 
+bool rq_blocking_is_caller(void)
+{
+    return holds_slot;
+}
+
 void rq_blocking_forget(void)
 {
     memset(slots_of_class, 0, sizeof slots_of_class);

@@ -59,8 +59,9 @@ int rq_configure_sized(const rq_config *config, size_t config_size)
 /* Only the forking thread lives on. What the others were using is left as it lies. */
 static void start_afresh_in_child(void)
 {
-    if (rq_current_worker() || rq_reporter_is_caller()) {
-        rq_priority_leave();
+    if (rq_current_worker() || rq_reporter_is_caller() || rq_blocking_is_caller()) {
+        if (rq_load_relaxed(&rq_settings.running_cpus)) /* or no priority has been changed */
+            rq_priority_leave();
         pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
     }
     rq_raise_forget(rq_current_worker());

@@ -116,6 +116,11 @@ static void fork_and_exec(void *own_nice)
     assert_int_equal(status_of(child), CHOSEN_STATUS);
 }
 
+static void fork_in_a_blocking_call(void *own_nice)
+{
+    assert_ok(rq_blocking(fork_and_exec, own_nice, NULL, RQ_FOREVER));
+}
+
 static void promise_9_a_tasks_child_has_the_programs_mask_and_priority(void)
 {
     sigset_t own_mask;
@@ -126,6 +131,7 @@ static void promise_9_a_tasks_child_has_the_programs_mask_and_priority(void)
     for (int fibers = 0; fibers < 2; fibers++) {
         rq_queue *queue = QUEUE(.qos = RQ_QOS_USER_INTERACTIVE, .fibers = fibers);
         run_on(queue, fork_and_exec, &own_nice);
+        run_on(queue, fork_in_a_blocking_call, &own_nice);
         destroy(queue);
     }
 }
