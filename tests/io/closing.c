@@ -202,6 +202,36 @@ static void a_wait_keeps_the_programs_lock_on_a_terminal(void)
     destroy(queue);
 }
 
+static void read_number(void *number)
+{
+    int fd = (int)*(uint64_t *)number;
+    assert_returns(rq_read(fd, number, sizeof(uint64_t), RQ_FOREVER), sizeof(uint64_t));
+}
+
+static void promise_10_an_eventfd_that_returns_to_its_number_does_not_get_anothers_read(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    int first = eventfd(0, EFD_NONBLOCK), second = eventfd(0, EFD_NONBLOCK), fd = dup(first);
+    uint64_t number = (uint64_t)fd;
+    struct reading reading;
+    fibers = QUEUE(.fibers = true);
+    marker = new_queue(NULL);
+    start_reading(&reading, fd);
+    write_word(first);
+    drain(fibers);
+
+    assert_returns(dup2(second, fd), fd);
+    post(fibers, read_number, &number);
+    WAIT_UNTIL(!rq_queue_count(fibers));
+    run_on(marker, do_nothing, NULL);
+    assert_returns(dup2(first, fd), fd);
+    assert_ok(eventfd_write(first, 111));
+    assert_ok(eventfd_write(second, 222));
+    destroy(fibers);
+    destroy(marker);
+    assert_int_equal(number, 222);
+}
+
 static void a_forked_child_keeps_no_file_for_its_parents_waits(void)
 {
     struct channel channel = open_channel(UNIX);
@@ -268,6 +298,7 @@ int main(void)
         ringq_test(a_close_after_a_wait_takes_effect_at_once),
         ringq_test(calls_go_on_when_no_descriptor_is_free),
         ringq_test(a_wait_keeps_the_programs_lock_on_a_terminal),
+        ringq_test(promise_10_an_eventfd_that_returns_to_its_number_does_not_get_anothers_read),
         ringq_test(a_forked_child_keeps_no_file_for_its_parents_waits),
         ringq_test(promise_10_fibers_share_a_files_position),
     };
