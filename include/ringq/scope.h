@@ -53,7 +53,8 @@ RQ_API int rq_scope_run(rq_scope *scope, rq_fn fn, void *arg);
 
 /**
  * Stop @p scope and those within it. The `on_drop` of their tasks that wait in queues runs on the
- * caller's thread. It does not wait for running work, and may be repeated.
+ * caller's thread, inner scopes' first; it must not wait for a scope beside its task's that this
+ * call stops too. The call does not wait for running work, and may be repeated.
  */
 RQ_API int rq_scope_cancel(rq_scope *scope);
 

@@ -59,10 +59,14 @@ void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome)
 {
     struct rq_context context;
     rq_context_enter_callback(&context, queue);
-    rq_list_each (link, &records)
-        task_of(link)->dropper = &context;
     rq_list_each (link, &records) {
-        struct rq_task *task = task_of(link);
+        task_of(link)->dropper = &context;
+        note_drop_list(task_of(link), &records);
+    }
+    while (records.first) {
+        struct rq_task *task = task_of(records.first);
+        rq_list_remove(&records, &task->link);
+        note_drop_list(task, NULL);
         if (needs_drop_call(queue, task) || queue->deferred.completions) {
             rq_queue_unlock(queue);
             call_on_drop(queue, task->post, task);
@@ -217,15 +221,31 @@ static struct rq_task *task_of_listener(struct rq_stop_listener *listener)
 static bool keep_if_waiting(struct rq_stop_listener *listener)
 {
     struct rq_task *task = task_of_listener(listener);
-    return state_of(task) != TAKEN && rq_task_retain(task);
+    return !rq_load_relaxed(&task->extension->has_begun) && rq_task_retain(task);
+}
+
+/* Whoever has taken it may be in another task's `on_drop`, and wait there for this one's scope. */
+static void take_over_drop(rq_queue *queue, struct rq_task *task)
+{
+    rq_queue_lock(queue);
+    if (task->extension->drop_list) {
+        struct rq_list alone = {0};
+        rq_list_remove(task->extension->drop_list, &task->link);
+        rq_list_append(&alone, &task->link);
+        rq_drop(queue, alone, RQ_TASK_CANCELLED);
+    }
+    rq_queue_unlock(queue);
 }
 
 static void drop_for_scope(struct rq_stop_listener *listener)
 {
     struct rq_task *task = task_of_listener(listener);
     bool is_due = state_of(task) == READY;
-    if (cancel_task(task->queue, task) == 0 && is_due)
+    int err = cancel_task(task->queue, task);
+    if (!err && is_due)
         note_if_cut_off();
+    if (err == -EALREADY)
+        take_over_drop(task->queue, task);
     rq_task_release(task);
 }
 

@@ -570,10 +570,55 @@ static void a_task_in_a_stopped_scope_needs_no_slot_to_be_dropped(void)
     destroy(queue);
 }
 
+static void destroy_scope_and_note(void *scope)
+{
+    assert_ok(rq_scope_destroy(scope));
+    note_drop("b");
+}
+
+static void an_on_drop_may_destroy_a_scope_whose_task_is_dropped_along_with_its_own(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    rq_scope *scope = new_scope(NULL);
+    assert_ok(rq_queue_pause(queue));
+    POST(queue, do_nothing, scope, .on_drop = destroy_scope_and_note);
+    POST(queue, do_nothing, "c", .on_drop = note_drop);
+    POST(queue, do_nothing, "a", .on_drop = note_drop, .scope = scope);
+    assert_returns(rq_queue_cancel_all(queue), 3);
+    assert_string_equal(dropped(), "abc");
+    destroy(queue);
+}
+
+static void create_scope_here(void *scope)
+{
+    *(rq_scope **)scope = new_scope(NULL);
+}
+
+static void so_it_may_when_one_deadline_ends_both(void)
+{
+    rq_queue *queue = new_queue(NULL);
+    rq_scope *outer = SCOPE(.deadline_ns = rq_after(RQ_MS(GRACE_MS)));
+    rq_scope *inner;
+    assert_ok(rq_scope_run(outer, create_scope_here, &inner));
+    assert_ok(rq_class_set_max_threads(RQ_QOS_DEFAULT, 1));
+    rq_queue *blocker = new_queue(NULL);
+    occupy(blocker, &hold);
+    POST(queue, do_nothing, inner, .on_drop = destroy_scope_and_note, .scope = outer);
+    POST(queue, do_nothing, "a", .on_drop = note_drop, .scope = inner);
+    sleep_ms(GRACE_MS);
+    release_and_destroy(&hold, blocker);
+    assert_ok(rq_scope_wait(outer, patiently()));
+    assert_string_equal(dropped(), "ab");
+    assert_ok(rq_scope_destroy(outer));
+    destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ringq_test(a_cancel_goes_down_the_tree_and_not_up),
+        ringq_test(an_on_drop_may_destroy_a_scope_whose_task_is_dropped_along_with_its_own),
+        ringq_test(so_it_may_when_one_deadline_ends_both),
         ringq_test(a_deadline_reaches_children_and_stays_the_cause),
         ringq_test(only_a_detached_scope_shields_a_stopped_task),
         ringq_test(a_cancel_drops_the_scopes_queued_tasks_at_once_and_in_order),
