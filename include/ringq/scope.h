@@ -53,8 +53,7 @@ RQ_API int rq_scope_run(rq_scope *scope, rq_fn fn, void *arg);
 
 /**
  * Stop @p scope and those within it. The `on_drop` of their tasks that wait in queues runs on the
- * caller's thread, inner scopes' first; it must not wait for a scope beside its task's that this
- * call stops too. The call does not wait for running work, and may be repeated.
+ * caller's thread. It does not wait for running work, and may be repeated.
  */
 RQ_API int rq_scope_cancel(rq_scope *scope);
 
@@ -69,6 +68,8 @@ RQ_API int rq_scope_wait(rq_scope *scope, uint64_t deadline_ns);
 /**
  * Cancel @p scope, wait for its work, and free it. Its work may go on using @p scope until it ends.
  * Called from that work, it does not wait, and the scope is freed later. NULL is ignored.
+ * Tasks that are dropped together go by the depth of their scopes, the deepest first. So an
+ * `on_drop` must not destroy a later one's scope, unless that holds its own task too.
  * Blocking: until all the work of @p scope, and of those within it, has an outcome.
  */
 RQ_API int rq_scope_destroy(rq_scope *scope);

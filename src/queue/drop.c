@@ -13,6 +13,8 @@
 #include "sched/core/lifecycle.h"
 #include "sched/task/scope.h"
 
+#include <limits.h>
+
 static void call_on_drop(rq_queue *queue, struct rq_post post, struct rq_task *record)
 {
     rq_current_strand()->context->counts_in = record ? scope_of(record) : NULL;
@@ -55,18 +57,38 @@ static bool needs_drop_call(const rq_queue *queue, const struct rq_task *task)
     return task->on_drop || queue->on_drop || is_sampled(task->post);
 }
 
+static unsigned depth_of(struct rq_link *link)
+{
+    return scope_of(task_of(link)) ? scope_of(task_of(link))->depth : 0;
+}
+
+/* As in a scope's cancel: an `on_drop` may destroy an inner scope, and so wait for its tasks. */
+static struct rq_list with_inner_scopes_first(struct rq_list records)
+{
+    struct rq_list sorted = {0};
+    for (unsigned depth = UINT_MAX, next; records.first; depth = next) {
+        next = 0;
+        rq_list_each (link, &records) {
+            if (depth_of(link) == depth) {
+                rq_list_remove(&records, link);
+                rq_list_append(&sorted, link);
+            } else {
+                next = rq_max(next, depth_of(link));
+            }
+        }
+    }
+    return sorted;
+}
+
 void rq_drop(rq_queue *queue, struct rq_list records, rq_task_state outcome)
 {
+    records = with_inner_scopes_first(records);
     struct rq_context context;
     rq_context_enter_callback(&context, queue);
-    rq_list_each (link, &records) {
+    rq_list_each (link, &records)
         task_of(link)->dropper = &context;
-        note_drop_list(task_of(link), &records);
-    }
-    while (records.first) {
-        struct rq_task *task = task_of(records.first);
-        rq_list_remove(&records, &task->link);
-        note_drop_list(task, NULL);
+    rq_list_each (link, &records) {
+        struct rq_task *task = task_of(link);
         if (needs_drop_call(queue, task) || queue->deferred.completions) {
             rq_queue_unlock(queue);
             call_on_drop(queue, task->post, task);
@@ -221,31 +243,15 @@ static struct rq_task *task_of_listener(struct rq_stop_listener *listener)
 static bool keep_if_waiting(struct rq_stop_listener *listener)
 {
     struct rq_task *task = task_of_listener(listener);
-    return !rq_load_relaxed(&task->extension->has_begun) && rq_task_retain(task);
-}
-
-/* Whoever has taken it may be in another task's `on_drop`, and wait there for this one's scope. */
-static void take_over_drop(rq_queue *queue, struct rq_task *task)
-{
-    rq_queue_lock(queue);
-    if (task->extension->drop_list) {
-        struct rq_list alone = {0};
-        rq_list_remove(task->extension->drop_list, &task->link);
-        rq_list_append(&alone, &task->link);
-        rq_drop(queue, alone, RQ_TASK_CANCELLED);
-    }
-    rq_queue_unlock(queue);
+    return state_of(task) != TAKEN && rq_task_retain(task);
 }
 
 static void drop_for_scope(struct rq_stop_listener *listener)
 {
     struct rq_task *task = task_of_listener(listener);
     bool is_due = state_of(task) == READY;
-    int err = cancel_task(task->queue, task);
-    if (!err && is_due)
+    if (cancel_task(task->queue, task) == 0 && is_due)
         note_if_cut_off();
-    if (err == -EALREADY)
-        take_over_drop(task->queue, task);
     rq_task_release(task);
 }
 

@@ -53,10 +53,8 @@ struct task_extension {
     rq_overrun_fn on_overrun;
     void *context;
     rq_completions *completions;
-    uint8_t stack_order;   /* or 0 */
-    atomic_bool has_begun; /* a hint for the scope's canceller, who then has nothing to do */
-    rq_scope *scope;       /* or NULL; it counts as work there from its enqueueing to its outcome */
-    struct rq_list *drop_list; /* [H] or NULL: it has been taken, and waits there to be dropped */
+    uint8_t stack_order; /* or 0 */
+    rq_scope *scope;     /* or NULL; it counts as work there from its enqueueing to its outcome */
     struct rq_stop_listener listener;
 };
 
@@ -300,12 +298,6 @@ static inline struct rq_stops stops_in(rq_queue *queue, struct rq_stop_source *o
 static inline rq_scope *scope_of(const struct rq_task *task)
 {
     return task->has_extension ? task->extension->scope : NULL;
-}
-
-static inline void note_drop_list(struct rq_task *task, struct rq_list *list)
-{
-    if (task->has_extension)
-        task->extension->drop_list = list;
 }
 
 static inline enum task_state state_of(const struct rq_task *task)

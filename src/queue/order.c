@@ -240,7 +240,6 @@ static void expire(rq_queue *queue, struct rq_task *task)
     task->dropper = queue->extension; /* until a worker's context takes it over */
     queue->dropping++;
     rq_list_append(&queue->extension->expired, &task->link);
-    note_drop_list(task, &queue->extension->expired);
 }
 
 uint64_t rq_pass_deadlines(rq_queue *queue)

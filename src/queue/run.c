@@ -78,12 +78,10 @@ static RQ_ALWAYS_INLINE struct started start(rq_queue *queue, struct rq_task *re
     if (record)
         rq_take(queue, record);
     rq_add_once(&queue->started, 1);
-    if (record && rq_unlikely(scope_of(record))) {
-        rq_store_relaxed(&record->extension->has_begun, true);
-        if (rq_scope_cause(scope_of(record))) { /* its canceller or its expiry is yet to come */
-            record->dropper = record;
-            return (struct started){.post = {rq_call_on_drop, record}, .record = record};
-        }
+    /* Its scope's canceller, or its expiry, has not got to it yet. */
+    if (record && rq_unlikely(scope_of(record)) && rq_scope_cause(scope_of(record))) {
+        record->dropper = record;
+        return (struct started){.post = {rq_call_on_drop, record}, .record = record};
     }
     return (struct started){record ? record->post : rq_fifo_pop(&queue->fifo, &queue->tail.fifo),
                             record, number};
