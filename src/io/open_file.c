@@ -207,9 +207,9 @@ int rq_open_file_borrow(struct rq_open_file *file)
         return file->copy.fd;
     /* A file that was at the number before, and is back, can pass for one with the same inode. */
     bool needs_pin = file->pin.table && !S_ISSOCK(file->type);
-    int copy = !may_be_copied(file) ? -EPERM
-               : needs_pin          ? rq_pin_dup(&file->pin)
-                                    : copy_of(file->fd);
+    int copy = !may_be_copied(file) ? -EPERM : needs_pin ? rq_pin_dup(&file->pin) : -ENOSYS;
+    if (copy == -ENOSYS)
+        copy = copy_of(file->fd);
     if (copy == -EMFILE && file->set)
         file->has_spare = (copy = rq_poll_set_borrow_spare(file->set, file->fd)) > 0;
     file->borrowed = rq_max(copy, 0);
