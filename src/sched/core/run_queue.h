@@ -81,7 +81,9 @@ static inline struct rq_runnable *rq_run_queue_rotate(struct rq_run_queue *queue
         rq_chain_append(&queue->chain, rq_chain_of(&last->item));
     const struct rq_item *next = queue->chain.first;
     rq_unlock(&queue->lock);
-    __builtin_prefetch(next, 1);
+    /* It is most likely another fiber that has yielded, with its frames just below its struct. */
+    if (next)
+        rq_prefetch_range((const char *)next - 512, 768);
     return rq_runnable_of(item);
 }
 
