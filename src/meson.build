@@ -201,7 +201,8 @@ ringq_sources = files(
 
 hostile_args = []
 if get_option('hostile')
-  hostile_args = ['-include', meson.project_source_root() / 'tests/stress/hostile.h', '-Wno-shadow']
+  hostile_args = ['-include', meson.project_source_root() / 'tests/stress/hostile.h',
+                  '-DRQ_HOSTILE', '-Wno-shadow']
 endif
 
 ringq_private_deps = []

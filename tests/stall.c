@@ -5,14 +5,15 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <stdint.h>
 #include <time.h>
 
 enum {
-    SITES = 4096,
+    SITES = 1 << 16,
+    PASSES = 4096,
     /* The n-th pass of a place stalls once in RARITY * n, so rare paths get as many as hot ones. */
     RARITY = 10,
+    ATOMIC_RARITY = 100, /* there are far more of those places */
     SHORTEST_NS = 200000,
     DOUBLINGS = 9
 };
@@ -28,20 +29,28 @@ static uint64_t now_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static void maybe_stall(uintptr_t site)
+static void maybe_stall(uintptr_t site, unsigned rarity)
 {
-    static atomic_uint passes[SITES]; /* orders nothing */
-    uint64_t pass = atomic_fetch_add_explicit(&passes[site % SITES], 1, memory_order_relaxed) + 1;
-    if (pass > SITES)
+    static unsigned passes[SITES];
+    /* It orders nothing. The built-ins of <stdatomic.h> might call rq_preempt(). */
+    uint64_t pass = __sync_add_and_fetch(&passes[site % SITES], 1);
+    if (pass > PASSES)
         return;
     uint64_t start = now_ns(), random = start * UINT64_C(0x9e3779b97f4a7c15);
-    if ((random >> 32) % (RARITY * pass))
+    if ((random >> 32) % (rarity * pass))
         return;
     int error = errno;
     uint64_t end = start + ((uint64_t)SHORTEST_NS << (random >> 16) % DOUBLINGS);
     while (now_ns() < end)
         sched_yield();
     errno = error;
+}
+
+/* Code that was built with stress/hostile.h calls this around each atomic operation. */
+void rq_preempt(void);
+void rq_preempt(void)
+{
+    maybe_stall((uintptr_t)__builtin_return_address(0), ATOMIC_RARITY);
 }
 
 /* Every function below takes at most seven integers or pointers. The headers' declarations are
@@ -54,9 +63,9 @@ static void maybe_stall(uintptr_t site)
         if (!real)                                                                              \
             real = dlsym(RTLD_NEXT, #name);                                                     \
         uintptr_t site = (uintptr_t)__builtin_return_address(0);                                \
-        maybe_stall(site);                                                                      \
+        maybe_stall(site, RARITY);                                                              \
         long result = real(a, b, c, d, e, f, g);                                                \
-        maybe_stall(site + 1);                                                                  \
+        maybe_stall(site + 1, RARITY);                                                          \
         return result;                                                                          \
     }
 

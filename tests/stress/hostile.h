@@ -5,9 +5,7 @@
 #define TESTS_STRESS_HOSTILE_H
 #ifndef __ASSEMBLER__
 
-#define RQ_HOSTILE 1
-
-/* The stress program has this; other programs go without. */
+/* The stress program and the stall library have this; other programs go without. */
 void rq_preempt(void) __attribute__((weak, visibility("default")));
 
 #define rq_preemption_point() (rq_preempt ? rq_preempt() : (void)0)
