@@ -76,6 +76,8 @@ static void wait_once(void *arg)
     assert_ok(rq_wait_group_wait_until(&race->all_have_acted, patiently()));
     assert_ok(rq_wait_group_try_wait(&race->all_have_acted));
     assert_true(rq_current_is_asked_to_stop());
+    if (race->result)
+        assert_returns(rq_sleep(0), race->result);
 }
 
 static void take_part(void *arg)

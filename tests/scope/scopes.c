@@ -95,6 +95,24 @@ static void a_deadline_reaches_children_and_stays_the_cause(void)
     assert_ok(rq_scope_destroy(child));
 }
 
+static void a_cancel_stays_the_cause_past_the_deadline_for_later_children_too(void)
+{
+    rq_scope *parent = NULL;
+    uint64_t deadline = 0;
+    for (uint64_t time = RQ_MS(1); rq_now() >= deadline; time *= 2) { /* until it came first */
+        assert_ok(rq_scope_destroy(parent));
+        deadline = rq_after(time);
+        parent = SCOPE(.deadline_ns = deadline);
+        assert_ok(rq_scope_cancel(parent));
+    }
+    assert_ok(rq_sleep_until(deadline));
+    rq_scope *child = child_of(parent);
+    assert_state(parent, -ECANCELED);
+    assert_state(child, -ECANCELED);
+    assert_ok(rq_scope_destroy(child));
+    assert_ok(rq_scope_destroy(parent));
+}
+
 static void nap(void *unused)
 {
     (void)unused;
@@ -620,6 +638,7 @@ int main(void)
         ringq_test(an_on_drop_may_destroy_a_scope_whose_task_is_dropped_along_with_its_own),
         ringq_test(so_it_may_when_one_deadline_ends_both),
         ringq_test(a_deadline_reaches_children_and_stays_the_cause),
+        ringq_test(a_cancel_stays_the_cause_past_the_deadline_for_later_children_too),
         ringq_test(only_a_detached_scope_shields_a_stopped_task),
         ringq_test(a_cancel_drops_the_scopes_queued_tasks_at_once_and_in_order),
         ringq_test(a_deadline_drops_waiting_and_delayed_work),

@@ -178,7 +178,7 @@ static inline void rq_set_current_scope(struct rq_strand *strand, rq_scope *scop
 /* Return: 0, or ECANCELED or ETIMEDOUT if the task in @context is stopped. It takes no lock. */
 static inline int rq_stop_cause_of(const struct rq_context *context)
 {
-    const rq_scope *scope = atomic_load(&context->scope);
+    rq_scope *scope = atomic_load(&context->scope);
     if (scope)
         return rq_scope_cause(scope);
     return context->stops_of ? rq_stops_cause(context->stops_of(context)) : 0;

@@ -26,12 +26,23 @@ static rq_scope *child_of(struct rq_stop_listener *listener)
     return rq_container_of(listener, struct rq_scope_parent, listener)->child;
 }
 
-/* Return: whether the caller is the one to cancel @scope. An earlier deadline stays its cause. */
-static bool mark(rq_scope *scope)
+int rq_scope_settle(rq_scope *scope, int cause)
 {
-    return !rq_load_relaxed(&scope->cause) &&
-           atomic_compare_exchange_strong(&scope->cause, &(int){0},
-                                          rq_has_passed(scope->deadline) ? ETIMEDOUT : ECANCELED);
+    unsigned char first = 0; /* the exchange pairs with itself */
+    return atomic_compare_exchange_strong(&scope->first_cause, &first, cause) ? cause : first;
+}
+
+/* An earlier deadline stays the cause, unless @parent, which may be NULL, was cancelled before it.
+ * Return: whether the caller is the one to cancel @scope. */
+static bool mark(rq_scope *scope, const rq_scope *parent)
+{
+    if (rq_load_relaxed(&scope->cause))
+        return false;
+    bool is_in_time = (parent && parent->deadline == scope->deadline &&
+                       rq_load_relaxed(&parent->cause) == ECANCELED) ||
+                      !rq_has_passed(scope->deadline);
+    int cause = rq_scope_settle(scope, is_in_time ? ECANCELED : ETIMEDOUT);
+    return atomic_compare_exchange_strong(&scope->cause, &(int){0}, cause);
 }
 
 /* A child whose last reference has gone stays in its parent's list for a moment. */
@@ -59,7 +70,7 @@ static void tell_listeners(rq_scope *scope, struct cancel *cancel)
         struct rq_stop_listener *listener = rq_container_of(link, struct rq_stop_listener, link);
         struct rq_stop_listener **due = listener->ops ? next_other : &cancel->scopes;
         if (listener->ops ? listener->ops->keep(listener)
-                          : mark(child_of(listener)) && try_to_retain(child_of(listener))) {
+                          : mark(child_of(listener), scope) && try_to_retain(child_of(listener))) {
             listener->next_due = *due;
             *due = listener;
             next_other = listener->ops ? &listener->next_due : next_other;
@@ -70,7 +81,7 @@ static void tell_listeners(rq_scope *scope, struct cancel *cancel)
 
 void rq_scope_stop(rq_scope *scope)
 {
-    if (!mark(scope))
+    if (!mark(scope, NULL))
         return;
     struct cancel cancel = {0};
     tell_listeners(scope, &cancel);
@@ -150,6 +161,7 @@ rq_scope *rq_scope_new(enum rq_scope_kind kind, rq_scope *parent, rq_scope *othe
     rq_scope *parents[] = {skip_retired(parent), skip_retired(other_parent)};
     bool is_explicit = kind == RQ_SCOPE_EXPLICIT;
     rq_store_relaxed(&scope->cause, 0);
+    rq_store_relaxed(&scope->first_cause, 0);
     scope->kind = kind;
     scope->is_detached = false;
     rq_store_relaxed(&scope->is_retired, false);
@@ -175,7 +187,7 @@ rq_scope *rq_scope_new(enum rq_scope_kind kind, rq_scope *parent, rq_scope *othe
         rq_scope_retain(parents[i]);
         rq_stop_listen(&scope->parents[i].listener, NULL, parents[i]);
         if (rq_load_acquire(&parents[i]->cause))
-            mark(scope);
+            mark(scope, parents[i]);
     }
     return scope;
 }
@@ -238,7 +250,7 @@ static rq_scope *scope_of(struct rq_stop_source *source, rq_scope *parent, rq_sc
         if (!made && !(made = rq_scope_new(RQ_SCOPE_IMPLICIT, parent, other_parent, RQ_FOREVER, 0)))
             return NULL;
         if (seen)
-            mark(made);
+            mark(made, NULL);
         if (atomic_compare_exchange_strong(&source->scope, &seen, made))
             return made;
     }
@@ -258,7 +270,7 @@ rq_scope *rq_stops_scope(struct rq_stops stops)
 
 static int cause_of(const struct rq_stop_source *source)
 {
-    const rq_scope *scope = source ? rq_load_acquire(&source->scope) : NULL;
+    rq_scope *scope = source ? rq_load_acquire(&source->scope) : NULL;
     return scope ? rq_scope_cause(scope) : 0;
 }
 

@@ -41,6 +41,7 @@ struct rq_scope {
     uint8_t kind;             /* [C] */
     bool is_detached;         /* [C] */
     atomic_bool is_retired;   /* [A] its source is gone, so only a parent can still stop it */
+    atomic_uchar first_cause; /* [A] as .cause, but also once it has been seen to expire */
     uint64_t deadline;        /* [C] */
     rq_scope *owner;          /* [C] the nearest explicit scope: itself, or one above, or NULL */
     atomic_size_t references; /* [A] */
@@ -76,11 +77,14 @@ void rq_cancel_roots(enum rq_root root);
 void rq_renew_roots(void);
 void rq_forget_roots(void); /* in a forked child */
 
-/* Return: 0, or ECANCELED or ETIMEDOUT if @scope has stopped. */
-static inline int rq_scope_cause(const rq_scope *scope)
+/* A cancel can race with the deadline, so the first to name a cause decides. Return: that cause. */
+int rq_scope_settle(rq_scope *scope, int cause);
+
+/* Return: 0, or ECANCELED or ETIMEDOUT if @scope has stopped, and from then on always the same. */
+static inline int rq_scope_cause(rq_scope *scope)
 {
     int cause = rq_load_acquire(&scope->cause); /* pairs with mark() */
-    return cause ? cause : rq_has_passed(scope->deadline) ? ETIMEDOUT : 0;
+    return cause ? cause : rq_has_passed(scope->deadline) ? rq_scope_settle(scope, ETIMEDOUT) : 0;
 }
 
 /* Either parent may be NULL. The scope is followed by @extra bytes, and has one reference.

@@ -131,6 +131,7 @@ static int sleep_unless_stopped(struct rq_wait *wait, uint64_t deadline)
 {
     struct rq_strand *strand = wait->strand;
     rq_scope *scope = scope_for_wait(strand);
+    bool scope_expires_first = scope->deadline < deadline;
     int cause = 0;
     if (scope->kind != RQ_SCOPE_FIXED) {
         if (strand->listens_to != scope)
@@ -142,9 +143,11 @@ static int sleep_unless_stopped(struct rq_wait *wait, uint64_t deadline)
     if (rq_unlikely(strand->context && !rq_load_relaxed(&strand->context->scope)) && !cause)
         cause = rq_stop_cause(strand); /* of its other stops, only those that have come count */
     int err = cause && rq_park_claim(strand, 0, cause) ? -cause : sleep_unless_over(wait, deadline);
-    /* Only a wait's own alarm may claim it with ETIMEDOUT, so a canceller never does. */
-    if (err == -ECANCELED && atomic_load(&scope->cause) == ETIMEDOUT)
-        err = -ETIMEDOUT;
+    /* A canceller and the scope's deadline race for the wait, and the scope knows which was first.
+     */
+    bool is_stopped = err == -ECANCELED || (err == -ETIMEDOUT && scope_expires_first);
+    if (rq_unlikely(is_stopped) && (cause = rq_scope_cause(scope)))
+        err = -cause;
     if (!strand->is_fiber && strand->listens_to)
         rq_strand_unlisten(strand);
     return err;
