@@ -54,16 +54,17 @@ static RQ_NOINLINE void take_turns(struct worker *self)
 }
 
 /* The task's frames are still in use: reports read them, and other tasks may hold their addresses.
- * So the thread must not end. It moves below them, and counts as a task that waits for ever. */
+ * So the thread must not end. It moves below them before it calls anything, and counts as a task
+ * that waits for ever. */
 static RQ_NOINLINE void stay_after_exit(void *worker)
 {
     struct rq_strand *strand = rq_current_strand();
-    if (rq_worker_of(strand) != worker) /* this is a forked child, whose thread is meant to end */
-        return;
     uintptr_t here = (uintptr_t)__builtin_frame_address(0), innermost = (uintptr_t)strand->context;
     void *skipped =
         __builtin_alloca(!strand->stack_order && innermost ? here - innermost + 4096 : 1);
     __asm__ volatile("" : : "r"(skipped) : "memory");
+    if (rq_worker_of(strand) != worker) /* this is a forked child, whose thread is meant to end */
+        return;
     rq_store_relaxed(&strand->watch->waits_for, "nothing: it has ended its thread");
     rq_worker_step_aside(strand);
     rq_log("a task has ended its thread, so it will never finish; its class has another worker");
