@@ -166,8 +166,8 @@ RQ_API int rq_queue_drain(rq_queue *queue, uint64_t deadline_ns);
 
 /**
  * As rq_queue_drain(), but no task that is submitted meanwhile starts before this call returns.
- * Such tasks count as delayed, and then start in their usual order. An earlier task that waits for
- * one of them waits until @p deadline_ns.
+ * Such tasks count as delayed, can expire meanwhile, and then start in their usual order. An
+ * earlier task that waits for one of them to run waits until @p deadline_ns.
  * Blocking: until the earlier tasks have their outcomes, or @p deadline_ns.
  * Return: 0           their writes are visible to the caller
  *         -ETIMEDOUT  some are unfinished; none was cancelled

@@ -28,8 +28,8 @@ enum lane {
 
 /*  DELAYED --due--> READY --a worker, or a free slot of an eager queue--> TAKEN --> its outcome
  *     +---------------+----------------cancelled or expired----------------^
- * A delayed task is among the deadlines, or held by a barrier. A ready one is in its lane, and
- * among the deadlines too if it can expire. */
+ * A delayed task is among the deadlines, or held by a barrier. A ready one is in its lane. One that
+ * is held or ready is among the deadlines too if it can expire. */
 enum task_state {
     DELAYED,
     READY,
@@ -68,12 +68,14 @@ struct rq_task {
     atomic_uint status;       /* [A] */
     _Atomic uint8_t state;    /* [A] written under the lock */
     uint8_t qos;              /* [C] */
-    uint8_t boost : 7;        /* [H] the best class that has waited for it, or 0 */
+    uint8_t boost : 6;        /* [H] the best class that has waited for it, or 0 */
+    uint8_t is_held : 1;      /* [H] it is in the extension's .held */
     uint8_t has_slot : 1;     /* [H] it is in the queue's .with_slot */
     uint8_t : 0;              /* keeps writes to those from touching the next */
     uint8_t lane : 2, at_head : 1, has_handle : 1, has_extension : 1, has_name : 1; /* [C] */
     rq_queue *queue; /* [C] or NULL; with a handle, this counts in the queue's .references */
     union {
+        uint64_t due_at;       /* [H] while .is_held, when its node has the time of its expiry */
         uint64_t posts_before; /* [H] while READY: its place among the plain posts */
         const void *dropper;   /* [H] while TAKEN: the context that will drop it, or NULL */
         struct {

@@ -119,11 +119,29 @@ static void add_deadline(rq_queue *queue, struct rq_task *task)
     rq_heap_add(&extension->deadlines, &task->node);
 }
 
+static void add_expiry(rq_queue *queue, struct rq_task *task)
+{
+    if ((task->node.time = expiry_of(task)) != RQ_FOREVER)
+        add_deadline(queue, task);
+}
+
 static void fall_due(rq_queue *queue, struct rq_task *task)
 {
     make_ready(queue, task);
-    if ((task->node.time = expiry_of(task)) != RQ_FOREVER)
-        add_deadline(queue, task);
+    add_expiry(queue, task);
+}
+
+static void hold(rq_queue *queue, struct rq_task *task)
+{
+    rq_list_append(&queue->extension->held, &task->link);
+    task->is_held = true;
+    task->due_at = task->node.time;
+    add_expiry(queue, task);
+}
+
+static bool awaits_due_time(const struct rq_task *task)
+{
+    return state_of(task) == DELAYED && !task->is_held;
 }
 
 void rq_admit(rq_queue *queue, struct rq_list arrivals)
@@ -162,7 +180,7 @@ int rq_enqueue(rq_queue *queue, struct rq_task *task, uint64_t delay_ns, uint64_
     }
 
     if (held)
-        rq_list_append(&queue->extension->held, &task->link);
+        hold(queue, task);
     else if (delay_ns)
         add_deadline(queue, task);
     else
@@ -177,8 +195,9 @@ void rq_take(rq_queue *queue, struct rq_task *task)
         rq_list_remove(&queue->lanes[task->lane], &task->link);
         queue->ready_records--;
         count_boost(queue, task, -1);
-    } else if (has_barrier(queue) && !rq_heap_has(&task->node)) {
+    } else if (task->is_held) {
         rq_list_remove(&queue->extension->held, &task->link);
+        task->is_held = false;
     }
     if (rq_heap_has(&task->node))
         rq_heap_remove(&queue->extension->deadlines, &task->node);
@@ -203,7 +222,7 @@ void rq_each_delayed(rq_queue *queue, record_visitor visit, void *context)
     for (struct rq_heap_node *node = queue->extension->deadlines.root; node;
          node = rq_heap_walk(node)) {
         struct rq_task *task = rq_container_of(node, struct rq_task, node);
-        if (state_of(task) == DELAYED)
+        if (awaits_due_time(task))
             rq_list_prepend(&found, &task->link);
     }
     rq_list_each (link, &found)
@@ -227,8 +246,14 @@ void rq_boost(rq_queue *queue, struct rq_task *task, rq_qos qos)
 
 void rq_lift_barrier(rq_queue *queue)
 {
-    rq_list_each (link, &queue->extension->held)
-        add_deadline(queue, task_of(link));
+    rq_list_each (link, &queue->extension->held) {
+        struct rq_task *task = task_of(link);
+        if (rq_heap_has(&task->node))
+            rq_heap_remove(&queue->extension->deadlines, &task->node);
+        task->is_held = false;
+        task->node.time = task->due_at;
+        add_deadline(queue, task);
+    }
     queue->extension->held.first = NULL;
     queue->extension->has_barrier = false;
     catch_up(queue);
@@ -248,7 +273,7 @@ uint64_t rq_pass_deadlines(rq_queue *queue)
     uint64_t now = rq_now();
     while (rq_heap_earliest(&extension->deadlines) <= now) {
         struct rq_task *task = rq_container_of(extension->deadlines.root, struct rq_task, node);
-        if (state_of(task) == DELAYED) {
+        if (awaits_due_time(task)) {
             rq_heap_remove(&extension->deadlines, &task->node);
             fall_due(queue, task);
         } else {

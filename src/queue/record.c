@@ -31,6 +31,7 @@ struct rq_task *rq_record_new(rq_queue *queue, struct rq_post post, const rq_tas
     rq_store_relaxed(&task->state, DELAYED);
     task->qos = opts->qos || !queue ? opts->qos : queue->usual_qos;
     task->boost = 0;
+    task->is_held = false;
     task->has_slot = false;
     task->lane = queue && queue->serial ? LANE_NORMAL : LANE_NORMAL - opts->priority;
     task->at_head = opts->at_head;

@@ -78,13 +78,12 @@ void rq_task_hasten(rq_task *task)
 {
     rq_queue *queue = task->queue;
     rq_queue_lock(queue);
-    if (state_of(task) == DELAYED) {
-        bool has_deadline = rq_heap_has(&task->node); /* or a barrier holds it */
-        if (has_deadline)
-            rq_heap_remove(&queue->extension->deadlines, &task->node);
+    if (task->is_held) {
+        task->due_at = rq_min(task->due_at, rq_now());
+    } else if (state_of(task) == DELAYED) {
+        rq_heap_remove(&queue->extension->deadlines, &task->node);
         task->node.time = rq_min(task->node.time, rq_now());
-        if (has_deadline)
-            rq_heap_add(&queue->extension->deadlines, &task->node);
+        rq_heap_add(&queue->extension->deadlines, &task->node);
         catch_up(queue);
     }
     rq_queue_unlock(queue);

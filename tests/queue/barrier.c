@@ -83,6 +83,36 @@ static void a_task_of_a_cancelled_scope_is_dropped_and_not_held(void)
     assert_string_equal(ran(), "");
 }
 
+static void a_held_task_is_dropped_at_its_scopes_deadline(void)
+{
+    rq_queue *queue = QUEUE(.on_drop = note_drop);
+    rq_task *earlier = SUBMIT(queue, note_run, "-", .delay_ns = AN_HOUR);
+    rq_queue *waiter = raise_barrier(queue);
+    rq_scope *soon, *late;
+    assert_ok(rq_scope_create(&late, &(rq_scope_opts){.deadline_ns = rq_after(AN_HOUR)}));
+    POST(queue, note_run, "a", .scope = late);
+    post(queue, note_run, "b");
+    POST(queue, note_run, "y", .scope = late, .name = "unwanted");
+    uint64_t deadline = rq_after(RQ_MS(20));
+    assert_ok(rq_scope_create(&soon, &(rq_scope_opts){.deadline_ns = deadline}));
+    rq_task *task = SUBMIT(queue, note_run, "x", .scope = soon);
+
+    assert_ok(rq_scope_wait(soon, patiently()));
+    assert_true(rq_now() >= deadline);
+    assert_int_equal(outcome(task), RQ_TASK_EXPIRED);
+    assert_int_equal(rq_queue_cancel_named(queue, "unwanted"), 1);
+    assert_string_equal(ran(), "");
+
+    assert_ok(rq_task_cancel(earlier));
+    rq_task_release(earlier);
+    destroy(waiter);
+    destroy(queue);
+    assert_string_equal(ran(), "ab");
+    assert_string_equal(dropped(), "xy-");
+    rq_scope_destroy(soon);
+    rq_scope_destroy(late);
+}
+
 static void destroying_the_queue_drops_held_tasks(void)
 {
     rq_queue *queue = QUEUE(.on_drop = note_drop);
@@ -144,6 +174,7 @@ int main(void)
         ringq_test(a_barrier_that_times_out_is_lifted),
         ringq_test(a_held_task_can_expire),
         ringq_test(a_task_of_a_cancelled_scope_is_dropped_and_not_held),
+        ringq_test(a_held_task_is_dropped_at_its_scopes_deadline),
         ringq_test(destroying_the_queue_drops_held_tasks),
         ringq_test(promise_8_a_task_cannot_wait_at_its_own_queues_barrier),
         ringq_test(racing_barriers_keep_a_serial_queues_order),
