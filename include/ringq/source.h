@@ -45,7 +45,9 @@ typedef struct rq_source_opts {
     rq_qos qos;
     /**
      * Called once with the source's argument when it ends, after the last call has returned. The
-     * queue's `on_drop` is not. It runs on a worker, or on the thread that ends the source.
+     * queue's `on_drop` is not. It runs on a worker, or on the thread that ends the source. It is
+     * one of the queue's callbacks, so rq_queue_destroy() waits for it, and it cannot drain the
+     * queue.
      */
     rq_fn on_end;
     /** It is work of this scope until `on_end` has returned, and its calls stop with it. */

@@ -17,7 +17,7 @@ void rq_series_release(struct rq_series *series)
 static void call_on_end(const struct rq_series *series)
 {
     struct rq_context context;
-    rq_context_enter_callback(&context, NULL);
+    rq_context_enter_callback(&context, series->queue);
     context.counts_in = series->scope;
     series->on_end(series->arg);
     rq_context_leave(&context);
@@ -58,6 +58,11 @@ static enum reason reason_for(int err)
  * since that would stop the tasks that the call has spawned. */
 static void end(struct rq_series *series, enum reason reason)
 {
+    /* The queue's destruction must wait for `on_end`. Until the series is unlocked, its tick or its
+     * feeder holds that up. */
+    bool pins = series->on_end && !rq_is_within(series->queue);
+    if (pins)
+        rq_queue_pin(series->queue);
     rq_task *tick = series->tick;
     series->tick = NULL;
     series->stopped = true;
@@ -73,6 +78,8 @@ static void end(struct rq_series *series, enum reason reason)
         call_on_end(series);
     announce_end(series);
     rq_scope_end_work_and_wake(series->scope);
+    if (pins && series->generation == rq_runtime.generation) /* `on_end` may have forked */
+        rq_queue_unpin(series->queue);
     rq_series_release(series);
 }
 

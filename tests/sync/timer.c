@@ -159,6 +159,49 @@ static void destroying_the_queue_ends_it(void)
     finish(queue);
 }
 
+static struct gate destroyed;
+
+static void destroy_own_queue(void *queue)
+{
+    destroy(queue);
+}
+
+static void on_destroyed_comes_after_an_on_end_on_another_thread(void)
+{
+    rq_queue *queue = QUEUE(.on_destroyed = open_gate, .context = &destroyed);
+    rq_timer_opts opts = {.delay_ns = AN_HOUR, .on_end = hold_blocked};
+    assert_ok(rq_timer_start(queue, do_nothing, &hold, &opts, &timer));
+    struct user_thread stopper;
+    start_thread(&stopper, stop_timer, NULL);
+    gate_wait(&hold.started);
+
+    /* A destroy from an `on_drop` does not wait, and leaves the rest to the cancel around it. */
+    POST(queue, do_nothing, queue, .delay_ns = AN_HOUR, .on_drop = destroy_own_queue);
+    assert_int_equal(rq_queue_cancel_all(queue), 1);
+    bool was_early = gate_is_open(&destroyed);
+    gate_open(&hold.release);
+    join_thread(&stopper);
+    assert_false(was_early);
+    gate_wait(&destroyed);
+    rq_timer_release(timer);
+}
+
+static void destroy_before_on_destroyed(void *queue)
+{
+    destroy(queue);
+    assert_false(gate_is_open(&destroyed));
+}
+
+static void on_end_can_destroy_the_queue(void)
+{
+    rq_queue *queue = QUEUE(.on_destroyed = open_gate, .context = &destroyed);
+    rq_timer_opts opts = {.delay_ns = AN_HOUR, .on_end = destroy_before_on_destroyed};
+    assert_ok(rq_timer_start(queue, do_nothing, queue, &opts, &timer));
+    stop_timer(NULL);
+    gate_wait(&destroyed);
+    rq_timer_release(timer);
+}
+
 static void cancelling_its_task_ends_it(void)
 {
     rq_queue *queue = new_queue(NULL);
@@ -340,6 +383,8 @@ int main(void)
         ringq_test(stop_waits_for_the_call_in_progress),
         ringq_test(a_task_of_the_same_queue_stops_it_and_frees_its_place),
         ringq_test(destroying_the_queue_ends_it),
+        ringq_test(on_destroyed_comes_after_an_on_end_on_another_thread),
+        ringq_test(on_end_can_destroy_the_queue),
         ringq_test(cancelling_its_task_ends_it),
         ringq_test(it_keeps_its_place_in_a_full_queue),
         ringq_test(it_ends_with_a_full_queue),
