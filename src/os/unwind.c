@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #if RQ_HAS_LIBDW
@@ -18,6 +19,9 @@
 
 /* How long a list of the mapped files is trusted, since another may come to lie where one was. */
 #define TRUSTED_NS RQ_SEC(10)
+
+/* How long the files that libdw has read are taken to be unchanged. A trace asks for many names. */
+#define UNCHANGED_NS RQ_MS(1)
 
 #ifdef __x86_64__
 #define REGISTERS 17
@@ -38,7 +42,7 @@ struct symbol {
 
 struct rq_unwinder {
     Dwfl *dwfl;
-    uint64_t listed_at;
+    uint64_t listed_at, checked_at;
     bool attached;
     const struct rq_stack_copy *stack;
     struct rq_frames *frames;
@@ -70,6 +74,18 @@ static const char *path_to(const char *name)
     return strcmp(name, program) == 0 ? "/proc/self/exe" : name;
 }
 
+/* Return: a value that changes when the file is written or replaced, and is never NULL. */
+static void *stamp_of(const char *name)
+{
+    struct stat status = {0};
+    (void)stat(path_to(name), &status);
+    uint64_t parts[] = {status.st_ino, (uint64_t)status.st_size, rq_from_timespec(status.st_ctim)};
+    uintptr_t stamp = 0;
+    for (size_t i = 0; i < RQ_COUNT(parts); i++)
+        stamp = (stamp + parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return (void *)(stamp | 1); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* libdw's default callback would keep a descriptor open, even across exec. */
 static int map_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                     char **file_name, Elf **elf)
@@ -77,6 +93,7 @@ static int map_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Ad
     int fd = *name == '/' ? open(path_to(name), O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (fd < 0) /* the vDSO, or a deleted file: it reads those from memory */
         return dwfl_linux_proc_find_elf(module, data, name, base, file_name, elf);
+    *data = stamp_of(name);
     if ((*elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL)))
         elf_cntl(*elf, ELF_C_FDREAD);
     close(fd);
@@ -114,8 +131,30 @@ static void list_files(struct rq_unwinder *unwinder)
     unwinder->listed_at = rq_now();
 }
 
+static int stop_if_changed(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr start,
+                           void *unused)
+{
+    (void)module, (void)start, (void)unused;
+    return *data && *data != stamp_of(name) ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+/* libdw keeps what it has read of a file for as long as the name and the addresses stay the same.
+ * Once a library has been unloaded and written over, its mapping is wrong or raises SIGBUS. */
+static void forget_files_if_changed(struct rq_unwinder *unwinder)
+{
+    if (unwinder->foreign || rq_now() - unwinder->checked_at < UNCHANGED_NS)
+        return;
+    if (dwfl_getmodules(unwinder->dwfl, stop_if_changed, NULL, 0)) {
+        dwfl_report_begin(unwinder->dwfl);
+        dwfl_report_end(unwinder->dwfl, NULL, NULL);
+        unwinder->listed_at = 0;
+    }
+    unwinder->checked_at = rq_now();
+}
+
 static void list_files_for(struct rq_unwinder *unwinder, uintptr_t address)
 {
+    forget_files_if_changed(unwinder);
     bool is_cached = unwinder->cache[address % CACHED_SYMBOLS].address == address;
     if (!unwinder->listed_at || rq_now() - unwinder->listed_at > TRUSTED_NS ||
         (!is_cached && !dwfl_addrmodule(unwinder->dwfl, address)))
