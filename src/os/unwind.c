@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -120,12 +121,53 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
     return -1;
 }
 
+static void report_file(Dwfl *dwfl, char **name, uint64_t start, uint64_t end)
+{
+    if (*name)
+        dwfl_report_module(dwfl, *name, start, end);
+    free(*name);
+    *name = NULL;
+}
+
+/* As dwfl_linux_proc_report(), which would take an unwinder's own mapping of a library for the
+ * library's start if no other file lay between them. That mapping is writable; a start is not. */
+static void report_files(Dwfl *dwfl, pid_t pid)
+{
+    char text[32], *line = NULL, *name = NULL;
+    (void)snprintf(text, sizeof text, "/proc/%d/maps", pid);
+    FILE *maps = fopen(text, "re");
+    if (!maps)
+        return;
+    uint64_t low = 0, high = 0;
+    for (size_t room = 0; getline(&line, &room, maps) > 0;) { /* "start-end rw-p ... /name" */
+        line[strcspn(line, "\n")] = '\0';
+        char *rest;
+        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        const char *path = strchr(rest, '/');
+        if (start == getauxval(AT_SYSINFO_EHDR)) {
+            (void)snprintf(text, sizeof text, "[vdso: %d]", pid); /* libdw parses this */
+            path = text;
+        }
+        if (!path)
+            continue;
+        if (!name || strcmp(name, path) != 0) {
+            report_file(dwfl, &name, low, high);
+            name = rest[2] == 'w' ? NULL : strdup(path);
+            low = start;
+        }
+        high = end;
+    }
+    report_file(dwfl, &name, low, high);
+    free(line);
+    (void)fclose(maps);
+}
+
 static void list_files(struct rq_unwinder *unwinder)
 {
     if (unwinder->foreign)
         return;
     dwfl_report_begin(unwinder->dwfl);
-    dwfl_linux_proc_report(unwinder->dwfl, own_pid_in_proc());
+    report_files(unwinder->dwfl, own_pid_in_proc());
     dwfl_report_end(unwinder->dwfl, NULL, NULL);
     memset(unwinder->cache, 0, sizeof unwinder->cache);
     unwinder->listed_at = rq_now();
