@@ -62,17 +62,21 @@ extern char *__cxa_demangle(const char *, char *, size_t *, int *) /* NOLINT */
  */
 static pid_t own_pid_in_proc(void)
 {
-    char number[16] = "";
-    (void)!readlink("/proc/self", number, sizeof number - 1);
-    return (pid_t)strtol(number, NULL, 10);
+    char link[32] = ""; /* "pid/task/tid" */
+    (void)!readlink("/proc/thread-self", link, sizeof link - 1);
+    /* A main thread that has ended shows no file and no memory, so the caller stands in for it. */
+    const char *slash = readlink("/proc/self/exe", &(char){0}, 1) < 0 ? strrchr(link, '/') : NULL;
+    return (pid_t)strtol(slash ? slash + 1 : link, NULL, 10);
 }
 
 /* The kernel keeps the program's file within reach, symbols and all, once it has been replaced. */
 static const char *path_to(const char *name)
 {
     char program[PATH_MAX] = "";
-    (void)!readlink("/proc/self/exe", program, sizeof program - 1);
-    return strcmp(name, program) == 0 ? "/proc/self/exe" : name;
+    const char *link = "/proc/self/exe";
+    if (readlink(link, program, sizeof program - 1) < 0)
+        (void)!readlink(link = "/proc/thread-self/exe", program, sizeof program - 1);
+    return strcmp(name, program) == 0 ? link : name;
 }
 
 /* Return: a value that changes when the file is written or replaced, and is never NULL. */

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -72,10 +73,28 @@ static void a_library_that_is_unloaded_and_written_over_is_read_again(void)
     assert_ok(unlink(path));
 }
 
+static void *report_after_main(void *unused)
+{
+    (void)unused;
+    WAIT_UNTIL(readlink("/proc/self/exe", &(char){0}, 1) < 0);
+    assert_names(report_on(take_the_mutex), "take_the_mutex");
+    _exit(EXIT_SUCCESS);
+}
+
+static void names_outlast_the_main_thread(void)
+{
+    skip_under_tsan("it does not let the main thread end");
+    skip_under_qemu_user("the emulator answers for /proc/self");
+    pthread_t thread;
+    assert_ok(pthread_create(&thread, NULL, report_after_main, NULL));
+    pthread_exit(NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         isolated_test(a_library_that_is_unloaded_and_written_over_is_read_again),
+        isolated_test(names_outlast_the_main_thread),
     };
     return RUN_TESTS(tests);
 }
