@@ -6,6 +6,7 @@
 
 #include "os/descriptor.h"
 #include "os/random.h"
+#include "os/sigpipe.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -90,9 +91,12 @@ static int print_to(int fd, void (*print)(FILE *out))
         close(copy);
         return -ENOMEM;
     }
+    struct rq_sigpipe before = rq_sigpipe_block();
     print(out);
     bool failed = ferror(out);
-    return fclose(out) ? -errno : failed ? -EIO : 0;
+    int err = fclose(out) ? -errno : failed ? -EIO : 0;
+    rq_sigpipe_restore(before, err);
+    return err;
 }
 
 static int copy_over(int fd, int draft)

@@ -189,6 +189,19 @@ static void a_trace_follows_what_standard_output_holds(void)
     assert_int_equal(remove_folder(), 1);
 }
 
+static void a_pipe_that_has_lost_its_reader_raises_no_sigpipe(void)
+{
+    int ends[2];
+    assert_ok(pipe(ends));
+    char name[32];
+    (void)snprintf(name, sizeof name, "/proc/self/fd/%d", ends[1]);
+    (void)signal(SIGPIPE, SIG_DFL);
+    run_a_task(name);
+    close(ends[0]);
+    assert_refused(rq_trace_write(), -EPIPE, "trace");
+    _exit(EXIT_SUCCESS);
+}
+
 static void a_second_process_gets_a_file_of_its_own(void)
 {
     enter_new_folder();
@@ -259,6 +272,7 @@ int main(void)
         isolated_test(the_new_trace_keeps_the_place_the_link_and_the_mode),
         isolated_test(a_trace_is_written_after_the_right_to_its_folder_is_lost),
         isolated_test(a_trace_follows_what_standard_output_holds),
+        isolated_test(a_pipe_that_has_lost_its_reader_raises_no_sigpipe),
         isolated_test(a_second_process_gets_a_file_of_its_own),
         isolated_test(a_signal_has_the_trace_written_while_every_worker_is_stuck),
         isolated_test(a_signal_that_is_unknown_or_taken_is_refused),
