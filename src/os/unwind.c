@@ -125,6 +125,15 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
     return -1;
 }
 
+/* For an address between two files, libdw may give the lower one. */
+static Dwfl_Module *module_at(Dwfl *dwfl, Dwarf_Addr address)
+{
+    Dwfl_Module *module = dwfl_addrmodule(dwfl, address);
+    Dwarf_Addr start = 0, end = 0;
+    dwfl_module_info(module, NULL, &start, &end, NULL, NULL, NULL, NULL);
+    return start <= address && address < end ? module : NULL;
+}
+
 static void report_file(Dwfl *dwfl, char **name, uint64_t start, uint64_t end)
 {
     if (*name)
@@ -203,7 +212,7 @@ static void list_files_for(struct rq_unwinder *unwinder, uintptr_t address)
     forget_files_if_changed(unwinder);
     bool is_cached = unwinder->cache[address % CACHED_SYMBOLS].address == address;
     if (!unwinder->listed_at || rq_now() - unwinder->listed_at > TRUSTED_NS ||
-        (!is_cached && !dwfl_addrmodule(unwinder->dwfl, address)))
+        (!is_cached && !module_at(unwinder->dwfl, address)))
         list_files(unwinder);
 }
 
@@ -265,7 +274,7 @@ static struct symbol look_up(struct rq_unwinder *unwinder, uintptr_t address)
     if (symbol->address == address)
         return *symbol;
     *symbol = (struct symbol){.address = address};
-    Dwfl_Module *module = dwfl_addrmodule(unwinder->dwfl, address);
+    Dwfl_Module *module = module_at(unwinder->dwfl, address);
     if (module) {
         Dwarf_Addr bias = 0;
         dwfl_module_getelf(module, &bias);
@@ -327,7 +336,7 @@ static uint64_t innermost_pc(Dwfl *dwfl, const struct rq_stack_copy *stack)
 #ifdef __aarch64__
     Dwarf_Addr bias;
     Dwarf_Frame *rules = NULL;
-    Dwfl_Module *module = dwfl_addrmodule(dwfl, stack->pc);
+    Dwfl_Module *module = module_at(dwfl, stack->pc);
     Dwarf_CFI *table = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
     if (table && dwarf_cfi_addrframe(table, stack->pc - bias, &rules))
         return rq_strip_signature(stack->registers[30]) - 1;
@@ -372,7 +381,7 @@ static bool unwind(struct rq_unwinder *unwinder)
         unwinder->attached = dwfl_attach_state(unwinder->dwfl, unwinder->machine, own_pid_in_proc(),
                                                &callbacks, unwinder);
     dwfl_getthread_frames(unwinder->dwfl, 1, note_frame, frames);
-    return frames->count && dwfl_addrmodule(unwinder->dwfl, frames->pcs[frames->count - 1]);
+    return frames->count && module_at(unwinder->dwfl, frames->pcs[frames->count - 1]);
 }
 
 void rq_unwinder_unwind(struct rq_unwinder *unwinder, const struct rq_stack_copy *stack,

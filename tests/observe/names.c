@@ -73,6 +73,14 @@ static void a_library_that_is_unloaded_and_written_over_is_read_again(void)
     assert_ok(unlink(path));
 }
 
+static void a_library_that_is_loaded_after_a_report_has_names(void)
+{
+    report_on(take_the_mutex);
+    void *library = dlopen(PLUGINS "/first_task.so", RTLD_NOW);
+    assert_non_null(library);
+    assert_names(report_on(task_of(library)), "first_task");
+}
+
 static void *report_after_main(void *unused)
 {
     (void)unused;
@@ -94,6 +102,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         isolated_test(a_library_that_is_unloaded_and_written_over_is_read_again),
+        isolated_test(a_library_that_is_loaded_after_a_report_has_names),
         isolated_test(names_outlast_the_main_thread),
     };
     return RUN_TESTS(tests);
