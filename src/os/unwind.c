@@ -175,6 +175,8 @@ static void report_files(Dwfl *dwfl, pid_t pid)
     (void)fclose(maps);
 }
 
+static void attach(struct rq_unwinder *unwinder);
+
 static void list_files(struct rq_unwinder *unwinder)
 {
     if (unwinder->foreign)
@@ -182,6 +184,7 @@ static void list_files(struct rq_unwinder *unwinder)
     dwfl_report_begin(unwinder->dwfl);
     report_files(unwinder->dwfl, own_pid_in_proc());
     dwfl_report_end(unwinder->dwfl, NULL, NULL);
+    attach(unwinder); /* or libdw knows no process whose memory has a deleted file */
     memset(unwinder->cache, 0, sizeof unwinder->cache);
     unwinder->listed_at = rq_now();
 }
@@ -358,6 +361,16 @@ static bool set_registers(Dwfl_Thread *thread, void *unwinder)
     return dwfl_thread_state_registers(thread, 0, REGISTERS, registers);
 }
 
+static void attach(struct rq_unwinder *unwinder)
+{
+    static const Dwfl_Thread_Callbacks callbacks = {.next_thread = next_thread,
+                                                    .memory_read = read_word,
+                                                    .set_initial_registers = set_registers};
+    if (!unwinder->attached)
+        unwinder->attached = dwfl_attach_state(unwinder->dwfl, unwinder->machine, own_pid_in_proc(),
+                                               &callbacks, unwinder);
+}
+
 static int note_frame(Dwfl_Frame *frame, void *argument)
 {
     struct rq_frames *frames = argument;
@@ -372,14 +385,9 @@ static int note_frame(Dwfl_Frame *frame, void *argument)
 /* Return: whether the outermost frame that it found is in a file that it knows. */
 static bool unwind(struct rq_unwinder *unwinder)
 {
-    static const Dwfl_Thread_Callbacks callbacks = {.next_thread = next_thread,
-                                                    .memory_read = read_word,
-                                                    .set_initial_registers = set_registers};
     struct rq_frames *frames = unwinder->frames;
     frames->count = frames->reach = 0;
-    if (!unwinder->attached)
-        unwinder->attached = dwfl_attach_state(unwinder->dwfl, unwinder->machine, own_pid_in_proc(),
-                                               &callbacks, unwinder);
+    attach(unwinder);
     dwfl_getthread_frames(unwinder->dwfl, 1, note_frame, frames);
     return frames->count && module_at(unwinder->dwfl, frames->pcs[frames->count - 1]);
 }

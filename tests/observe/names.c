@@ -81,6 +81,15 @@ static void a_library_that_is_loaded_after_a_report_has_names(void)
     assert_names(report_on(task_of(library)), "first_task");
 }
 
+static void a_deleted_library_keeps_its_exported_names(void)
+{
+    skip_under_qemu_user("the kernel has the emulator's view of the memory");
+    close(mkstemp(path));
+    void *library = install_and_load(PLUGINS "/first_task.so");
+    assert_ok(unlink(path));
+    assert_names(report_on(task_of(library)), "first_task");
+}
+
 static void *report_after_main(void *unused)
 {
     (void)unused;
@@ -103,6 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         isolated_test(a_library_that_is_unloaded_and_written_over_is_read_again),
         isolated_test(a_library_that_is_loaded_after_a_report_has_names),
+        isolated_test(a_deleted_library_keeps_its_exported_names),
         isolated_test(names_outlast_the_main_thread),
     };
     return RUN_TESTS(tests);
