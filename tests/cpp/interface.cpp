@@ -273,6 +273,28 @@ void a_select_calls_one_handler_and_keeps_what_it_did_not_send()
     assert_true(*out.receive() == text);
 }
 
+void a_select_offers_one_value_to_several_channels()
+{
+    rq::channel<token> first(1), second(1);
+    token value;
+    auto offer = [&] {
+        value = make_token();
+        return rq::select(0s, rq::on_send(first, value, [](rq::status sent) { sent.check(); }),
+                          rq::on_send(second, value, [](rq::status sent) { sent.check(); }));
+    };
+    for (int i = 0; i < 2; i++) {
+        offer().check();
+        assert_null(value.get());
+    }
+    assert_true(offer().code() == std::errc::timed_out);
+    assert_non_null(value.get());
+    assert_int_equal(alive, 3);
+    assert_non_null(first.receive()->get());
+    assert_non_null(second.receive()->get());
+    value.reset();
+    assert_int_equal(alive, 0);
+}
+
 void a_mistake_throws_and_every_error_names_its_cause()
 {
     rq::queue queue;
@@ -368,6 +390,7 @@ int main()
         TEST(the_standard_guards_take_the_locks),
         TEST(a_channel_owns_exactly_what_was_sent),
         TEST(a_select_calls_one_handler_and_keeps_what_it_did_not_send),
+        TEST(a_select_offers_one_value_to_several_channels),
         TEST(a_mistake_throws_and_every_error_names_its_cause),
         TEST(a_timer_ends_with_its_owner),
         TEST(a_blocking_call_returns_throws_or_is_abandoned),
