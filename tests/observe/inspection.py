@@ -269,7 +269,9 @@ class Inspection(unittest.TestCase):
         with self.stuck() as process:
             process.send_signal(signal.SIGSTOP)
             os.waitid(os.P_PID, process.pid, os.WSTOPPED)
-            self.check_frames(by_name(dump(process.pid))["route"], "plan_route", "deliver")
+            route = by_name(dump(process.pid))["route"]
+            self.check_frames(route, "plan_route", "deliver")
+            self.assertEqual(route["state"], "computing")
             status = Path(f"/proc/{process.pid}/status")
             wait_until(lambda: "T (stopped)" in status.read_text())
             process.send_signal(signal.SIGCONT)

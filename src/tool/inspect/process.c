@@ -152,6 +152,16 @@ static long read_system_call(struct process *process, int outer, uint64_t *sp, u
     return rq_max(number, -1);
 }
 
+static bool is_sleeping(const struct process *process, int outer)
+{
+    char path[48];
+    (void)snprintf(path, sizeof path, "task/%d/status", outer);
+    char *state = value_in(process->dir, path, "State:\t");
+    bool sleeps = state && (*state == 'D' || *state == 'S');
+    free(state);
+    return sleeps;
+}
+
 static bool thread_state(struct target *target, int tid, struct thread_state *state)
 {
     struct process *process = process_of(target);
@@ -162,6 +172,9 @@ static bool thread_state(struct target *target, int tid, struct thread_state *st
     state->cpu_ns = strtoull(text, &rest, 10);
     state->run_delay_ns = strtoull(rest, NULL, 10);
     state->system_call = read_system_call(process, state->tid, &sp, &pc);
+    /* A thread that was stopped as it computed shows the same number as one in a page fault. */
+    if (state->system_call == -1 && !is_sleeping(process, state->tid))
+        state->system_call = NO_SYSTEM_CALL;
     return state->tid;
 }
 
