@@ -109,14 +109,14 @@ class Inspection(unittest.TestCase):
             finally:
                 process.kill()
 
-    def crash(self, process, in_a_task=False):
+    def crash(self, process, order=None):
         """Have the kernel write its core."""
         most = resource.getrlimit(resource.RLIMIT_CORE)[1]
         if Path("/proc/sys/kernel/core_pattern").read_text() != "core\n" or not most:
             self.skipTest("this machine writes no core to a process's own folder")
         resource.prlimit(process.pid, resource.RLIMIT_CORE, (most, most))
-        if in_a_task:
-            process.stdin.write(b"c")
+        if order:
+            process.stdin.write(order)
         else:
             process.send_signal(signal.SIGABRT)
         process.wait()
@@ -181,9 +181,15 @@ class Inspection(unittest.TestCase):
 
     def test_a_core_begins_with_the_task_that_crashed(self):
         with self.stuck() as process:
-            first = dump("--core", self.crash(process, in_a_task=True))["tasks"][0]
+            first = dump("--core", self.crash(process, b"c"))["tasks"][0]
         self.assertEqual(first["function"], "crash")
         self.assertIn("Segmentation fault", first["obstacle"])
+
+    def test_a_core_shows_the_frames_of_a_stack_that_overflowed(self):
+        for order in b"o", b"f":
+            with self.subTest(order), self.stuck() as process:
+                first = dump("--core", self.crash(process, order))["tasks"][0]
+                self.assertEqual(functions(first)[:3], ["descend"] * 3)
 
     def test_a_process_whose_main_thread_has_ended_is_read(self):
         with self.stuck() as process:

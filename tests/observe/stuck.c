@@ -1,7 +1,8 @@
 /* stuck.c - a program with a task stuck in each way, for inspection.py to look into.
  * Usage: stuck IDLE_FIBERS. For each byte of input it prints two counts, and it ends with that.
  * After a "c" a task crashes, after an "m" the main thread ends, and after a "q" queues come and
- * go. A "t" is answered once ringq is stuck in giving back a suspended fiber's unused pages. */
+ * go. A "t" is answered once ringq is stuck in giving back a suspended fiber's unused pages.
+ * After an "o" a task overflows its thread's stack, and after an "f" its fiber's. */
 #include <pthread.h>
 #include <ringq/ringq.h>
 #include <semaphore.h>
@@ -186,6 +187,15 @@ static void crash(void *unused)
     STAY();
 }
 
+static NAMED void descend(void *above)
+{
+    char frame[200];
+    void (*volatile next)(void *) = descend;
+    (void)above;
+    next(frame);
+    STAY();
+}
+
 static void nap(void *unused)
 {
     (void)unused;
@@ -253,6 +263,8 @@ int main(int argc, char **argv)
     for (int order; (order = getchar()) != EOF;) {
         if (order == 'c' || order == 'q')
             submit(new_queue((rq_queue_opts){0}), order == 'c' ? crash : churn, NULL, "ordered");
+        if (order == 'o' || order == 'f')
+            submit(new_queue((rq_queue_opts){.fibers = order == 'f'}), descend, NULL, "ordered");
         if (order == 'm')
             pthread_exit(NULL);
         if (order == 't') {

@@ -126,12 +126,16 @@ static bool thread_state(struct target *target, int tid, struct thread_state *st
 static bool copy_thread(struct target *target, int tid, const struct rq_cpu_context *stack,
                         bool may_stop, struct rq_stack_copy *copy)
 {
-    (void)tid, (void)may_stop;
+    (void)may_stop;
     const struct core *core = core_of(target);
     for (size_t i = 0; i < core->thread_count; i++)
         if (target_copy_thread(target, stack, &core->threads[i].registers, copy))
             return true;
-    return false;
+    /* An overflow takes the thread that crashed below its stack, which still has the frames. */
+    if (!core->signal || core->threads->tid != tid)
+        return false;
+    target_copy_thread(target, stack, &core->threads->registers, copy);
+    return target_copy_stack(target, stack, (uintptr_t)stack->bottom, copy);
 }
 
 static void close_core(struct target *target)
