@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """inspection.py RINGQ SANITIZED_RINGQ STUCK STUCK_FRAMED STRIPPED: try `ringq dump` and `top`."""
 
+import fcntl
 import json
 import os
 import random
@@ -196,6 +197,20 @@ class Inspection(unittest.TestCase):
             process.stdin.write(b"m")
             wait_until(lambda: "Z (zombie)" in Path(f"/proc/{process.pid}/status").read_text())
             self.check_report(dump(process.pid))
+
+    def test_top_goes_on_when_the_main_thread_ends(self):
+        with self.stuck() as process, subprocess.Popen(
+                [RINGQ, "top", "--batch", "--interval", "0.01", str(process.pid)],
+                stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as top:
+            try:
+                top.stdout.readline()
+                process.stdin.write(b"m")
+                wait_until(lambda: "Z (zombie)" in Path(f"/proc/{process.pid}/status").read_text())
+                # This is more than it can have written, or have surveyed, by now.
+                size = fcntl.fcntl(top.stdout, fcntl.F_GETPIPE_SZ) + (32 << 10)
+                self.assertEqual(len(top.stdout.read(size)), size)
+            finally:
+                top.kill()
 
     def test_a_task_is_shown_in_its_own_queue_while_queues_come_and_go(self):
         with self.stuck() as process:

@@ -23,7 +23,7 @@
 struct process {
     struct target target;
     int reader;            /* the thread that it is read through */
-    int dir;               /* that thread's in /proc */
+    int dir;               /* the process's in /proc */
     uint64_t clock_offset; /* of its time namespace from ours */
     bool is_in_namespace;  /* so its threads have other numbers for us */
     struct alias {
@@ -104,10 +104,23 @@ static int outer_tid(struct process *process, int tid)
     return 0;
 }
 
+/* A thread that has ended has no memory, but the others may go on. */
 static size_t read_memory(struct target *target, uint64_t address, void *out, size_t size)
 {
-    ssize_t length = process_vm_readv(process_of(target)->reader, &(struct iovec){out, size}, 1,
-                                      &(struct iovec){(void *)remote(address), size}, 1, 0);
+    struct process *process = process_of(target);
+    const struct iovec to = {out, size}, from = {(void *)remote(address), size};
+    ssize_t length = process_vm_readv(process->reader, &to, 1, &from, 1, 0);
+    DIR *threads = length < 0 && errno == ESRCH ? open_threads(process) : NULL;
+    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+        if (*entry->d_name == '.')
+            continue;
+        process->reader = (int)strtol(entry->d_name, NULL, 10);
+        if ((length = process_vm_readv(process->reader, &to, 1, &from, 1, 0)) >= 0 ||
+            errno != ESRCH)
+            break;
+    }
+    if (threads)
+        closedir(threads);
     return length < 0 ? 0 : (size_t)length;
 }
 
@@ -272,9 +285,11 @@ static uint64_t clock_offset_in(int dir, const char *path)
 }
 
 /* A line is "START-END rwxp OFFSET DEVICE INODE PATH". Return: 0 or an errno value. */
-static int list_mappings(struct process *process)
+static int list_mappings(struct process *process, int reader)
 {
-    FILE *maps = open_in(process->dir, "maps");
+    char name[48];
+    (void)snprintf(name, sizeof name, "task/%d/maps", process->reader = reader);
+    FILE *maps = open_in(process->dir, name);
     if (!maps)
         return errno;
     char *line = NULL, *at;
@@ -298,24 +313,17 @@ static int list_mappings(struct process *process)
     return is_read || errno == EFAULT ? 0 : errno;
 }
 
-static int read_through(struct process *process, int tid)
-{
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/%d", process->reader = tid);
-    if (process->dir >= 0)
-        close(process->dir);
-    process->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return process->dir < 0 ? errno : list_mappings(process);
-}
-
 /* A main thread that has ended has no memory, but the other threads go on. */
 static int read_through_first_alive(struct process *process)
 {
-    int err = read_through(process, process->target.pid);
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d", process->target.pid);
+    process->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int err = process->dir < 0 ? errno : list_mappings(process, process->target.pid);
     DIR *threads = err == ESRCH ? open_threads(process) : NULL;
     for (struct dirent *entry; threads && err == ESRCH && (entry = readdir(threads));)
         if (*entry->d_name != '.')
-            err = read_through(process, (int)strtol(entry->d_name, NULL, 10));
+            err = list_mappings(process, (int)strtol(entry->d_name, NULL, 10));
     if (threads)
         closedir(threads);
     return err;
@@ -340,7 +348,9 @@ struct target *process_open(int pid)
         return NULL;
     }
     process->is_in_namespace = inner_tid(process, pid);
-    process->clock_offset = clock_offset_in(process->dir, "timens_offsets") -
-                            clock_offset_in(AT_FDCWD, "/proc/self/timens_offsets");
+    char offsets[48];
+    (void)snprintf(offsets, sizeof offsets, "/proc/%d/timens_offsets", process->reader);
+    process->clock_offset =
+        clock_offset_in(AT_FDCWD, offsets) - clock_offset_in(AT_FDCWD, "/proc/self/timens_offsets");
     return &process->target;
 }
