@@ -279,6 +279,13 @@ class Inspection(unittest.TestCase):
             core = self.crash(process)
         self.check_refusal(["dump", "--core", core], "is not the file that the process had mapped")
 
+    def test_a_file_that_an_unwinder_has_mapped_again_keeps_its_names(self):
+        with self.stuck() as process:
+            process.stdin.write(b"u")
+            process.stdout.readline()
+            self.check_report(dump(process.pid))
+            self.check_report(dump("--core", self.crash(process)))
+
     def test_a_process_in_a_container_is_read_from_outside(self):
         unshare = ["unshare", "--pid", "--fork", "--kill-child"]
         if run(*unshare, "true", check=False).returncode:

@@ -2,7 +2,9 @@
  * Usage: stuck IDLE_FIBERS. For each byte of input it prints two counts, and it ends with that.
  * After a "c" a task crashes, after an "m" the main thread ends, and after a "q" queues come and
  * go. A "t" is answered once ringq is stuck in giving back a suspended fiber's unused pages.
- * After an "o" a task overflows its thread's stack, and after an "f" its fiber's. */
+ * After an "o" a task overflows its thread's stack, and after an "f" its fiber's. After a
+ * "u" its file is mapped a second time. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <ringq/ringq.h>
 #include <semaphore.h>
@@ -216,6 +218,15 @@ static void churn(void *unused)
     }
 }
 
+/* An unwinder's copy of a file can come to lie just before the file itself. */
+static void map_a_copy(void)
+{
+    void *below = (void *)((uintptr_t)&ledger / 2); /* NOLINT(performance-no-int-to-ptr) */
+    int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    must(fd < 0 || mmap(below, 16 << 10, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0) == MAP_FAILED);
+    close(fd);
+}
+
 static void start_work(void)
 {
     must(rq_timer_start(new_queue((rq_queue_opts){.name = "clock"}), pay, NULL,
@@ -265,6 +276,8 @@ int main(int argc, char **argv)
             submit(new_queue((rq_queue_opts){0}), order == 'c' ? crash : churn, NULL, "ordered");
         if (order == 'o' || order == 'f')
             submit(new_queue((rq_queue_opts){.fibers = order == 'f'}), descend, NULL, "ordered");
+        if (order == 'u')
+            map_a_copy();
         if (order == 'm')
             pthread_exit(NULL);
         if (order == 't') {

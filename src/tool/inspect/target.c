@@ -72,11 +72,14 @@ static struct mapping *mapping_at(const struct target *target, uint64_t address)
 }
 
 /* Whether @mapping is a later part of the same file as the one before it. In a small file, several
- * parts can begin at offset 0. */
+ * parts can begin at offset 0, and the writable ones come last. A writable one before them is the
+ * copy that the target's own unwinder has mapped. */
 static bool continues(const struct target *target, const struct mapping *mapping)
 {
     return mapping != target->mappings && mapping != target->mappings + target->mapping_count &&
-           !strcmp(mapping[-1].path, mapping->path) && (mapping->offset || !mapping[-1].offset);
+           !strcmp(mapping[-1].path, mapping->path) &&
+           (mapping->offset ||
+            (!mapping[-1].offset && (mapping->may_be_written || !mapping[-1].may_be_written)));
 }
 
 /* The vDSO has no file, and a deleted one may be out of reach. Their mapped parts still have the
