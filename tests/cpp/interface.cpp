@@ -235,7 +235,7 @@ void a_channel_owns_exactly_what_was_sent()
         numbers.close();
     });
     int sum = 0;
-    while (auto number = numbers.receive())
+    while (const auto number = numbers.receive())
         sum += *number;
     assert_int_equal(sum, 5050);
     assert_true(thrown_by<rq::error>([&] { *numbers.receive(); }).code() == std::errc::broken_pipe);

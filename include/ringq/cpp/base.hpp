@@ -74,12 +74,9 @@ public:
 
     T &operator*() & { return *operator->(); }
     T operator*() && { return std::move(*operator->()); }
-    T *operator->()
-    {
-        if (!value_)
-            throw failure();
-        return value_.operator->();
-    }
+    const T &operator*() const & { return *operator->(); }
+    T *operator->() { return value_ ? value_.operator->() : throw failure(); }
+    const T *operator->() const { return value_ ? value_.operator->() : throw failure(); }
 
 private:
     std::optional<T> value_;
