@@ -17,10 +17,43 @@ struct rq_cpu_context {
     unsigned valgrind_id;
 };
 
-/* In switch.S. The first switch to the result of the second calls entry(arg), which must not
- * return. */
-RQ_HIDDEN void rq_switch_stack(void **save, void *to);
+/* In switch.S. The first switch to the result calls entry(arg), which must not return. */
 RQ_HIDDEN void *rq_prepare_stack(void *top, void (*entry)(void *), void *arg);
+
+#ifdef __x86_64__
+
+#define RQ_EIGHT(name, a, b, c, d, e, f, g, h) \
+    name #a, name #b, name #c, name #d, name #e, name #f, name #g, name #h
+#ifdef __AVX512F__
+#define RQ_WIDER_REGISTERS                           \
+    RQ_EIGHT("xmm", 16, 17, 18, 19, 20, 21, 22, 23), \
+        RQ_EIGHT("xmm", 24, 25, 26, 27, 28, 29, 30, 31), RQ_EIGHT("k", 0, 1, 2, 3, 4, 5, 6, 7),
+#else
+#define RQ_WIDER_REGISTERS
+#endif
+#ifdef __APX_F__
+#define RQ_MORE_REGISTERS \
+    RQ_EIGHT("r", 16, 17, 18, 19, 20, 21, 22, 23), RQ_EIGHT("r", 24, 25, 26, 27, 28, 29, 30, 31),
+#else
+#define RQ_MORE_REGISTERS
+#endif
+
+/* A call in all but the instruction. Its return would be on another stack, so the CPU would never
+ * predict that, as it does jumps. The caller must make real calls too, so as to use no red zone. */
+static RQ_ALWAYS_INLINE void rq_switch_stack(void **save, void *to)
+{
+    __asm__ volatile("leaq 1f(%%rip), %%rax; jmp rq_jump_to_stack; 1:"
+                     : "+D"(save), "+S"(to)
+                     :
+                     : "rax", "rcx", "rdx", "r8", "r9", "r10", "r11",
+                       RQ_EIGHT("xmm", 0, 1, 2, 3, 4, 5, 6, 7),
+                       RQ_EIGHT("xmm", 8, 9, 10, 11, 12, 13, 14, 15),
+                       RQ_WIDER_REGISTERS RQ_MORE_REGISTERS "cc", "memory");
+}
+
+#else
+RQ_HIDDEN void rq_switch_stack(void **save, void *to);
+#endif
 
 /* Stand for the calling thread's own stack. */
 void rq_cpu_context_adopt_thread(struct rq_cpu_context *context);

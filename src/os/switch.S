@@ -12,13 +12,17 @@
 #define SAVE(reg) pushq reg; .cfi_adjust_cfa_offset 8; .cfi_rel_offset reg, 0
 #define LOAD(reg) popq reg; .cfi_adjust_cfa_offset -8; .cfi_restore reg
 
-FUNCTION(rq_switch_stack)
+/* It is entered and left by jumps, with the address to go on at in %rax; see cpu_context.h. */
+FUNCTION(rq_jump_to_stack)
+    .cfi_def_cfa_offset 0; .cfi_register %rip, %rax
+    pushq %rax; .cfi_adjust_cfa_offset 8; .cfi_offset %rip, -8
     SAVE(%rbp); SAVE(%rbx); SAVE(%r12); SAVE(%r13); SAVE(%r14); SAVE(%r15)
     movq %rsp, (%rdi)
     movq %rsi, %rsp
     LOAD(%r15); LOAD(%r14); LOAD(%r13); LOAD(%r12); LOAD(%rbx); LOAD(%rbp)
-    ret
-END(rq_switch_stack)
+    popq %rax; .cfi_adjust_cfa_offset -8; .cfi_register %rip, %rax
+    jmp *%rax
+END(rq_jump_to_stack)
 
 FUNCTION(rq_prepare_stack)
     andq $-16, %rdi
