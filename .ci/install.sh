@@ -150,7 +150,7 @@ step_install() {
 step_bare() {
     local dir=${ci_dir:?}/bare report
     configure bare --werror -Dtests=disabled -Dbenchmarks=disabled -Ddefault_library=shared \
-        -Dlibcgroup=disabled -Dlibdw=disabled -Dncurses=disabled
+        -Dlibcgroup=disabled -Dlibdw=disabled -Dncurses=disabled -Db_lto=true
     ninja -C "$dir" --quiet src/tool/ringq docs/examples/watchdog
     [[ $(ldd "$dir/src/libringq.so" "$dir/src/tool/ringq") != *@(libcgroup|libdw|libelf|ncurses)* ]]
     report=$(RINGQ_CGROUP=on "$dir/src/tool/ringq" doctor)

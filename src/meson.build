@@ -164,6 +164,7 @@ ringq_sources = files(
   'sched/core/usage.c',
   'sched/core/wake.c',
   'sched/core/weights.c',
+  'sched/monitor/crowding.c',
   'sched/monitor/deadlock.c',
   'sched/monitor/demotion.c',
   'sched/monitor/inheritance.c',
@@ -216,7 +217,8 @@ ringq_private_deps = [libcgroup_dep, libdw_dep, liburing_dep]
 
 ringq_lib = library('ringq', ringq_sources, uring_sources,
   include_directories: [public_include, include_directories('.', '..')],
-  c_args: library_args + hostile_args + coverage_args + ['-fno-semantic-interposition'],
+  # no-lto: a fiber changes threads, so no thread-local's address may be kept across files' calls.
+  c_args: library_args + hostile_args + coverage_args + ['-fno-semantic-interposition', '-fno-lto'],
   # nodelete: workers may still be running the library's code after dlclose().
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions',
               '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map'],

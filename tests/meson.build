@@ -37,6 +37,12 @@ foreach source : ['fiber.c', 'fiber_exceptions.cpp', 'fiber_stacks.c', 'fiber_wa
   test(topic, program, suite: 'sync', timeout: 300)
 endforeach
 
+# It has a copy of the rule, to give it loads that no machine's noise can change.
+test('crowding', executable('runtime_crowding', 'runtime/crowding.c',
+    '../src/sched/monitor/crowding.c', include_directories: '../src',
+    dependencies: native_support_dep),
+  suite: 'runtime')
+
 # It stands in for a sanitizer, so it cannot be linked with one.
 if get_option('b_sanitize') == 'none'
   test('fiber_sanitizer', executable('sync_fiber_sanitizer', 'sync/fiber_sanitizer.c',

@@ -14,6 +14,7 @@
 
 /* Fairness. A worker looks for other work this often, which costs about as much as one task. */
 #define RQ_TASKS_PER_SLICE RQ_TUNED(256, 4)
+#define RQ_IO_CALLS_PER_SLICE RQ_TUNED(64, 4)
 #define RQ_TURNS_BETWEEN_FAIR_ONES RQ_TUNED(64, 4)
 
 /* The most that is done under one hold of a lock, so that nobody waits long for it. */
@@ -73,6 +74,17 @@
 /* A task that has used this much CPU time may be joined by another worker. So may all of a class's
  * tasks, if work has waited this long and no worker has come for any. */
 #define RQ_LONG_TASK_NS RQ_MS(6)
+
+/* See crowding.h. Cache misses cannot be most of an operation that takes a worker longer than the
+ * first, and no worker alone is as quick as the second. One must beat all by the factor. */
+#define RQ_TINY_OPERATION_NS RQ_TUNED(RQ_US(2), RQ_MS(1))
+#define RQ_LEAST_OPERATION_NS 10
+#define RQ_ALONE_GAINS RQ_TUNED(1.25, 0.8)
+
+/* The time between two such trials starts at the first, and grows while they change nothing. It
+ * ends at the second for each worker in use, so trials cost under half a percent. */
+#define RQ_LEAST_REST_NS RQ_TUNED(RQ_MS(8), RQ_MS(1))
+#define RQ_MOST_REST_NS RQ_TUNED(RQ_MS(256), RQ_MS(4))
 
 /* Asking the kernel about a worker takes about 10 us. In one tick the supervisor asks about this
  * many of a class that may have become blocked, and this many that may no longer be. */

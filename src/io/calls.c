@@ -134,7 +134,7 @@ static bool advance(struct call *call, size_t count)
     call->file.last_events = 0;
     if (!rq_transfer_advance(transfer, count))
         return false;
-    rq_yield_if_due(); /* a quick peer could keep one long call going */
+    rq_yield_if_due(RQ_IO_CALLS_PER_SLICE); /* a quick peer could keep one long call going */
     return transfer->kind == RQ_WRITE_FILE || (!rq_has_passed(call->deadline) && !stop_error());
 }
 
@@ -216,7 +216,10 @@ static ssize_t run(struct call *call, int saved_errno)
         result = perform(call);
     rq_open_file_release(file);
     if (!call->waits)
-        rq_yield_if_due(); /* or a task whose data is always there would keep its worker for good */
+        rq_yield_if_due(RQ_IO_CALLS_PER_SLICE); /* or a task whose data is always there would keep
+                                                   its worker for good */
+    else if (rq_on_fiber())
+        rq_count_operation(rq_current_worker());
     errno = saved_errno;
     return explain(result);
 }
@@ -273,7 +276,7 @@ static ssize_t use_socket(struct call *call, int flags, int saved_errno)
         int result = stop_error();
         if (!result)
             result = rq_transfer_try(&call->transfer, fd);
-        rq_yield_if_due();
+        rq_yield_if_due(RQ_IO_CALLS_PER_SLICE);
         errno = saved_errno;
         return explain(result);
     }
@@ -368,7 +371,7 @@ static inline ssize_t use_at(bool reads, int fd, void *buffer, size_t size, int6
         count = rq_file_transfer_at(reads ? RQ_READ_FILE : RQ_WRITE_FILE, fd, buffer, size, offset,
                                     deadline);
     if (count != -EAGAIN)
-        rq_yield_if_due();
+        rq_yield_if_due(RQ_IO_CALLS_PER_SLICE);
     errno = saved_errno;
     return count == -EAGAIN ? use_any_at(reads, fd, buffer, size, offset, deadline)
                             : explain(count);
@@ -429,7 +432,7 @@ static ssize_t send_pieces(struct call *call, struct rq_file *source, int64_t of
         if (call->total < before + (size_t)count || call->total == size ||
             rq_has_passed(call->deadline) || stop_error())
             return result;
-        rq_yield_if_due();
+        rq_yield_if_due(RQ_IO_CALLS_PER_SLICE);
     }
 }
 
@@ -481,7 +484,7 @@ ssize_t rq_sendfile(int out_fd, int in_fd, int64_t *offset, size_t size, uint64_
     ssize_t result = stop_error();
     if (!result)
         result = send_file(&call, in_fd, offset, size);
-    rq_yield_if_due();
+    rq_yield_if_due(RQ_IO_CALLS_PER_SLICE);
     errno = saved_errno;
     return explain(result);
 }

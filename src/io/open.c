@@ -160,7 +160,7 @@ int rq_openat(int dir_fd, const char *path, int flags, mode_t mode, uint64_t dea
     int saved_errno = errno, result = path ? rq_check_stop() : rq_fail(EFAULT, "the path is NULL");
     if (!result && (result = rq_cached_open(dir_fd, path, flags)) == -EAGAIN)
         result = open_slowly(dir_fd, path, flags, mode, deadline_ns);
-    rq_yield_if_due();
+    rq_yield_if_due(RQ_IO_CALLS_PER_SLICE);
     errno = saved_errno;
     return result;
 }

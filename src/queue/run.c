@@ -346,6 +346,8 @@ struct rq_runnable *rq_queue_activate(struct rq_runnable *runnable)
     /* A queue goes solo only with its turn reserved, so not between here and the head's lock. */
     bool ran_solo =
         rq_load_relaxed(&queue->tail.solo) && run_solo(queue, &context, &task, &is_done);
+    if (ran_solo)
+        rq_count_operation(rq_worker_of(strand));
     if (is_done) {
         rq_context_leave(&context);
         return NULL;

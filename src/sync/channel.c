@@ -13,7 +13,7 @@ _Static_assert(offsetof(rq_channel, lock) == 64, "the constants must fill one ca
 
 static inline void copy_item(const rq_channel *channel, void *to, const void *from)
 {
-    if (channel->item_size == sizeof(void *)) /* the usual item, which needs no call */
+    if (rq_likely(channel->item_size == sizeof(void *))) /* the usual item, which needs no call */
         memcpy(to, from, sizeof(void *));
     else if (channel->item_size)
         memcpy(to, from, channel->item_size);
@@ -50,6 +50,8 @@ static inline void pop(rq_channel *channel, void *item)
 static RQ_ALWAYS_INLINE struct rq_channel_waiter *claim(struct rq_list *queue,
                                                         struct rq_wakes *wakes)
 {
+    if (rq_likely(!queue->first))
+        return NULL;
     rq_list_each (link, queue) {
         struct rq_channel_waiter *peer =
             rq_container_of(link, struct rq_channel_waiter, waiter.link);
@@ -74,7 +76,7 @@ static RQ_ALWAYS_INLINE int give(rq_channel *channel, const void *item, struct r
     struct rq_channel_waiter *receiver = claim(&channel->waiters[false], wakes);
     if (receiver)
         copy_item(channel, receiver->item, item);
-    else if (channel->count < channel->capacity)
+    else if (rq_likely(channel->count < channel->capacity))
         push(channel, item);
     else
         return RQ_NOT_READY;
@@ -84,7 +86,7 @@ static RQ_ALWAYS_INLINE int give(rq_channel *channel, const void *item, struct r
 static RQ_ALWAYS_INLINE int take(rq_channel *channel, void *item, struct rq_wakes *wakes)
 {
     struct rq_channel_waiter *sender = claim(&channel->waiters[true], wakes);
-    if (channel->count) {
+    if (rq_likely(channel->count)) {
         pop(channel, item);
         if (sender)
             push(channel, sender->item);

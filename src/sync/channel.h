@@ -43,7 +43,8 @@ enum {
 static inline int rq_channel_check(const rq_channel *channel, const void *item)
 {
     int err = rq_check_object(channel, generation, "channel");
-    return err || item || !channel->item_size ? err : rq_fail(EINVAL, "the item is NULL");
+    return err || rq_likely(item) || !channel->item_size ? err
+                                                         : rq_fail(EINVAL, "the item is NULL");
 }
 
 /* Without the lock. Return: false only if the call would have had to wait just now. */
@@ -56,8 +57,8 @@ static inline bool rq_channel_may_be_ready(const rq_channel *channel, bool sends
 /* What every send, receive and select begins with. Return: 0, or why the caller must not go on. */
 static inline int rq_channel_begin_call(uint64_t deadline)
 {
-    if (deadline)
-        rq_yield_if_due();
+    if (rq_likely(deadline))
+        rq_yield_if_due(RQ_TASKS_PER_SLICE);
     return rq_check_stop();
 }
 

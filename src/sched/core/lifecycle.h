@@ -90,8 +90,8 @@ uint64_t rq_take_cut_off(enum rq_cut_off kind);
 /* Check a caller's @object, whose @field has the runtime's generation at its making. @noun is a
  * literal, such as "queue". Gives 0, -EINVAL or -ESTALE. */
 #define rq_check_object(object, field, noun)                                           \
-    (!(object) ? rq_fail(EINVAL, "the " noun " is NULL")                               \
-     : (object)->field != rq_runtime.generation                                        \
+    (rq_unlikely(!(object)) ? rq_fail(EINVAL, "the " noun " is NULL")                  \
+     : rq_unlikely((object)->field != rq_runtime.generation)                           \
          ? rq_fail(ESTALE, "the " noun " belongs to the process that forked this one") \
          : 0)
 

@@ -65,7 +65,6 @@ struct rq_strand {
     atomic_bool is_fiber; /* it can be suspended; only it writes this, between waits; see stay.c */
     uint8_t qos;          /* the class that it runs in; 0 for the program's threads */
     uint8_t stack_order;  /* a fiber's stack has 2^this bytes; 0 for a thread */
-    uint8_t unwaited_calls;             /* see rq_yield_if_due() */
     _Atomic(struct rq_worker *) worker; /* where it runs or last ran, or NULL */
     struct rq_context *context;         /* the innermost, or NULL */
     struct rq_traced *traced;           /* or NULL */

@@ -117,7 +117,7 @@ static RQ_NOINLINE struct rq_runnable *next_from_class(struct worker *self)
 
 static inline bool owes_fairness(const struct rq_worker *worker)
 {
-    return worker->tick != rq_load_relaxed(&rq_ticker.tick) ||
+    return rq_has_ticked(worker) ||
            rq_load_relaxed(&worker->turns) % RQ_TURNS_BETWEEN_FAIR_ONES == 0;
 }
 

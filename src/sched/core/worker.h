@@ -35,6 +35,7 @@ struct rq_worker {
     unsigned tick;                      /* the supervisor's, when it last looked for other work */
     _Atomic(struct rq_strand *) strand; /* the one that it is on; release */
     _Atomic uint64_t turns;             /* how many runnables it has begun */
+    _Atomic uint64_t operations;        /* tasks, and fibers' calls: others can go between those */
     _Atomic uint64_t helper_turn;       /* the latest of those that was a helper */
     _Atomic uint64_t loose_begun, loose_ended; /* see lifecycle.h */
     _Atomic uint64_t spawned_ended;            /* for statistics */

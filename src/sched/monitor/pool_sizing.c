@@ -9,6 +9,7 @@
 #include "sched/core/cpus.h"
 #include "sched/core/fiber_pool.h"
 #include "sched/core/wake.h"
+#include "sched/monitor/crowding.h"
 #include "sched/monitor/reporter.h"
 #include "sched/monitor/sample.h"
 
@@ -20,6 +21,7 @@ static struct history {
     uint64_t last_task;      /* when one was last seen running or ended */
     int computing;           /* the most workers that have lately been in long tasks at once */
     uint64_t computed_at;
+    struct rq_crowding crowding;
     uint64_t no_thread_since; /* when starting a worker began to fail, or 0 */
     uint64_t no_stack_since, retry_stacks_at;
     uint64_t log_stacks_at, log_limit_at; /* the earliest times for another such line */
@@ -151,7 +153,8 @@ static int lately_computing(struct history *history, int computing, uint64_t now
 static void set_limits(rq_qos qos, const struct rq_census *census, struct rq_pool_counts pool,
                        uint64_t now)
 {
-    int cpus = rq_class_cpus(qos), soft = soft_limit(qos), hard = hard_limit(qos);
+    int cpus = histories[qos].crowding.is_alone ? 1 : rq_class_cpus(qos);
+    int soft = soft_limit(qos), hard = hard_limit(qos);
 
     /* The limits are first worked out without the blocked workers. Where some have just blocked the
      * next ones likely will, so each of those lets in one more. */
@@ -185,6 +188,8 @@ static struct rq_census take_census(rq_qos qos, uint64_t now, uint64_t span)
     if (!pool.has_work || census.has_begun_turn || !history->unserved_since)
         history->unserved_since = pool.has_work ? now : 0;
     rq_store_relaxed(&history->blocked, census.blocked);
+    rq_crowding_tick(&history->crowding, census.has_stuck ? 0 : census.operations, pool.awake, now,
+                     span);
     set_limits(qos, &census, pool, now);
 
     if (pool.awake >= hard_limit(qos) && unserved_for(qos, now) >= LOG_LIMIT_AFTER_NS &&
@@ -224,9 +229,11 @@ struct rq_pool_load rq_pool_size(rq_qos qos, uint64_t now, uint64_t span)
         histories[qos].no_thread_since = 0;
 
     bool backlog = tend_stacks(qos, now) || pool.has_backlog;
+    const struct rq_crowding *crowding = &histories[qos].crowding;
     return (struct rq_pool_load){.active = census.is_active || backlog,
                                  .backlog = backlog,
-                                 .pressed = pool.has_room && census.blocked + census.computing};
+                                 .pressed = (pool.has_room && census.blocked + census.computing) ||
+                                            crowding->is_alone || crowding->is_trial};
 }
 
 void rq_pool_sizing_start(rq_qos qos)

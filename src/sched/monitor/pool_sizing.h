@@ -7,7 +7,7 @@
 struct rq_pool_load {
     bool active;  /* something runs, waits, or has run since the last call */
     bool backlog; /* something waits */
-    bool pressed; /* work waits behind stuck workers, so look again soon */
+    bool pressed; /* work waits behind stuck workers, or could behind a lone one: look again soon */
 };
 
 void rq_pool_sizing_start(rq_qos qos);

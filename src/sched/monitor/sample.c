@@ -59,6 +59,10 @@ static uint64_t read_counters(struct rq_worker *worker, struct rq_census *census
     sample->steps += steps;
     sample->has_switched = sample->strand != strand;
     bool awake = sample->activity == RQ_AWAKE;
+    uint64_t operations = rq_load_relaxed(&worker->operations) - sample->operations;
+    sample->operations += operations;
+    census->operations += operations;
+    census->has_stuck |= awake && !operations;
     census->is_active |= steps || awake;
     census->has_begun_turn |= sample->turns != turns;
     census->has_tasks |=

@@ -12,7 +12,7 @@ struct rq_cpu_mark {
 
 struct rq_sample {
     const struct rq_strand *strand; /* only compared: it may be gone */
-    uint64_t progress, turns;
+    uint64_t progress, turns, operations;
     enum rq_activity activity;
     bool is_blocked;                /* its tasks sleep in the kernel, outside ringq */
     bool counts_as_blocked;         /* it is, and became so in a task */
@@ -31,6 +31,8 @@ struct rq_census {
     int newly_blocked;     /* those of .blocked that were not at the tick before */
     int computing;         /* for long, in one task */
     int computing_helpers; /* those of .computing that came as helpers */
+    uint64_t operations;   /* since the last tick; see rq_worker */
+    bool has_stuck;        /* an awake worker has done none */
     bool is_active;        /* a worker is awake, or has been */
     bool has_tasks;        /* one is awake in a task, or has begun or ended one */
     bool has_begun_turn;

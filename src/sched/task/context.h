@@ -179,7 +179,7 @@ static inline void rq_set_current_scope(struct rq_strand *strand, rq_scope *scop
 static inline int rq_stop_cause_of(const struct rq_context *context)
 {
     rq_scope *scope = atomic_load(&context->scope);
-    if (scope)
+    if (rq_likely(scope))
         return rq_scope_cause(scope);
     return context->stops_of ? rq_stops_cause(context->stops_of(context)) : 0;
 }

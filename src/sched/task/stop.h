@@ -84,7 +84,9 @@ int rq_scope_settle(rq_scope *scope, int cause);
 static inline int rq_scope_cause(rq_scope *scope)
 {
     int cause = rq_load_acquire(&scope->cause); /* pairs with mark() */
-    return cause ? cause : rq_has_passed(scope->deadline) ? rq_scope_settle(scope, ETIMEDOUT) : 0;
+    if (rq_unlikely(cause) || rq_likely(scope->deadline == RQ_FOREVER))
+        return cause;
+    return rq_has_passed(scope->deadline) ? rq_scope_settle(scope, ETIMEDOUT) : 0;
 }
 
 /* Either parent may be NULL. The scope is followed by @extra bytes, and has one reference.

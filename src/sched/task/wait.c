@@ -31,23 +31,26 @@ static inline bool is_excused(const struct rq_wait *wait)
            !rq_load_relaxed(&watch->context)->holds_up_queue;
 }
 
-static inline void before_sleep(const struct rq_wait *wait)
+/* Return: whether it has paused the watch, which the caller must then confirm. */
+static RQ_ALWAYS_INLINE bool before_sleep(const struct rq_wait *wait)
 {
     struct rq_strand *strand = wait->strand;
     struct rq_watch *watch = strand->watch;
     if (!watch)
-        return;
+        return false;
     rq_store_relaxed(&watch->waits_for, wait->what);
     rq_store_relaxed(&watch->waits_at, wait->object);
     uint64_t progress = rq_load_relaxed(&watch->progress);
     if (rq_unlikely(progress != rq_load_relaxed(&watch->waited_in)) && progress % 2)
         note_first_wait(strand);
-    if (is_excused(wait))
+    bool pauses = is_excused(wait);
+    if (pauses)
         rq_watch_pause(watch);
     else if (rq_unlikely(rq_load_relaxed(&watch->input_at) == RQ_RESTART_UNSEEN))
         rq_watch_note_restart(watch);
     if (rq_unlikely(strand->traced))
         rq_trace_suspend(strand->traced, wait->what);
+    return pauses;
 }
 
 static inline void after_sleep(const struct rq_wait *wait)
@@ -95,13 +98,33 @@ RQ_NOINLINE void rq_move_to_owed_class(struct rq_strand *fiber)
     rq_loan_note_place(fiber);
 }
 
-static inline int sleep_until(struct rq_wait *wait, uint64_t deadline)
+/* One fence serves both the scope's canceller and the watchdog. Return: the scope's cause. */
+static inline int become_stoppable(const struct rq_wait *wait, const rq_scope *scope,
+                                   bool is_paused)
 {
     struct rq_strand *strand = wait->strand;
-    before_sleep(wait);
+    if (scope->kind == RQ_SCOPE_FIXED && !is_paused)
+        return 0;
+    /* Then read the cause; pairs with tell_listeners(). */
+    atomic_fetch_or(&strand->park, scope->kind == RQ_SCOPE_FIXED ? 0 : RQ_PARK_STOPPABLE);
+    rq_fence_after_lock();
+    if (is_paused)
+        rq_watch_confirm_pause(strand->watch);
+    return atomic_load(&scope->cause);
+}
+
+/* Unless @scope is fixed, the strand listens to it. */
+static RQ_ALWAYS_INLINE int sleep_until(struct rq_wait *wait, const rq_scope *scope,
+                                        uint64_t deadline)
+{
+    struct rq_strand *strand = wait->strand;
+    if (rq_has_passed(deadline) && rq_park_claim(strand, 0, ETIMEDOUT))
+        return -ETIMEDOUT;
+    int cause = become_stoppable(wait, scope, before_sleep(wait));
     if (wait->awaited)
         rq_awaited_publish(strand, wait->awaited, deadline);
-    int err = rq_park(strand, deadline, wait->waker);
+    int err =
+        cause && rq_park_claim(strand, 0, cause) ? -cause : rq_park(strand, deadline, wait->waker);
     if (wait->awaited)
         rq_awaited_withdraw(strand);
     after_sleep(wait);
@@ -111,15 +134,9 @@ static inline int sleep_until(struct rq_wait *wait, uint64_t deadline)
     return err;
 }
 
-static inline int sleep_unless_over(struct rq_wait *wait, uint64_t deadline)
-{
-    bool is_over = rq_has_passed(deadline) && rq_park_claim(wait->strand, 0, ETIMEDOUT);
-    return is_over ? -ETIMEDOUT : sleep_until(wait, deadline);
-}
-
 /* With no memory for a scope that stands for all the caller's stops, a wait makes do with the one
  * that the task was put in, whose destroy is going to wait for it. */
-static rq_scope *scope_for_wait(struct rq_strand *strand)
+static inline rq_scope *scope_for_wait(struct rq_strand *strand)
 {
     rq_scope *scope = rq_current_scope(strand);
     if (rq_unlikely(!scope))
@@ -127,25 +144,23 @@ static rq_scope *scope_for_wait(struct rq_strand *strand)
     return scope ? scope : &rq_no_scope;
 }
 
-static int sleep_unless_stopped(struct rq_wait *wait, uint64_t deadline)
+static RQ_ALWAYS_INLINE int sleep_unless_stopped(struct rq_wait *wait, uint64_t deadline)
 {
     struct rq_strand *strand = wait->strand;
-    rq_scope *scope = scope_for_wait(strand);
-    bool scope_expires_first = scope->deadline < deadline;
-    int cause = 0;
-    if (scope->kind != RQ_SCOPE_FIXED) {
-        if (strand->listens_to != scope)
-            rq_strand_listen(strand, scope);
-        atomic_fetch_or(&strand->park, RQ_PARK_STOPPABLE); /* pairs with tell_listeners() */
-        cause = atomic_load(&scope->cause);
-        deadline = rq_min(deadline, scope->deadline);
-    }
-    if (rq_unlikely(strand->context && !rq_load_relaxed(&strand->context->scope)) && !cause)
+    bool is_stoppable = wait->flags & RQ_WAIT_STOPPABLE;
+    rq_scope *scope = is_stoppable ? scope_for_wait(strand) : &rq_no_scope;
+    if (rq_unlikely(strand->listens_to != scope) && scope->kind != RQ_SCOPE_FIXED)
+        rq_strand_listen(strand, scope);
+    int cause = rq_load_acquire(&scope->cause);
+    if (is_stoppable && rq_unlikely(strand->context && !rq_load_relaxed(&strand->context->scope)) &&
+        !cause)
         cause = rq_stop_cause(strand); /* of its other stops, only those that have come count */
-    int err = cause && rq_park_claim(strand, 0, cause) ? -cause : sleep_unless_over(wait, deadline);
+    int err = cause && rq_park_claim(strand, 0, cause)
+                  ? -cause
+                  : sleep_until(wait, scope, rq_min(deadline, scope->deadline));
     /* A canceller and the scope's deadline race for the wait, and the scope knows which was first.
      */
-    bool is_stopped = err == -ECANCELED || (err == -ETIMEDOUT && scope_expires_first);
+    bool is_stopped = err == -ECANCELED || (err == -ETIMEDOUT && scope->deadline < deadline);
     if (rq_unlikely(is_stopped) && (cause = rq_scope_cause(scope)))
         err = -cause;
     if (!strand->is_fiber && strand->listens_to)
@@ -155,8 +170,7 @@ static int sleep_unless_stopped(struct rq_wait *wait, uint64_t deadline)
 
 int rq_wait_sleep(struct rq_wait *wait, uint64_t deadline)
 {
-    int err = wait->flags & RQ_WAIT_STOPPABLE ? sleep_unless_stopped(wait, deadline)
-                                              : sleep_unless_over(wait, deadline);
+    int err = sleep_unless_stopped(wait, deadline);
     return rq_likely(!err) || err == -EINTR ? err : rq_wait_explain(err);
 }
 
@@ -180,7 +194,10 @@ int rq_wait_in(struct rq_list *queue, struct rq_lock *lock, struct rq_wait wait,
 void rq_wait_begin_in_kernel(struct rq_wait *wait, const char *what, unsigned flags)
 {
     *wait = (struct rq_wait){.strand = rq_current_strand(), .what = what, .flags = flags};
-    before_sleep(wait);
+    if (before_sleep(wait)) {
+        rq_fence();
+        rq_watch_confirm_pause(wait->strand->watch);
+    }
     rq_worker_step_aside(wait->strand);
 }
 
@@ -194,7 +211,7 @@ void rq_pause_until(uint64_t deadline)
 {
     struct rq_wait wait;
     rq_wait_begin(&wait, "a sleep to end", 0);
-    sleep_unless_over(&wait, deadline);
+    sleep_until(&wait, &rq_no_scope, deadline);
 }
 
 static int sleep_between(uint64_t now, uint64_t end)

@@ -8,6 +8,7 @@
 #define RQ_SCHED_TASK_WAIT_H
 
 #include "base/list.h"
+#include "sched/core/turn.h"
 #include "sched/core/wake.h"
 #include "sched/task/awaited.h"
 
@@ -133,11 +134,17 @@ void rq_move_to_owed_class(struct rq_strand *fiber);
 
 void rq_yield_if_others_wait(struct rq_strand *fiber);
 
-/* For a fiber whose calls have not had to wait: now and then, let other work go first. */
-static inline void rq_yield_if_due(void)
+/* For a fiber whose calls need not wait: let other work go first after so many @calls, and in each
+ * tick. Most calls do not even look. */
+static inline void rq_yield_if_due(unsigned calls)
 {
     struct rq_strand *strand = rq_current_strand();
-    if (rq_unlikely(++strand->unwaited_calls % 64 == 0) && strand->is_fiber)
+    if (rq_unlikely(!strand->is_fiber))
+        return;
+    struct rq_worker *worker = rq_worker_of(strand);
+    uint64_t count = rq_count_operation(worker);
+    if (rq_unlikely(count % rq_min(calls, 16) == 0) &&
+        (count % calls == 0 || rq_has_ticked(worker)))
         rq_yield_if_others_wait(strand);
 }
 

@@ -50,17 +50,6 @@ void rq_watch_note_blame(struct rq_watch *watch)
     rq_alarm_advance(&rq_ticker.run_limits, &watch->alarm, at, true);
 }
 
-void rq_watch_pause(struct rq_watch *watch)
-{
-    if (rq_load_relaxed(&watch->limit_ns)) {
-        rq_store_release(&watch->input_at, RQ_FOREVER);
-        return;
-    }
-    atomic_store(&watch->input_at, RQ_FOREVER); /* then read .flags; pairs with send_report() */
-    if (atomic_load(&watch->flags))
-        rq_watch_clear(watch, RQ_DOING_RESET);
-}
-
 void rq_watch_note_restart(struct rq_watch *watch)
 {
     uint64_t now = rq_watch_clock();

@@ -65,8 +65,18 @@ void rq_watch_note_first_wait(struct rq_watch *watch);
  * such waits until then need not, so a busy lock costs a clock read only a few times a second. */
 void rq_watch_note_blame(struct rq_watch *watch);
 
-/* Around a wait that the process-wide limit does not count. */
-void rq_watch_pause(struct rq_watch *watch);
+/* Before a wait that the process-wide limit does not count: these two, with a full fence between
+ * them. That pairs with send_report(). */
+static inline void rq_watch_pause(struct rq_watch *watch)
+{
+    rq_store_release(&watch->input_at, RQ_FOREVER);
+}
+
+static inline void rq_watch_confirm_pause(struct rq_watch *watch)
+{
+    if (rq_unlikely(atomic_load(&watch->flags)) && !rq_load_relaxed(&watch->limit_ns))
+        rq_watch_clear(watch, RQ_DOING_RESET);
+}
 
 /* Like its start, a task's restart has no time until the supervisor sees the task running, or the
  * task begins a wait that counts. Until then .input_at is one of these, which lie far ahead. */
