@@ -144,13 +144,14 @@ static struct rq_node *take_arrival(struct rq_worker *worker)
 }
 
 /* From the deques in turn, beginning @skip after the worker's own. */
-static struct rq_node *steal(struct rq_worker *worker, unsigned skip)
+static struct rq_node *steal(struct rq_worker *worker, unsigned skip, bool only_near)
 {
     unsigned slots = (unsigned)rq_worker_count(worker->qos);
     for (unsigned i = 0; i < slots; i++) {
         unsigned index = ((unsigned)worker->index + skip + i) % slots;
         struct rq_deque *deque = rq_load_acquire(&rq_steal_pool_of(worker->qos)->deques[index]);
-        if (!deque || !rq_load_relaxed(&deque->count))
+        if (!deque || !rq_load_relaxed(&deque->count) ||
+            (only_near && !rq_worker_is_near(worker, rq_worker_at(worker->qos, (int)index))))
             continue;
         struct rq_node *node = take_from(worker, deque, NULL);
         if (node)
@@ -164,12 +165,16 @@ struct rq_node *rq_steal_pool_take(struct rq_worker *worker, bool fair)
     /* Tasks that spawn their successors would bury all older ones, and a stuck worker's. */
     struct rq_deque *own = rq_deque_of(worker);
     unsigned count = fair && own ? own->fair_takes++ : 0;
-    struct rq_node *node = !fair ? take_newest(own) : count % 2 ? steal(worker, count / 2) : NULL;
+    struct rq_node *node = !fair       ? take_newest(own)
+                           : count % 2 ? steal(worker, count / 2, false)
+                                       : NULL;
     if (!node)
         node = take_arrival(worker);
     if (!node && fair)
         node = take_newest(own);
-    return node ? node : steal(worker, 1);
+    if (!node)
+        node = steal(worker, 1, true);
+    return node ? node : steal(worker, 1, false);
 }
 
 void rq_steal_pools_forget(void)

@@ -55,7 +55,7 @@ static inline bool rq_channel_may_be_ready(const rq_channel *channel, bool sends
 }
 
 /* What every send, receive and select begins with. Return: 0, or why the caller must not go on. */
-static inline int rq_channel_begin_call(uint64_t deadline)
+static RQ_ALWAYS_INLINE int rq_channel_begin_call(uint64_t deadline)
 {
     if (rq_likely(deadline))
         rq_yield_if_due(RQ_TASKS_PER_SLICE);

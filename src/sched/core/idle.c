@@ -39,24 +39,33 @@ static bool may_steal_lone(struct search *search, struct worker *peer)
     return false;
 }
 
+static struct rq_runnable *steal_from(struct worker *self, struct worker *peer)
+{
+    struct rq_chain stolen = rq_run_queue_steal(&peer->queue, RQ_STEAL_AT_ONCE);
+    struct rq_item *first = rq_chain_pop(&stolen);
+    if (stolen.count)
+        rq_run_queue_add(&self->queue, stolen, false);
+    return rq_runnable_of(first);
+}
+
 static struct rq_runnable *steal(struct worker *self, struct search *search)
 {
     struct class *cls = self->cls;
     if (search->suspect && !rq_run_queue_count(&search->suspect->queue))
         search->suspect = NULL;
+    struct worker *far = NULL;
     for (int i = 1, slots = slots_of(cls); i < slots; i++) {
         struct worker *peer = cls->workers[(self->published.index + i) % slots];
         size_t count = rq_run_queue_count(&peer->queue);
         if (!count || (count == 1 && !may_steal_lone(search, peer)))
             continue;
-        struct rq_chain stolen = rq_run_queue_steal(&peer->queue, RQ_STEAL_AT_ONCE);
-        struct rq_item *first = rq_chain_pop(&stolen);
-        if (stolen.count)
-            rq_run_queue_add(&self->queue, stolen, false);
-        if (first)
-            return rq_runnable_of(first);
+        struct rq_runnable *first;
+        if (!rq_worker_is_near(&self->published, &peer->published))
+            far = far ? far : peer;
+        else if ((first = steal_from(self, peer)))
+            return first;
     }
-    return NULL;
+    return far ? steal_from(self, far) : NULL;
 }
 
 static bool keep_looking(const struct search *search, struct rq_spin *spin)
@@ -195,6 +204,16 @@ static void note_turns(struct worker *self, uint64_t now)
         rq_store_relaxed(until, 0);
 }
 
+static void note_cpu(struct worker *self)
+{
+    int cpu = sched_getcpu();
+    unsigned node;
+    rq_store_relaxed(&self->cls->worker_cpu, cpu);
+    if (cpu != self->cpu && !getcpu(NULL, &node))
+        rq_store_relaxed(&self->published.node, RQ_TUNED(node, (unsigned)cpu));
+    self->cpu = cpu;
+}
+
 struct rq_runnable *rq_worker_await_work(struct worker *self)
 {
     struct class *cls = self->cls;
@@ -226,7 +245,7 @@ struct rq_runnable *rq_worker_await_work(struct worker *self)
     }
     rq_spin_end(&spin, true);
     self->busy_since = spin.now;
-    rq_store_relaxed(&cls->worker_cpu, sched_getcpu());
+    note_cpu(self);
 
     /* Pushers have been counting on the searchers. The last one passes that duty on. */
     if (atomic_fetch_sub(&cls->searching, 1) == 1)

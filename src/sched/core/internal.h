@@ -60,6 +60,7 @@ struct worker {
     struct rq_spin_budget spin;
     uint64_t next_look;                /* at its peers' run queues */
     uint64_t busy_since, turns_before; /* the time and .published.turns when it last found work */
+    int cpu;                           /* and the CPU */
     bool polls_first; /* descriptors are likely to be ready when it runs out of work */
     struct rq_watch home_watch;
 

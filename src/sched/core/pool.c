@@ -146,6 +146,7 @@ static struct worker *vacant_slot(struct class *cls)
     *worker =
         (struct worker){.published = {.qos = cls->qos, .index = index, .strand = &worker->home},
                         .cls = cls,
+                        .cpu = -1,
                         .home = {.qos = (uint8_t)cls->qos,
                                  .worker = &worker->published,
                                  .watch = &worker->home_watch,

@@ -47,6 +47,7 @@ struct rq_worker {
     atomic_int tid;          /* 0 without a thread; publishes the next */
     clockid_t cpu_clock;     /* of its thread */
     atomic_bool must_retire; /* the supervisor sets it, then wakes it; pairs with fall_asleep() */
+    atomic_uint node;        /* the NUMA node on which it last found work */
     atomic_uint blocked_by;  /* see rq_loan_for_lock() */
     struct rq_raise raise;
     struct rq_worker_time {
@@ -54,6 +55,12 @@ struct rq_worker {
         _Atomic uint64_t shown; /* readers raise this */
     } cpu, run_delay;           /* see usage.h */
 };
+
+/* A thief looks at these first, since their data is on its own node. */
+static inline bool rq_worker_is_near(const struct rq_worker *worker, const struct rq_worker *peer)
+{
+    return rq_load_relaxed(&peer->node) == rq_load_relaxed(&worker->node);
+}
 
 /* Return: worker number @index of a class, vacant or not; NULL past the last. */
 struct rq_worker *rq_worker_at(rq_qos qos, int index);

@@ -136,7 +136,7 @@ void rq_yield_if_others_wait(struct rq_strand *fiber);
 
 /* For a fiber whose calls need not wait: let other work go first after so many @calls, and in each
  * tick. Most calls do not even look. */
-static inline void rq_yield_if_due(unsigned calls)
+static RQ_ALWAYS_INLINE void rq_yield_if_due(unsigned calls)
 {
     struct rq_strand *strand = rq_current_strand();
     if (rq_unlikely(!strand->is_fiber))
