@@ -57,14 +57,14 @@ executable('bench-hand_pools', 'workloads/common.c', 'workloads/urgent.c', 'pool
   dependencies: threads_dep,
   build_by_default: false)
 
-executable('bench-floor', 'floors/fibers.c', 'floors/identity.c', 'floors/ring.c', 'floors/wheel.c',
-  '../src/os/switch.S',
+executable('bench-floor', 'floors/fibers.c', 'floors/hand_over.c', 'floors/identity.c',
+  'floors/ring.c', 'floors/shares.c', 'floors/wheel.c', '../src/os/switch.S',
   'fibers/waits.c', 'workloads/common.c', 'workloads/latency.c', 'workloads/throughput.c',
   'workloads/timers.c',
   c_args: ['-DBENCH_ADAPTER="adapters/floor.h"', '-DBENCH_FLOOR'],
   include_directories: [public_include, include_directories('../src')],
   link_with: bench_support,
-  dependencies: threads_dep,
+  dependencies: [liburing_dep, threads_dep],
   build_by_default: false)
 
 # The library with a hook at every access, but with none of its own code for the sanitizer.

@@ -131,9 +131,10 @@ MATCH = Beat(0.95)
 HAND = NearHand()
 
 
-def server_row(name: str, summary: str, peers: str, target: Target) -> Row:
+def server_row(name: str, summary: str, peers: str, target: Target,
+               has_floor: bool = False) -> Row:
     return Row(name, summary, frozenset(peers.split()), target,
-               native_only=True, detailed=True)
+               native_only=True, detailed=True, has_floor=has_floor)
 
 
 SERVER_PEERS = "go tokio hand hand_uring"
@@ -176,11 +177,12 @@ SERVERS = (
     server_row("rpc", "256 fibers ask 4 actors, each time with a timeout",
                "go tokio", Beat(2, "tokio")),
     server_row("yield", "1,000 fibers yield", "go tokio", Beat(2, "tokio")),
-    server_row("parked", "50,000 new fibers wait at once", "go tokio", Beat(1, "go")),
+    server_row("parked", "50,000 new fibers wait at once", "go tokio", Beat(1, "go"),
+               has_floor=True),
     server_row("skynet", "a tree of tasks, ten to a parent, adds up its leaves",
                "go rayon", Beat(1, "rayon")),
     server_row("queens", "ten queens, with a task for each placement",
-               "go rayon", Beat(1, "rayon")),
+               "go rayon", Beat(1, "rayon"), has_floor=True),
 )
 
 FIRST = (
@@ -252,7 +254,7 @@ FIRST = (
         ("sort_coarse", "merge sort of 2 million, tasks of 16,384", MATCH),
         ("sort_fine", "the same with tasks of 64", Beat(1)))),
     Row("parallel_for", "short loops over 20,000 numbers",
-        TBB_AND_OPENMP, NO_TARGET, native_only=True),
+        TBB_AND_OPENMP, Beat(1), native_only=True, has_floor=True),
     Row("ping_pong", "two fibers take turns on a mutex and a condition",
         frozenset({"go"}), Beat(1.5), has_floor=True),
     Row("sleepers", "10,000 fibers each sleep 10 ms ten times",
@@ -290,11 +292,12 @@ WIDE = (
     Row("completions", "an event loop keeps 256 tasks in flight",
         frozenset({"libuv"}), Beat(2), native_only=True),
     Row("mixed_delays", "as serial, with a delay of up to 1 ms for every 16",
-        DISPATCH_AND_GO, Beat(2)),
+        DISPATCH_AND_GO, Beat(2), has_floor=True),
     Row("behind_delay", "as serial, while one distant delay waits",
         DISPATCH_AND_GO, Beat(2)),
     *(Row(f"bounded_{size}", f"as serial, waiting for room among {size}",
-          DISPATCH_AND_GO, Beat(2), native_only=True) for size in (16, 1024)),
+          DISPATCH_AND_GO, Beat(2), native_only=True, has_floor=size == 16)
+      for size in (16, 1024)),
     *(Row(f"work_{steps}", f"tasks of about {steps:,} ns on every CPU",
           DISPATCH_AND_GO, Beat(1) if steps <= 1000 else MATCH)
       for steps in (100, 1000, 10000, 100000)),
@@ -306,9 +309,9 @@ WIDE = (
         frozenset({"go"}), Beat(2)),
     Row("mutex", "8 fibers contend for a mutex", frozenset({"go"}), Beat(1)),
     Row("rwlock", "8 fibers share a lock, and write one time in 16",
-        frozenset({"go"}), Beat(1)),
+        frozenset({"go"}), Beat(1), has_floor=True),
     Row("first_task", "from a process's first call until its first task",
-        DISPATCH, Beat(1)),
+        DISPATCH, Beat(1), has_floor=True),
 )
 
 SCALE = tuple(

@@ -106,6 +106,7 @@ static void run_bursts(size_t count)
     free(times);
 }
 
+#ifndef BENCH_FLOOR /* which has its own */
 /* From the process's first call. Loading the library is not counted. */
 static void run_first_task(size_t count)
 {
@@ -115,9 +116,13 @@ static void run_first_task(size_t count)
     event_wait(&finished);
     report_figure((double)(end_time - start) / US);
 }
+#endif
 
 WORKLOADS = {
     {"round_trip", "ns", run_round_trip, 10000},      {"idle_wake", "us(p50)", run_idle_wake, 500},
     {"trickle_cpu", "us/task", run_trickle_cpu, 500}, {"burst_10", "us(p50)", run_bursts, 100},
-    {"burst_1000", "us(p50)", run_bursts, 100},       {"first_task", "us", run_first_task, 1},
+    {"burst_1000", "us(p50)", run_bursts, 100},
+#ifndef BENCH_FLOOR
+    {"first_task", "us", run_first_task, 1},
+#endif
 };
