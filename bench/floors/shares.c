@@ -88,13 +88,16 @@ static void run_queens(size_t trees)
 static size_t loops;
 static APART uint64_t values[LOOP_LENGTH];
 
+static __attribute__((noinline)) void step_part(uint64_t *value, const uint64_t *end)
+{
+    for (; value < end; value++)
+        *value = *value * UINT64_C(6364136223846793005) + 1;
+}
+
 static void step_share(size_t begin, size_t end)
 {
-    for (size_t loop = 0; loop < loops; loop++) {
-        for (size_t i = begin; i < end; i++)
-            values[i] = values[i] * UINT64_C(6364136223846793005) + 1;
-        atomic_signal_fence(memory_order_seq_cst); /* so that the loops stay apart */
-    }
+    for (size_t loop = 0; loop < loops; loop++)
+        step_part(values + begin, values + end);
 }
 
 static void run_parallel_for(size_t count)
