@@ -23,17 +23,17 @@ RQ_HIDDEN void *rq_prepare_stack(void *top, void (*entry)(void *), void *arg);
 #ifdef __x86_64__
 
 #define RQ_EIGHT(name, a, b, c, d, e, f, g, h) \
-    name #a, name #b, name #c, name #d, name #e, name #f, name #g, name #h
+#name #a, #name #b, #name #c, #name #d, #name #e, #name #f, #name #g, #name #h
 #ifdef __AVX512F__
-#define RQ_WIDER_REGISTERS                           \
-    RQ_EIGHT("xmm", 16, 17, 18, 19, 20, 21, 22, 23), \
-        RQ_EIGHT("xmm", 24, 25, 26, 27, 28, 29, 30, 31), RQ_EIGHT("k", 0, 1, 2, 3, 4, 5, 6, 7),
+#define RQ_WIDER_REGISTERS                                                                        \
+    RQ_EIGHT(xmm, 16, 17, 18, 19, 20, 21, 22, 23), RQ_EIGHT(xmm, 24, 25, 26, 27, 28, 29, 30, 31), \
+        RQ_EIGHT(k, 0, 1, 2, 3, 4, 5, 6, 7),
 #else
 #define RQ_WIDER_REGISTERS
 #endif
 #ifdef __APX_F__
 #define RQ_MORE_REGISTERS \
-    RQ_EIGHT("r", 16, 17, 18, 19, 20, 21, 22, 23), RQ_EIGHT("r", 24, 25, 26, 27, 28, 29, 30, 31),
+    RQ_EIGHT(r, 16, 17, 18, 19, 20, 21, 22, 23), RQ_EIGHT(r, 24, 25, 26, 27, 28, 29, 30, 31),
 #else
 #define RQ_MORE_REGISTERS
 #endif
@@ -46,8 +46,8 @@ static RQ_ALWAYS_INLINE void rq_switch_stack(void **save, void *to)
                      : "+D"(save), "+S"(to)
                      :
                      : "rax", "rcx", "rdx", "r8", "r9", "r10", "r11",
-                       RQ_EIGHT("xmm", 0, 1, 2, 3, 4, 5, 6, 7),
-                       RQ_EIGHT("xmm", 8, 9, 10, 11, 12, 13, 14, 15),
+                       RQ_EIGHT(xmm, 0, 1, 2, 3, 4, 5, 6, 7),
+                       RQ_EIGHT(xmm, 8, 9, 10, 11, 12, 13, 14, 15),
                        RQ_WIDER_REGISTERS RQ_MORE_REGISTERS "cc", "memory");
 }
 
