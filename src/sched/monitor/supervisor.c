@@ -111,7 +111,9 @@ static uint64_t read_watch_clock(struct schedule *plan)
     plan->looked_at = now;
     raise_ceiling(plan, now);
     rq_store_relaxed(&rq_ticker.looked_at, plan->looked_at);
-    return plan->looked_at - rq_load_relaxed(&rq_ticker.excused_ns);
+    /* Held up just now, it may have gone on from an earlier ceiling that was above this one. */
+    return rq_min(plan->looked_at - rq_load_relaxed(&rq_ticker.excused_ns),
+                  rq_load_relaxed(&rq_ticker.ceiling));
 }
 
 /* Return: when it next has something to do. */
