@@ -153,13 +153,14 @@ static int lately_computing(struct history *history, int computing, uint64_t now
 static void set_limits(rq_qos qos, const struct rq_census *census, struct rq_pool_counts pool,
                        uint64_t now)
 {
-    int cpus = histories[qos].crowding.is_alone ? 1 : rq_class_cpus(qos);
-    int soft = soft_limit(qos), hard = hard_limit(qos);
+    bool is_alone = histories[qos].crowding.is_alone;
+    int cpus = is_alone ? 1 : rq_class_cpus(qos), soft = soft_limit(qos), hard = hard_limit(qos);
 
     /* The limits are first worked out without the blocked workers. Where some have just blocked the
      * next ones likely will, so each of those lets in one more. */
     int helpers = cpus + census->newly_blocked;
-    int all = rq_min(helpers + lately_computing(&histories[qos], census->computing, now), soft);
+    int computing = lately_computing(&histories[qos], census->computing, now);
+    int all = is_alone ? helpers : rq_min(helpers + computing, soft);
 
     /* A queue whose tasks are all blocked asks only for a helper, and must get one even if other
      * queues compute on every CPU. */
