@@ -6,7 +6,7 @@
  *
  * These fail at once in a stopped task, with nothing consumed: I/O, sleeps, channels, rq_select(),
  * and condition and semaphore waits that have a deadline. So does a submit that must wait for room.
- * They give -ETIMEDOUT if a scope's deadline came first, and otherwise -ECANCELED.
+ * They give -ETIMEDOUT for a scope's deadline, and otherwise -ECANCELED; after both, the same one.
  * A stop never ends the waits that protect memory: locks, joins, drains, destroys, waits for a
  * task, batch, job, scope or wait group, and condition and semaphore waits until RQ_FOREVER.
  *

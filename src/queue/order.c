@@ -248,13 +248,13 @@ void rq_lift_barrier(rq_queue *queue)
 {
     rq_list_each (link, &queue->extension->held) {
         struct rq_task *task = task_of(link);
+        rq_list_remove(&queue->extension->held, link);
         if (rq_heap_has(&task->node))
             rq_heap_remove(&queue->extension->deadlines, &task->node);
         task->is_held = false;
         task->node.time = task->due_at;
         add_deadline(queue, task);
     }
-    queue->extension->held.first = NULL;
     queue->extension->has_barrier = false;
     catch_up(queue);
 }

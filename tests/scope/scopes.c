@@ -113,6 +113,53 @@ static void a_cancel_stays_the_cause_past_the_deadline_for_later_children_too(vo
     assert_ok(rq_scope_destroy(parent));
 }
 
+static void keep_the_first_cause(void *deadline)
+{
+    gate_open(&hold.started);
+    gate_wait(&hold.release);
+    int first = rq_sleep(0);
+    assert_true(first == -ECANCELED || first == -ETIMEDOUT);
+    gate_open(&asleep);
+    gate_wait(&stopped);
+    WAIT_UNTIL(rq_now() >= *(uint64_t *)deadline);
+    assert_returns(rq_sleep(0), first);
+    assert_returns(rq_sleep(AN_HOUR), first);
+}
+
+static void meet_two_stops(bool deadline_is_first)
+{
+    rq_queue *queue = new_queue(NULL);
+    for (uint64_t time = RQ_MS(GRACE_MS); !gate_is_open(&stopped); time *= 2) {
+        uint64_t deadline = rq_after(time);
+        rq_scope *scope = SCOPE(.deadline_ns = deadline);
+        rq_task *task = SUBMIT(queue, keep_the_first_cause, &deadline, .scope = scope);
+        WAIT_UNTIL(gate_is_open(&hold.started) || rq_task_state_get(task) == RQ_TASK_EXPIRED);
+        if (gate_is_open(&hold.started)) {
+            if (deadline_is_first)
+                assert_ok(rq_sleep_until(deadline));
+            else
+                assert_returns(rq_task_cancel(task), -EBUSY);
+            gate_open(&hold.release);
+            gate_wait(&asleep);
+            assert_returns(rq_task_cancel(task), -EBUSY);
+            gate_open(&stopped);
+        }
+        outcome(task);
+        assert_ok(rq_scope_destroy(scope));
+    }
+    destroy(queue);
+}
+
+static void a_task_that_has_never_waited_keeps_its_deadline_as_the_cause(void)
+{
+    meet_two_stops(true);
+}
+
+static void or_its_cancel(void)
+{
+    meet_two_stops(false);
+}
+
 static void nap(void *unused)
 {
     (void)unused;
@@ -639,6 +686,8 @@ int main(void)
         ringq_test(so_it_may_when_one_deadline_ends_both),
         ringq_test(a_deadline_reaches_children_and_stays_the_cause),
         ringq_test(a_cancel_stays_the_cause_past_the_deadline_for_later_children_too),
+        ringq_test(a_task_that_has_never_waited_keeps_its_deadline_as_the_cause),
+        ringq_test(or_its_cancel),
         ringq_test(only_a_detached_scope_shields_a_stopped_task),
         ringq_test(a_cancel_drops_the_scopes_queued_tasks_at_once_and_in_order),
         ringq_test(a_deadline_drops_waiting_and_delayed_work),

@@ -63,7 +63,8 @@ static struct rq_report *report_for_end(struct rq_report *first)
 /* With the watch pinned. Return: false if the report must be tried again. */
 static bool send_report(struct rq_watch *watch, uint64_t now)
 {
-    /* Read again now that it is pinned; pairs with rq_current_reset_limit(), rq_watch_pause(). */
+    /* Read again now that it is pinned; pairs with rq_current_reset_limit() and
+     * rq_watch_confirm_pause(). */
     struct dues dues = dues_of(watch);
     if (now < rq_min(dues.own_at, dues.process_at))
         return true;

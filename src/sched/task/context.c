@@ -82,6 +82,20 @@ rq_scope *rq_find_current_scope(struct rq_strand *strand)
     return scope;
 }
 
+static int present_cause(const struct rq_strand *strand)
+{
+    if (strand->context)
+        return rq_stop_cause_of(strand->context);
+    return strand->scope ? rq_scope_cause(strand->scope) : 0;
+}
+
+/* Only a scope remembers which of several stops came first, so a stopped task gets one. */
+int rq_find_stop_cause(struct rq_strand *strand)
+{
+    int cause = present_cause(strand);
+    return cause && rq_current_scope(strand) ? present_cause(strand) : cause;
+}
+
 RQ_NOINLINE int rq_fail_for_stop(int cause)
 {
     const struct rq_strand *strand = rq_current_strand();
@@ -98,7 +112,7 @@ RQ_NOINLINE int rq_fail_for_stop(int cause)
 
 bool rq_current_is_asked_to_stop(void)
 {
-    return rq_stop_cause(rq_current_strand());
+    return present_cause(rq_current_strand());
 }
 
 bool rq_is_within(const rq_queue *queue)

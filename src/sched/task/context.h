@@ -184,11 +184,13 @@ static inline int rq_stop_cause_of(const struct rq_context *context)
     return context->stops_of ? rq_stops_cause(context->stops_of(context)) : 0;
 }
 
-static inline int rq_stop_cause(const struct rq_strand *strand)
+int rq_find_stop_cause(struct rq_strand *strand);
+
+/* The same for the caller's own strand, which from then on always gets that cause. */
+static inline int rq_stop_cause(struct rq_strand *strand)
 {
-    if (rq_likely(strand->context))
-        return rq_stop_cause_of(strand->context);
-    return strand->scope ? rq_scope_cause(strand->scope) : 0;
+    rq_scope *scope = strand->context ? rq_load_relaxed(&strand->context->scope) : NULL;
+    return rq_likely(scope) ? rq_scope_cause(scope) : rq_find_stop_cause(strand);
 }
 
 /* Record that the caller is stopped, by @cause. Return: -@cause. */

@@ -54,8 +54,7 @@ static bool try_to_retain(rq_scope *scope)
     return false;
 }
 
-/* Write .cause, then read each park word; pairs with sleep_unless_stopped(), which does the
- * reverse. */
+/* Write .cause, then read each park word; pairs with become_stoppable(), which does the reverse. */
 static void tell_listeners(rq_scope *scope, struct cancel *cancel)
 {
     struct rq_stop_listener **next_other = &cancel->others;
