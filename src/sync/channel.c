@@ -46,26 +46,39 @@ static inline void pop(rq_channel *channel, void *item)
     copy_item(channel, item, place);
 }
 
+static struct rq_channel_waiter *waiter_of(struct rq_link *link)
+{
+    return rq_container_of(link, struct rq_channel_waiter, waiter.link);
+}
+
+/* A select that another case has ended withdraws only in its next turn. Until then, every call
+ * would have to step over it and all like it. */
+static RQ_NOINLINE void set_aside(rq_channel *channel, struct rq_list *queue, struct rq_link *link)
+{
+    rq_list_remove(queue, link);
+    rq_list_append(&channel->leaving, link);
+    waiter_of(link)->is_leaving = true;
+}
+
 /* End the oldest wait that is still open as a success. Return: its waiter, or NULL. */
-static RQ_ALWAYS_INLINE struct rq_channel_waiter *claim(struct rq_list *queue,
+static RQ_ALWAYS_INLINE struct rq_channel_waiter *claim(rq_channel *channel, bool senders,
                                                         struct rq_wakes *wakes)
 {
-    if (rq_likely(!queue->first))
-        return NULL;
-    rq_list_each (link, queue) {
-        struct rq_channel_waiter *peer =
-            rq_container_of(link, struct rq_channel_waiter, waiter.link);
-        if (rq_waiter_claim(&peer->waiter, queue, wakes))
-            return peer;
-    }
+    struct rq_list *queue = &channel->waiters[senders];
+    for (struct rq_link *link; rq_unlikely(link = queue->first); set_aside(channel, queue, link))
+        if (rq_likely(rq_waiter_claim(rq_waiter_of(link), queue, wakes)))
+            return waiter_of(link);
     return NULL;
 }
 
-static bool has_open_wait(const struct rq_list *queue, const struct rq_strand *but_for)
+static bool has_open_wait(rq_channel *channel, bool senders, const struct rq_strand *but_for)
 {
-    rq_list_each (link, queue)
-        if (rq_waiter_of(link)->strand != but_for && rq_waiter_is_open(rq_waiter_of(link)))
+    rq_list_each (link, &channel->waiters[senders]) {
+        if (!rq_waiter_is_open(rq_waiter_of(link)))
+            set_aside(channel, &channel->waiters[senders], link);
+        else if (rq_waiter_of(link)->strand != but_for)
             return true;
+    }
     return false;
 }
 
@@ -73,7 +86,7 @@ static RQ_ALWAYS_INLINE int give(rq_channel *channel, const void *item, struct r
 {
     if (rq_unlikely(channel->is_closed))
         return -EPIPE;
-    struct rq_channel_waiter *receiver = claim(&channel->waiters[false], wakes);
+    struct rq_channel_waiter *receiver = claim(channel, false, wakes);
     if (receiver)
         copy_item(channel, receiver->item, item);
     else if (rq_likely(channel->count < channel->capacity))
@@ -85,7 +98,7 @@ static RQ_ALWAYS_INLINE int give(rq_channel *channel, const void *item, struct r
 
 static RQ_ALWAYS_INLINE int take(rq_channel *channel, void *item, struct rq_wakes *wakes)
 {
-    struct rq_channel_waiter *sender = claim(&channel->waiters[true], wakes);
+    struct rq_channel_waiter *sender = claim(channel, true, wakes);
     if (rq_likely(channel->count)) {
         pop(channel, item);
         if (sender)
@@ -120,7 +133,7 @@ bool rq_channel_join(rq_channel *channel, bool sends, struct rq_wait *wait,
 {
     rq_lock(&channel->lock);
     bool waits = channel->count == (sends ? channel->capacity : 0) && !channel->is_closed &&
-                 !has_open_wait(&channel->waiters[!sends], wait->strand);
+                 !has_open_wait(channel, !sends, wait->strand);
     if (waits)
         rq_wait_join(wait, &waiter->waiter, &channel->waiters[sends]);
     rq_unlock(&channel->lock);
@@ -131,7 +144,8 @@ void rq_channel_withdraw(rq_channel *channel, bool sends, struct rq_channel_wait
 {
     struct rq_wakes wakes = {0};
     rq_lock(&channel->lock);
-    rq_list_remove(&channel->waiters[sends], &waiter->waiter.link);
+    rq_list_remove(waiter->is_leaving ? &channel->leaving : &channel->waiters[sends],
+                   &waiter->waiter.link);
     rq_waiters_claim(&channel->destroyer, 1, &wakes);
     rq_unlock(&channel->lock);
     rq_wake(&wakes);
@@ -216,11 +230,9 @@ int rq_channel_close(rq_channel *channel)
     struct rq_wakes wakes = {0};
     rq_lock(&channel->lock);
     rq_write_once(&channel->is_closed, true);
-    for (int sends = 0; sends < 2; sends++) {
-        rq_list_each (link, &channel->waiters[sends])
-            if (rq_waiter_claim(rq_waiter_of(link), &channel->waiters[sends], &wakes))
-                rq_container_of(link, struct rq_channel_waiter, waiter.link)->result = -EPIPE;
-    }
+    for (int senders = 0; senders < 2; senders++)
+        for (struct rq_channel_waiter *waiter; (waiter = claim(channel, senders, &wakes));)
+            waiter->result = -EPIPE;
     rq_unlock(&channel->lock);
     rq_wake(&wakes);
     return 0;
@@ -231,10 +243,9 @@ int rq_channel_destroy(rq_channel *channel)
     int err = channel ? rq_check_object(channel, generation, "channel") : 0;
     if (err || !channel)
         return err;
-    struct rq_list *waiters = channel->waiters;
     rq_lock(&channel->lock);
-    bool is_busy = has_open_wait(&waiters[false], NULL) || has_open_wait(&waiters[true], NULL);
-    while (!is_busy && (waiters[false].first || waiters[true].first))
+    bool is_busy = has_open_wait(channel, false, NULL) || has_open_wait(channel, true, NULL);
+    while (!is_busy && channel->leaving.first)
         rq_wait_in(&channel->destroyer, &channel->lock,
                    (struct rq_wait){.what = "callers to leave a channel"}, RQ_FOREVER);
     rq_unlock(&channel->lock);

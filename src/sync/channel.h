@@ -12,7 +12,8 @@
 struct rq_channel_waiter {
     struct rq_waiter waiter;
     void *item;
-    int result; /* 0, until a close makes it -EPIPE */
+    int result;      /* 0, until a close makes it -EPIPE */
+    bool is_leaving; /* it is in the channel's list of that name */
 };
 
 /* Only channel.c and the functions below touch these. The call that finds a waiter finishes the
@@ -30,7 +31,8 @@ struct rq_channel {
     uint32_t count;            /* [P] */
     uint32_t oldest;           /* [L] an index into .items, which is a ring */
     struct rq_list waiters[2]; /* [L] receivers and senders, oldest first */
-    struct rq_list destroyer;  /* [L] it waits for those two to empty */
+    struct rq_list leaving;    /* [L] waiters whose waits have ended in another way */
+    struct rq_list destroyer;  /* [L] it waits for that to empty */
     _Alignas(16) char items[]; /* [L] */
 };
 

@@ -37,6 +37,8 @@ static inline int waiters_at(rq_channel *channel)
     for (int sends = 0; sends < 2; sends++)
         rq_list_each (link, &channel->waiters[sends])
             count++;
+    rq_list_each (link, &channel->leaving)
+        count++;
     atomic_store(&channel->lock.held, 0);
     return count;
 }

@@ -195,6 +195,36 @@ static void a_destroy_outlasts_a_select_that_is_leaving(void)
     }
 }
 
+static void select_until_closed(void *channels)
+{
+    rq_channel **pair = channels;
+    int item;
+    rq_case cases[] = {RECEIVE(pair[0], &item), RECEIVE(pair[1], &item)};
+    assert_int_equal(rq_select(cases, COUNT(cases), RQ_FOREVER), 0);
+}
+
+static void a_call_steps_over_selects_that_are_leaving_only_once(void)
+{
+    CONFIGURE(.cpus = 1, .max_threads = 1);
+    rq_channel *pair[] = {int_channel(0), int_channel(0)};
+    rq_queue *selects = QUEUE(.fibers = true, .concurrency = 3), *blocker = new_queue(NULL);
+    for (int i = 0; i < 3; i++)
+        post(selects, select_until_closed, pair);
+    WAIT_UNTIL(waiters_at(pair[0]) == 3 && waiters_at(pair[1]) == 3);
+    struct hold only_worker = {0};
+    occupy(blocker, &only_worker);
+
+    assert_ok(rq_channel_close(pair[0]));
+    assert_returns(rq_channel_send(pair[1], &(int){1}, 0), -ETIMEDOUT);
+    assert_null(pair[1]->waiters[false].first);
+    assert_int_equal(waiters_at(pair[1]), 3);
+
+    release_and_destroy(&only_worker, blocker);
+    assert_ok(rq_channel_destroy(pair[1]));
+    destroy(selects);
+    assert_ok(rq_channel_destroy(pair[0]));
+}
+
 static rq_scope *scope;
 
 /* The first case is on an empty channel, which has room. */
@@ -299,6 +329,7 @@ int main(void)
         ringq_test(ready_cases_are_equally_likely_wherever_they_stand),
         ringq_test(one_channel_in_the_most_cases_carries_one_item),
         ringq_test(a_destroy_outlasts_a_select_that_is_leaving),
+        ringq_test(a_call_steps_over_selects_that_are_leaving_only_once),
         ringq_test(a_stop_ends_the_wait_and_then_even_ready_calls_fail),
         ringq_test(promise_8_a_task_behind_the_caller_is_a_deadlock),
         ringq_test(a_cancelled_spawn_is_ready_while_its_predecessor_runs),
