@@ -76,15 +76,19 @@
 #define RQ_LONG_TASK_NS RQ_MS(6)
 
 /* See crowding.h. Cache misses cannot be most of an operation that takes a worker longer than the
- * first, and no worker alone is as quick as the second. One must beat all by the factor. */
+ * first, and no worker alone is as quick as the second. One must beat all by the first factor,
+ * and not slow down by the second from one tick to the next. */
 #define RQ_TINY_OPERATION_NS RQ_TUNED(RQ_US(2), RQ_MS(1))
 #define RQ_LEAST_OPERATION_NS 10
 #define RQ_ALONE_GAINS RQ_TUNED(1.25, 0.8)
+#define RQ_ALONE_MAY_SLOW_BY RQ_TUNED(1.5, 4)
 
 /* The time between two such trials starts at the first, and grows while they change nothing. It
- * ends at the second for each worker in use, so trials cost under half a percent. */
+ * ends at the second for each worker in use, so trials cost under half a percent. It starts
+ * over once one worker has done better for as long as the third. */
 #define RQ_LEAST_REST_NS RQ_TUNED(RQ_MS(8), RQ_MS(1))
 #define RQ_MOST_REST_NS RQ_TUNED(RQ_MS(256), RQ_MS(4))
+#define RQ_LASTING_SPELL_NS RQ_TUNED(RQ_SEC(1), RQ_MS(4))
 
 /* Asking the kernel about a worker takes about 10 us. In one tick the supervisor asks about this
  * many of a class that may have become blocked, and this many that may no longer be. */

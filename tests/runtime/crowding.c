@@ -54,11 +54,11 @@ static void there_is_no_trial_that_one_worker_could_not_win(void)
 
 static void a_long_task_or_slower_work_brings_the_others_back_in_one_tick(void)
 {
-    const struct load changes[] = {{2, 0, 0}, {2, 450, 225}, {2, 10000, 5000}};
+    const struct load changes[] = {{2, 0, 0}, {2, 100, 50}, {2, 10000, 5000}};
     for (size_t i = 0; i < COUNT(changes); i++) {
         run(crowded, 2000);
-        while (!crowding.is_alone)
-            run(crowded, 1);
+        while (run(crowded, 3) < 3 || !crowding.is_alone) {
+        }
         assert_int_equal(run(changes[i], 5), 1);
     }
 }
@@ -68,9 +68,19 @@ static void a_change_of_load_is_followed_both_ways(void)
     for (int round = 0; round < 3; round++) {
         run(crowded, 520);
         assert_in_range(run(crowded, 1000), 990, 1000);
-        run(scaling, 260);
+        run((struct load){2, 60, 30}, 260);
         assert_in_range(run(scaling, 1000), 0, 10);
     }
+}
+
+static void longer_tasks_that_keep_coming_seldom_find_one_worker(void)
+{
+    unsigned found = 0;
+    for (int task = 0; task < 500; task++) {
+        run(crowded, 19);
+        found += run((struct load){2, 200, 500}, 1);
+    }
+    assert_in_range(found, 1, 25);
 }
 
 int main(void)
@@ -81,6 +91,7 @@ int main(void)
         isolated_test(a_load_that_one_worker_merely_keeps_up_with_keeps_them_all),
         isolated_test(there_is_no_trial_that_one_worker_could_not_win),
         isolated_test(a_long_task_or_slower_work_brings_the_others_back_in_one_tick),
+        isolated_test(longer_tasks_that_keep_coming_seldom_find_one_worker),
         isolated_test(a_change_of_load_is_followed_both_ways),
     };
     return RUN_TESTS(tests);

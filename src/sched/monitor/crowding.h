@@ -13,9 +13,11 @@
 struct rq_crowding {
     bool is_alone;                /* one worker is to run until the next tick */
     bool is_trial;                /* that is the way that has been slower */
-    double alone_ns, together_ns; /* for each operation, when last measured */
     int workers;                  /* how many it last cut down to one */
-    uint64_t rest_ns, next_trial;
+    double alone_ns, together_ns; /* for each operation, when last measured */
+    uint64_t alone_since;
+    uint64_t rest_ns; /* from the latest return of all workers to the next trial */
+    uint64_t next_trial;
 };
 
 /* Call at each tick. In the @span since the last, the class has done @operations, and @workers are
