@@ -15,7 +15,7 @@ endforeach
 
 test('names', executable('observe_names', 'names.c', link_depends: plugins,
     c_args: '-DPLUGINS="@0@"'.format(meson.current_build_dir()), dependencies: native_support_dep),
-  suite: 'observe', timeout: 300)
+  depends: plugins, suite: 'observe', timeout: 300)
 
 # For formats.py, which CI runs. A set-id program takes only absolute paths to its libraries.
 executable('subject', 'subject.c', dependencies: native_support_dep,
