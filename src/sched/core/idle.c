@@ -39,33 +39,32 @@ static bool may_steal_lone(struct search *search, struct worker *peer)
     return false;
 }
 
-static struct rq_runnable *steal_from(struct worker *self, struct worker *peer)
+static struct rq_runnable *steal_among(struct worker *self, struct search *search, bool near)
 {
-    struct rq_chain stolen = rq_run_queue_steal(&peer->queue, RQ_STEAL_AT_ONCE);
-    struct rq_item *first = rq_chain_pop(&stolen);
-    if (stolen.count)
-        rq_run_queue_add(&self->queue, stolen, false);
-    return rq_runnable_of(first);
+    struct class *cls = self->cls;
+    for (int i = 1, slots = slots_of(cls); i < slots; i++) {
+        struct worker *peer = cls->workers[(self->published.index + i) % slots];
+        if (rq_worker_is_near(&self->published, &peer->published) != near)
+            continue;
+        size_t count = rq_run_queue_count(&peer->queue);
+        if (!count || (count == 1 && !may_steal_lone(search, peer)))
+            continue;
+        struct rq_chain stolen = rq_run_queue_steal(&peer->queue, RQ_STEAL_AT_ONCE);
+        struct rq_item *first = rq_chain_pop(&stolen);
+        if (stolen.count)
+            rq_run_queue_add(&self->queue, stolen, false);
+        if (first)
+            return rq_runnable_of(first);
+    }
+    return NULL;
 }
 
 static struct rq_runnable *steal(struct worker *self, struct search *search)
 {
-    struct class *cls = self->cls;
     if (search->suspect && !rq_run_queue_count(&search->suspect->queue))
         search->suspect = NULL;
-    struct worker *far = NULL;
-    for (int i = 1, slots = slots_of(cls); i < slots; i++) {
-        struct worker *peer = cls->workers[(self->published.index + i) % slots];
-        size_t count = rq_run_queue_count(&peer->queue);
-        if (!count || (count == 1 && !may_steal_lone(search, peer)))
-            continue;
-        struct rq_runnable *first;
-        if (!rq_worker_is_near(&self->published, &peer->published))
-            far = far ? far : peer;
-        else if ((first = steal_from(self, peer)))
-            return first;
-    }
-    return far ? steal_from(self, far) : NULL;
+    struct rq_runnable *stolen = steal_among(self, search, true);
+    return stolen ? stolen : steal_among(self, search, false);
 }
 
 static bool keep_looking(const struct search *search, struct rq_spin *spin)
