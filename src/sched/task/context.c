@@ -90,10 +90,18 @@ static int present_cause(const struct rq_strand *strand)
 }
 
 /* Only a scope remembers which of several stops came first, so a stopped task gets one. */
-int rq_find_stop_cause(struct rq_strand *strand)
+RQ_NOINLINE int rq_find_stop_cause(struct rq_strand *strand)
 {
     int cause = present_cause(strand);
-    return cause && rq_current_scope(strand) ? present_cause(strand) : cause;
+    if (!cause || !strand->context)
+        return cause;
+    int saved_errno = errno;
+    rq_scope *scope = rq_current_scope(strand);
+    errno = saved_errno;
+    int remembered = scope ? rq_scope_cause(scope) : 0;
+    if (!remembered) /* the canceller is still on its way down to that scope */
+        rq_set_current_scope(strand, NULL);
+    return remembered ? remembered : cause;
 }
 
 RQ_NOINLINE int rq_fail_for_stop(int cause)
