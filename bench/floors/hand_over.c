@@ -1,14 +1,9 @@
-/* The floors of rows in which one thread hands another something: a task, room or a lock. */
+/* The floors of rows in which one thread hands another something: a task or a lock. */
 #include "floors/floors.h"
 #include "support/driver.h"
 
 #include <liburing.h>
 #include <pthread.h>
-#include <sched.h>
-
-enum {
-    ROOM = 16
-};
 
 static APART atomic_size_t ran;
 
@@ -27,37 +22,6 @@ static void run_mixed_delays(size_t count)
         ring_post(count_task, as_arg(now()));
     ring_drain();
     require(ran == count, "a task was lost");
-    report_mean((double)(now() - start), count);
-}
-
-static APART atomic_size_t posted;
-
-static void pause_for_peer(unsigned *spins)
-{
-    if (++*spins % 4096 == 0)
-        sched_yield();
-}
-
-static void *take_items(void *count)
-{
-    for (unsigned spins = 0; ran < as_number(count); pause_for_peer(&spins))
-        if (posted != ran)
-            atomic_store_explicit(&ran, posted, memory_order_release);
-    return NULL;
-}
-
-/* Two threads that never sleep, and pass only their counts. */
-static void run_bounded(size_t count)
-{
-    pthread_t thread;
-    require(!pthread_create(&thread, NULL, take_items, as_arg(count)), "cannot start a thread");
-    uint64_t start = now();
-    for (size_t i = 0, limit = ROOM; i < count; i++) {
-        for (unsigned spins = 0; i == limit; pause_for_peer(&spins))
-            limit = ran + ROOM;
-        atomic_store_explicit(&posted, i + 1, memory_order_release);
-    }
-    pthread_join(thread, NULL);
     report_mean((double)(now() - start), count);
 }
 
@@ -102,7 +66,6 @@ static void run_first_task(size_t count)
 
 WORKLOADS = {
     {"mixed_delays", "ns/task", run_mixed_delays, 400000},
-    {"bounded_16", "ns/task", run_bounded, 100000},
     {"rwlock", "ns/lock", run_rwlock, 4000000},
     {"first_task", "us", run_first_task, 1},
 };

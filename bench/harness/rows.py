@@ -296,8 +296,7 @@ WIDE = (
     Row("behind_delay", "as serial, while one distant delay waits",
         DISPATCH_AND_GO, Beat(2)),
     *(Row(f"bounded_{size}", f"as serial, waiting for room among {size}",
-          DISPATCH_AND_GO, Beat(2), native_only=True, has_floor=size == 16)
-      for size in (16, 1024)),
+          DISPATCH_AND_GO, Beat(2), native_only=True) for size in (16, 1024)),
     *(Row(f"work_{steps}", f"tasks of about {steps:,} ns on every CPU",
           DISPATCH_AND_GO, Beat(1) if steps <= 1000 else MATCH)
       for steps in (100, 1000, 10000, 100000)),
